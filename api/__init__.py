@@ -1,0 +1,33 @@
+"""evogate from Python. The command line is a thin user of what is here."""
+
+from evogate.api.catalog import MethodInfo, diagram, fetch_model, methods, models
+from evogate.api.evolving import demo, evolve, resume
+from evogate.api.options import Options, read_settings
+from evogate.api.reading import Export, LogEntry, export, log, runs, show
+from evogate.api.result import Result
+from evogate.core.errors import EvogateError, InputError, Paused
+from evogate.core.watch import Watcher
+
+__all__ = [
+    "EvogateError",
+    "Export",
+    "InputError",
+    "LogEntry",
+    "MethodInfo",
+    "Options",
+    "Paused",
+    "Result",
+    "Watcher",
+    "demo",
+    "diagram",
+    "evolve",
+    "export",
+    "fetch_model",
+    "log",
+    "methods",
+    "models",
+    "read_settings",
+    "resume",
+    "runs",
+    "show",
+]

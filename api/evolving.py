@@ -1,0 +1,123 @@
+"""Starting and resuming runs."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from evogate import examples
+from evogate.api.options import DEFAULT_LEDGER, Options, checked
+from evogate.api.preparing import new_setup, opened, stored_splits, task_records, with_skipped
+from evogate.api.result import Result, is_finished, result_of
+from evogate.core.errors import InputError
+from evogate.core.watch import Watcher
+from evogate.db.history import History
+from evogate.db.ledger import Ledger
+from evogate.db.recorder import Recorder, recording
+from evogate.engine.config import RunConfig
+from evogate.engine.driver import Driver
+from evogate.envs.taskfile import TaskSource
+from evogate.machines.registry import method_named
+from evogate.models.protocol import ModelOptions
+
+DEMO_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def evolve(
+    method: str,
+    tasks: TaskSource,
+    model: str | Path,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    watcher: Watcher | None = None,
+    **options: Any,
+) -> Result:
+    """Run a method to its end. The keywords are the fields of `Options`.
+
+    Raises `InputError` before anything is stored, and `Paused` when a model or scorer keeps failing.
+    """
+    watcher = watcher or Watcher()
+    machine, given = method_named(method), checked(Options, options, "option")
+    Ledger.check_new_run(Path(db), given.name)
+    with new_setup(machine, tasks, model, given, watcher) as setup, Ledger(Path(db), create=True) as ledger:
+        history = ledger.create_run(given.name, setup.config.model_dump_json(), task_records(setup.splits))
+        watcher.started(history.run.name)
+        with recording(history) as recorder:
+            Driver(machine, setup, recorder, watcher).run()
+        return result_of(history)
+
+
+def demo(model: str | Path = DEMO_MODEL, **options: Any) -> Result:
+    """`evolve` with RSEA on the bundled support messages."""
+    options.setdefault("instruction", examples.SUPPORT_INSTRUCTION)
+    return evolve("rsea", examples.SUPPORT, model, **options)
+
+
+def resume(
+    run: str | None = None,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    watcher: Watcher | None = None,
+    skip: Sequence[str] = (),
+    model: str | Path | None = None,
+    writer: str | Path | None = None,
+    accept_change: bool = False,
+    threads: int | None = None,
+    gpu_layers: int | None = None,
+    timeout: float | None = None,
+) -> Result:
+    """Take a run to its end, by default the latest unfinished one. A finished run just gives its result.
+
+    ``model`` and ``writer`` say where the same models are now, if they have moved.
+    """
+    watcher = watcher or Watcher()
+    with Ledger(Path(db)) as ledger:
+        history = ledger.run(run) if run else _latest(ledger)
+        if is_finished(history):
+            return result_of(history)
+        stored = RunConfig.model_validate_json(history.run.config)
+        machine = method_named(stored.method)
+        local = {"threads": threads, "gpu_layers": gpu_layers, "timeout": timeout}
+        options = stored.model_options.model_dump() | {k: v for k, v in local.items() if v is not None}
+        config = stored.model_copy(
+            update={
+                "model": os.fspath(model or stored.model),
+                "writer": os.fspath(writer) if writer else stored.writer,
+                "model_options": checked(ModelOptions, options, "option"),
+            }
+        )
+        with recording(history) as recorder:
+            watcher.started(history.run.name)
+            with opened(machine, config, stored_splits(history), watcher) as setup:
+                earlier = [event.detail for event in history.events() if event.kind == "skipped"]
+                setup = with_skipped(setup, [*earlier, *skip])
+                _check_unchanged(stored, setup.config, recorder, accept_change)
+                for task in sorted(set(skip) - set(earlier)):
+                    recorder.event("skipped", task)
+                recorder.event("resumed")
+                Driver(machine, setup, recorder, watcher).run()
+        return result_of(history)
+
+
+def _latest(ledger: Ledger) -> History:
+    runs = ledger.runs()
+    if not runs:
+        raise InputError(f"{ledger.path} holds no runs yet. Start one with evolve.")
+    unfinished = [history for history in runs if not is_finished(history)]
+    return ([history for history in unfinished if not history.is_driven()] or unfinished or runs)[-1]
+
+
+def _check_unchanged(stored: RunConfig, now: RunConfig, recorder: Recorder, accept: bool) -> None:
+    accepted = {event.detail for event in recorder.history.events() if event.kind == "changed"}
+    names = {"model": now.model, "writer": now.writer, "scorer": now.environment.scorer, "prompts": "evogate's own"}
+    for what, fingerprint in now.fingerprints.items():
+        before = stored.fingerprints.get(what, "none")
+        change = f"The {what} ({names[what]}) changed after the run began, from {before[:12]} to {fingerprint[:12]}."
+        if before == fingerprint or change in accepted:
+            continue
+        if not accept:
+            raise InputError(
+                f"{change} Scores from before and after would not be comparable. Put the original back, or start "
+                "a new run. If the change only mends a fault, add --accept-change, which the result will record."
+            )
+        recorder.event("changed", change)

@@ -1,0 +1,83 @@
+"""A new run's options, and checking what users give."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BeforeValidator, Field, PositiveInt, ValidationError
+
+from evogate.core.errors import InputError
+from evogate.core.values import Frozen, storable
+from evogate.engine.actor import ActorSettings
+from evogate.engine.budget import Budget
+from evogate.engine.config import Gate
+from evogate.envs.sheets import read_text
+from evogate.envs.taskfile import FileOptions
+from evogate.models.protocol import ModelOptions
+
+F = TypeVar("F", bound=Frozen)
+
+DEFAULT_LEDGER = "evogate.db"
+
+
+def _counts(value: object) -> object:
+    counts = value.split(",") if isinstance(value, str) else value
+    if isinstance(counts, list | tuple) and len(counts) != 3:
+        raise ValueError("give three counts, for evolve, validate and test, such as 60,40,100")
+    return counts
+
+
+def _path_as_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+class Options(FileOptions, ActorSettings, ModelOptions):
+    """The keywords of `evolve`. Each is the command-line option of the same name."""
+
+    name: str | None = Field(None, pattern=r"^\w[\w.+=-]{0,79}$")
+    seed: int = 0
+    split: Annotated[tuple[PositiveInt, PositiveInt, PositiveInt] | None, BeforeValidator(_counts)] = None
+    split_seed: int = 0
+    gate: Gate = Gate.CONFIRM
+    writer: Annotated[str | None, BeforeValidator(_path_as_text)] = None
+    settings: Mapping[str, Any] = {}
+    """The method's own settings."""
+    max_calls: int | None = Field(None, ge=1)
+    max_tokens: int | None = Field(None, ge=1)
+    max_seconds: float | None = Field(None, gt=0)
+    reuse: bool = True
+
+    def part(self, kind: type[F]) -> F:
+        return kind(**{name: getattr(self, name) for name in kind.model_fields})
+
+    def budget(self) -> Budget:
+        return Budget(calls=self.max_calls, tokens=self.max_tokens, seconds=self.max_seconds)
+
+
+def checked(kind: type[F], values: Mapping[str, Any], what: str) -> F:
+    """The values as that kind, or a message on the first that is wrong. ``what`` is ``option`` or so."""
+    values = {key: storable(value) if isinstance(value, str) else value for key, value in values.items()}
+    try:
+        return kind.model_validate(values)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        key = str(error["loc"][0])
+        if error["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(key, kind.model_fields, n=1)
+            hint = f"Did you mean '{close[0]}'?" if close else f"Choose from: {', '.join(kind.model_fields)}."
+            raise InputError(f"There is no {what} '{key}'. {hint}") from invalid
+        reason = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if error["type"] == "string_pattern_mismatch":
+            reason = "use up to 80 letters, digits, dots and dashes"
+        raise InputError(f"The {what} '{key}' cannot be {values[key]!r:.80}: {reason}.") from invalid
+
+
+def read_settings(path: str | Path) -> dict[str, Any]:
+    """A method's settings from a TOML file of ``key = value`` lines."""
+    try:
+        return tomllib.loads(read_text(Path(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML ({error}). Mend it.") from error

@@ -1,0 +1,140 @@
+"""Opening what a run works with: for a new run from its options, and for a stored one from the ledger."""
+
+import dataclasses
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from evogate.api.options import Options, checked
+from evogate.core.errors import InputError
+from evogate.core.values import digest_of
+from evogate.core.watch import Watcher
+from evogate.db.history import History
+from evogate.db.records import TaskRecord
+from evogate.engine import actor
+from evogate.engine.actor import Actor, ActorSettings
+from evogate.engine.config import RunConfig
+from evogate.engine.context import EMPTY
+from evogate.engine.machine import Method
+from evogate.engine.splits import Splits, split_tasks, units
+from evogate.engine.statistics import detectable_gain
+from evogate.engine.tools import Setup
+from evogate.envs.protocol import Split, Task
+from evogate.envs.questions import Questions
+from evogate.envs.scorers import folded
+from evogate.envs.taskfile import FileOptions, TaskSource, load_tasks
+from evogate.models.opening import open_backbone
+from evogate.models.protocol import ModelOptions
+
+
+@contextmanager
+def new_setup(
+    method: Method[Any, Any], tasks: TaskSource, model: str | Path, options: Options, watcher: Watcher
+) -> Iterator[Setup]:
+    """What is cheap to check is checked before a model is fetched."""
+    if not isinstance(model, str | os.PathLike):
+        raise InputError("The model is a GGUF path, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION.")
+    settings = checked(method.settings, options.settings, f"{method.name} setting")
+    loaded = load_tasks(tasks, options.part(FileOptions))
+    for warning in loaded.warnings:
+        watcher.note(warning)
+    splits = split_tasks(loaded.tasks, options.split, options.split_seed, len(loaded.environment.choices or ()))
+    config = RunConfig(
+        version=version("evogate"),
+        method=method.name,
+        settings=settings.model_dump(mode="json"),
+        gate=options.gate,
+        seed=options.seed,
+        split_seed=options.split_seed,
+        tasks=loaded.source,
+        environment=loaded.environment,
+        actor=options.part(ActorSettings),
+        model=os.fspath(model),
+        writer=options.writer,
+        model_options=options.part(ModelOptions),
+        budget=options.budget(),
+        reuse=options.reuse,
+        fingerprints={},
+    )
+    with opened(method, config, splits, watcher) as setup:
+        _check(setup)
+        watcher.note(_describe_tasks(len(loaded.tasks), setup))
+        yield setup
+
+
+@contextmanager
+def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher: Watcher) -> Iterator[Setup]:
+    """The setup's config names and fingerprints what was really opened."""
+    environment = Questions(config.environment)
+    if missing := method.needs - environment.abilities:
+        raise InputError(f"{method.name} needs tasks that can {' and '.join(sorted(missing))}. Use another method.")
+    with ExitStack() as stack:
+        model = writer = stack.enter_context(closing(open_backbone(config.model, config.model_options, watcher)))
+        watcher.note(f"Model: {model.description}.")
+        fingerprints = {
+            "model": model.fingerprint,
+            "scorer": environment.fingerprint,
+            "prompts": digest_of(method.prompts.fingerprint, actor.PROMPTS.fingerprint),
+        }
+        if config.writer:
+            writer = stack.enter_context(closing(open_backbone(config.writer, config.model_options, watcher)))
+            watcher.note(f"Writer: {writer.description}.")
+            fingerprints["writer"] = writer.fingerprint
+        found = {"model": model.spec, "writer": config.writer and writer.spec, "fingerprints": fingerprints}
+        config = config.model_copy(update=found)
+        yield Setup(config, splits, environment, Actor(config.actor, environment, model), model, writer)
+
+
+def _check(setup: Setup) -> None:
+    for split in Split:
+        for task in setup.splits[split]:
+            setup.actor.check_fits(task)
+    ending = setup.ending_cost(EMPTY, seconds_a_call=0)
+    if limit := setup.config.budget.exceeded_by(ending):
+        tokens = f" and at least {ending.tokens:,.0f} tokens" if ending.tokens else ""
+        raise InputError(
+            f"A budget of {limit} cannot pay for the test alone, which takes {ending.calls:,.0f} calls{tokens}. "
+            "Raise the budget, or lower --split."
+        )
+
+
+def _describe_tasks(tasks: int, setup: Setup) -> str:
+    sizes = {split: len(setup.splits[split]) for split in Split}
+    unused = tasks - sum(sizes.values())
+    questions = setup.config.environment
+    labels = f" ({len(questions.choices)} labels)" if questions.choices else ""
+    gain = detectable_gain(len(units(setup.splits[Split.TEST])))
+    return (
+        f"Tasks: {', '.join(f'{size} {split}' for split, size in sizes.items())}"
+        f"{f', {unused} unused (see --split)' if unused else ''}; scorer: {questions.scorer}{labels}. "
+        f"This test can detect a gain of about {gain * 100:.0f} points or more."
+    )
+
+
+def task_records(splits: Splits) -> list[TaskRecord]:
+    return [
+        TaskRecord(task.id, split, digest_of(folded(task.input), folded(task.answer)), task.model_dump_json())
+        for split in Split
+        for task in splits[split]
+    ]
+
+
+def stored_splits(history: History) -> Splits:
+    records = history.tasks()
+    return {
+        split: [Task.model_validate_json(record.body) for record in records if record.split == split] for split in Split
+    }
+
+
+def with_skipped(setup: Setup, skipped: Sequence[str]) -> Setup:
+    known = {task.id for tasks in setup.splits.values() for task in tasks}
+    if unknown := set(skipped) - known:
+        raise InputError(f"This run has no task '{min(unknown)}'. Use the id that the pause named, such as t12.")
+    setup = dataclasses.replace(setup, skipped=frozenset(skipped))
+    for split in Split:
+        if not setup.tasks(split):
+            raise InputError(f"That would skip every {split} task. Mend the cause instead.")
+    return setup

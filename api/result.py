@@ -1,0 +1,157 @@
+"""A run's result, read from the ledger alone."""
+
+from typing import Literal
+
+from evogate.core.values import Frozen
+from evogate.db.history import History
+from evogate.db.records import EventRecord, TransitionRecord
+from evogate.engine.config import RunConfig
+from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination, Trial
+from evogate.engine.selection import mean
+from evogate.engine.splits import units
+from evogate.engine.statistics import ALPHA, detectable_gain
+from evogate.envs.protocol import Split, Task
+
+Status = Literal["running", "paused", "interrupted", "finished"]
+Outcome = Literal["confirmed", "unconfirmed", "empty"]
+OUTCOMES: dict[str, Outcome] = {
+    Ending.CONFIRMED.name: "confirmed",
+    Ending.UNCONFIRMED.name: "unconfirmed",
+    Ending.EMPTY.name: "empty",
+}
+
+
+class TestResult(Frozen):
+    __test__ = False  # not for pytest to collect
+
+    tasks: int
+    empty: float | None = None
+    evolved: float | None = None
+    p: float | None = None
+    alpha: float | None = None
+    """What p had to reach: 0.05 over the number of nominees that these test tasks have met."""
+    gain: float | None = None
+    interval: tuple[float, float] | None = None
+
+
+class Result(Frozen):
+    run: str
+    method: str
+    status: Status
+    outcome: Outcome | None
+    """None until the run has finished."""
+    context: str
+    """The text handed out, which is empty unless the outcome is confirmed or unconfirmed."""
+    test: TestResult
+    calls: int
+    tokens: int
+    """Whole prompts and replies of those calls."""
+    reused_calls: int
+    """Further requests, which the ledger answered."""
+    seconds: float
+    explanation: str
+    transitions: int
+    head: str
+    """The end of the run's hash chain."""
+    created: str
+    config: RunConfig
+
+
+def is_finished(history: History) -> bool:
+    last = history.last_transition()
+    return last is not None and last.target in FINAL
+
+
+def nomination_in(transitions: list[TransitionRecord]) -> Nomination | None:
+    found = (record for record in transitions if record.source == Ending.NOMINATE.name)
+    return next((Nomination.model_validate_json(record.evidence) for record in found), None)
+
+
+def result_of(history: History) -> Result:
+    driven = history.is_driven()  # asked first, so that a run which ends just now does not look killed
+    config = RunConfig.model_validate_json(history.run.config)
+    transitions, events, usage = history.transitions(), history.events(), history.usage()
+    test_tasks = [Task.model_validate_json(task.body) for task in history.tasks() if task.split == Split.TEST]
+    outcome = OUTCOMES.get(transitions[-1].target) if transitions else None
+    test, context = TestResult(tasks=len(test_tasks)), ""
+    status: Status
+    if outcome:
+        nomination, trial = nomination_in(transitions), Trial.model_validate_json(transitions[-1].evidence)
+        assert nomination is not None
+        status, test = "finished", _test_result(trial)
+        if nomination.nominee and outcome != "empty":
+            context = nomination.nominee.as_text()
+        sentences = [
+            *_verdict(outcome, trial, len(units(test_tasks))),
+            nomination.report,
+            *(record.summary for record in transitions if record.trigger == BUDGET_SPENT),
+        ]
+    else:
+        status, sentences = _unfinished(driven, events)
+    if skipped := [event.detail for event in events if event.kind == "skipped"]:
+        sentences.append(f"Skipped by the user: {', '.join(skipped)}. On test, those count against the nominee.")
+    sentences += [event.detail for event in events if event.kind == "changed"]
+    return Result(
+        run=history.run.name,
+        method=config.method,
+        status=status,
+        outcome=outcome,
+        context=context,
+        test=test,
+        calls=usage.calls,
+        tokens=usage.tokens,
+        reused_calls=usage.reused_calls,
+        seconds=round(usage.seconds, 1),
+        explanation=" ".join(sentences),
+        transitions=len(transitions),
+        head=transitions[-1].hash if transitions else history.run.genesis,
+        created=history.run.created,
+        config=config,
+    )
+
+
+def _unfinished(driven: bool, events: list[EventRecord]) -> tuple[Status, list[str]]:
+    if driven:
+        return "running", ["The run is going on."]
+    if events and events[-1].kind == "paused":
+        return "paused", [events[-1].detail, "Mend the cause, then resume it."]
+    return "interrupted", ["The run was stopped before its end. Nothing is lost: resume it."]
+
+
+def _test_result(trial: Trial) -> TestResult:
+    test = trial.comparison
+    if trial.nominee is None or test is None:
+        return TestResult(tasks=len(trial.empty), empty=mean(trial.empty))
+    return TestResult(
+        tasks=len(trial.empty),
+        empty=mean(trial.empty),
+        evolved=mean(trial.nominee),
+        p=test.p,
+        alpha=test.alpha,
+        gain=test.gain,
+        interval=(test.low, test.high),
+    )
+
+
+def _verdict(outcome: Outcome, trial: Trial, test_units: int) -> list[str]:
+    test = trial.comparison
+    if test is None:
+        return ["No context is handed out: no candidate beat the starting agent.", trial.summary()]
+    sentences = {
+        "confirmed": "Confirmed: the evolved context beats the starting agent on tasks that played no part in "
+        "choosing it.",
+        "unconfirmed": f"Unconfirmed: --gate {trial.gate} hands out the nominee whatever the test says.",
+        "empty": "No context is handed out: the nominee was not proved better than the starting agent.",
+    }
+    verdict = [sentences[outcome], trial.summary()]
+    if trial.nominees_tried > 1:
+        verdict.append(
+            f"These test tasks have now met {trial.nominees_tried} different nominees in this ledger, "
+            f"so p has to reach {ALPHA} / {trial.nominees_tried} = {test.alpha:.2g}."
+        )
+    if outcome == "empty" and test.gain > 0:
+        verdict.append(
+            f"Chance could explain that gain (p is above {test.alpha:.2g}). This test detects gains of about "
+            f"{detectable_gain(test_units) * 100:.0f} points; a smaller one needs more test tasks."
+        )
+    return verdict

@@ -1,0 +1,3 @@
+from evogate.cli.main import main
+
+main(prog_name="evogate")

@@ -1,0 +1,40 @@
+"""The ``evogate`` command. Only click is imported until a command runs, so that ``--help`` is instant."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from evogate.cli import reading, running
+from evogate.cli.output import tell
+from evogate.core.errors import EvogateError, InputError
+
+
+class Commands(click.Group):
+    """Turns expected errors into a message and an exit status."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EvogateError as error:
+            tell(f"Error: {error}")
+            ctx.exit(2 if isinstance(error, InputError) else 1)
+        except KeyboardInterrupt:
+            tell("Interrupted.")
+            ctx.exit(130)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="evogate")
+def main() -> None:
+    """Evolve an LLM agent's context, and keep only what held-out tasks confirm."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a model's words must survive a pipe in any locale
+
+
+for command in (*running.COMMANDS, *reading.COMMANDS):
+    main.add_command(command)

@@ -1,0 +1,57 @@
+"""Options that several commands share. Their defaults are the API's, so an option left out is None here."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+common = together(
+    click.option("--db", default="evogate.db", metavar="FILE", show_default=True, help="The ledger."),
+    click.option("--json", "as_json", is_flag=True, help="Print one JSON document."),
+)
+
+machine = together(
+    click.option("--threads", type=int, help="CPU threads.  [default: the physical cores]"),
+    click.option("--gpu-layers", type=int, help="Layers on the GPU; 0 for none.  [default: all]"),
+    click.option("--timeout", type=float, help="Seconds to wait for a server's reply.  [default: 300]"),
+)
+
+new_run = together(
+    click.option("--name", metavar="RUN", help="The run's name.  [default: r1, r2, ...]"),
+    click.option("--instruction", metavar="TEXT", help="What the starting agent is told."),
+    click.option("--writer", metavar="MODEL", help="A second model, which writes the lessons."),
+    click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of the method."),
+    click.option("--config", metavar="FILE.toml", help="The method's settings; --set overrides them."),
+    click.option("--gate", type=click.Choice(["confirm", "paper", "none"]), help="[default: confirm]"),
+    click.option("--seed", type=int, help="Seeds everything but the split.  [default: 0]"),
+    click.option("--split", metavar="E,V,T", help="How many tasks evolve, validate and test get."),
+    click.option("--split-seed", type=int, help="Seeds the split.  [default: 0]"),
+    click.option("--max-calls", type=int, help="A budget in model calls."),
+    click.option("--max-tokens", type=int, help="A budget in prompt and reply tokens."),
+    click.option("--max-seconds", type=float, help="A budget in time."),
+    click.option("--no-reuse", "reuse", flag_value=False, default=None, help="Ask again what the ledger knows."),
+    click.option("--temperature", type=float, help="The agent's temperature.  [default: 0]"),
+    click.option("--reply-tokens", type=int, help="The agent's longest reply.  [default: by the answers]"),
+    click.option("--window", type=int, help="The most tokens in a prompt and its reply."),
+    click.option("--kv-mb", type=int, help="The most memory for the KV cache.  [default: 1024]"),
+    machine,
+)
+
+task_file = together(
+    click.option("--scorer", help="label, exact, numeric, regex or py:FILE:FUNCTION.  [default: by the answers]"),
+    click.option("--input-column", metavar="NAME", help="[default: input]"),
+    click.option("--answer-column", metavar="NAME", help="[default: answer]"),
+    click.option("--encoding", metavar="NAME", help="The task file's encoding.  [default: detected]"),
+)

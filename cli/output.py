@@ -1,0 +1,85 @@
+"""Printing. Results go to stdout, and everything else to stderr."""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from evogate.api import Result
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def harmless(text: str) -> str:
+    """Without control characters, so that no model or task can steer the terminal."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+def say(text: str = "") -> None:
+    click.echo(harmless(text))
+
+
+def tell(text: str) -> None:
+    click.echo(harmless(text), err=True)
+
+
+def wrapped(text: str, first: str = "") -> str:
+    """Folded for a terminal, under a hanging first column. A pipe gets one line."""
+    if not sys.stdout.isatty():
+        return first + text
+    width = max(len(first) + 30, min(110, shutil.get_terminal_size().columns - 1))
+    return textwrap.fill(text, width, initial_indent=first, subsequent_indent=" " * len(first), break_on_hyphens=False)
+
+
+def say_json(value: object) -> None:
+    click.echo(as_json_text(value))
+
+
+def as_json_text(value: object) -> str:
+    return json.dumps(value, indent=2, default=lambda model: model.model_dump(mode="json"))
+
+
+def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """The last column is folded, and the others are padded."""
+    table = [list(map(str, row)) for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for *cells, last in table:
+        say(wrapped(last, "".join(cell.ljust(width + 2) for cell, width in zip(cells, widths, strict=False))))
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def command_for(verb: str, run: str, db: str) -> str:
+    """A command that the user can paste."""
+    program = sys.argv[0] if sys.argv[0].endswith("evogate") and not shutil.which("evogate") else "evogate"
+    return shlex.join([program, verb, run, *(["--db", db] if db != "evogate.db" else [])])
+
+
+def say_result(result: "Result", db: str, as_json: bool) -> None:
+    if as_json:
+        say_json(result)
+        return
+    if result.context:
+        say(f"The context:\n\n{textwrap.indent(result.context, '    ')}\n")
+    say(f"Run {result.run} ({result.method}): {result.status}")
+    say(wrapped(result.explanation))
+    reused = f", and {result.reused_calls:,} answers reused from the ledger" if result.reused_calls else ""
+    say(f"\nCost: {result.calls:,} model calls, {result.tokens:,} tokens, {duration(result.seconds)}{reused}.")
+    say(f"Chain head: {result.head}")
+    say(f"Every decision: {command_for('log', result.run, db)}")
+    if result.context:
+        say(f"Take it away:   {command_for('export', result.run, db)} --json")
+    elif result.status in ("paused", "interrupted"):
+        say(f"Go on:          {command_for('resume', result.run, db)}")

@@ -1,0 +1,79 @@
+"""A run's progress on stderr: a live bar in a terminal, and a line now and then in a log."""
+
+import time
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+from rich.table import Table
+from rich.text import Text
+
+from evogate.cli.output import duration, harmless, tell
+from evogate.core.watch import Watcher
+
+LOG_EVERY_SECONDS = 15
+STYLES = {
+    "best_update": "bold green",
+    "confirm": "bold green",
+    "lateral_accept": "cyan",
+    "reject": "yellow",
+    "discard": "yellow",
+    "budget_spent": "yellow",
+    "revert_to_empty": "bold yellow",
+}
+
+
+class Display(Watcher):
+    def __init__(self) -> None:
+        self.run: str | None = None
+        self._console = Console(stderr=True, highlight=False)
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(20),
+            MofNCompleteColumn(),
+            TextColumn("{task.fields[left]}", markup=False),
+            console=self._console,
+            transient=True,
+            refresh_per_second=2,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("", visible=False, left="")
+        self._live = self._console.is_interactive
+        self._logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._bar.stop()
+
+    def note(self, text: str) -> None:
+        self._line(text, Text(harmless(text)))
+
+    def started(self, run: str) -> None:
+        self.run = run
+        self.note(f"Run {run}. Ctrl-C stops it, and nothing is lost.")
+
+    def progress(self, doing: str, done: int, total: int, seconds_left: float | None = None) -> None:
+        left = "" if seconds_left is None else f"about {duration(max(5, 5 * round(seconds_left / 5)))} left"
+        if self._live:
+            self._bar.update(self._task, description=doing, completed=done, total=total, left=left, visible=True)
+        elif time.monotonic() - self._logged > LOG_EVERY_SECONDS:
+            self.note(f"     {doing} {done}/{total}{left and ', '}{left}")
+
+    def transition(self, seq: int, trigger: str, summary: str) -> None:
+        start = f"{seq:>3}  {trigger:<16} "
+        row = Table.grid()
+        row.add_column(no_wrap=True, min_width=len(start))
+        row.add_row(Text(start, STYLES.get(trigger, "dim")), Text(harmless(summary)))
+        self._line(start + summary, row)
+
+    def _line(self, plain: str, styled: Text | Table) -> None:
+        self._logged = time.monotonic()
+        if self._live:
+            self._console.print(styled)
+        else:
+            tell(plain)

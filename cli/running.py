@@ -1,0 +1,94 @@
+"""The commands that drive a run."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from evogate.cli import options
+from evogate.cli.output import command_for, say_json, say_result, tell
+from evogate.core.errors import InputError, Paused
+
+if TYPE_CHECKING:
+    from evogate.api import Result
+
+MODEL_HELP = "A GGUF file, hf:ORG/NAME[:QUANT], a server's URL, or py:FILE:FUNCTION."
+
+
+@click.command()
+@click.option("--model", metavar="MODEL", help="[default: hf:HuggingFaceTB/SmolLM2-360M-Instruct]")
+@options.new_run
+@options.common
+def demo(assignments: Sequence[str], config: str | None, **given: Any) -> None:
+    """Evolve a support router on the bundled, model-written example."""
+    from evogate import api
+
+    _drive(api.demo, settings=_settings(config, assignments), **given)
+
+
+@click.command()
+@click.argument("method")
+@click.option("--tasks", required=True, metavar="TASKS", help="A CSV, TSV, JSON, JSON Lines or xlsx file.")
+@click.option("--model", required=True, metavar="MODEL", help=MODEL_HELP)
+@options.task_file
+@options.new_run
+@options.common
+def evolve(assignments: Sequence[str], config: str | None, **given: Any) -> None:
+    """Evolve a context with METHOD, and test it on held-out tasks."""
+    from evogate import api
+
+    _drive(api.evolve, settings=_settings(config, assignments), **given)
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option("--skip", multiple=True, metavar="TASK", help="Leave out a task that always breaks.")
+@click.option("--model", metavar="MODEL", help="Where the same model is now.")
+@click.option("--writer", metavar="MODEL", help="Where the same writer is now.")
+@click.option("--accept-change", is_flag=True, help="Go on with a mended model or scorer, and record that.")
+@options.machine
+@options.common
+def resume(**given: Any) -> None:
+    """Go on with RUN, by default the latest unfinished one."""
+    from evogate import api
+
+    _drive(api.resume, **given)
+
+
+def _settings(config: str | None, assignments: Sequence[str]) -> dict[str, Any]:
+    from evogate import api
+
+    settings = api.read_settings(config) if config else {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not '{assignment}'. `evogate methods` lists the keys.")
+        settings[key.strip()] = value.strip()
+    return settings
+
+
+def _drive(function: Callable[..., "Result"], /, db: str, as_json: bool, **given: Any) -> None:
+    from evogate import api
+    from evogate.cli.progress import Display
+
+    display = Display()
+    try:
+        # A user's model or scorer may print, and stdout is for the result alone.
+        with display, redirect_stdout(sys.stderr):
+            result = function(db=db, watcher=display, **{k: v for k, v in given.items() if v is not None})
+    except (KeyboardInterrupt, Paused) as stop:
+        if display.run is None:
+            raise
+        paused = isinstance(stop, Paused)
+        tell(f"Error: {stop}" if paused else f"\nStopped. Run {display.run} has lost nothing.")
+        tell(f"To go on: {command_for('resume', display.run, db)}")
+        if as_json:
+            say_json(api.show(display.run, db=db))
+        sys.exit(1 if paused else 130)
+    tell("")
+    say_result(result, db, as_json)
+
+
+COMMANDS = (demo, evolve, resume)

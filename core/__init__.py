@@ -1,0 +1,1 @@
+"""What every layer shares: errors, frozen values, hashing, templates and progress."""

@@ -1,0 +1,38 @@
+"""Prompt templates, which live in a ``prompts`` folder beside the code that uses them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import jinja2
+
+from evogate.core.values import digest_of
+
+
+class Prompts:
+    """One folder's templates. A missing variable is an error, and a value is never read as a template."""
+
+    def __init__(self, beside: str) -> None:
+        folder = Path(beside).parent / "prompts"
+        sources = {path.stem: path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.jinja"))}
+        self.fingerprint = digest_of(sources)
+        self._templates = jinja2.Environment(
+            loader=jinja2.DictLoader(sources),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+        )
+
+    def render(self, template: str, /, **values: object) -> str:
+        return self._templates.get_template(template).render(values).strip()
+
+    def turns(self, template: str, /, **values: object) -> list[tuple[str, str]]:
+        """The role and content of each ``{% call turn(ROLE) %}`` block of a template."""
+        turns: list[tuple[str, str]] = []
+
+        def turn(role: str, caller: Callable[[], str]) -> str:
+            turns.append((role, caller().strip()))
+            return ""
+
+        self.render(template, turn=turn, **values)
+        return turns

@@ -1,0 +1,53 @@
+"""Loading a function from a user's file, named as ``py:FILE:NAME``."""
+
+import hashlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import Any
+
+from evogate.core.errors import InputError, describe
+from evogate.core.values import digest_of
+
+PREFIX = "py:"
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    call: Callable[..., Any]
+    spec: str
+    """``py:FILE:NAME`` with an absolute path, so that a run resumes from any folder."""
+    fingerprint: str
+    """Covers the file's bytes and the function's name, but not what the file imports."""
+
+
+def load_function(spec: str) -> UserFunction:
+    file, _, name = spec.removeprefix(PREFIX).rpartition(":")
+    if not file or not name.isidentifier():
+        raise InputError(f"'{spec}' names no function. Write it as py:FILE:FUNCTION.")
+    path = Path(file).expanduser().resolve()
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path in '{spec}'.") from error
+
+    # A name of our own keeps a user's `json.py` or `models.py` from replacing a real module.
+    loader = SourceFileLoader(f"_evogate_user_{digest_of(str(path))}", str(path))
+    module_spec = importlib.util.spec_from_loader(loader.name, loader)
+    assert module_spec is not None
+    module = sys.modules[loader.name] = importlib.util.module_from_spec(module_spec)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    try:
+        # Not the loader's cached bytecode: what runs must be what was fingerprinted.
+        exec(compile(source, path, "exec"), module.__dict__)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{path} failed while loading ({describe(error)}). Mend the file.") from error
+
+    function = getattr(module, name, None)
+    if not callable(function):
+        raise InputError(f"{path} has no function '{name}'. Check the name in '{spec}'.")
+    return UserFunction(function, f"{PREFIX}{path}:{name}", digest_of(hashlib.sha256(source).hexdigest(), name))

@@ -1,0 +1,48 @@
+"""Frozen values, and the one way to serialise, hash and compare them."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from fractions import Fraction
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Frozen(BaseModel):
+    """A validated, immutable value."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+canonical = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
+"""Compact JSON. Keys keep their order, because a schema's order decides what a model writes first."""
+
+
+def digest(text: str) -> str:
+    """The first 128 bits of the text's SHA-256, in hex."""
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def digest_of(*parts: object) -> str:
+    return digest(canonical(parts))
+
+
+def derive_seed(*parts: object) -> int:
+    """A seed that depends on its parts alone. It has 31 bits, which every server accepts."""
+    return int(digest_of(*parts)[:8], 16) >> 1
+
+
+def storable(text: str) -> str:
+    """The text with lone surrogates replaced, since neither UTF-8 nor SQLite takes them."""
+    return text.encode(errors="replace").decode()
+
+
+def exact(score: float) -> Fraction:
+    """The fraction that a score stands for, so that 0.1 + 0.2 ties with 0.3."""
+    return Fraction(int(score)) if score in (0, 1) else Fraction(score).limit_denominator(10**6)
+
+
+def total(scores: Iterable[float]) -> Fraction:
+    return sum(map(exact, scores), Fraction(0))

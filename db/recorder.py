@@ -1,0 +1,89 @@
+"""Appending to one run. Each method is one transaction."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from evogate.core.values import storable
+from evogate.db import lock, tables
+from evogate.db.history import History
+from evogate.db.records import EpisodeRecord, EventKind, NewCall, TransitionRecord
+from evogate.db.rows import Rows, now
+
+
+@contextmanager
+def recording(history: History) -> Iterator["Recorder"]:
+    """Become the run's only driver."""
+    with lock.held(history.database.path, history.run.id, history.run.name):
+        yield Recorder(history)
+
+
+class Recorder:
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self._run = history.run.id
+        self._stored_messages: set[str] = set()
+        """Of this step, so that an episode's prompt is not offered again at each of its turns."""
+
+    def _commit(self, rows: Rows) -> None:
+        with self.history.database.writing() as connection:
+            rows.insert(connection)
+
+    def results(self, seq: int, calls: Sequence[NewCall], episodes: Sequence[EpisodeRecord]) -> None:
+        rows = Rows()
+        links = {link.hash: link for call in calls for link in call.prompt if link.hash not in self._stored_messages}
+        for link in links.values():
+            rows.add(tables.Message, **link._asdict() | {"content": rows.text(link.content)})
+        for call in calls:
+            record, answer = call.record, call.record.answer
+            rows.add(
+                tables.Call,
+                run=self._run,
+                seq=seq,
+                key=record.key,
+                request=record.request,
+                question=call.question,
+                model=call.model,
+                prompt=call.prompt[-1].hash,
+                parameters=rows.text(call.parameters),
+                seed=call.seed,
+                reused=record.reused,
+                seconds=record.seconds,
+                **answer._asdict() | {"reply": rows.text(answer.reply), "thinking": rows.text(answer.thinking)},
+            )
+        for episode in episodes:
+            texts = {"context": rows.text(episode.context), "body": rows.text(episode.body)}
+            rows.add(tables.Episode, run=self._run, seq=seq, **episode._asdict() | texts)
+        self._commit(rows)
+        self._stored_messages.update(links)
+
+    def transition(self, record: TransitionRecord) -> None:
+        """The edge, its evidence and the new memory: all of them, or none."""
+        rows = Rows()
+        texts = {"evidence": rows.text(record.evidence), "memory": rows.text(record.memory)}
+        rows.add(tables.Transition, run=self._run, at=now(), **record._asdict() | texts)
+        self._commit(rows)
+        self._stored_messages.clear()
+
+    def event(self, kind: EventKind, detail: str = "") -> None:
+        rows = Rows()
+        rows.add(tables.Event, id=None, run=self._run, kind=kind, detail=storable(detail), at=now())
+        self._commit(rows)
+
+    def claim_trial(self, nominee: str) -> int:
+        """Count this nominee against the run's test tasks, and say how many different ones they have met.
+
+        Later trials are not counted, so the answer is the same when a resumed run asks again.
+        """
+        values = {"run": self._run, "nominee": nominee}
+        with self.history.database.writing() as connection:
+            connection.exec_driver_sql(
+                "INSERT INTO trial (run, nominee) VALUES (:run, :nominee) ON CONFLICT DO NOTHING", values
+            )
+            count: int = connection.exec_driver_sql(
+                "SELECT count(DISTINCT nominee) FROM trial "
+                "WHERE id <= (SELECT id FROM trial WHERE run = :run) AND run IN ("
+                " SELECT other.run FROM task AS own JOIN task AS other USING (identity)"
+                " WHERE own.run = :run AND own.split = 'test' AND other.split = 'test')",
+                values,
+            ).scalar_one()
+        return count

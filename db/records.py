@@ -1,0 +1,124 @@
+"""What goes into the ledger and comes out of it, with texts in place of their hashes."""
+
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
+
+from evogate.core.values import digest, digest_of
+
+
+class RunRecord(NamedTuple):
+    id: int
+    name: str
+    created: str
+    config: str
+    genesis: str
+    """Where the run's hash chain starts: a hash of its config, its tasks and their split."""
+
+
+class TaskRecord(NamedTuple):
+    id: str
+    split: str
+    identity: str
+    """The same for the same task in any run."""
+    body: str
+
+
+class TransitionRecord(NamedTuple):
+    seq: int
+    source: str
+    trigger: str
+    target: str
+    summary: str
+    evidence: str
+    memory: str
+    journal: str
+    """A hash of the calls and episodes of this step."""
+    hash: str = ""
+
+    def chained(self, previous: str) -> "TransitionRecord":
+        edge = (self.seq, self.source, self.trigger, self.target, self.summary)
+        return self._replace(hash=digest_of(previous, *edge, digest(self.evidence), digest(self.memory), self.journal))
+
+
+class Answer(NamedTuple):
+    reply: str
+    thinking: str
+    cut_off: bool
+    prompt_tokens: int
+    reply_tokens: int
+
+
+class Link(NamedTuple):
+    """One message of a prompt, chained to the one before it."""
+
+    hash: str
+    previous: str | None
+    role: str
+    content: str
+
+
+class CallRecord(NamedTuple):
+    key: str
+    request: str
+    """A hash of everything that was asked."""
+    answer: Answer
+    reused: bool
+    """Whether an earlier call's answer was taken, and the model not asked."""
+    seconds: float
+
+
+class NewCall(NamedTuple):
+    record: CallRecord
+    question: str | None
+    """The same for calls that must get the same answer; None when the answer is drawn at random."""
+    model: str
+    prompt: Sequence[Link]
+    parameters: str
+    seed: int
+
+
+class EpisodeRecord(NamedTuple):
+    key: str
+    request: str
+    task: str
+    context: str
+    attempt: int
+    score: float
+    body: str
+
+
+EventKind = Literal["resumed", "paused", "interrupted", "skipped", "changed", "restarted"]
+
+
+class EventRecord(NamedTuple):
+    kind: EventKind
+    detail: str
+    at: str
+
+
+class Usage(NamedTuple):
+    calls: int = 0
+    tokens: int = 0
+    reused_calls: int = 0
+    reused_tokens: int = 0
+    seconds: float = 0.0
+
+
+def link_messages(messages: Iterable[tuple[str, str]]) -> list[Link]:
+    links: list[Link] = []
+    for role, content in messages:
+        previous = links[-1].hash if links else None
+        links.append(Link(digest(f"{previous} {role} {content}"), previous, role, content))
+    return links
+
+
+def genesis_hash(config: str, tasks: Iterable[TaskRecord]) -> str:
+    return digest_of(config, [(task.split, task.body) for task in tasks])
+
+
+def journal_hash(calls: Iterable[CallRecord], episodes: Iterable[EpisodeRecord]) -> str:
+    """Independent of the order in which results came, of how long they took, and of which were reused."""
+    return digest_of(
+        sorted((call.key, call.request, call.answer) for call in calls),
+        sorted((episode.key, episode.request, episode.attempt, episode.score, episode.body) for episode in episodes),
+    )

@@ -1,0 +1,124 @@
+"""The ledger's tables. Rows are only ever added: triggers refuse every update and delete.
+
+A column that refers to ``text`` holds a hash, so each text is stored once however often it is used.
+"""
+
+from typing import Any
+
+from sqlalchemy import Index
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+APPLICATION_ID = 0x45564F47  # "EVOG"
+FORMAT_VERSION = 1
+
+_CLUSTERED = {"sqlite_with_rowid": False}
+
+
+class Row(SQLModel, registry=registry()):
+    """Has a registry of its own, so that a user's SQLModel tables never mix with these."""
+
+
+def _text() -> Any:
+    return Field(foreign_key="text.hash")
+
+
+def _run(primary_key: bool = True) -> Any:
+    return Field(foreign_key="run.id", primary_key=primary_key, index=not primary_key)
+
+
+class Text(Row, table=True):
+    hash: str = Field(primary_key=True)
+    body: str
+
+
+class Message(Row, table=True):
+    """A prompt is its last message. One that extends another adds only its new messages."""
+
+    __table_args__ = _CLUSTERED
+    hash: str = Field(primary_key=True)
+    previous: str | None = Field(foreign_key="message.hash")
+    role: str
+    content: str = _text()
+
+
+class Run(Row, table=True):
+    id: int = Field(primary_key=True)
+    name: str = Field(unique=True)
+    created: str
+    config: str = _text()
+    genesis: str
+
+
+class Task(Row, table=True):
+    __table_args__ = _CLUSTERED
+    run: int = _run()
+    position: int = Field(primary_key=True)
+    id: str
+    split: str
+    identity: str = Field(index=True)
+    body: str = _text()
+
+
+class Transition(Row, table=True):
+    run: int = _run()
+    seq: int = Field(primary_key=True)
+    source: str
+    trigger: str
+    target: str
+    summary: str
+    evidence: str = _text()
+    memory: str = _text()
+    journal: str
+    hash: str
+    at: str
+
+
+class Call(Row, table=True):
+    __table_args__ = (Index("ix_call_question", "question"),)
+    run: int = _run()
+    seq: int = Field(primary_key=True)
+    key: str = Field(primary_key=True)
+    request: str
+    question: str | None
+    model: str
+    prompt: str = Field(foreign_key="message.hash")
+    parameters: str = _text()
+    seed: int
+    reply: str = _text()
+    thinking: str = _text()
+    cut_off: bool
+    prompt_tokens: int
+    reply_tokens: int
+    reused: bool
+    seconds: float
+
+
+class Episode(Row, table=True):
+    run: int = _run()
+    seq: int = Field(primary_key=True)
+    key: str = Field(primary_key=True)
+    request: str
+    task: str
+    context: str = _text()
+    attempt: int
+    score: float
+    body: str = _text()
+
+
+class Trial(Row, table=True):
+    """A nominee was tried on a run's test tasks."""
+
+    id: int = Field(primary_key=True)
+    run: int = Field(foreign_key="run.id", unique=True)
+    nominee: str
+
+
+class Event(Row, table=True):
+    """What happened to a run rather than in it. Events are outside the hash chain."""
+
+    id: int = Field(primary_key=True)
+    run: int = _run(primary_key=False)
+    kind: str
+    detail: str
+    at: str

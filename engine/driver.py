@@ -1,0 +1,96 @@
+"""The run loop: handle a state, let the guards choose an edge, and commit the transition."""
+
+from enum import Enum
+from typing import Any
+
+from evogate.core.errors import Breakdown, Paused
+from evogate.core.watch import Watcher
+from evogate.db.recorder import Recorder
+from evogate.db.records import TransitionRecord
+from evogate.engine import ending
+from evogate.engine.budget import OutOfBudget
+from evogate.engine.chart import Chart
+from evogate.engine.context import EMPTY
+from evogate.engine.ending import FINAL, BudgetSpent, Ending
+from evogate.engine.machine import Evidence, Method
+from evogate.engine.meter import Meter, Workload
+from evogate.engine.tools import Outside, Setup, Tools
+from evogate.envs.protocol import Split
+
+
+class Driver:
+    """Takes a run from wherever the ledger says it is to its end. Starting and resuming are the same."""
+
+    def __init__(self, method: Method[Any, Any], setup: Setup, recorder: Recorder, watcher: Watcher) -> None:
+        self._method = method
+        self._setup = setup
+        self._recorder = recorder
+        self._watcher = watcher
+        self._chart = Chart(method)
+        self._settings = method.settings.model_validate(setup.config.settings)
+        self._last = recorder.history.last_transition()
+        self._meter = Meter(recorder.history.usage(before=self._last.seq + 1 if self._last else 1), watcher)
+
+    def run(self) -> None:
+        try:
+            while self._last is None or self._last.target not in FINAL:
+                self._last = self._step()
+                self._watcher.transition(self._last.seq, self._last.trigger, self._last.summary)
+        except Breakdown as breakdown:
+            raise self._pause(breakdown) from breakdown
+        except KeyboardInterrupt:
+            self._recorder.event("interrupted")
+            raise
+
+    def _step(self) -> TransitionRecord:
+        # Always from what was stored, so that a resumed run sees exactly what an undisturbed one does.
+        last, method = self._last, self._method
+        seq = last.seq + 1 if last else 1
+        state = self._chart.states[last.target] if last else method.initial
+        memory = method.memory.model_validate_json(last.memory) if last else method.memory()
+
+        self._meter.begin_step(state.name.lower(), workload(method, self._settings, state, memory, self._setup))
+        nominee = method.nominee(memory, self._setup.config.gate)
+        evidence: Evidence
+        if isinstance(state, Ending):
+            outside = Outside(self._setup, self._recorder, self._meter, seq, nominee=None)
+            evidence = ending.handle(state, outside, nominee, method.report(memory))
+        else:
+            outside = Outside(self._setup, self._recorder, self._meter, seq, nominee or EMPTY)
+            try:
+                memory, evidence = method.handlers[state](Tools(outside, self._settings), memory)
+            except OutOfBudget as limit:
+                spent = self._meter.spent
+                evidence = BudgetSpent(limit=str(limit), calls=int(spent.calls), tokens=int(spent.tokens))
+
+        edge = self._chart.follow(state, evidence)
+        if edge.effect:
+            memory = edge.effect(memory, evidence)
+        record = TransitionRecord(
+            seq=seq,
+            source=state.name,
+            trigger=edge.trigger,
+            target=edge.target.name,
+            summary=evidence.summary(),
+            evidence=evidence.model_dump_json(),
+            memory=memory.model_dump_json(),
+            journal=outside.journal.hash(),
+        ).chained(last.hash if last else self._recorder.history.run.genesis)
+        self._recorder.transition(record)
+        return record
+
+    def _pause(self, breakdown: Breakdown) -> Paused:
+        name = self._recorder.history.run.name
+        where = f" on task {breakdown.task}" if breakdown.task else ""
+        reason = f"Run {name} paused{where}, after several tries: {breakdown}."
+        self._recorder.event("paused", reason)
+        skip = f" If only this task breaks, add --skip {breakdown.task}." if breakdown.task else ""
+        return Paused(f"{reason} Nothing was scored for it, and nothing is lost. Mend the cause, then resume.{skip}")
+
+
+def workload(method: Method[Any, Any], settings: Any, state: Enum, memory: Any, setup: Setup) -> Workload:
+    """What is left of the run at most, with its ending."""
+    sizes = {split: len(setup.splits[split]) for split in Split}
+    search = Workload() if isinstance(state, Ending) else method.workload(settings, state, memory, sizes)
+    arms = 1 if state is Ending.TEST_EMPTY else 2
+    return search._replace(episodes=search.episodes + arms * sizes[Split.TEST])

@@ -1,0 +1,141 @@
+"""The ending that every method shares: nominate one context, test it, and confirm or revert."""
+
+from enum import Enum, auto
+from typing import Any
+
+from evogate.core.values import derive_seed, digest_of, exact
+from evogate.engine.config import Gate
+from evogate.engine.context import EMPTY, Context, Guidance
+from evogate.engine.machine import Edge, Evidence, Method
+from evogate.engine.selection import mean
+from evogate.engine.splits import units
+from evogate.engine.statistics import ALPHA, Comparison, compare
+from evogate.engine.tools import Outside, Scores
+from evogate.envs.protocol import Split
+from evogate.models.protocol import Message
+
+BUDGET_SPENT = "budget_spent"
+
+
+class Ending(Enum):
+    NOMINATE = auto()
+    TEST = auto()
+    TEST_EMPTY = auto()
+    CONFIRMED = auto()
+    UNCONFIRMED = auto()
+    EMPTY = auto()
+
+
+FINAL = {state.name for state in (Ending.CONFIRMED, Ending.UNCONFIRMED, Ending.EMPTY)}
+
+
+class BudgetSpent(Evidence):
+    limit: str
+    calls: int
+    tokens: int
+
+    def summary(self) -> str:
+        return f"The budget of {self.limit} ended the search early: what was left of it was kept for the test."
+
+
+class Nomination(Evidence):
+    report: str
+    nominee: Guidance | None
+    messages: tuple[Message, ...]
+    """What the agent is sent before a task's input, with the nominee."""
+    starting_messages: tuple[Message, ...]
+    """The same with the empty context."""
+
+    def summary(self) -> str:
+        return f"{self.report} " + ("One context goes to the test." if self.nominee else "There is no nominee.")
+
+
+class Trial(Evidence):
+    gate: Gate
+    empty: Scores
+    nominee: Scores | None = None
+    skipped: tuple[str, ...] = ()
+    """Each counts against the nominee: 0 for it, and 1 for the empty context."""
+    units: tuple[tuple[str, ...], ...] = ()
+    """The tasks of each independent unit, in the order tested."""
+    nominees_tried: int = 1
+    seed: int = 0
+    comparison: Comparison | None = None
+
+    def summary(self) -> str:
+        start = f"On {len(self.empty)} test tasks the starting agent scored {mean(self.empty):.0%}"
+        if self.nominee is None or self.comparison is None:
+            return f"{start}."
+        test = self.comparison
+        return (
+            f"{start} and the nominee {mean(self.nominee):.0%}: {test.gain * 100:+.1f} points "
+            f"({100 - 200 * test.alpha:.3g}% interval {test.low * 100:+.1f} to {test.high * 100:+.1f}; "
+            f"{test.wins} won, {test.losses} lost; p = {test.p:.2g})."
+        )
+
+
+def has_nominee(evidence: Nomination) -> bool:
+    return evidence.nominee is not None
+
+
+def needs_no_proof(evidence: Trial) -> bool:
+    return evidence.gate is not Gate.CONFIRM
+
+
+def proved_better(evidence: Trial) -> bool:
+    return evidence.comparison is not None and evidence.comparison.p <= evidence.comparison.alpha
+
+
+EDGES = (
+    Edge("nominate", Ending.NOMINATE, Ending.TEST, has_nominee),
+    Edge("no_nominee", Ending.NOMINATE, Ending.TEST_EMPTY),
+    Edge("hand_out_unconfirmed", Ending.TEST, Ending.UNCONFIRMED, needs_no_proof),
+    Edge("confirm", Ending.TEST, Ending.CONFIRMED, proved_better),
+    Edge("revert_to_empty", Ending.TEST, Ending.EMPTY),
+    Edge("revert_to_empty", Ending.TEST_EMPTY, Ending.EMPTY),
+)
+
+
+def all_edges(method: Method[Any, Any]) -> list[Edge]:
+    """The method's own edges, its ways out when the budget is spent, and the ending."""
+    ways_out = [Edge(BUDGET_SPENT, state, Ending.NOMINATE) for state in method.handlers]
+    return [*method.edges, *ways_out, *EDGES]
+
+
+def handle(state: Ending, outside: Outside, nominee: Context | None, report: str) -> Evidence:
+    setup = outside.setup
+    if state is Ending.NOMINATE:
+        return Nomination(
+            report=report,
+            nominee=nominee.guidance() if nominee else None,
+            messages=setup.actor.preamble((nominee or EMPTY).guidance()),
+            starting_messages=setup.actor.preamble(EMPTY.guidance()),
+        )
+    if nominee is None:
+        empty = outside.scores(EMPTY, setup.tasks(Split.TEST), "playing test tasks without a context")
+        return Trial(gate=setup.config.gate, empty=empty)
+    return _test(outside, nominee)
+
+
+def _test(outside: Outside, nominee: Context) -> Trial:
+    setup, config = outside.setup, outside.setup.config
+    # Claimed before any score is seen, so that abandoning a run does not take its try back.
+    tried = outside.recorder.claim_trial(digest_of(nominee.id(), setup.model.fingerprint, config.actor.model_dump()))
+    tasks = setup.tasks(Split.TEST)
+    skipped = tuple(task.id for task in setup.splits[Split.TEST] if task.id in setup.skipped)
+    empty = outside.scores(EMPTY, tasks, "playing test tasks without a context") | dict.fromkeys(skipped, 1.0)
+    evolved = outside.scores(nominee, tasks, "playing test tasks with the nominee") | dict.fromkeys(skipped, 0.0)
+
+    ids = tuple(tuple(task.id for task in unit) for unit in units(setup.splits[Split.TEST]))
+    seed = derive_seed(config.seed, "sign flips")
+    differences = [[exact(evolved[id]) - exact(empty[id]) for id in unit] for unit in ids]
+    return Trial(
+        gate=config.gate,
+        empty=empty,
+        nominee=evolved,
+        skipped=skipped,
+        units=ids,
+        nominees_tried=tried,
+        seed=seed,
+        comparison=compare(differences, ALPHA / tried, seed),
+    )

@@ -1,0 +1,123 @@
+"""The journal of one step: every result from outside, under a key made from its place in the step.
+
+A resumed run runs the interrupted handler again, and the journal answers what it has.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evogate.core.errors import EvogateError
+from evogate.core.values import canonical, digest
+from evogate.db.recorder import Recorder
+from evogate.db.records import Answer, CallRecord, EpisodeRecord, Link, NewCall, Usage, journal_hash, link_messages
+from evogate.models.protocol import Backbone, Request
+
+
+class Asked(NamedTuple):
+    """A request with its place and its hashes."""
+
+    key: str
+    request: Request
+    hash: str
+    question: str | None
+    """The same for requests that must get the same answer; None when the answer is drawn at random."""
+    model: str
+    prompt: list[Link]
+    parameters: str
+
+
+def asked(key: str, request: Request, backbone: Backbone) -> Asked:
+    prompt = link_messages(request.messages)
+    parameters = canonical(
+        {
+            "purpose": request.purpose,
+            "choices": request.choices,
+            "schema": request.schema,
+            "max_tokens": request.max_tokens,
+            "temperature": request.temperature,
+        }
+    )
+    content = digest(prompt[-1].hash + parameters)
+    seed = "" if backbone.greedy_ignores_seed else request.seed
+    question = None if request.temperature else digest(f"{backbone.fingerprint} {backbone.window} {content} {seed}")
+    return Asked(key, request, digest(f"{content} {request.seed}"), question, backbone.fingerprint, prompt, parameters)
+
+
+class Journal:
+    def __init__(self, recorder: Recorder, seq: int, *, reuse: bool) -> None:
+        self._recorder = recorder
+        self._seq = seq
+        self.reuse = reuse
+        self._calls = {call.key: call for call in recorder.history.calls(seq)}
+        self._episodes = {episode.key: episode for episode in recorder.history.episodes(seq)}
+        self._begun = {key.rpartition("/")[0] for key in self._calls}
+        self._new_calls: list[NewCall] = []
+        self._new_episodes: list[EpisodeRecord] = []
+        self._clock = time.monotonic()
+
+    def answer(self, call: Asked) -> Answer | None:
+        """What this very call was answered before the run was interrupted."""
+        record = self._calls.get(call.key)
+        if record is not None and record.request != call.hash:
+            raise self._diverged(f"call {call.key}")
+        return record.answer if record else None
+
+    def episode(self, key: str, request: str) -> EpisodeRecord | None:
+        record = self._episodes.get(key)
+        if record is not None and record.request != request:
+            raise self._diverged(f"episode {key}")
+        return record
+
+    def _diverged(self, what: str) -> EvogateError:
+        return EvogateError(
+            f"Run {self._recorder.history.run.name} cannot go on: {what} of step {self._seq} now asks for something "
+            "other than what the ledger recorded, so evogate or the environment has changed. "
+            "Resume with the earlier version, or start a new run."
+        )
+
+    def fresh_attempt(self, key: str) -> int:
+        """The first attempt at an episode that has made no call yet. Any other than the first is logged."""
+        attempt = 1
+        while f"{key}/{attempt}" in self._begun:
+            attempt += 1
+        if attempt > 1:
+            self._recorder.event("restarted", f"Episode {key} of step {self._seq} starts again as attempt {attempt}.")
+        return attempt
+
+    def known_answers(self, calls: Sequence[Asked]) -> dict[str, Answer]:
+        """Answers that the same model gave to the same questions, in any run of the ledger."""
+        questions = [call.question for call in calls if call.question and self.reuse]
+        return self._recorder.history.known_answers(questions) if questions else {}
+
+    def add_call(self, call: Asked, answer: Answer, *, reused: bool) -> None:
+        # Each call is charged the time since the one before, so that their sum is the time spent.
+        before, self._clock = self._clock, time.monotonic()
+        record = self._calls[call.key] = CallRecord(call.key, call.hash, answer, reused, self._clock - before)
+        self._begun.add(call.key.rpartition("/")[0])
+        self._new_calls.append(
+            NewCall(record, call.question, call.model, call.prompt, call.parameters, call.request.seed)
+        )
+
+    def add_episode(self, episode: EpisodeRecord) -> None:
+        self._episodes[episode.key] = episode
+        self._new_episodes.append(episode)
+
+    @property
+    def uncommitted(self) -> int:
+        return len(self._new_calls)
+
+    def commit(self) -> None:
+        calls, episodes = self._new_calls, self._new_episodes
+        self._new_calls, self._new_episodes = [], []
+        if calls or episodes:
+            self._recorder.results(self._seq, calls, episodes)
+
+    def usage(self, batch: str) -> Usage:
+        calls = [call for call in self._calls.values() if call.key.startswith(f"{batch}/")]
+        tokens = [[c.answer.prompt_tokens + c.answer.reply_tokens for c in calls if c.reused == r] for r in (0, 1)]
+        paid, reused = tokens
+        return Usage(len(paid), sum(paid), len(reused), sum(reused), sum(call.seconds for call in calls))
+
+    def hash(self) -> str:
+        return journal_hash(self._calls.values(), self._episodes.values())

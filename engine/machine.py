@@ -1,0 +1,62 @@
+"""How a method is written down: states, edges, a memory, settings and a handler for each state."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Generic, TypeVar
+
+from evogate.core.prompts import Prompts
+from evogate.core.values import Frozen
+from evogate.engine.config import Gate
+from evogate.engine.context import Context
+from evogate.engine.meter import Workload
+from evogate.engine.tools import Tools
+from evogate.envs.protocol import Ability, Split
+
+S = TypeVar("S", bound=Frozen)
+M = TypeVar("M", bound=Frozen)
+
+
+class Evidence(Frozen):
+    """What a step found. It is stored with the transition, and guards see nothing else."""
+
+    def summary(self) -> str:
+        """One sentence for people."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Edge:
+    """Of the edges that leave a state, the first whose guard holds is taken."""
+
+    trigger: str
+    source: Enum
+    target: Enum
+    guard: Callable[[Any], bool] | None = None
+    """A pure function of the evidence."""
+    effect: Callable[[Any, Any], Any] | None = None
+    """From the handler's memory and evidence to the memory that is stored."""
+
+
+@dataclass(frozen=True)
+class Method(Generic[S, M]):
+    name: str
+    summary: str
+    settings: type[S]
+    memory: type[M]
+    """Its defaults are the memory at the start."""
+    edges: Sequence[Edge]
+    """The first starts at the first state, and some lead to `Ending.NOMINATE`."""
+    handlers: Mapping[Enum, Callable[[Tools[S], M], tuple[M, Evidence]]]
+    nominee: Callable[[M, Gate], Context | None]
+    """What to test. It is also asked in mid-run, since the budget may end the search in any state."""
+    report: Callable[[M], str]
+    """A sentence on how the search went, for the result."""
+    workload: Callable[[S, Enum, M, Mapping[Split, int]], Workload]
+    """What is left before the ending, from this state and these split sizes."""
+    prompts: Prompts
+    needs: frozenset[Ability] = frozenset()
+
+    @property
+    def initial(self) -> Enum:
+        return self.edges[0].source

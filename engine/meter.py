@@ -1,0 +1,66 @@
+"""What a run has spent, and how fast it goes."""
+
+import time
+from typing import NamedTuple
+
+from evogate.core.watch import Watcher
+from evogate.db.records import Usage
+from evogate.engine.budget import Cost
+
+
+class Workload(NamedTuple):
+    """Work still to do, at most."""
+
+    episodes: int = 0
+    lessons: int = 0
+    """Calls to the writer."""
+    contexts: int = 0
+    """Different contexts that those episodes are played under."""
+    context_tokens: int = 0
+
+
+LESSON_EPISODES = 5
+"""A lesson takes about as long as this many episodes, until one has been timed."""
+
+
+class Meter:
+    def __init__(self, before: Usage, watcher: Watcher) -> None:
+        self.spent = Cost.of(before)
+        self._watcher = watcher
+        self._state = ""
+        self._left = {"episodes": 0, "lessons": 0}
+        self._timed = {"episodes": (0, 0.0), "lessons": (0, 0.0)}
+        self._clock = time.monotonic()
+        self.seconds_a_call = before.seconds / max(1, before.calls)
+
+    def begin_step(self, state: str, left: Workload) -> None:
+        self._state = state
+        self._left = {"episodes": left.episodes, "lessons": left.lessons}
+        self._clock = time.monotonic()
+
+    def begin_batch(self, doing: str, done: int, total: int) -> None:
+        self._doing, self._done, self._total = f"{self._state}: {doing}", done, total
+        self._show()
+
+    def tick(self, kind: str) -> None:
+        """One more episode or lesson is done."""
+        before, self._clock = self._clock, time.monotonic()
+        count, seconds = self._timed[kind]
+        self._timed[kind] = (count + 1, seconds + self._clock - before)
+        self._left[kind] = max(0, self._left[kind] - 1)
+        self._done += 1
+        self._show()
+
+    def end_batch(self, usage: Usage, episodes: bool) -> None:
+        self.spent = self.spent.plus(Cost.of(usage))
+        if episodes and usage.calls:
+            self.seconds_a_call = usage.seconds / usage.calls
+
+    def _show(self) -> None:
+        (episodes, playing), (lessons, writing) = self._timed["episodes"], self._timed["lessons"]
+        left = None
+        if episodes >= 32:
+            episode = playing / episodes
+            lesson = writing / lessons if lessons >= 8 else LESSON_EPISODES * episode
+            left = self._left["episodes"] * episode + self._left["lessons"] * lesson
+        self._watcher.progress(self._doing, self._done, self._total, left)

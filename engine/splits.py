@@ -1,0 +1,126 @@
+"""Dividing tasks into evolve, validate and test, so that nothing in one split gives away another."""
+
+import random
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from evogate.core.errors import InputError
+from evogate.core.values import derive_seed
+from evogate.engine.statistics import MIN_UNITS
+from evogate.envs.protocol import Split, Task
+from evogate.envs.scorers import folded
+
+Splits = Mapping[Split, Sequence[Task]]
+Unit = list[Task]
+
+SHARES = {Split.EVOLVE: 0.3, Split.VALIDATE: 0.2}
+"""Test gets the rest: its size decides how small a gain can be confirmed."""
+CAPS = {Split.EVOLVE: 100, Split.VALIDATE: 60, Split.TEST: 200}
+"""They keep a default run to minutes on a laptop, however large the file."""
+EVOLVE_PER_LABEL = 5
+
+
+def units(tasks: Sequence[Task]) -> list[Unit]:
+    """Tasks that are independent of all others. A shared group or input joins them, through any chain."""
+    parents = list(range(len(tasks)))
+
+    def root(index: int) -> int:
+        while parents[index] != index:
+            parents[index] = parents[parents[index]]
+            index = parents[index]
+        return index
+
+    first: dict[tuple[str, str], int] = {}
+    for index, task in enumerate(tasks):
+        for link in [("input", folded(task.input)), *([("group", folded(task.group))] if task.group else [])]:
+            parents[root(index)] = root(first.setdefault(link, index))
+    joined: dict[int, Unit] = defaultdict(list)
+    for index, task in enumerate(tasks):
+        joined[root(index)].append(task)
+    return list(joined.values())
+
+
+def split_tasks(tasks: Sequence[Task], counts: tuple[int, int, int] | None, seed: int, labels: int = 0) -> Splits:
+    """``labels`` is the size of the closed set of answers, if there is one: each split then gets its share."""
+    wanted = dict(zip(Split, counts, strict=True)) if counts else None
+    if counts and sum(counts) > len(tasks):
+        raise InputError(f"Too few tasks: the split asks for {sum(counts)}, and there are {len(tasks)}. Lower --split.")
+    pool = _shuffled(units(tasks), seed, by_answer=labels > 0)
+    if tasks[0].split:
+        splits = _as_declared(pool, wanted)
+    else:
+        wanted = wanted or _default_counts(len(tasks), labels)
+        splits = {split: _take(pool, wanted[split]) for split in Split}
+
+    test_units = len(units(splits[Split.TEST]))
+    if test_units < MIN_UNITS or not all(splits.values()):
+        sizes = ", ".join(f"{len(splits[split])} {split}" for split in Split)
+        grouped = f", in {test_units} independent groups" if test_units < len(splits[Split.TEST]) else ""
+        raise InputError(
+            f"Too few tasks: the split has {sizes}{grouped}. Each split needs a task, and fewer than "
+            f"{MIN_UNITS} independent test tasks can confirm nothing. Add tasks (200 or more work well)"
+            + (", or change --split." if counts else ".")
+        )
+    return splits
+
+
+def _default_counts(tasks: int, labels: int) -> dict[Split, int]:
+    caps = CAPS | {Split.EVOLVE: max(CAPS[Split.EVOLVE], EVOLVE_PER_LABEL * labels)}
+    counts = {split: min(caps[split], max(1, int(tasks * share))) for split, share in SHARES.items()}
+    return counts | {Split.TEST: caps[Split.TEST]}
+
+
+def _shuffled(pool: list[Unit], seed: int, by_answer: bool) -> list[Unit]:
+    """An order in which any stretch holds each answer in proportion, whatever order the file had."""
+    pool = sorted(pool, key=lambda unit: derive_seed(seed, min(folded(task.input) for task in unit)))
+    strata: dict[str, list[Unit]] = defaultdict(list)
+    for unit in pool:
+        strata[folded(unit[0].answer) if by_answer else ""].append(unit)
+    jitter = random.Random(seed)
+    placed = [
+        ((rank + jitter.random()) / len(stratum), unit)
+        for stratum in strata.values()
+        for rank, unit in enumerate(stratum)
+    ]
+    return [unit for _, unit in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _take(pool: list[Unit], count: int) -> list[Task]:
+    """Remove whole units from the pool, up to the count; or its smallest, when each is larger than that."""
+    taken: list[Task] = []
+    left = []
+    for unit in pool:
+        if len(taken) + len(unit) <= count:
+            taken += unit
+        else:
+            left.append(unit)
+    if count and left and not taken:
+        taken = min(left, key=len)
+        left.remove(taken)
+    pool[:] = left
+    return taken
+
+
+def _as_declared(pool: list[Unit], wanted: Mapping[Split, int] | None) -> Splits:
+    declared: dict[Split, list[Unit]] = {split: [] for split in Split}
+    for first, *others in pool:
+        if other := next((task for task in others if task.split != first.split), None):
+            raise InputError(
+                f"The split column puts {first.input!r:.60} in {first.split} and {other.input!r:.60} in "
+                f"{other.split}, but duplicates and tasks of one group must share a split. Move or delete one."
+            )
+        assert first.split is not None
+        declared[first.split].append([first, *others])
+    sizes = {split: sum(map(len, declared[split])) for split in Split}
+    if not declared[Split.VALIDATE]:  # a train and test file: validate comes out of train
+        declared[Split.VALIDATE] = declared[Split.EVOLVE]
+        sizes[Split.VALIDATE] = wanted[Split.VALIDATE] if wanted else sizes[Split.EVOLVE] * 2 // 5
+        sizes[Split.EVOLVE] -= sizes[Split.VALIDATE]
+    wanted = wanted or sizes
+    for split in Split:
+        if wanted[split] > sizes[split]:
+            raise InputError(
+                f"Too few tasks: --split asks for {wanted[split]} {split} tasks, and the split column "
+                f"leaves {max(0, sizes[split])}. Lower --split."
+            )
+    return {split: _take(declared[split], wanted[split]) for split in Split}

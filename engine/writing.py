@@ -1,0 +1,82 @@
+"""Asking the writer for something that code will read, and refusing replies that must not become context."""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from typing import Annotated, Any, TypeVar, cast
+
+from pydantic import AfterValidator, ValidationError
+
+from evogate.core.values import Frozen, storable
+from evogate.engine.tools import Tools
+from evogate.models.protocol import Message, Reply, Request
+
+F = TypeVar("F", bound=Frozen)
+T = TypeVar("T")
+
+MAX_LINE_CHARS = 1200
+_MARKUP = re.compile(r"<\|[^<>]{1,40}\|>|</?think>|<(?:start|end)_of_turn>|\[/?INST\]|[\x00-\x08\x0e-\x1f\x7f]")
+_REFUSAL = re.compile(
+    r"(?i)(?:i['\u2019]?m sorry|i am sorry|sorry,|i apologi[sz]e|i can(?:['\u2019]?t|not)\b|as an ai\b)"
+)
+
+
+class Fault(StrEnum):
+    """Why a reply or a candidate cannot be used."""
+
+    EMPTY = "empty"
+    CUT_OFF = "cut off"
+    MALFORMED = "malformed"
+    OVER_BUDGET = "over budget"
+    ALREADY_TRIED = "already tried"
+
+
+def _line(text: str) -> str:
+    line = " ".join(storable(text).split())
+    if len(line) > MAX_LINE_CHARS or _MARKUP.search(line) or _REFUSAL.match(line):
+        raise ValueError("too long, a control token or a refusal")
+    return line if any(character.isalnum() for character in line) else ""
+
+
+Line = Annotated[str, AfterValidator(_line)]
+"""One line of a model's words. It may be empty."""
+
+
+def schema_of(form: type[Frozen]) -> dict[str, Any]:
+    """The form's JSON Schema, without the titles and descriptions that servers would add to the prompt."""
+    schema = form.model_json_schema()
+    properties = {
+        name: {key: value for key, value in field.items() if key not in ("title", "description")}
+        for name, field in schema["properties"].items()
+    }
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def fitted(
+    tools: Tools[Any], template: Request, turns: Callable[[Sequence[T]], list[tuple[str, str]]], items: Sequence[T]
+) -> Request | None:
+    """The template with a prompt of as many of the items as fit the writer's window, or None if none does."""
+    request = None
+    shown: list[T] = []
+    for item in items:
+        messages = tuple(Message(cast(Any, role), content) for role, content in turns([*shown, item]))
+        attempt = Request(messages, template.purpose, template.max_tokens, None, template.schema, template.temperature)
+        if tools.fits(attempt):
+            request, shown = attempt, [*shown, item]
+    return request
+
+
+def read(reply: Reply, form: type[F]) -> F | Fault:
+    """The reply as the form. Not every backbone can enforce a schema, so it is checked here."""
+    if reply.cut_off:
+        return Fault.CUT_OFF
+    if not reply.text:
+        return Fault.EMPTY
+    try:
+        value, _ = json.JSONDecoder(strict=False).raw_decode(reply.text, reply.text.index("{"))
+        written = form.model_validate(value, extra="ignore")
+    except (ValueError, ValidationError, RecursionError):
+        return Fault.MALFORMED
+    fields = written.model_dump().values()
+    return written if any(any(field) if isinstance(field, tuple) else field for field in fields) else Fault.EMPTY

@@ -1,0 +1,1 @@
+"""Tasks and the environments that they are played in."""

@@ -1,0 +1,205 @@
+"""Reading CSV, TSV, JSON, JSON Lines and xlsx files into records of text. No value is ever retyped."""
+
+import csv
+import datetime
+import io
+import itertools
+import json
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import chardet
+
+from evogate.core.errors import InputError, describe
+from evogate.core.values import storable
+
+MAX_FILE_MB = 200
+MAX_CELL_CHARS = 1_000_000
+HEADER_WITHIN = 30
+"""Titles and notes may fill this many rows above the header."""
+SEPARATORS = ",;\t|"
+
+
+class Record(NamedTuple):
+    place: str
+    """Where a person finds it, such as ``tasks.csv, row 12``."""
+    cells: dict[str, str]
+    """By `column_key`."""
+
+
+def column_key(name: str) -> str:
+    return "_".join(name.replace("\ufeff", "").casefold().split())
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    data = _read_bytes(path)
+    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
+    try:
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"Cannot read {path} as text ({error}). Save it as UTF-8.") from error
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_MB * 2**20 + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(data) > MAX_FILE_MB * 2**20:
+        raise InputError(f"{path} is larger than the limit of {MAX_FILE_MB} MB. Use a sample of it.")
+    return data
+
+
+def read_records(path: Path, needed: Sequence[str], encoding: str | None) -> list[Record]:
+    """The file's records. The header is the first row that names all the needed columns."""
+    suffix = path.suffix.lower()
+    if suffix in (".xlsx", ".xlsm"):
+        return _table(path.name, _worksheets(path), needed)
+    if suffix in (".xls", ".ods", ".numbers", ".parquet"):
+        raise InputError(f"{suffix} files cannot be read. Save {path.name} as CSV or xlsx.")
+    text = read_text(path, encoding)
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return from_objects(path.name, _json_objects(path.name, text), needed)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
+    return _table(path.name, [_delimited(path.name, text, separator) for separator in SEPARATORS], needed)
+
+
+Rows = Callable[[bool], Iterator[list[str]]]
+"""One way to read a file as a table. The argument says whether to refuse malformed rows."""
+
+
+def _delimited(name: str, text: str, separator: str) -> Rows:
+    def rows(strict: bool) -> Iterator[list[str]]:
+        number = 0
+        lines = io.StringIO(text, newline=None)
+        # Tab-separated files are often written without quoting, so a cell may begin with a quote of its own.
+        unquoted = separator == "\t" and re.search(r'(?m)(?:^|\t)"[^"\t\n]*"[^"\t\r\n]', text)
+        quote = None if unquoted else '"'
+        try:
+            for row in csv.reader(
+                lines, delimiter=separator, quotechar=quote, skipinitialspace=separator != "\t", strict=strict
+            ):
+                number += 1
+                yield row
+        except csv.Error as error:
+            if strict:
+                raise InputError(
+                    f"{name}, row {number + 1}: {error}. Check its quotation marks: a cell that starts with one "
+                    "must end with one, and those inside it are doubled."
+                ) from error
+
+    return rows
+
+
+def _worksheets(path: Path) -> list[Rows]:
+    import openpyxl
+
+    data = io.BytesIO(_read_bytes(path))
+    try:
+        if sum(part.file_size for part in zipfile.ZipFile(data).infolist()) > MAX_FILE_MB * 2**20:
+            raise InputError(f"{path} unpacks to more than the limit of {MAX_FILE_MB} MB. Use a sample of it.")
+        sheets = []
+        for sheet in openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # some programs store a wrong size
+            if sheet.sheet_state == "visible":
+                sheets.append([[_shown(cell) for cell in row] for row in sheet.iter_rows()])
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl has no error of its own for a damaged file
+        raise InputError(f"{path} is not a readable xlsx file ({describe(error)}). Save it again.") from error
+    return [lambda _, rows=rows: iter(rows) for rows in sheets]  # type: ignore[misc]
+
+
+def _shown(cell: Any) -> str:
+    """A cell as the spreadsheet shows it, for the formats that keep zeros such as those of 007 and 1.10."""
+    value = cell.value
+    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
+        return value.date().isoformat()
+    if type(value) in (int, float):
+        if zeros := re.fullmatch(r"(0+)(?:\.(0+))?(%?)", cell.number_format):
+            whole, decimals, percent = len(zeros[1]), len(zeros[2] or ""), zeros[3]
+            width = whole + decimals + bool(decimals)
+            return f"{value * (100 if percent else 1):0{width}.{decimals}f}{percent}"
+        return f"{value:.15g}" if isinstance(value, float) else str(value)
+    return "" if value is None else str(value)
+
+
+def _table(name: str, readings: Sequence[Rows], needed: Sequence[str]) -> list[Record]:
+    heads = [list(itertools.islice(rows(False), HEADER_WITHIN)) for rows in readings]
+    for rows, head in zip(readings, heads, strict=True):
+        for above, row in enumerate(head):
+            header = [column_key(cell) for cell in row]
+            if set(needed) <= set(header):
+                return list(_records(name, header, itertools.islice(enumerate(rows(True), 1), above + 1, None)))
+    filled = [[cell.strip() for cell in row if cell.strip()] for head in heads for row in head]
+    named = [row for row in filled if set(needed) & set(map(column_key, row))]
+    firsts = [next((row for row in head if sum(map(bool, row)) > 1), []) for head in heads]
+    raise _missing(name, needed, max(named or firsts or [[]], key=len))
+
+
+def _records(name: str, header: list[str], rows: Iterable[tuple[int, list[str]]]) -> Iterator[Record]:
+    if twice := next((column for column in header if column and header.count(column) > 1), None):
+        raise InputError(f"{name} has two columns named '{twice}'. Rename one.")
+    for number, row in rows:
+        cells = [cell.strip() for cell in row]
+        if not any(cells) or list(map(column_key, cells)) == header:
+            continue
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{name}, row {number} has {len(cells)} cells, and the header has {len(header)}. "
+                "Put quotation marks around a cell that holds the separator."
+            )
+        yield Record(f"{name}, row {number}", dict(zip(header, cells, strict=False)))
+
+
+def _json_objects(name: str, text: str) -> list[object]:
+    """The items of a list, of an object that holds one list, or of a series of objects."""
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+    values: list[Any] = []
+    position, visible = 0, re.compile(r"[^\s\ufeff]")
+    try:
+        while start := visible.search(text, position):
+            value, position = decoder.raw_decode(text, start.start())
+            values.append(value)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{name} is not valid JSON or JSON Lines ({error}). Mend it.") from error
+    if len(values) == 1:
+        inside = values[0].values() if isinstance(values[0], dict) else values
+        lists = [value for value in inside if isinstance(value, list)]
+        if len(lists) == 1:
+            return lists[0]
+    return values
+
+
+def from_objects(name: str, objects: Iterable[object], needed: Sequence[str]) -> list[Record]:
+    records = []
+    for number, item in enumerate(objects, 1):
+        place = f"{name}, item {number}"
+        if not isinstance(item, Mapping):
+            raise InputError(f"{place} is not an object with the keys {' and '.join(needed)}.")
+        cells = {column_key(str(key)): _as_text(value) for key, value in item.items()}
+        if any(cells.values()):
+            records.append(Record(place, cells))
+    columns = list(dict.fromkeys(column for record in records for column in record.cells))
+    if not set(needed) <= set(columns):
+        raise _missing(name, needed, columns)
+    return records
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, bool | list | dict):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None else storable(str(value)).strip()
+
+
+def _missing(name: str, needed: Sequence[str], found: Sequence[str]) -> InputError:
+    missing = [column for column in needed if column not in map(column_key, found)]
+    shown = ", ".join(f"{column:.40}" for column in found[:12]) or "none"
+    return InputError(
+        f"{name} has no column {' or '.join(map(repr, missing or needed))}. Its columns: {shown}. "
+        "Rename them, or name yours with --input-column and --answer-column."
+    )

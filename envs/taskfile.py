@@ -1,0 +1,84 @@
+"""From a file's records to tasks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from evogate.core import usercode
+from evogate.core.errors import InputError
+from evogate.core.values import Frozen
+from evogate.envs import sheets
+from evogate.envs.protocol import Split, Task
+from evogate.envs.questions import QuestionsConfig, configure
+from evogate.envs.scorers import folded
+
+SPLIT_NAMES = {
+    **dict.fromkeys(["evolve", "train", "training"], Split.EVOLVE),
+    **dict.fromkeys(["validate", "validation", "valid", "val", "dev"], Split.VALIDATE),
+    "test": Split.TEST,
+}
+NAMED_AT_MOST = 5
+
+TaskSource = str | Path | Iterable[Mapping[str, object]]
+
+
+class FileOptions(Frozen):
+    input_column: str = "input"
+    answer_column: str = "answer"
+    encoding: str | None = None
+    scorer: str | None = None
+
+
+class TaskSet(NamedTuple):
+    source: str
+    tasks: list[Task]
+    environment: QuestionsConfig
+    warnings: list[str]
+
+
+def load_tasks(source: TaskSource, options: FileOptions) -> TaskSet:
+    input, answer = sheets.column_key(options.input_column), sheets.column_key(options.answer_column)
+    if input == answer:
+        raise InputError("The input and the answer must be different columns.")
+    # A Python scorer may need no answer.
+    needed = [input] if (options.scorer or "").startswith(usercode.PREFIX) else [input, answer]
+    if isinstance(source, str | Path):
+        path = Path(source).expanduser().absolute()
+        name, records = str(path), sheets.read_records(path, needed, options.encoding)
+    else:
+        name, records = "the task list", sheets.from_objects("the task list", source, needed)
+    if not records:
+        raise InputError(f"{name} has a header and no tasks. Add at least 10.")
+
+    has_splits = "split" not in (input, answer) and any(record.cells.get("split") for record in records)
+    tasks = []
+    for number, (place, cells) in enumerate(records, 1):
+        for column in needed:
+            if not cells.get(column):
+                raise InputError(f"{place} has no {column}. Fill it in, or delete the row.")
+            if len(cells[column]) > sheets.MAX_CELL_CHARS:
+                raise InputError(f"{place}: the {column} is past the limit of {sheets.MAX_CELL_CHARS:,} characters.")
+        # A column that is the answer must not also be the type, which methods see on held-out tasks.
+        optional = {key: cells.get(key, "") for key in ("group", "type") if key not in (input, answer)}
+        split = _split(place, cells.get("split", "")) if has_splits else None
+        tasks.append(Task(id=f"t{number}", input=cells[input], answer=cells.get(answer, ""), split=split, **optional))
+
+    places = [record.place for record in records]
+    return TaskSet(name, tasks, configure(tasks, places, options.scorer), _conflicts(tasks, places))
+
+
+def _split(place: str, name: str) -> Split:
+    if folded(name) not in SPLIT_NAMES:
+        raise InputError(f"{place} has the split {name!r:.40}. Give every task one of evolve, validate and test.")
+    return SPLIT_NAMES[folded(name)]
+
+
+def _conflicts(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
+    first: dict[str, tuple[Task, str]] = {}
+    found = []
+    for task, place in zip(tasks, places, strict=True):
+        other, other_place = first.setdefault(folded(task.input), (task, place))
+        if folded(other.answer) != folded(task.answer):
+            found.append(f"{other_place} and {place.rpartition(', ')[2]} have the same input and different answers.")
+    more = len(found) - NAMED_AT_MOST
+    return found[:NAMED_AT_MOST] + ([f"So have {more} more pairs."] if more > 0 else [])

@@ -1,0 +1,1 @@
+"""RSEA: recursive self-evolving agents via held-out selection (arXiv 2606.28374)."""

@@ -1,0 +1,55 @@
+"""RSEA's context: a strategy, skills and a playbook."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import ClassVar
+
+from evogate.core.values import Frozen
+from evogate.engine.context import Case, Context, Guidance
+
+
+class Skill(Frozen):
+    topic: str = ""
+    """What it is about. A later skill on the same topic replaces it."""
+    text: str
+
+
+class Play(Frozen):
+    topic: str = ""
+    how: Case | str
+    """A procedure in words. For a task of one step, it is the worked case itself."""
+
+
+class Layers(Context):
+    kind: ClassVar[str] = "rsea"
+
+    strategy: str = ""
+    skills: tuple[Skill, ...] = ()
+    playbook: tuple[Play, ...] = ()
+    """Oldest first."""
+    cases_as_turns: bool = True
+
+    def guidance(self) -> Guidance:
+        lists = {
+            "Skills": [skill.text for skill in self.skills],
+            "Playbook": [play.how for play in self.playbook if isinstance(play.how, str)],
+        }
+        sections = ["\n- ".join([f"{title}:", *lines]) for title, lines in lists.items() if lines]
+        guidance = Guidance(
+            text="\n\n".join([self.strategy, *sections]).strip(),
+            cases=tuple(play.how for play in self.playbook if isinstance(play.how, Case)),
+        )
+        return guidance if self.cases_as_turns else Guidance(text=guidance.as_text())
+
+    def within(self, tokens: int, count: Callable[[str], int]) -> "Layers":
+        """Leave out entries until the rest fit: spare cases first, then the oldest of the longer layer."""
+        skills, playbook, layers = list(self.skills), list(self.playbook), self
+        while (skills or playbook) and layers.guidance().tokens(count) > tokens:
+            sizes = Counter(play.topic for play in playbook)
+            fullest = max(playbook, key=lambda play: sizes[play.topic], default=None)
+            if fullest and (sizes[fullest.topic] > 1 or len(playbook) > 2 * len(skills)):
+                playbook.remove(fullest)
+            else:
+                skills.pop(0)
+            layers = self.model_copy(update={"skills": tuple(skills), "playbook": tuple(playbook)})
+        return layers

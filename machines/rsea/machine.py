@@ -1,0 +1,187 @@
+"""RSEA: each generation plays the working context, rewrites it, and lets held-out tasks decide."""
+
+from collections import Counter
+from collections.abc import Mapping
+from enum import Enum, auto
+
+from evogate.engine.context import EMPTY, Guidance
+from evogate.engine.ending import Ending
+from evogate.engine.machine import Edge, Evidence, Method
+from evogate.engine.meter import Workload
+from evogate.engine.selection import Scored, Selecting, Validation, mean, selection_edges, validate
+from evogate.engine.tools import Rollout, Scores, Tools
+from evogate.engine.writing import Fault
+from evogate.envs.protocol import Split
+from evogate.machines.rsea import rewrite
+from evogate.machines.rsea.layers import Layers
+from evogate.machines.rsea.settings import Settings
+
+
+class State(Enum):
+    BASELINE = auto()
+    ROLLOUT = auto()
+    REWRITE = auto()
+    VALIDATE = auto()
+    NEXT = auto()
+
+
+def is_usable(evidence: "Written") -> bool:
+    return evidence.fault is None
+
+
+def generations_left(evidence: "Progress") -> bool:
+    return evidence.generation < evidence.generations
+
+
+EDGES = (
+    Edge("start", State.BASELINE, State.ROLLOUT),
+    Edge("reflect", State.ROLLOUT, State.REWRITE),
+    Edge("propose", State.REWRITE, State.VALIDATE, is_usable),
+    Edge("discard", State.REWRITE, State.NEXT),
+    *selection_edges(State.VALIDATE, State.NEXT),
+    Edge("next_generation", State.NEXT, State.ROLLOUT, generations_left),
+    Edge("finish", State.NEXT, Ending.NOMINATE),
+)
+
+
+class Memory(Selecting[Layers]):
+    working: Scored[Layers] = Scored[Layers]()
+    best: Scored[Layers] = Scored[Layers]()
+    generation: int = 0
+    """Generations finished."""
+    rollout: Rollout | None = None
+    tried: tuple[str, ...] = ()
+    """The ids of the candidates that were proposed."""
+    validated: int = 0
+    discarded: dict[Fault, int] = {}  # noqa: RUF012  (pydantic copies defaults)
+
+
+class Played(Evidence):
+    context: str
+    split: Split
+    scores: Scores
+
+    def summary(self) -> str:
+        who = "The starting agent" if self.context == EMPTY.id() else "The working context"
+        return f"{who} scored {mean(self.scores):.0%} on {len(self.scores)} {self.split} tasks."
+
+
+class Written(Evidence):
+    context: str
+    candidate: Guidance
+    tokens: int
+    asked: int
+    unusable: dict[Fault, int]
+    """The writer's replies that were left out."""
+    fault: Fault | None
+
+    def summary(self) -> str:
+        unusable = f" Of {self.asked} lessons, {_counted(self.unusable)}." if self.unusable else ""
+        if self.fault:
+            return f"The candidate is {self.fault}, and costs no validation.{unusable}"
+        return f"A candidate of {self.tokens} tokens was written.{unusable}"
+
+
+class Progress(Evidence):
+    generation: int
+    generations: int
+
+    def summary(self) -> str:
+        return f"Generation {self.generation} of {self.generations} is done."
+
+
+def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+    split = Split(tools.settings.select_on)
+    start = Scored[Layers](scores=tools.score(EMPTY, split))
+    evidence = Played(context=EMPTY.id(), split=split, scores=start.scores)
+    return memory.model_copy(update={"working": start, "best": start}), evidence
+
+
+def rollout(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+    working = memory.working.context or EMPTY
+    played = tools.rollout(working)
+    evidence = Played(context=working.id(), split=Split.EVOLVE, scores=played.scores)
+    return memory.model_copy(update={"rollout": played}), evidence
+
+
+def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
+    assert memory.rollout is not None
+    writer = rewrite.in_small_calls if tools.settings.rewrite == "small" else rewrite.in_one_call
+    candidate, asked, faults = writer(tools, memory.working.context or Layers(), tools.episodes(memory.rollout))
+    id, guidance = candidate.id(), candidate.guidance()
+    tokens = guidance.tokens(tools.count)
+    fault = None
+    if faults and len(faults) == asked:
+        fault = Counter(faults).most_common(1)[0][0]
+    elif id == EMPTY.id():
+        fault = Fault.EMPTY
+    elif tokens > rewrite.token_limit(tools):
+        fault = Fault.OVER_BUDGET
+    elif id in memory.tried:
+        fault = Fault.ALREADY_TRIED
+
+    if fault:
+        update: dict[str, object] = {"discarded": memory.discarded | {fault: memory.discarded.get(fault, 0) + 1}}
+    else:
+        update = {"candidate": candidate, "tried": (*memory.tried, id)}
+    evidence = Written(
+        context=id, candidate=guidance, tokens=tokens, asked=asked, unusable=Counter(faults), fault=fault
+    )
+    return memory.model_copy(update=update | {"rollout": None}), evidence
+
+
+def select(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Validation]:
+    evidence = validate(tools, memory, Split(tools.settings.select_on))
+    return memory.model_copy(update={"validated": memory.validated + 1}), evidence
+
+
+def count_generation(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
+    evidence = Progress(generation=memory.generation + 1, generations=tools.settings.generations)
+    return memory.model_copy(update={"generation": evidence.generation}), evidence
+
+
+def report(memory: Memory) -> str:
+    scored = f"{memory.validated} candidate{' was' if memory.validated == 1 else 's were'} scored"
+    if not memory.discarded:
+        return f"{scored}."
+    advice = "" if memory.validated else " The writer gave nothing usable: try a stronger --writer."
+    return f"{scored}; of the others, {_counted(memory.discarded)}.{advice}"
+
+
+def _counted(faults: Mapping[Fault, int]) -> str:
+    return " and ".join(f"{count} {'was' if count == 1 else 'were'} {fault}" for fault, count in faults.items())
+
+
+def workload(settings: Settings, state: Enum, memory: Memory, sizes: Mapping[Split, int]) -> Workload:
+    later = settings.generations - memory.generation - 1
+
+    def times(stage: State) -> int:
+        return later + int(state.value <= stage.value)
+
+    selecting = times(State.VALIDATE) + (state is State.BASELINE)
+    return Workload(
+        episodes=times(State.ROLLOUT) * sizes[Split.EVOLVE] + selecting * sizes[Split(settings.select_on)],
+        lessons=times(State.REWRITE) * (settings.lessons + 1 if settings.rewrite == "small" else 1),
+        contexts=times(State.VALIDATE),
+        context_tokens=settings.context_tokens,
+    )
+
+
+RSEA = Method(
+    name="rsea",
+    summary="Rewrites a strategy, skills and a playbook, and keeps what held-out tasks prefer.",
+    settings=Settings,
+    memory=Memory,
+    edges=EDGES,
+    handlers={
+        State.BASELINE: baseline,
+        State.ROLLOUT: rollout,
+        State.REWRITE: write,
+        State.VALIDATE: select,
+        State.NEXT: count_generation,
+    },
+    nominee=Memory.nominee,
+    report=report,
+    workload=workload,
+    prompts=rewrite.PROMPTS,
+)

@@ -1,0 +1,149 @@
+"""Writing the next candidate from the working layers and a rollout's episodes."""
+
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pydantic import Field
+
+from evogate.core.prompts import Prompts
+from evogate.core.values import Frozen
+from evogate.engine.actor import Episode
+from evogate.engine.tools import Tools
+from evogate.engine.writing import Fault, Line, fitted, read, schema_of
+from evogate.envs.protocol import Ability
+from evogate.machines.rsea.layers import Layers, Play, Skill
+from evogate.machines.rsea.settings import Settings
+from evogate.machines.rsea.topics import Topic, balanced, case_of, failed, shows_working, topics
+from evogate.models.protocol import Request
+
+PROMPTS = Prompts(__file__)
+LESSON_TOKENS = 64
+NEW_CASES = 2
+"""The most cases that a topic gains in a generation."""
+
+
+class Condition(Frozen):
+    when: Line
+
+
+class Rule(Frozen):
+    rule: Line
+
+
+class Strategy(Frozen):
+    strategy: Line
+
+
+class AllLayers(Frozen):
+    strategy: Line
+    skills: tuple[Line, ...] = Field(max_length=12)
+    playbook: tuple[Line, ...] = Field(max_length=6)
+
+
+class Draft(NamedTuple):
+    layers: Layers
+    asked: int
+    faults: list[Fault]
+    """One for each reply that could not be used."""
+
+
+def token_limit(tools: Tools[Settings]) -> int:
+    return min(tools.settings.context_tokens, tools.window // 2)
+
+
+def _request(
+    tools: Tools[Settings], template: str, form: type[Frozen], episodes: Sequence[Episode], **values: object
+) -> Request | None:
+    room = min(token_limit(tools) + LESSON_TOKENS, tools.writer_window // 2) if form is AllLayers else LESSON_TOKENS
+    blank = Request((), "rewrite", room, schema=schema_of(form), temperature=tools.settings.temperature)
+    return fitted(
+        tools,
+        blank,
+        lambda shown: PROMPTS.turns(template, instruction=tools.instruction, episodes=shown, **values),
+        episodes,
+    )
+
+
+def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Draft:
+    """The paper's rewrite: every layer at once, from a balanced sample."""
+    settings = tools.settings
+    sample = balanced(tools.random("sample").sample(episodes, len(episodes)))[: 4 * settings.episodes]
+    words = token_limit(tools) // 3
+    request = _request(tools, "single", AllLayers, sample, working=working, layers=settings.layers, words=words)
+    written = read(tools.ask([request])[0], AllLayers) if request else Fault.OVER_BUDGET
+    if isinstance(written, Fault):
+        return Draft(working, 1, [written])
+    layers = Layers(
+        strategy=written.strategy if "strategy" in settings.layers else "",
+        skills=tuple(Skill(text=text) for text in written.skills if text and "skills" in settings.layers),
+        playbook=tuple(Play(how=text) for text in written.playbook if text and "playbook" in settings.layers),
+    )
+    return Draft(layers, 1, [])
+
+
+def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Draft:
+    """One call for each topic that needs a lesson, and one for the strategy. Code assembles the rest."""
+    settings = tools.settings
+    found = topics(episodes, Ability.CHOICES in tools.abilities, tools.random("topics"))
+    skills = {skill.topic: skill.text for skill in working.skills}
+    wanted: list[tuple[Topic | None, type[Condition | Rule | Strategy], Request | None]] = []
+    if "skills" in settings.layers:
+        for topic in [topic for topic in found if topic.failures or topic.name not in skills][: settings.lessons]:
+            template, form = ("condition", Condition) if topic.label else ("rule", Rule)
+            shown = topic.episodes[: settings.episodes]
+            wanted.append((topic, form, _request(tools, template, form, shown, label=topic.label)))
+    if "strategy" in settings.layers:
+        shown = balanced([topic.episodes[0] for topic in found])[: settings.episodes]
+        wanted.append((None, Strategy, _request(tools, "strategy", Strategy, shown, current=working.strategy)))
+
+    replies = iter(tools.ask([request for _, _, request in wanted if request]))
+    strategy, faults = working.strategy, []
+    for about, kind, request in wanted:
+        written = read(next(replies), kind) if request else Fault.OVER_BUDGET
+        if isinstance(written, Fault):
+            faults.append(written)
+        elif isinstance(written, Strategy):
+            strategy = written.strategy
+        elif about and isinstance(written, Condition | Rule):
+            skills.pop(about.name, None)  # so that the newest stands last
+            skills[about.name] = _skill(written, about)
+
+    layers = Layers(
+        strategy=strategy,
+        skills=tuple(Skill(topic=topic, text=text) for text, topic in {v: k for k, v in skills.items()}.items()),
+        playbook=_playbook(tools, working, found, tools.random("cases")) if "playbook" in settings.layers else (),
+        cases_as_turns=settings.cases_as == "turns",
+    )
+    return Draft(layers.within(token_limit(tools), tools.count), len(wanted), faults)
+
+
+def _skill(written: Condition | Rule, topic: Topic) -> str:
+    if isinstance(written, Rule):
+        return written.rule
+    return f"If {written.when.removeprefix('If ').removeprefix('if ').rstrip('.')}, reply {topic.label}"
+
+
+def _playbook(tools: Tools[Settings], working: Layers, found: Sequence[Topic], draw: random.Random) -> tuple[Play, ...]:
+    """A topic with room gains any case. A full one gains only what the agent got wrong, and drops its oldest."""
+    own_words = shows_working([episode for topic in found for episode in topic.episodes])
+    new, dropped = [], []
+    for topic in found:
+        kept = [play for play in working.playbook if play.topic == topic.name]
+        gained: list[Play] = []
+        for episode in topic.episodes:
+            case = case_of(episode, own_words)
+            has_room = len(kept) + len(gained) < tools.settings.cases
+            if (
+                case is not None
+                and (has_room or failed(episode))
+                and all(play.how != case for play in working.playbook)
+                and tools.count(case.input + case.reply) <= token_limit(tools) // 3
+            ):
+                gained.append(Play(topic=topic.name, how=case))
+            if len(gained) == min(NEW_CASES, tools.settings.cases):
+                break
+        dropped += kept[: max(0, len(kept) + len(gained) - tools.settings.cases)]
+        new += gained
+    # Shuffled, since a model leans toward the label of the last few cases.
+    return (*(play for play in working.playbook if play not in dropped), *draw.sample(new, len(new)))

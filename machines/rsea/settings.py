@@ -1,0 +1,37 @@
+"""RSEA's settings. The paper publishes none of these values, so all are ours."""
+
+from typing import Literal, get_args
+
+from pydantic import Field, field_validator
+
+from evogate.core.values import Frozen
+
+Layer = Literal["strategy", "skills", "playbook"]
+
+
+class Settings(Frozen):
+    generations: int = Field(4, ge=1)
+    """Candidates to write."""
+    layers: tuple[Layer, ...] = Field(get_args(Layer), min_length=1)
+    """The layers in use, with commas between. Fewer is the paper's layer ablation."""
+    select_on: Literal["validate", "evolve"] = "validate"
+    """The split that chooses between candidates. evolve is the paper's selection ablation."""
+    rewrite: Literal["small", "single"] = "small"
+    """small asks for one lesson at a time. single is the paper's one call, for strong models."""
+    lessons: int = Field(10, ge=1)
+    """The most skills that small calls rewrite in a generation."""
+    episodes: int = Field(3, ge=1)
+    """Episodes shown to each small call. The single call sees four times as many."""
+    cases: int = Field(3, ge=1)
+    """The most worked cases that the playbook keeps on one topic."""
+    cases_as: Literal["turns", "text"] = "turns"
+    """How the agent sees the cases: as earlier turns, or as text in the system message."""
+    context_tokens: int = Field(1000, ge=16)
+    """The most tokens in a context. It never takes more than half of the model's window."""
+    temperature: float = Field(0.3, ge=0, le=2)
+    """The writer's temperature."""
+
+    @field_validator("layers", mode="before")
+    @classmethod
+    def _from_text(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value

@@ -1,0 +1,1 @@
+"""Backbones: the models that a run talks to, and how they reach the disk."""

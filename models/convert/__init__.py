@@ -1,0 +1,1 @@
+"""Converting a Llama-architecture safetensors model to a quantized GGUF file, without torch."""

@@ -1,0 +1,106 @@
+"""Writes a Llama model's shape and weights as a 16-bit GGUF file, one tensor at a time."""
+
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gguf
+import ml_dtypes  # noqa: F401  (teaches numpy bfloat16, which most weights are stored in)
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import safe_open
+
+from evogate.core.errors import InputError
+from evogate.models.convert.vocabulary import add_vocabulary
+
+Config = dict[str, Any]
+
+
+def write_gguf(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
+    config = json.loads((folder / "config.json").read_bytes())
+    if config.get("quantization_config"):
+        raise InputError("These weights are already quantized for another runtime.")
+    config.setdefault("num_key_value_heads", config["num_attention_heads"])
+    config["head_dim"] = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
+    rope = {"rope_theta": config.get("rope_theta", 10_000)}
+    rope |= config.get("rope_scaling") or config.get("rope_parameters") or {}
+
+    writer = gguf.GGUFWriter(target, "llama")
+    _add_shape(writer, config, rope["rope_theta"])
+    add_vocabulary(writer, folder, config)
+    tensors = _declare_tensors(writer, folder, config)
+    factors = rope_factors(rope, config["head_dim"])
+    if factors is not None:
+        writer.add_tensor_info("rope_freqs.weight", factors.shape, factors.dtype, factors.nbytes)
+
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_ti_data_to_file()
+    for done, (file, name) in enumerate(tensors, 1):
+        with safe_open(file, "numpy") as source:  # anew each time, so that mapped pages are let go
+            writer.write_tensor_data(_converted(name, source.get_tensor(name), config))
+        progress(done, len(tensors))
+    if factors is not None:
+        writer.write_tensor_data(factors)
+    writer.close()
+
+
+def _add_shape(writer: gguf.GGUFWriter, config: Config, theta: float) -> None:
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_key_length(config["head_dim"])
+    writer.add_value_length(config["head_dim"])
+    writer.add_rope_dimension_count(config["head_dim"])
+    writer.add_rope_freq_base(theta)
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+
+
+def _declare_tensors(writer: gguf.GGUFWriter, folder: Path, config: Config) -> list[tuple[Path, str]]:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    tensors = []
+    for file in sorted(folder.glob("model*.safetensors")):
+        with safe_open(file, "numpy") as source:
+            for name in sorted(source.keys()):
+                if name.endswith("rotary_emb.inv_freq"):
+                    continue
+                renamed = names.get_name(name, try_suffixes=(".weight", ".bias"))
+                if renamed is None:
+                    raise InputError(f"The tensor {name} is no part of the Llama architecture.")
+                shape = source.get_slice(name).get_shape()
+                dtype = _dtype(len(shape))
+                writer.add_tensor_info(renamed, shape, dtype, math.prod(shape) * dtype.itemsize)
+                tensors.append((file, name))
+    return tensors
+
+
+def _dtype(dimensions: int) -> np.dtype[Any]:
+    return np.dtype(np.float32 if dimensions == 1 else np.float16)
+
+
+def _converted(name: str, tensor: NDArray[Any], config: Config) -> NDArray[Any]:
+    if ".q_proj." in name or ".k_proj." in name:
+        # Hugging Face rotates a head's two halves against each other; llama.cpp rotates neighbours.
+        halves = tensor.reshape(-1, 2, config["head_dim"] // 2, *tensor.shape[1:])
+        tensor = halves.swapaxes(1, 2).reshape(tensor.shape)
+    return tensor.astype(_dtype(tensor.ndim))
+
+
+def rope_factors(rope: Config, head_size: int) -> NDArray[np.float32] | None:
+    """What each rotary frequency is divided by, in models that stretch their window as Llama 3.1 does."""
+    kind = rope.get("rope_type", rope.get("type", "default"))
+    if kind == "default":
+        return None
+    if kind != "llama3":
+        raise InputError(f"This model scales positions by '{kind}', which evogate does not convert.")
+    wavelengths = 2 * np.pi * rope["rope_theta"] ** (np.arange(0, head_size, 2) / head_size)
+    turns = rope["original_max_position_embeddings"] / wavelengths
+    kept = np.clip((turns - rope["low_freq_factor"]) / (rope["high_freq_factor"] - rope["low_freq_factor"]), 0, 1)
+    return np.asarray(1 / ((1 - kept) / rope["factor"] + kept), np.float32)

@@ -1,0 +1,120 @@
+"""``hf:ORG/NAME[:QUANT]``: models from Hugging Face, kept as GGUF files in a cache that works offline."""
+
+import hashlib
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from evogate.core.errors import EvogateError, InputError
+from evogate.core.values import Frozen
+from evogate.core.watch import Watcher
+
+PREFIX = "hf:"
+SPEC = re.compile(r"hf:(?P<repository>\w[\w.-]*/\w[\w.-]*)(?::(?P<quant>\w+))?")
+PREFERRED = ("Q8_0", "Q4_K_M", "Q4_0")
+"""The quantization taken when none is named: the first that the repository has."""
+INSTEAD = "Use a GGUF build of it (often hf:ORG/NAME-GGUF), or a GGUF file made with llama.cpp's converter."
+
+
+class CachedModel(Frozen):
+    spec: str
+    path: Path
+    bytes: int
+    sha256: str
+    revision: str
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("EVOGATE_CACHE") or platformdirs.user_cache_dir("evogate")) / "models"
+
+
+def cached_models() -> list[CachedModel]:
+    return [model for path in sorted(cache_folder().glob("*/*.gguf")) if (model := _cached(path))]
+
+
+def fetch(spec: str, watcher: Watcher) -> CachedModel:
+    """The model from the cache. Only a model that is not there yet touches the network."""
+    match = SPEC.fullmatch(spec)
+    if not match:
+        raise InputError(f"'{spec}' names no model. Write it as hf:ORG/NAME or hf:ORG/NAME:QUANT.")
+    repository, quant = match["repository"], (match["quant"] or "").upper()
+    folder = cache_folder() / repository.replace("/", "--")
+    for name in [quant] if quant else _default_name(folder):
+        if model := _cached(folder / f"{folder.name.partition('--')[2]}-{name}.gguf"):
+            return model
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder / "lock"):
+            return _download(repository, quant, folder, watcher)
+    except OSError as error:
+        raise EvogateError(f"Cannot store {spec} in {folder}: {error}. Free space, or set EVOGATE_CACHE.") from error
+
+
+def _default_name(folder: Path) -> list[str]:
+    marker = folder / "default"
+    return [marker.read_text()] if marker.exists() else []
+
+
+def _cached(path: Path) -> CachedModel | None:
+    record = path.with_suffix(".json")
+    if not (path.exists() and record.exists()):
+        return None
+    return CachedModel(path=path, bytes=path.stat().st_size, **json.loads(record.read_text()))
+
+
+def _download(repository: str, wanted: str, folder: Path, watcher: Watcher) -> CachedModel:
+    from evogate.models.convert.launch import QUANTS, convert
+    from evogate.models.repository import Repository
+
+    source = Repository(repository, watcher)
+    ggufs = [file for file in source.files if file.endswith(".gguf") and "mmproj" not in file]
+    quant, file = _choose_gguf(repository, ggufs, wanted) if ggufs else (wanted or PREFERRED[0], None)
+    path = folder / f"{folder.name.partition('--')[2]}-{quant}.gguf"
+    if not _cached(path):
+        partial = path.with_suffix(".partial")
+        if file:
+            _link(source.download(file).resolve(), partial)
+        elif quant in QUANTS:
+            convert(source.download_llama(INSTEAD), partial, quant, watcher)
+        else:
+            raise InputError(f"Cannot quantize to {quant}. Choose from {', '.join(QUANTS)}.")
+        with partial.open("rb") as stream:
+            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+        record = {"spec": f"{PREFIX}{repository}:{quant}", "sha256": sha256, "revision": source.revision}
+        path.with_suffix(".json").write_text(json.dumps(record))
+        partial.replace(path)  # last, so that a kill leaves no model that looks whole
+    if not wanted:
+        (folder / "default").write_text(quant)
+    model = _cached(path)
+    assert model is not None
+    return model
+
+
+def _choose_gguf(repository: str, files: list[str], wanted: str) -> tuple[str, str]:
+    by_quant = {
+        match[1].upper() if (match := re.search(r"(?i)((?:I?Q\d|B?F\d\d)\w*)\.gguf$", file)) else "GGUF": file
+        for file in sorted(files, key=len, reverse=True)
+        if not re.search(r"-\d+-of-\d+\.gguf$", file)
+    }
+    only = list(by_quant) if len(by_quant) == 1 else []
+    for quant in [wanted] if wanted else [*PREFERRED, *only]:
+        if quant in by_quant:
+            return quant, by_quant[quant]
+    raise InputError(
+        f"{repository} has no {wanted or 'default'} model in one file. "
+        f"It has: {', '.join(sorted(by_quant)) or 'only split files'}. Name one as hf:{repository}:QUANT."
+    )
+
+
+def _link(source: Path, target: Path) -> None:
+    """Give the hub's own copy a second name, or copy it when the caches are on different disks."""
+    target.unlink(missing_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, target)

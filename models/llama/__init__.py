@@ -1,0 +1,1 @@
+"""llama.cpp in process, on its low-level API."""

@@ -1,0 +1,155 @@
+"""A GGUF model as a backbone, with continuous batching."""
+
+import hashlib
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evogate.core.errors import Breakdown, InputError
+from evogate.models.llama.cache import Cache, Slot
+from evogate.models.llama.chat import Chat
+from evogate.models.llama.decoding import Decoders
+from evogate.models.llama.native import CacheFull, Logits, Native
+from evogate.models.protocol import WIDTH, Backbone, Message, ModelOptions, Queue, Replies, Reply, Speed
+
+
+@dataclass(eq=False)
+class Job:
+    ticket: int
+    tokens: list[int]
+    """The prompt, and the reply so far."""
+    decoding: Generator[None, Logits, Reply]
+    slot: Slot | None = None
+
+
+class LlamaBackbone(Backbone):
+    greedy_ignores_seed = True
+
+    def __init__(self, path: Path, options: ModelOptions, *, spec: str, sha256: str | None = None) -> None:
+        self.spec = spec
+        self.fingerprint = _checked_hash(path, sha256)
+        self._native = native = Native(path, options)
+        try:
+            self._chat = Chat(native)
+        except InputError:
+            native.close()
+            raise
+        self._decoders = Decoders(native, self._chat)
+        self.cache = Cache(native)
+        self.window = native.window
+        device = f"GPU ({native.gpu_layers} of {native.layers} layers)" if native.gpu_layers else "CPU"
+        self.description = (
+            f"{path.name} on {device}, {native.threads} threads, window {native.window}, KV cache {native.kv_mb} MB"
+        )
+
+    def count(self, text: str) -> int:
+        return len(self._chat.tokenize(text))
+
+    def count_prompt(self, messages: Sequence[Message]) -> int:
+        return len(self._chat.prompt(messages).tokens)
+
+    def complete(self, queue: Queue) -> Replies:
+        jobs: list[Job] = []
+        seats = WIDTH
+        try:
+            while queue or jobs:
+                finished = self._admit(queue, jobs)
+                if not finished:
+                    try:
+                        finished = self._step(jobs, seats)
+                    except CacheFull:
+                        seats = self._unseat(jobs)
+                        continue
+                if finished:
+                    seats = min(WIDTH, seats + 1)
+                    yield finished
+        except BaseException:
+            self.cache.clear()  # an aborted batch leaves cells that nothing accounts for
+            raise
+
+    def _admit(self, queue: Queue, jobs: list[Job]) -> list[tuple[int, Reply]]:
+        """Start requests up to the width. Returns those that needed no logits, such as a single choice."""
+        finished: list[tuple[int, Reply]] = []
+        while queue and len(jobs) + len(finished) < WIDTH:
+            ticket, request = queue.popleft()
+            prompt = self._chat.prompt(request.messages)
+            if len(prompt.tokens) >= self.window:
+                raise InputError(
+                    f"A prompt of {len(prompt.tokens)} tokens is past the model's window of {self.window}."
+                )
+            decoding = self._decoders.reply(request, prompt)
+            try:
+                next(decoding)
+                jobs.append(Job(ticket, prompt.tokens, decoding))
+            except StopIteration as done:
+                finished.append((ticket, done.value))
+        return finished
+
+    def _step(self, jobs: list[Job], seats: int) -> list[tuple[int, Reply]]:
+        """Evaluate one batch, and let each job whose logits it gave choose its next tokens."""
+        rows: list[tuple[Job, Slot, int]] = []
+        for job in jobs[:seats]:
+            if not self.cache.room:
+                break
+            job.slot = job.slot or self.cache.seat(job.tokens)
+            row = self.cache.extend(job.slot, job.tokens)
+            if row is not None:
+                rows.append((job, job.slot, row))
+        self.cache.evaluate()
+        finished = []
+        for job, slot, row in rows:
+            try:
+                job.decoding.send(self._native.logits(row))
+            except StopIteration as done:
+                finished.append((job.ticket, done.value))
+                jobs.remove(job)
+                self.cache.release(slot)
+        return finished
+
+    def _unseat(self, jobs: list[Job]) -> int:
+        """The jobs at work outgrew the cache. They keep their tokens, and go on half as many at a time."""
+        seated = sum(job.slot is not None for job in jobs)
+        if seated == 1:
+            raise Breakdown("one prompt does not fit into the KV cache; raise --kv-mb")
+        self.cache.clear()
+        for job in jobs:
+            job.slot = None
+        return seated // 2
+
+    def speed(self) -> Speed:
+        def tokens_a_second(sequences: int, length: int) -> float:
+            self.cache.clear()
+            for sequence in range(sequences):
+                tokens = [100 + sequence] * length
+                self.cache.extend(self.cache.seat(tokens), tokens)
+            started = time.perf_counter()
+            self.cache.evaluate()
+            self._native.logits(-1)  # waits for a GPU
+            return sequences * length / (time.perf_counter() - started)
+
+        try:
+            tokens_a_second(1, 2)  # pages the weights in
+            return Speed(reading=tokens_a_second(1, 64), writing=tokens_a_second(WIDTH // 2, 1))
+        finally:
+            self.cache.clear()
+
+    def close(self) -> None:
+        self._native.close()
+
+
+def _checked_hash(path: Path, expected: str | None) -> str:
+    try:
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF" and expected is None:
+                raise InputError(f"{path} is not a GGUF file. Name a .gguf model, or hf:ORG/NAME.")
+            file.seek(0)
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the model {path}: {error.strerror}. "
+            "MODEL is a GGUF file, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION."
+        ) from error
+    if expected not in (None, sha256):
+        raise InputError(f"The cached model {path} is damaged. Delete that file, and it is fetched again.")
+    return sha256

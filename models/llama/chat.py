@@ -1,0 +1,98 @@
+"""From messages to token ids through the model's own chat template, and back to text."""
+
+import ctypes
+import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import jinja2
+import llama_cpp as lc
+from llama_cpp.llama_chat_format import Jinja2ChatFormatter
+
+from evogate.core.errors import InputError
+from evogate.models.llama.native import Native
+from evogate.models.protocol import Message
+
+GUARD = "\ufdd0"
+"""A Unicode non-character. It breaks up control tokens typed in a message while the template is applied."""
+
+
+class Prompt(NamedTuple):
+    tokens: list[int]
+    opens_thinking: bool
+    """Whether the template has already written ``<think>``."""
+
+
+class Chat:
+    def __init__(self, native: Native) -> None:
+        self._vocab = vocab = native.vocab
+        template = lc.llama_model_chat_template(native.model, None)
+        if not template:
+            raise InputError("This model has no chat template. Use an instruction-tuned (chat) model.")
+        self.piece = cache(self._piece)
+        self._plain = lru_cache(maxsize=512)(self.tokenize)
+        everything = range(native.vocab_size)
+        special = lc.LLAMA_TOKEN_ATTR_CONTROL | lc.LLAMA_TOKEN_ATTR_UNKNOWN
+        marked = [token for token in everything if lc.llama_vocab_get_attr(vocab, token) & special]
+        self._controls = {text: token for token in marked if len(text := self.text([token])) > 1}
+        self._control = re.compile(
+            "(" + ("|".join(map(re.escape, sorted(self._controls, key=len, reverse=True))) or "$^") + ")"
+        )
+        self._strips_after = {
+            token for token in marked if lc.llama_vocab_get_attr(vocab, token) & lc.LLAMA_TOKEN_ATTR_RSTRIP
+        }
+        self.endings = [token for token in everything if lc.llama_vocab_is_eog(vocab, token)]
+        bos, eos = lc.llama_vocab_bos(vocab), lc.llama_vocab_eos(vocab)
+        self._start = [bos] if lc.llama_vocab_get_add_bos(vocab) else []
+        try:
+            self._format = Jinja2ChatFormatter(
+                template.decode(),
+                eos_token=self.text([eos] if eos >= 0 else []),
+                bos_token=self.text([bos] if bos >= 0 else []),
+            )
+            self._render([Message("user", "?")])
+        except (jinja2.TemplateError, ValueError) as error:
+            raise InputError(f"This model's chat template does not work ({error}). Use another model.") from error
+        try:
+            self._takes_system = GUARD in self._render([Message("system", GUARD), Message("user", "?")])
+        except (jinja2.TemplateError, ValueError):
+            self._takes_system = False
+
+    def prompt(self, messages: Sequence[Message]) -> Prompt:
+        """Only the template can write a control token: the same characters in a message stay text."""
+        if not self._takes_system and messages[0].role == "system":
+            messages = [Message("user", f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:]]
+        text = self._render([Message(role, self._guarded(content)) for role, content in messages])
+        tokens: list[int] = []
+        for index, part in enumerate(self._control.split(text)):
+            if index % 2:
+                tokens.append(self._controls[part])
+            else:
+                stripped = part.lstrip() if tokens and tokens[-1] in self._strips_after else part
+                tokens += self._plain(stripped.replace(GUARD, ""))
+        if tokens[: len(self._start)] != self._start:
+            tokens = self._start + tokens
+        return Prompt(tokens, text.rstrip().endswith("<think>"))
+
+    def _guarded(self, content: str) -> str:
+        return self._control.sub(lambda match: GUARD.join(match[0]), content)
+
+    def _render(self, messages: Sequence[Message]) -> str:
+        as_dicts: list[Any] = [message._asdict() for message in messages]
+        # Models that can answer without thinking do so: a laptop pays dearly for every thought.
+        return self._format(messages=as_dicts, enable_thinking=False).prompt
+
+    def tokenize(self, text: str) -> list[int]:
+        data = text.encode()
+        tokens = (lc.llama_token * (len(data) + 2))()
+        count = lc.llama_tokenize(self._vocab, data, len(data), tokens, len(tokens), False, False)
+        return list(tokens[:count])
+
+    def _piece(self, token: int) -> bytes:
+        buffer = ctypes.create_string_buffer(1024)
+        length = lc.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, True)
+        return buffer.raw[: max(0, length)]
+
+    def text(self, tokens: Sequence[int]) -> str:
+        return b"".join(map(self.piece, tokens)).decode(errors="replace")

@@ -1,0 +1,169 @@
+"""Choosing a reply's tokens: freely, among choices, or under a JSON Schema.
+
+Each decoder is a generator. It appends to the sequence's tokens, and yields when it needs the logits that
+follow them. Tokens that are forced are appended together, and so cost no step of their own.
+"""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+import llguidance
+import numpy as np
+from llguidance.llamacpp import lltokenizer_from_vocab
+
+from evogate.core.errors import InputError
+from evogate.core.values import canonical
+from evogate.models.llama.chat import Chat, Prompt
+from evogate.models.llama.native import Logits, Native
+from evogate.models.protocol import THINKING_TOKENS, Reply, Request
+
+MIN_P = 0.05
+"""Sampling leaves out tokens that are less likely than this share of the likeliest."""
+
+Decoding = Generator[None, Logits, str | None]
+"""Returns the text, or None when it was cut off."""
+
+
+class Sampler:
+    def __init__(self, temperature: float, seed: int) -> None:
+        self._temperature = temperature
+        self._random = np.random.default_rng(seed) if temperature else None
+
+    def __call__(self, logits: Logits) -> int:
+        if self._random is None:
+            return int(logits.argmax())
+        likely = np.flatnonzero(logits >= logits.max() + math.log(MIN_P))
+        noise = self._random.gumbel(size=len(likely))
+        return int(likely[(logits[likely] / self._temperature + noise).argmax()])
+
+
+@dataclass
+class Trie:
+    """Choices by their tokens."""
+
+    below: list[str] = field(default_factory=list)
+    children: dict[int, "Trie"] = field(default_factory=dict)
+    ends: str | None = None
+
+
+class Decoders:
+    def __init__(self, native: Native, chat: Chat) -> None:
+        self._native = native
+        self._chat = chat
+        self._trie = lru_cache(maxsize=64)(self._build_trie)
+        self._matcher = lru_cache(maxsize=64)(self._build_matcher)
+
+    def reply(self, request: Request, prompt: Prompt) -> Generator[None, Logits, Reply]:
+        """Decode a whole reply onto the end of ``prompt.tokens``."""
+        tokens, start = prompt.tokens, len(prompt.tokens)
+        sample = Sampler(request.temperature, request.seed)
+        opening = "<think>" if prompt.opens_thinking else ""
+        if request.choices is None and request.schema is None:
+            text = yield from self._free(tokens, sample, request.max_tokens, opening)
+        else:
+            text = (yield from self._think(tokens, sample)) if opening else ""
+            if text is not None:
+                answer = yield from self._constrained(tokens, sample, request)
+                text = None if answer is None else text + answer
+        return Reply.parse(
+            opening + (self._chat.text(tokens[start:]) if text is None else text),
+            cut_off=text is None,
+            prompt_tokens=start,
+            reply_tokens=max(1, len(tokens) - start),
+        )
+
+    def _free(self, tokens: list[int], sample: Sampler, limit: int, opening: str) -> Decoding:
+        written, answered, thought = b"", 0, 0
+        while answered <= limit and thought <= THINKING_TOKENS and len(tokens) <= self._native.window:
+            token = sample((yield))
+            if token in self._chat.endings:
+                return written.decode(errors="replace")
+            thinking = (opening or written.lstrip().startswith(b"<think>")) and b"</think>" not in written
+            thought, answered = (thought + 1, answered) if thinking else (thought, answered + 1)
+            if answered <= limit:
+                tokens.append(token)
+                written += self._chat.piece(token)
+        return None
+
+    def _think(self, tokens: list[int], sample: Sampler) -> Decoding:
+        start, written = len(tokens), b""
+        while len(tokens) < min(start + THINKING_TOKENS, self._native.window):
+            token = sample((yield))
+            if token in self._chat.endings:
+                break
+            tokens.append(token)
+            written += self._chat.piece(token)
+            if b"</think>" in written:
+                tokens += self._chat.tokenize("\n\n")
+                return self._chat.text(tokens[start:])
+        return None
+
+    def _constrained(self, tokens: list[int], sample: Sampler, request: Request) -> Decoding:
+        if request.choices is not None:
+            return self._choose(tokens, sample, self._trie(request.choices))
+        matcher = self._matcher(canonical(request.schema)).deep_copy()
+        return self._follow(tokens, sample, matcher, min(len(tokens) + request.max_tokens, self._native.window))
+
+    def _choose(self, tokens: list[int], sample: Sampler, node: Trie) -> Decoding:
+        while len(node.below) > 1:
+            options = list(node.children)
+            if len(options) + (node.ends is not None) == 1:
+                index = 0
+            elif len(tokens) > self._native.window:
+                return None
+            else:
+                logits = yield
+                scores = logits[options]
+                if node.ends is not None:
+                    # A choice that begins another is taken when the model would write anything else.
+                    scores = np.append(scores, np.delete(logits, options).max())
+                index = sample(scores)
+            if index == len(options):
+                return node.ends
+            tokens.append(options[index])
+            node = node.children[options[index]]
+        return node.below[0]
+
+    def _follow(self, tokens: list[int], sample: Sampler, matcher: llguidance.LLMatcher, end: int) -> Decoding:
+        start = len(tokens)
+        while True:
+            forced = matcher.compute_ff_tokens()
+            matcher.consume_tokens(forced)
+            tokens += forced
+            if matcher.is_stopped():
+                return None if matcher.is_error() else self._chat.text(tokens[start:])
+            if len(tokens) >= end:
+                return None
+            logits = yield
+            allowed = np.frombuffer(matcher.compute_logit_bias(), np.uint8)
+            token = sample(np.where(allowed[: len(logits)], logits, np.float32(-np.inf)))
+            matcher.consume_token(token)
+            if token not in self._chat.endings:
+                tokens.append(token)
+
+    def _build_trie(self, choices: tuple[str, ...]) -> Trie:
+        root = Trie()
+        for path, choice in {tuple(self._chat.tokenize(choice)): choice for choice in choices}.items():
+            node = root
+            node.below.append(choice)
+            for token in path:
+                node = node.children.setdefault(token, Trie())
+                node.below.append(choice)
+            node.ends = choice
+        return root
+
+    @cached_property
+    def _tokenizer(self) -> llguidance.LLTokenizer:
+        return lltokenizer_from_vocab(self._native.vocab, eos_token=self._chat.endings)
+
+    def _build_matcher(self, schema: str) -> llguidance.LLMatcher:
+        # One fixed layout forces every token between two values, and is the one that models know best.
+        grammar = llguidance.LLMatcher.grammar_from_json_schema(
+            schema, defaults={"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+        )
+        matcher = llguidance.LLMatcher(self._tokenizer, grammar, log_level=0)
+        if matcher.is_error():
+            raise InputError(f"A reply's JSON Schema cannot be used: {matcher.get_error()}")
+        return matcher

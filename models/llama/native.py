@@ -1,0 +1,197 @@
+"""The calls into llama.cpp that load a model and evaluate a batch."""
+
+import ctypes
+import os
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import joblib
+import llama_cpp as lc
+import numpy as np
+from numpy.typing import NDArray
+
+from evogate.core.errors import Breakdown, InputError
+from evogate.models.protocol import WIDTH, ModelOptions
+
+T = TypeVar("T")
+Logits = NDArray[np.float32]
+
+BATCH = 512
+SEQUENCES = 2 * WIDTH
+"""Half are at work, and half keep finished prompts for their prefixes."""
+DEFAULT_WINDOW = 8192
+CELL_STEP = 256
+"""llama.cpp rounds its cache up to a multiple of this."""
+
+_errors: deque[str] = deque(maxlen=4)
+
+
+@lc.llama_log_callback  # type: ignore[untyped-decorator]
+def _log(level: int, text: bytes, _: object) -> None:
+    if level == 4:  # GGML_LOG_LEVEL_ERROR
+        _errors.append(text.decode(errors="replace").strip())
+
+
+def start_library() -> None:
+    """Start llama.cpp with its log silenced, but for the errors that `complaint` reports."""
+    lc.llama_log_set(_log, ctypes.c_void_p(0))
+    lc.llama_backend_init()
+    _errors.clear()
+
+
+def complaint() -> str:
+    first = _errors[0] if _errors else "no reason given"
+    _errors.clear()
+    return first
+
+
+@dataclass(slots=True)
+class Entry:
+    """One token of a batch. Sequences that agree up to it share it."""
+
+    token: int
+    position: int
+    sequences: list[int]
+    wants_logits: bool = False
+
+
+class CacheFull(Exception):
+    """The KV cache has no room for the batch. Nothing was evaluated."""
+
+
+class Native:
+    """A loaded model and its KV cache.
+
+    Long calls run on a worker thread. The main thread then hears Ctrl-C at once, and aborts them.
+    """
+
+    def __init__(self, path: Path, options: ModelOptions) -> None:
+        start_library()
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="llama")
+        self._abort = False
+        self._should_abort = lc.ggml_abort_callback(lambda _: self._abort)
+        self._should_load = lc.llama_progress_callback(lambda *_: not self._abort)
+        self.threads: int = options.threads or joblib.cpu_count(only_physical_cores=True)
+        self._load(path, options)
+        try:
+            self._allocate(options)
+        except InputError:
+            lc.llama_model_free(self.model)
+            raise
+
+    def _load(self, path: Path, options: ModelOptions) -> None:
+        params = lc.llama_model_default_params()
+        params.n_gpu_layers = options.gpu_layers if lc.llama_supports_gpu_offload() else 0
+        params.split_mode = lc.LLAMA_SPLIT_MODE_NONE if params.n_gpu_layers else params.split_mode
+        params.check_tensors = True
+        params.progress_callback = self._should_load
+        model = self._call(lambda: lc.llama_model_load_from_file(os.fsencode(path), params))
+        if not model:
+            raise InputError(
+                f"llama.cpp cannot load {path} ({complaint()}). "
+                "The file is damaged, incomplete or of an unsupported kind: get it again, or use another."
+            )
+        self.model = model
+        vocab = lc.llama_model_get_vocab(model)
+        assert vocab is not None
+        self.vocab = vocab
+        self.vocab_size: int = lc.llama_vocab_n_tokens(vocab)
+        self.layers: int = lc.llama_model_n_layer(model)
+        self.gpu_layers: int = self.layers if params.n_gpu_layers < 0 else min(params.n_gpu_layers, self.layers)
+        # A recurrent state cannot be cut back to a prefix.
+        self.shares_prefixes = not (lc.llama_model_is_recurrent(model) or lc.llama_model_is_hybrid(model))
+
+    def _allocate(self, options: ModelOptions) -> None:
+        trained = lc.llama_model_n_ctx_train(self.model)
+        cell_bytes = self._cell_bytes()
+        affordable = options.kv_mb * 2**20 // cell_bytes // CELL_STEP * CELL_STEP
+        if (options.window or 0) > trained:
+            raise InputError(f"This model was trained on at most {trained} tokens. Lower --window.")
+        needed = -(-(options.window or 1) // CELL_STEP) * CELL_STEP
+        if needed > affordable:
+            raise InputError(
+                f"A window of {needed} tokens needs a KV cache of {-(-needed * cell_bytes // 2**20)} MB "
+                f"with this model, and the cap is {options.kv_mb} MB. Raise --kv-mb."
+            )
+        cells = min(affordable, max(needed, DEFAULT_WINDOW))
+        self.window: int = options.window or min(cells, trained)
+        self.kv_mb = cells * cell_bytes // 2**20
+
+        params = lc.llama_context_default_params()
+        params.n_ctx = cells
+        params.n_batch = params.n_ubatch = self.batch_size = min(BATCH, cells)
+        params.n_seq_max = SEQUENCES
+        params.n_threads = params.n_threads_batch = self.threads
+        params.kv_unified = params.swa_full = params.no_perf = True
+        params.abort_callback = self._should_abort
+        context = self._call(lambda: lc.llama_init_from_model(self.model, params))
+        if not context:
+            raise InputError(f"llama.cpp cannot start this model ({complaint()}). Try a lower --kv-mb.")
+        self._context = context
+        memory = lc.llama_get_memory(context)
+        assert memory is not None
+        self._memory = memory
+        self._batch = lc.llama_batch_init(BATCH, 0, SEQUENCES)
+
+    def _cell_bytes(self) -> int:
+        """What one token takes in the cache: a 16-bit key and value for each head of each layer."""
+        head = self.metadata(f"{self.metadata('general.architecture')}.attention.key_length")
+        heads = max(1, lc.llama_model_n_head(self.model))
+        head_size = int(head) if head else lc.llama_model_n_embd(self.model) // heads
+        return 4 * self.layers * head_size * max(1, lc.llama_model_n_head_kv(self.model))
+
+    def metadata(self, key: str) -> str:
+        value = ctypes.create_string_buffer(256)
+        found = lc.llama_model_meta_val_str(self.model, key.encode(), value, len(value)) >= 0
+        return value.value.decode(errors="replace") if found else ""
+
+    def _call(self, function: Callable[[], T]) -> T:
+        self._abort = False
+        future = self._worker.submit(function)
+        try:
+            return future.result()
+        except BaseException:
+            self._abort = True
+            wait([future])
+            raise
+
+    def evaluate(self, entries: Sequence[Entry]) -> None:
+        batch = self._batch
+        tokens, positions, counts, sequences, logits = (
+            batch.token, batch.pos, batch.n_seq_id, batch.seq_id, batch.logits,
+        )  # fmt: skip
+        batch.n_tokens = len(entries)
+        for row, entry in enumerate(entries):
+            tokens[row], positions[row], logits[row] = entry.token, entry.position, entry.wants_logits
+            counts[row] = len(entry.sequences)
+            for column, sequence in enumerate(entry.sequences):
+                sequences[row][column] = sequence
+        status = self._call(lambda: lc.llama_decode(self._context, batch))
+        if status == 1:
+            raise CacheFull
+        if status != 0:
+            raise Breakdown(f"llama.cpp failed with status {status} ({complaint()})")
+
+    def logits(self, row: int) -> Logits:
+        """A view that holds until the next `evaluate`."""
+        values: Logits = np.ctypeslib.as_array(lc.llama_get_logits_ith(self._context, row), (self.vocab_size,))
+        if not np.isfinite(values.max()):
+            raise Breakdown("the model's output is not a number, so its weights are probably damaged")
+        return values
+
+    def forget(self, sequence: int, start: int = 0) -> None:
+        lc.llama_memory_seq_rm(self._memory, sequence, start, -1)
+
+    def share(self, source: int, target: int, length: int) -> None:
+        """Let the target use the source's first cells. Nothing is copied."""
+        lc.llama_memory_seq_cp(self._memory, source, target, 0, length)
+
+    def close(self) -> None:
+        self._worker.shutdown()
+        lc.llama_batch_free(self._batch)
+        lc.llama_free(self._context)
+        lc.llama_model_free(self.model)

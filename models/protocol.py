@@ -1,0 +1,115 @@
+"""What the engine needs from a model."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from evogate.core.values import Frozen, storable
+
+WIDTH = 16
+"""The most requests that a backbone has started and not yet handed back: all that a kill can lose."""
+
+MAX_REPLY_CHARS = 100_000
+THINKING_TOKENS = 1024
+"""What a reasoning model may spend inside ``<think>``, on top of a request's ``max_tokens``."""
+
+
+class Message(NamedTuple):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    messages: tuple[Message, ...]
+    purpose: str
+    """``act`` for the agent's own turns, else what is being written, such as ``rewrite``."""
+    max_tokens: int
+    choices: tuple[str, ...] | None = None
+    schema: dict[str, Any] | None = None
+    temperature: float = 0.0
+    seed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str
+    thinking: str = ""
+    cut_off: bool = False
+    prompt_tokens: int = 0
+    """The whole prompt, whether or not a cache spared part of it."""
+    reply_tokens: int = 0
+
+    @classmethod
+    def parse(cls, raw: str, *, cut_off: bool, prompt_tokens: int, reply_tokens: int) -> "Reply":
+        """Split a reasoning model's thoughts from its answer. Thoughts that never end leave no answer."""
+        cut_off = cut_off or len(raw) > MAX_REPLY_CHARS
+        raw = storable(raw[:MAX_REPLY_CHARS]).strip()
+        thinking, closed, text = raw.partition("</think>")
+        if not closed:
+            unfinished = raw.startswith("<think>")
+            thinking, text, cut_off = (raw, "", True) if unfinished else ("", raw, cut_off)
+        return cls(text.strip(), thinking.removeprefix("<think>").strip(), cut_off, prompt_tokens, reply_tokens)
+
+
+class ModelOptions(Frozen):
+    window: int | None = Field(None, ge=64)
+    """The most tokens in a prompt and its reply."""
+    threads: int | None = Field(None, ge=1, le=512)
+    """CPU threads for llama.cpp."""
+    kv_mb: int = Field(1024, ge=1)
+    """The most memory for llama.cpp's KV cache, in MB."""
+    gpu_layers: int = Field(-1, ge=-1)
+    """Layers that llama.cpp puts on the GPU where the build has one; -1 is all."""
+    timeout: float = Field(300, gt=0)
+    """Seconds to wait for a server's reply."""
+
+
+class Speed(NamedTuple):
+    """Tokens a second, with full batches."""
+
+    reading: float
+    writing: float
+
+
+Queue = deque[tuple[int, Request]]
+"""Requests, each under a ticket of the caller's choosing."""
+Replies = Generator[list[tuple[int, Reply]], None, None]
+
+
+class Backbone(ABC):
+    spec: str
+    """How to open this model again."""
+    fingerprint: str
+    """Changes when the model does."""
+    description: str
+    """What runs where, for people."""
+    window: int
+    greedy_ignores_seed = False
+    """Whether the seed is known to play no part at temperature 0."""
+
+    @abstractmethod
+    def complete(self, queue: Queue) -> Replies:
+        """Answer the queue until it is empty, handing back replies in any order as they finish.
+
+        The caller commits each list before asking for the next, and may add to the queue meanwhile.
+        A failure raises `Breakdown`, and the requests that were taken but not answered are dropped.
+        """
+
+    def count(self, text: str) -> int:
+        """Tokens in a text. Without a tokenizer, a cautious three bytes to the token."""
+        return -(-len(text.encode()) // 3)
+
+    def count_prompt(self, messages: Sequence[Message]) -> int:
+        return sum(self.count(message.content) + 4 for message in messages)
+
+    def speed(self) -> Speed | None:
+        """A quick measurement, where one is free of charge and of side effects."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Free the model."""

@@ -1,0 +1,57 @@
+"""A Python function as the model."""
+
+import copy
+import time
+
+from evogate.core.errors import Breakdown, describe
+from evogate.core.usercode import UserFunction
+from evogate.models.protocol import WIDTH, Backbone, ModelOptions, Queue, Replies, Reply, Request
+
+DEFAULT_WINDOW = 32_768
+GATHER_SECONDS = 0.05
+"""Replies that come faster than this share a commit, which costs more than they did."""
+
+
+class PythonBackbone(Backbone):
+    def __init__(self, function: UserFunction, options: ModelOptions) -> None:
+        self._function = function.call
+        self.spec = self.description = function.spec
+        self.fingerprint = function.fingerprint
+        self.window = options.window or DEFAULT_WINDOW
+
+    def complete(self, queue: Queue) -> Replies:
+        while queue:
+            replies: list[tuple[int, Reply]] = []
+            deadline = time.monotonic() + GATHER_SECONDS
+            try:
+                while queue and len(replies) < WIDTH and (not replies or time.monotonic() < deadline):
+                    ticket, request = queue.popleft()
+                    replies.append((ticket, self._answer(request)))
+            except (Breakdown, KeyboardInterrupt):
+                if replies:
+                    yield replies
+                raise
+            yield replies
+
+    def _answer(self, request: Request) -> Reply:
+        argument = {
+            "messages": [message._asdict() for message in request.messages],
+            "purpose": request.purpose,
+            "choices": None if request.choices is None else list(request.choices),
+            "schema": copy.deepcopy(request.schema),
+            "max_tokens": request.max_tokens,
+            "temperature": request.temperature,
+            "seed": request.seed,
+        }
+        try:
+            text = self._function(argument)
+        except (Exception, SystemExit) as error:
+            raise Breakdown(f"the model {self.spec} raised {describe(error)}") from error
+        if not isinstance(text, str):
+            raise Breakdown(f"the model {self.spec} returned {type(text).__name__}, and must return a string")
+        return Reply.parse(
+            text,
+            cut_off=False,
+            prompt_tokens=self.count_prompt(request.messages),
+            reply_tokens=min(request.max_tokens, -(-len(text) // 3)),
+        )

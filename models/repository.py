@@ -1,0 +1,74 @@
+"""One Hugging Face repository, at one revision."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub as hf
+from huggingface_hub.errors import HfHubHTTPError
+from tqdm import tqdm  # type: ignore[import-untyped]
+
+from evogate.core.errors import EvogateError, InputError, describe
+from evogate.core.watch import Watcher
+
+DESCRIPTIONS = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+
+
+class Repository:
+    def __init__(self, name: str, watcher: Watcher) -> None:
+        self._name = name
+        self._watcher = watcher
+        watcher.note(f"Downloading {name} from Hugging Face (once).")
+        with self._explained():
+            info = hf.HfApi().model_info(name, timeout=30)
+        self.revision = info.sha or "main"
+        self.files = [file.rfilename for file in info.siblings or []]
+
+    def download(self, file: str) -> Path:
+        watcher = self._watcher
+
+        class Bar(tqdm):  # type: ignore[misc]
+            """Hands the hub's progress to the watcher, and draws nothing itself."""
+
+            def __init__(self, *args: Any, **kwargs: Any) -> None:
+                super().__init__(total=kwargs.get("total"), initial=kwargs.get("initial", 0), disable=True)
+
+            def update(self, n: int = 1) -> None:
+                self.n += n
+                if (self.total or 0) > 10**7:
+                    watcher.progress(f"downloading {file} (MB)", int(self.n) // 10**6, self.total // 10**6)
+
+        with self._explained():
+            return Path(hf.hf_hub_download(self._name, file, revision=self.revision, tqdm_class=Bar))
+
+    def download_llama(self, instead: str) -> Path:
+        """The folder of a Llama-architecture model. Any other is refused before its weights are fetched."""
+        weights = [file for file in self.files if file.startswith("model") and file.endswith(".safetensors")]
+        if not weights or not {"config.json", "tokenizer.json"} <= set(self.files):
+            raise InputError(f"{self._name} has neither a GGUF file nor safetensors with a tokenizer. {instead}")
+        config = self.download("config.json")
+        architecture = json.loads(config.read_bytes()).get("model_type", "unknown")
+        if architecture != "llama":
+            raise InputError(
+                f"{self._name} has the {architecture} architecture, and evogate converts only Llama. {instead}"
+            )
+        for file in [*(file for file in DESCRIPTIONS if file in self.files), *weights]:
+            self.download(file)
+        return config.parent
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # the hub's HTTP client, and so its errors, differ by version
+            if isinstance(error, HfHubHTTPError) and error.response.status_code in (401, 403, 404):
+                raise InputError(
+                    f"Hugging Face has no model {self._name} that you may read "
+                    f"(HTTP {error.response.status_code}). Check the name; a gated model needs HF_TOKEN."
+                ) from error
+            raise EvogateError(
+                f"{self._name} is not in the cache, and fetching it failed ({describe(error)}). "
+                "Connect and try again, or name a GGUF file."
+            ) from error
