@@ -1,14 +1,17 @@
 """evogate from Python. The command line is a thin user of what is here."""
 
 from evogate.api.catalog import MethodInfo, diagram, fetch_model, methods, models
-from evogate.api.evolving import demo, evolve, resume
+from evogate.api.evolving import DEMO, demo, estimate, evolve, resume
 from evogate.api.options import Options, read_settings
 from evogate.api.reading import Export, LogEntry, export, log, runs, show
 from evogate.api.result import Result
 from evogate.core.errors import EvogateError, InputError, Paused
 from evogate.core.watch import Watcher
+from evogate.engine.estimate import Estimate
 
 __all__ = [
+    "DEMO",
+    "Estimate",
     "EvogateError",
     "Export",
     "InputError",
@@ -20,6 +23,7 @@ __all__ = [
     "Watcher",
     "demo",
     "diagram",
+    "estimate",
     "evolve",
     "export",
     "fetch_model",

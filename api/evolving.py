@@ -14,13 +14,19 @@ from evogate.core.watch import Watcher
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
 from evogate.db.recorder import Recorder, recording
+from evogate.engine import estimate as estimates
 from evogate.engine.config import RunConfig
 from evogate.engine.driver import Driver
 from evogate.envs.taskfile import TaskSource
 from evogate.machines.registry import method_named
 from evogate.models.protocol import ModelOptions
 
-DEMO_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+DEMO: dict[str, Any] = {
+    "method": "rsea",
+    "tasks": examples.SUPPORT,
+    "model": "hf:HuggingFaceTB/SmolLM2-360M-Instruct",
+    "instruction": examples.SUPPORT_INSTRUCTION,
+}
 
 
 def evolve(
@@ -40,6 +46,7 @@ def evolve(
     machine, given = method_named(method), checked(Options, options, "option")
     Ledger.check_new_run(Path(db), given.name)
     with new_setup(machine, tasks, model, given, watcher) as setup, Ledger(Path(db), create=True) as ledger:
+        watcher.estimate(**estimates.estimate(machine, setup).model_dump())
         history = ledger.create_run(given.name, setup.config.model_dump_json(), task_records(setup.splits))
         watcher.started(history.run.name)
         with recording(history) as recorder:
@@ -47,10 +54,18 @@ def evolve(
         return result_of(history)
 
 
-def demo(model: str | Path = DEMO_MODEL, **options: Any) -> Result:
-    """`evolve` with RSEA on the bundled support messages."""
-    options.setdefault("instruction", examples.SUPPORT_INSTRUCTION)
-    return evolve("rsea", examples.SUPPORT, model, **options)
+def estimate(
+    method: str, tasks: TaskSource, model: str | Path, *, watcher: Watcher | None = None, **options: Any
+) -> estimates.Estimate:
+    """What `evolve` would cost. It makes the same checks, asks the model nothing, and stores nothing."""
+    machine = method_named(method)
+    with new_setup(machine, tasks, model, checked(Options, options, "option"), watcher or Watcher()) as setup:
+        return estimates.estimate(machine, setup)
+
+
+def demo(**options: Any) -> Result:
+    """`evolve` with the arguments of `DEMO`, which the options override."""
+    return evolve(**DEMO | options)
 
 
 def resume(

@@ -41,6 +41,7 @@ new_run = together(
     click.option("--max-calls", type=int, help="A budget in model calls."),
     click.option("--max-tokens", type=int, help="A budget in prompt and reply tokens."),
     click.option("--max-seconds", type=float, help="A budget in time."),
+    click.option("--dry-run", is_flag=True, help="Check everything, estimate the cost, and stop."),
     click.option("--no-reuse", "reuse", flag_value=False, default=None, help="Ask again what the ledger knows."),
     click.option("--temperature", type=float, help="The agent's temperature.  [default: 0]"),
     click.option("--reply-tokens", type=int, help="The agent's longest reply.  [default: by the answers]"),

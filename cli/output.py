@@ -61,6 +61,11 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
+def estimate_line(calls: int, tokens: int, seconds: float | None) -> str:
+    time = f"about {duration(seconds)}" if seconds else "a time that only the first calls can tell"
+    return f"Estimate: at most {calls:,} model calls, about {tokens:,} tokens, and {time}."
+
+
 def command_for(verb: str, run: str, db: str) -> str:
     """A command that the user can paste."""
     program = sys.argv[0] if sys.argv[0].endswith("evogate") and not shutil.which("evogate") else "evogate"

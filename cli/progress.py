@@ -8,7 +8,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-from evogate.cli.output import duration, harmless, tell
+from evogate.cli.output import duration, estimate_line, harmless, tell
 from evogate.core.watch import Watcher
 
 LOG_EVERY_SECONDS = 15
@@ -52,6 +52,9 @@ class Display(Watcher):
 
     def note(self, text: str) -> None:
         self._line(text, Text(harmless(text)))
+
+    def estimate(self, calls: int, tokens: int, seconds: float | None) -> None:
+        self.note(estimate_line(calls, tokens, seconds))
 
     def started(self, run: str) -> None:
         self.run = run

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evogate.cli import options
-from evogate.cli.output import command_for, say_json, say_result, tell
+from evogate.cli.output import command_for, estimate_line, say, say_json, say_result, tell
 from evogate.core.errors import InputError, Paused
 
 if TYPE_CHECKING:
@@ -21,11 +21,11 @@ MODEL_HELP = "A GGUF file, hf:ORG/NAME[:QUANT], a server's URL, or py:FILE:FUNCT
 @click.option("--model", metavar="MODEL", help="[default: hf:HuggingFaceTB/SmolLM2-360M-Instruct]")
 @options.new_run
 @options.common
-def demo(assignments: Sequence[str], config: str | None, **given: Any) -> None:
+def demo(**given: Any) -> None:
     """Evolve a support router on the bundled, model-written example."""
     from evogate import api
 
-    _drive(api.demo, settings=_settings(config, assignments), **given)
+    _start(**api.DEMO | _stated(given))
 
 
 @click.command()
@@ -35,11 +35,9 @@ def demo(assignments: Sequence[str], config: str | None, **given: Any) -> None:
 @options.task_file
 @options.new_run
 @options.common
-def evolve(assignments: Sequence[str], config: str | None, **given: Any) -> None:
+def evolve(**given: Any) -> None:
     """Evolve a context with METHOD, and test it on held-out tasks."""
-    from evogate import api
-
-    _drive(api.evolve, settings=_settings(config, assignments), **given)
+    _start(**_stated(given))
 
 
 @click.command()
@@ -54,7 +52,27 @@ def resume(**given: Any) -> None:
     """Go on with RUN, by default the latest unfinished one."""
     from evogate import api
 
-    _drive(api.resume, **given)
+    _drive(api.resume, **_stated(given))
+
+
+def _stated(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _start(
+    db: str, as_json: bool, dry_run: bool, assignments: Sequence[str], config: str | None = None, **given: Any
+) -> None:
+    from evogate import api
+    from evogate.cli.progress import Display
+
+    given["settings"] = _settings(config, assignments)
+    if not dry_run:
+        return _drive(api.evolve, db, as_json, **given)
+    with Display() as display, redirect_stdout(sys.stderr):
+        cost = api.estimate(watcher=display, **given)
+    if as_json:
+        return say_json(cost)
+    say(estimate_line(cost.calls, cost.tokens, cost.seconds))
 
 
 def _settings(config: str | None, assignments: Sequence[str]) -> dict[str, Any]:
@@ -77,7 +95,7 @@ def _drive(function: Callable[..., "Result"], /, db: str, as_json: bool, **given
     try:
         # A user's model or scorer may print, and stdout is for the result alone.
         with display, redirect_stdout(sys.stderr):
-            result = function(db=db, watcher=display, **{k: v for k, v in given.items() if v is not None})
+            result = function(db=db, watcher=display, **given)
     except (KeyboardInterrupt, Paused) as stop:
         if display.run is None:
             raise

@@ -1,9 +1,11 @@
 """Loading a function from a user's file, named as ``py:FILE:NAME``."""
 
+import ast
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -21,7 +23,7 @@ class UserFunction:
     spec: str
     """``py:FILE:NAME`` with an absolute path, so that a run resumes from any folder."""
     fingerprint: str
-    """Covers the file's bytes and the function's name, but not what the file imports."""
+    """Covers the function's name, its file, and the files beside it that it imports."""
 
 
 def load_function(spec: str) -> UserFunction:
@@ -50,4 +52,19 @@ def load_function(spec: str) -> UserFunction:
     function = getattr(module, name, None)
     if not callable(function):
         raise InputError(f"{path} has no function '{name}'. Check the name in '{spec}'.")
-    return UserFunction(function, f"{PREFIX}{path}:{name}", digest_of(hashlib.sha256(source).hexdigest(), name))
+    return UserFunction(function, f"{PREFIX}{path}:{name}", digest_of(sorted(_hashes(path, path.parent, set())), name))
+
+
+def _hashes(path: Path, folder: Path, seen: set[Path]) -> Iterator[str]:
+    """Of a file, and of each module or package in the folder that it imports, however indirectly."""
+    seen.add(path)
+    source = path.read_bytes()
+    yield hashlib.sha256(source).hexdigest()
+    with suppress(SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(source)):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
+            for top in (name.partition(".")[0] for name in names):
+                for file in [*folder.glob(f"{top}.py"), *(folder / top).rglob("*.py")]:
+                    if file not in seen:
+                        yield from _hashes(file, folder, seen)

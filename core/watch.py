@@ -10,6 +10,9 @@ class Watcher:
     def progress(self, doing: str, done: int, total: int, seconds_left: float | None = None) -> None:
         """How far the current piece of work is. ``seconds_left`` is for the whole run, where known."""
 
+    def estimate(self, calls: int, tokens: int, seconds: float | None) -> None:
+        """What a new run is expected to cost."""
+
     def started(self, run: str) -> None:
         """The run is in the ledger, and can be resumed from here on."""
 

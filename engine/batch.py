@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from evogate.core.errors import Breakdown
 from evogate.db.records import Answer
 from evogate.engine.actor import Job
-from evogate.engine.journal import Asked, Journal, asked
+from evogate.engine.journal import Asked, Journal
 from evogate.models.protocol import WIDTH, Backbone, Queue, Reply
 
 T = TypeVar("T")
@@ -145,7 +145,7 @@ class Batch(Generic[T]):
                 _wait_or_give_up(breakdown, live.failures, live.work.task)
                 continue
             live.turn += 1
-            call = asked(f"{live.key}/{live.turn}", request, self._backbone)
+            call = self._journal.asked(f"{live.key}/{live.turn}", request, self._backbone)
             answer = self._journal.answer(call)
             if answer is None:
                 return call

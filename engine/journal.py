@@ -27,23 +27,6 @@ class Asked(NamedTuple):
     parameters: str
 
 
-def asked(key: str, request: Request, backbone: Backbone) -> Asked:
-    prompt = link_messages(request.messages)
-    parameters = canonical(
-        {
-            "purpose": request.purpose,
-            "choices": request.choices,
-            "schema": request.schema,
-            "max_tokens": request.max_tokens,
-            "temperature": request.temperature,
-        }
-    )
-    content = digest(prompt[-1].hash + parameters)
-    seed = "" if backbone.greedy_ignores_seed else request.seed
-    question = None if request.temperature else digest(f"{backbone.fingerprint} {backbone.window} {content} {seed}")
-    return Asked(key, request, digest(f"{content} {request.seed}"), question, backbone.fingerprint, prompt, parameters)
-
-
 class Journal:
     def __init__(self, recorder: Recorder, seq: int, *, reuse: bool) -> None:
         self._recorder = recorder
@@ -55,6 +38,26 @@ class Journal:
         self._new_calls: list[NewCall] = []
         self._new_episodes: list[EpisodeRecord] = []
         self._clock = time.monotonic()
+
+    def asked(self, key: str, request: Request, backbone: Backbone) -> Asked:
+        prompt = link_messages(request.messages)
+        parameters = canonical(
+            {
+                "purpose": request.purpose,
+                "choices": request.choices,
+                "schema": request.schema,
+                "max_tokens": request.max_tokens,
+                "temperature": request.temperature,
+            }
+        )
+        content = digest(prompt[-1].hash + parameters)
+        seed = "" if backbone.greedy_ignores_seed else request.seed
+        run = "" if backbone.fingerprint_is_proof else self._recorder.history.run.id
+        identity = f"{backbone.fingerprint} {backbone.window} {run} {content} {seed}"
+        question = None if request.temperature else digest(identity)
+        return Asked(
+            key, request, digest(f"{content} {request.seed}"), question, backbone.fingerprint, prompt, parameters
+        )
 
     def answer(self, call: Asked) -> Answer | None:
         """What this very call was answered before the run was interrupted."""

@@ -28,6 +28,7 @@ class Fault(StrEnum):
     EMPTY = "empty"
     CUT_OFF = "cut off"
     MALFORMED = "malformed"
+    SPECIFIC = "about one task"
     OVER_BUDGET = "over budget"
     ALREADY_TRIED = "already tried"
 

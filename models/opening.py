@@ -13,6 +13,11 @@ def open_backbone(spec: str, options: ModelOptions, watcher: Watcher) -> Backbon
 
         return PythonBackbone(usercode.load_function(spec), options)
 
+    if spec.lower().startswith(("http://", "https://")):
+        from evogate.models.server.backbone import ServerBackbone
+
+        return ServerBackbone(spec, options)
+
     from evogate.models import hub
     from evogate.models.llama.backbone import LlamaBackbone
 

@@ -86,6 +86,8 @@ class Backbone(ABC):
     """How to open this model again."""
     fingerprint: str
     """Changes when the model does."""
+    fingerprint_is_proof = True
+    """Whether the same fingerprint means the same answers. If not, they are reused only within a run."""
     description: str
     """What runs where, for people."""
     window: int

@@ -99,7 +99,9 @@ def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
 
 def rollout(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
     working = memory.working.context or EMPTY
-    played = tools.rollout(working)
+    ids = tools.task_ids(Split.EVOLVE)
+    size = min(tools.settings.rollout, len(ids))
+    played = tools.rollout(working, [ids[(memory.generation * size + index) % len(ids)] for index in range(size)])
     evidence = Played(context=working.id(), split=Split.EVOLVE, scores=played.scores)
     return memory.model_copy(update={"rollout": played}), evidence
 
@@ -160,7 +162,8 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Mapping[Spl
 
     selecting = times(State.VALIDATE) + (state is State.BASELINE)
     return Workload(
-        episodes=times(State.ROLLOUT) * sizes[Split.EVOLVE] + selecting * sizes[Split(settings.select_on)],
+        episodes=times(State.ROLLOUT) * min(settings.rollout, sizes[Split.EVOLVE])
+        + selecting * sizes[Split(settings.select_on)],
         lessons=times(State.REWRITE) * (settings.lessons + 1 if settings.rewrite == "small" else 1),
         contexts=times(State.VALIDATE),
         context_tokens=settings.context_tokens,

@@ -1,6 +1,7 @@
 """Writing the next candidate from the working layers and a rollout's episodes."""
 
-import random
+import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,14 +14,13 @@ from evogate.engine.tools import Tools
 from evogate.engine.writing import Fault, Line, fitted, read, schema_of
 from evogate.envs.protocol import Ability
 from evogate.machines.rsea.layers import Layers, Play, Skill
+from evogate.machines.rsea.playbook import revised
 from evogate.machines.rsea.settings import Settings
-from evogate.machines.rsea.topics import Topic, balanced, case_of, failed, shows_working, topics
+from evogate.machines.rsea.topics import Topic, balanced, topics
 from evogate.models.protocol import Request
 
 PROMPTS = Prompts(__file__)
 LESSON_TOKENS = 64
-NEW_CASES = 2
-"""The most cases that a topic gains in a generation."""
 
 
 class Condition(Frozen):
@@ -103,6 +103,8 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
         written = read(next(replies), kind) if request else Fault.OVER_BUDGET
         if isinstance(written, Fault):
             faults.append(written)
+        elif isinstance(written, Strategy) and _retells_a_task(written.strategy, episodes, tools.instruction):
+            faults.append(Fault.SPECIFIC)
         elif isinstance(written, Strategy):
             strategy = written.strategy
         elif about and isinstance(written, Condition | Rule):
@@ -112,7 +114,9 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
     layers = Layers(
         strategy=strategy,
         skills=tuple(Skill(topic=topic, text=text) for text, topic in {v: k for k, v in skills.items()}.items()),
-        playbook=_playbook(tools, working, found, tools.random("cases")) if "playbook" in settings.layers else (),
+        playbook=revised(tools, working.playbook, found, token_limit(tools) // 3)
+        if "playbook" in settings.layers
+        else (),
         cases_as_turns=settings.cases_as == "turns",
     )
     return Draft(layers.within(token_limit(tools), tools.count), len(wanted), faults)
@@ -124,26 +128,13 @@ def _skill(written: Condition | Rule, topic: Topic) -> str:
     return f"If {written.when.removeprefix('If ').removeprefix('if ').rstrip('.')}, reply {topic.label}"
 
 
-def _playbook(tools: Tools[Settings], working: Layers, found: Sequence[Topic], draw: random.Random) -> tuple[Play, ...]:
-    """A topic with room gains any case. A full one gains only what the agent got wrong, and drops its oldest."""
-    own_words = shows_working([episode for topic in found for episode in topic.episodes])
-    new, dropped = [], []
-    for topic in found:
-        kept = [play for play in working.playbook if play.topic == topic.name]
-        gained: list[Play] = []
-        for episode in topic.episodes:
-            case = case_of(episode, own_words)
-            has_room = len(kept) + len(gained) < tools.settings.cases
-            if (
-                case is not None
-                and (has_room or failed(episode))
-                and all(play.how != case for play in working.playbook)
-                and tools.count(case.input + case.reply) <= token_limit(tools) // 3
-            ):
-                gained.append(Play(topic=topic.name, how=case))
-            if len(gained) == min(NEW_CASES, tools.settings.cases):
-                break
-        dropped += kept[: max(0, len(kept) + len(gained) - tools.settings.cases)]
-        new += gained
-    # Shuffled, since a model leans toward the label of the last few cases.
-    return (*(play for play in working.playbook if play not in dropped), *draw.sample(new, len(new)))
+def _retells_a_task(strategy: str, episodes: Sequence[Episode], instruction: str) -> bool:
+    """Whether it borrows words that only one task uses. Small writers often answer a task in place of advising."""
+    tasks = [_words(" ".join(step.observation for step in episode.steps)) for episode in episodes]
+    uses = Counter(word for task in tasks for word in task)
+    rare = {word for word in _words(strategy) - _words(instruction) if uses[word] == 1}
+    return any(len(rare & task) >= 2 for task in tasks)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text.casefold()))

@@ -18,6 +18,8 @@ class Settings(Frozen):
     """The split that chooses between candidates. evolve is the paper's selection ablation."""
     rewrite: Literal["small", "single"] = "small"
     """small asks for one lesson at a time. single is the paper's one call, for strong models."""
+    rollout: int = Field(50, ge=1)
+    """Evolve tasks played in a generation. They are taken in rotation."""
     lessons: int = Field(10, ge=1)
     """The most skills that small calls rewrite in a generation."""
     episodes: int = Field(3, ge=1)

@@ -1,0 +1,64 @@
+"""What a run will cost, before it starts."""
+
+from statistics import fmean
+from typing import Any
+
+from evogate.core.values import Frozen
+from evogate.engine.context import TURN_TOKENS, Guidance
+from evogate.engine.driver import workload
+from evogate.engine.machine import Method
+from evogate.engine.tools import Setup
+from evogate.envs.protocol import Ability, Split
+from evogate.models.protocol import Speed
+
+# Typical values, from the runs in docs/results.md.
+CONTEXT_FILLED = 0.75
+PLAYED_WITH_CONTEXT = 0.65
+LESSON_SHARED_TOKENS, LESSON_EPISODES, LESSON_REPLY_TOKENS = 160, 3, 14
+SLOWDOWN = 1.2
+"""Attention over a long context, against the short one that the speed is measured with."""
+
+
+class Estimate(Frozen):
+    calls: int
+    """At most. Reused answers and validations that stop early make it fewer."""
+    tokens: int
+    seconds: float | None
+    """None for a Python function or a server, whose speed cannot be known without calling it."""
+
+
+def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
+    settings = method.settings.model_validate(setup.config.settings)
+    work = workload(method, settings, method.initial, method.memory(), setup)
+    sample, model = setup.splits[Split.EVOLVE][:50], setup.model
+    turns = work.episodes * setup.environment.max_steps
+    input = fmean(model.count(task.input) for task in sample)
+    answer = fmean(model.count(task.answer) for task in sample)
+    # A choice is settled by its first tokens; any other reply may run to its limit.
+    reply = 1.5 if Ability.CHOICES in setup.environment.abilities else (answer + setup.actor.reply_tokens) / 2
+    context = min(work.context_tokens, model.window // 2) * CONTEXT_FILLED
+    lesson = LESSON_EPISODES * (input + TURN_TOKENS)
+
+    calls = turns + work.lessons
+    tokens = turns * (setup.actor.prompt_tokens(Guidance(), "") + context * PLAYED_WITH_CONTEXT + input + reply)
+    tokens += work.lessons * (LESSON_SHARED_TOKENS + lesson + LESSON_REPLY_TOKENS)
+
+    seconds = None
+    acting = model.speed()
+    writing = acting if setup.writer is model else setup.writer.speed()
+    if acting and writing:  # shared prefixes are evaluated once, so only what differs takes time
+        seconds = _seconds(acting, turns * (input + TURN_TOKENS) + (work.contexts + 1) * context, turns * (reply - 1))
+        seconds += _seconds(writing, work.lessons * lesson, work.lessons * LESSON_REPLY_TOKENS)
+
+    budget = setup.config.budget
+    limits = [(budget.calls, calls), (budget.tokens, tokens), (budget.seconds, seconds)]
+    share = min([1.0, *(limit / amount for limit, amount in limits if limit and amount)])
+    return Estimate(
+        calls=min(calls, budget.calls or calls),
+        tokens=round(tokens * share),
+        seconds=seconds and round(seconds * share),
+    )
+
+
+def _seconds(speed: Speed, read: float, written: float) -> float:
+    return SLOWDOWN * (read / speed.reading + written / speed.writing)

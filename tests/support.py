@@ -1,0 +1,121 @@
+"""Task files and scripted models that the tests share."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from collections import deque
+from contextlib import closing
+from pathlib import Path
+from sqlite3 import connect
+
+from evogate.core.watch import Watcher
+from evogate.models.opening import open_backbone
+from evogate.models.protocol import Message, ModelOptions, Request
+
+LABELS = ("north", "south", "east", "west")
+SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
+
+# Every scripted model starts with this. An input ends in a number, which decides its label.
+PRELUDE = """
+import hashlib, json, os, time
+from pathlib import Path
+
+HERE = Path(__file__).parent
+LABELS = ("north", "south", "east", "west")
+
+def chance(*parts):
+    return int(hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:8], 16) / 16**8
+
+def number(request):
+    return int(request["messages"][-1]["content"].split()[-1])
+
+def reply(request, right):
+    return LABELS[(number(request) + (not right)) % 4]
+
+def taught(request):
+    return "LESSON" in request["messages"][0]["content"]
+
+def write(request):
+    text = f"LESSON {request['seed']}"
+    fields = request["schema"]["properties"]
+    return json.dumps({name: [text] if field["type"] == "array" else text for name, field in fields.items()})
+
+def before(request):
+    pass
+
+def model(request):
+    before(request)
+    return act(request) if request["purpose"] == "act" else write(request)
+"""
+LEARNER = """
+def act(request):
+    return reply(request, chance(request["messages"]) < (0.85 if taught(request) else 0.3))
+"""
+COIN = """
+def act(request):
+    return reply(request, chance(request["messages"], request["seed"]) < 0.5)
+"""
+RECORDING = """
+def before(request):
+    with open(HERE / "calls.jsonl", "a") as log:
+        log.write(json.dumps(request) + "\\n")
+"""
+
+
+def rows(count=120):
+    return [{"input": f"parcel <{number}> is number {number}", "answer": LABELS[number % 4]} for number in range(count)]
+
+
+def write_csv(path, records):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(records[0]))
+        writer.writeheader()
+        writer.writerows(records)
+    return path
+
+
+def scripted(folder, *parts, name="model.py"):
+    path = Path(folder) / name
+    path.write_text(PRELUDE + "\n".join(map(textwrap.dedent, parts)), encoding="utf-8")
+    return f"py:{path}:model"
+
+
+def recorded(folder):
+    path = Path(folder) / "calls.jsonl"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def command(*arguments):
+    return [sys.executable, "-P", "-m", "evogate.cli", *map(str, arguments)]
+
+
+def evogate(*arguments, **environment):
+    return subprocess.run(
+        command(*arguments), capture_output=True, text=True, env=os.environ | environment, timeout=600
+    )
+
+
+def sql(statement, *values, db="evogate.db"):
+    with closing(connect(db)) as connection, connection:
+        return connection.execute(statement, values).fetchall()
+
+
+def triggers(log):
+    return [entry.trigger for entry in log]
+
+
+def backbone(spec, **options):
+    return closing(open_backbone(str(spec), ModelOptions(**options), Watcher()))
+
+
+def asking(text, max_tokens=12, system=None, **fields):
+    messages = (*([Message("system", system)] if system else []), Message("user", text))
+    return Request(messages, "act", max_tokens, **fields)
+
+
+def answers(model, requests):
+    replies = dict(pair for finished in model.complete(deque(enumerate(requests))) for pair in finished)
+    return [replies[ticket] for ticket in range(len(requests))]

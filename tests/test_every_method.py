@@ -1,0 +1,165 @@
+"""What every registered method must do: survive kills and breakdowns, keep to a budget, and leak nothing."""
+
+import json
+import random
+import signal
+import subprocess
+import time
+from collections import Counter
+
+import pytest
+from support import LEARNER, RECORDING, command, evogate, recorded, rows, scripted, sql, triggers, write_csv
+
+from evogate import api
+from evogate.machines.registry import METHODS
+
+pytestmark = pytest.mark.parametrize("method", METHODS)
+
+SWITCHED = """
+def before(request):
+    with open(HERE / "calls.jsonl", "a") as log:
+        log.write(json.dumps(request) + "\\n")
+    time.sleep(float(os.environ.get("CALL_SECONDS", 0)))
+    fuse = HERE / "fuse"
+    if fuse.exists():
+        left = int(fuse.read_text())
+        if left == 0:
+            raise ConnectionError("the model is down")
+        fuse.write_text(str(left - 1))
+"""
+
+
+def same_run(result):
+    return result.model_dump(exclude={"seconds", "created"})
+
+
+def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_path, monkeypatch):
+    model, tasks = scripted(tmp_path, LEARNER, SWITCHED), write_csv(tmp_path / "tasks.csv", rows(200))
+    undisturbed = api.evolve(method, tasks, model, db="calm.db")
+    needed = Counter(json.dumps(call) for call in recorded(tmp_path))
+    log = tmp_path / "calls.jsonl"
+    log.unlink()
+    log.touch()
+
+    monkeypatch.setenv("CALL_SECONDS", "0.001")
+    draw, kills = random.Random(0), 0
+    arguments = ["evolve", method, "--tasks", tasks, "--model", model]
+    while True:
+        before = log.read_bytes().count(b"\n")
+        committed = sql("SELECT count(*) FROM call WHERE NOT reused")[0][0] if kills else 0
+        goal = before + draw.randint(1, 90)
+        with subprocess.Popen(command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            while process.poll() is None and log.read_bytes().count(b"\n") < goal:
+                time.sleep(0.002)
+            time.sleep(draw.random() / 50)
+            process.kill()
+        made = log.read_bytes().count(b"\n") - before
+        assert made - (sql("SELECT count(*) FROM call WHERE NOT reused")[0][0] - committed) <= 16
+        if process.returncode != -signal.SIGKILL:
+            break
+        assert api.show("r1").status in ("interrupted", "finished")
+        kills, arguments = kills + 1, ["resume"]
+        tasks.unlink(missing_ok=True)
+
+    assert (process.returncode, kills >= 5) == (0, True)
+    assert api.log("r1") == api.log("r1", db="calm.db")
+    assert same_run(api.show("r1")) == same_run(undisturbed)
+    made = Counter(json.dumps(call) for call in recorded(tmp_path))
+    assert made.keys() == needed.keys()
+    assert made.total() - needed.total() <= 16 * kills
+
+
+def test_a_model_that_raises_pauses_the_run_which_resumes_to_the_same_result(method, tmp_path):
+    model, fuse = scripted(tmp_path, LEARNER, SWITCHED), tmp_path / "fuse"
+    undisturbed = api.evolve(method, rows(), model, db="calm.db")
+    fuse.write_text("5")
+    with pytest.raises(api.Paused, match="ConnectionError: the model is down"):
+        api.evolve(method, rows(), model)
+    pauses = 1
+    while (result := api.show("r1")).status == "paused":
+        assert result.calls == 5 + 19 * (pauses - 1)
+        fuse.write_text("19")
+        try:
+            api.resume()
+        except api.Paused:
+            pauses += 1
+    assert pauses > 10
+    assert same_run(result) == same_run(undisturbed)
+
+
+def test_no_held_out_text_reaches_a_prompt_that_writes_context(method, tmp_path):
+    tasks = [row | {"type": f"kind <{number}>"} for number, row in enumerate(rows())]
+    result = api.evolve(method, tasks, scripted(tmp_path, LEARNER, RECORDING))
+    marks = {"evolve": [], "validate": [], "test": []}
+    for split, body in sql("SELECT split, text.body FROM task JOIN text ON text.hash = task.body"):
+        marks[split].append(json.loads(body)["input"].split()[1])
+    calls = recorded(tmp_path)
+    written = json.dumps([call for call in calls if call["purpose"] != "act"])
+    contexts = json.dumps([call["messages"][:-1] for call in calls if call["purpose"] == "act"]) + result.context
+    assert any(mark in written for mark in marks["evolve"])
+    assert [mark for mark in marks["validate"] + marks["test"] if mark in written + contexts] == []
+
+
+def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
+    result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, RECORDING))
+    bodies = sql("SELECT text.body FROM task JOIN text ON text.hash = task.body WHERE split = 'test'")
+    inputs = {json.loads(body)["input"] for (body,) in bodies}
+    calls, size = recorded(tmp_path), result.test.tasks
+    assert not any(call["messages"][-1]["content"] in inputs for call in calls[: -2 * size])
+    arms = [
+        [call | {"messages": call["messages"][-1]} for call in arm] for arm in (calls[-2 * size : -size], calls[-size:])
+    ]
+    assert arms[0] == arms[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["''", "'I cannot help with that.'", "'<think>Let me see'", "'{\"when\": '", "'x' * 10**6", "'[' * 90000"],
+    ids=["empty", "refusal", "unfinished thought", "broken JSON", "huge", "nested"],
+)
+def test_a_useless_writer_gives_no_context_and_says_so(method, text, tmp_path):
+    result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, f"def write(request): return {text}"), gate="none")
+    assert (result.outcome, result.context) == ("empty", "")
+    assert "nothing usable" in result.explanation
+
+
+@pytest.mark.parametrize(("option", "limit"), [("max_calls", 130), ("max_calls", 270), ("max_tokens", 70_000)])
+def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, option, limit, tmp_path):
+    result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, RECORDING), **{option: limit})
+    assert (len(recorded(tmp_path)) if option == "max_calls" else result.tokens) <= limit
+    assert "budget_spent" in triggers(api.log("r1"))
+    assert f"budget of {limit:,}" in result.explanation
+    assert result.outcome == ("empty" if limit == 130 else "confirmed")
+
+
+def test_a_time_budget_ends_the_search(method, tmp_path, monkeypatch):
+    monkeypatch.setenv("CALL_SECONDS", "0.005")
+    result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, SWITCHED), max_seconds=1)
+    assert "budget_spent" in triggers(api.log("r1"))
+    assert result.status == "finished"
+
+
+def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_path, monkeypatch):
+    model, tasks = scripted(tmp_path, LEARNER, SWITCHED), write_csv(tmp_path / "tasks.csv", rows())
+    undisturbed = api.evolve(method, tasks, model, db="calm.db")
+    (tmp_path / "calls.jsonl").unlink()
+    with monkeypatch.context() as patch:
+        patch.setenv("CALL_SECONDS", "600")
+        arguments = command("evolve", method, "--tasks", tasks, "--model", model)
+        process = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True)
+    try:
+        while not (tmp_path / "calls.jsonl").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        assert api.show("r1").status == "running"
+        second = evogate("resume", "r1")
+        assert (second.returncode, "already running in another process" in second.stderr) == (1, True)
+        assert api.evolve(method, tasks, model, seed=1, max_calls=130).run == "r2"
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    finally:
+        process.kill()
+    assert process.returncode == 130
+    assert "evogate resume r1" in errors
+    assert "Traceback" not in errors
+    assert api.resume("r1").head == undisturbed.head

@@ -1,0 +1,122 @@
+"""Fetching and converting. A folder stands in for the hub, except where the real 135M model is used."""
+
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+import gguf
+import huggingface_hub
+import numpy as np
+import pytest
+import tokenizers
+from safetensors.numpy import save_file
+from support import SMALL_MODEL, answers, asking, backbone
+
+from evogate import api
+from evogate.models.convert.weights import rope_factors
+
+TEXTS = ["Hello, world! It's 12345 o'clock.", "naïve café 東京 🙂", "def f(x):\n    return x  # two spaces"]
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """The files of the repository org/name, and the list of those downloaded."""
+    folder, downloads = tmp_path / "hub", []
+    folder.mkdir()
+    monkeypatch.setenv("EVOGATE_CACHE", str(tmp_path / "cache"))
+
+    def model_info(self, name, timeout):
+        return SimpleNamespace(sha="abc", siblings=[SimpleNamespace(rfilename=f.name) for f in folder.iterdir()])
+
+    monkeypatch.setattr(huggingface_hub.HfApi, "model_info", model_info)
+    monkeypatch.setattr(
+        huggingface_hub, "hf_hub_download", lambda _, file, **__: downloads.append(file) or folder / file
+    )
+    return folder, downloads
+
+
+def test_the_converted_tokenizer_agrees_with_the_original(gguf_path):
+    original = tokenizers.Tokenizer.from_file(huggingface_hub.hf_hub_download(SMALL_MODEL[3:], "tokenizer.json"))
+    with backbone(gguf_path) as model:
+        assert [model._chat.tokenize(text) for text in TEXTS] == [original.encode(text).ids for text in TEXTS]
+
+
+def test_a_gguf_is_chosen_fetched_once_and_then_works_offline(hub, monkeypatch):
+    folder, downloads = hub
+    for name in ("m-Q4_K_M.gguf", "m.q8_0.gguf", "mmproj-Q8_0.gguf", "m-F16-00001-of-00002.gguf"):
+        (folder / name).write_text(name)
+    assert api.fetch_model("hf:org/name").path.read_text() == "m.q8_0.gguf"
+    assert api.fetch_model("hf:org/name:q4_k_m").path.read_text() == "m-Q4_K_M.gguf"
+    with pytest.raises(api.InputError, match=r"no F16 model in one file\. It has: Q4_K_M, Q8_0"):
+        api.fetch_model("hf:org/name:F16")
+
+    def offline(*_, **__):
+        raise ConnectionError("no route")
+
+    monkeypatch.setattr(huggingface_hub.HfApi, "model_info", offline)
+    assert api.fetch_model("hf:org/name") == api.fetch_model("hf:org/name:Q8_0")
+    assert [model.spec for model in api.models()] == ["hf:org/name:Q4_K_M", "hf:org/name:Q8_0"]
+    assert len(downloads) == 2
+    with pytest.raises(api.EvogateError, match="not in the cache, and fetching it failed"):
+        api.fetch_model("hf:org/other")
+
+
+def test_another_architecture_is_refused_before_its_weights_are_fetched(hub):
+    folder, downloads = hub
+    for name in ("config.json", "tokenizer.json", "model.safetensors"):
+        (folder / name).write_text('{"model_type": "qwen2"}')
+    with pytest.raises(api.InputError, match=r"qwen2 architecture.*Use a GGUF build"):
+        api.fetch_model("hf:org/name")
+    assert downloads == ["config.json"]
+
+
+def tiny_llama(folder, template="{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"):
+    """Random weights in two shards, with a SentencePiece vocabulary and Llama 3's stretched positions."""
+    pieces = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁h", "▁hi", "▁", "h", "i"]
+    rope = {"rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4}
+    files = {
+        "config.json": {
+            **{"model_type": "llama", "vocab_size": len(pieces), "hidden_size": 64, "intermediate_size": 64},
+            **{"num_hidden_layers": 1, "num_attention_heads": 2, "max_position_embeddings": 512, "rms_norm_eps": 1e-5},
+            **{"bos_token_id": 1, "eos_token_id": 2, "rope_scaling": rope | {"original_max_position_embeddings": 64}},
+        },
+        "tokenizer.json": {
+            "model": {"type": "BPE", "byte_fallback": True, "vocab": {piece: id for id, piece in enumerate(pieces)}},
+            "added_tokens": [{"id": id, "content": pieces[id], "special": True} for id in range(3)],
+        },
+        "tokenizer_config.json": {"chat_template": template} if template else {},
+    }
+    for name, value in files.items():
+        (folder / name).write_text(json.dumps(value))
+    shapes = {f"model.layers.0.self_attn.{name}_proj": (64, 64) for name in "qkvo"}
+    shapes |= {f"model.layers.0.mlp.{name}_proj": (64, 64) for name in ("gate", "up", "down")}
+    shapes |= {f"model.layers.0.{name}_layernorm": (64,) for name in ("input", "post_attention")}
+    outer = {"model.embed_tokens": (len(pieces), 64), "lm_head": (len(pieces), 64), "model.norm": (64,)}
+    for shard, part in enumerate((shapes, outer)):
+        weights = {f"{name}.weight": np.random.default_rng(0).random(shape, np.float32) for name, shape in part.items()}
+        save_file(weights, folder / f"model-{shard}.safetensors")
+
+
+def test_a_sentencepiece_llama_is_converted_quantized_and_runs(hub):
+    tiny_llama(hub[0])
+    path = api.fetch_model("hf:org/name:Q4_0").path
+    assert gguf.GGMLQuantizationType.Q4_0 in {tensor.tensor_type for tensor in gguf.GGUFReader(path).tensors}
+    assert not [*path.parent.glob("*.f16"), *path.parent.glob("*.partial")]
+    with backbone("hf:org/name:Q4_0") as model:
+        assert model._chat.prompt(asking("hi!").messages).tokens == [1, 260, 3 + ord("!")]
+        assert answers(model, [asking("hi", choices=("h", "i"))])[0].text in ("h", "i")
+
+
+def test_a_model_without_a_chat_template_leaves_nothing_in_the_cache(hub):
+    tiny_llama(hub[0], template=None)
+    with pytest.raises(api.InputError, match="no chat template"):
+        api.fetch_model("hf:org/name")
+    assert api.models() == []
+    assert not list(Path("cache").rglob("*.f16"))
+
+
+def test_llama3_keeps_fast_frequencies_and_stretches_slow_ones():
+    rope = {"rope_type": "llama3", "rope_theta": 10_000, "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4}
+    factors = rope_factors(rope | {"original_max_position_embeddings": 4 * np.pi * 10}, head_size=8)
+    # The wavelengths are 2 pi x (1, 10, 100, 1000). The second makes 2 turns, a third of the way from 1 to 4.
+    assert factors == pytest.approx([1, 1 / (2 / 3 / 8 + 1 / 3), 8, 8])

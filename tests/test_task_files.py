@@ -1,0 +1,152 @@
+import json
+
+import openpyxl
+import pytest
+
+from evogate.core.errors import InputError
+from evogate.envs.protocol import Task
+from evogate.envs.questions import Questions, QuestionsConfig
+from evogate.envs.taskfile import FileOptions, load_tasks
+
+PAIRS = [("Où est mon colis, s'il vous plaît ?", "007"), ('He said "später"\nand left; twice', "1.10")]
+CSV = 'input,answer\n"Où est mon colis, s\'il vous plaît ?",007\n"He said ""später""\nand left; twice",1.10\n'
+OBJECTS = [{"input": input, "answer": answer} for input, answer in PAIRS]
+
+
+def load(tmp_path, content, name="tasks.csv", **options):
+    path = tmp_path / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return load_tasks(path, FileOptions(**options))
+
+
+def pairs(loaded):
+    return [(task.input, task.answer) for task in loaded.tasks]
+
+
+def separated(separator):
+    return CSV.replace('",', f'"{separator}').replace("input,", f"input{separator}")
+
+
+SAVED = {
+    "clean.csv": CSV,
+    "bom.csv": CSV.encode("utf-8-sig"),
+    "utf16.txt": separated("\t").encode("utf-16"),
+    "windows.csv": CSV.replace("\n", "\r\n").encode("cp1252"),
+    "semicolons.csv": separated(";"),
+    "tabs.tsv": separated("\t"),
+    "sep-line.CSV": "sep=;\n" + separated(";"),
+    "header.csv": CSV.replace("input,answer", " Input , ANSWER,"),
+    "title.csv": "Tasks, March\n\n" + CSV.replace("007\n", "007\n,\n\n") + " , \n",
+    "list.json": json.dumps(OBJECTS).replace('"1.10"', "1.10"),
+    "wrapped.json": json.dumps({"name": "x", "tasks": OBJECTS}, indent=2),
+    "lines.jsonl": "\n\n".join(map(json.dumps, OBJECTS)).replace('"input"', '"Input"'),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(name, tmp_path):
+    assert pairs(load(tmp_path, SAVED[name], name)) == PAIRS
+
+
+def test_a_workbook_reads_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet()
+    for row in (["Title"], [], ["Input", "Answer"], [PAIRS[0][0], 7], [PAIRS[1][0], 1.1]):
+        sheet.append(row)
+    sheet["B4"].number_format, sheet["B5"].number_format = "000", "0.00"
+    book.save(tmp_path / "tasks.xlsx")
+    assert pairs(load_tasks(tmp_path / "tasks.xlsx", FileOptions())) == PAIRS
+
+
+def test_an_unquoted_tsv_keeps_its_quotation_marks(tmp_path):
+    assert pairs(load(tmp_path, 'input\tanswer\n"Hi" she said\ta\n', "t.tsv")) == [('"Hi" she said', "a")]
+
+
+def test_other_columns_can_be_named_and_the_answer_is_never_the_type(tmp_path):
+    loaded = load(tmp_path, "My Text,type\nhello,a\n", input_column="my text", answer_column="Type")
+    assert loaded.tasks == [Task(id="t1", input="hello", answer="a")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "input;label\na;b\n", "no column 'answer'. Its columns: input, label. .*--answer-column"),
+        ("t.csv", "text,label\na,b\n", "no column 'input' or 'answer'. Its columns: text, label"),
+        ("t.csv", "", "no column"),
+        ("t.csv", "input,answer\n", "no tasks"),
+        ("t.csv", "input,answer\na,b\nc,\n", "row 3 has no answer"),
+        ("t.csv", "input,answer\nwell, then,b\n", "row 2 has 3 cells"),
+        ("t.csv", 'input,answer\na,b\n"open,c\nd,e\n', "row 3.*quotation marks"),
+        ("t.csv", "input,answer,Answer\na,b,c\n", "two columns named 'answer'"),
+        ("t.csv", "input,answer,split\na,b,test\nc,d,later\n", "row 3 has the split 'later'"),
+        ("t.csv", "input,answer\n" + "x" * 1_000_001 + ",b\n", "limit"),
+        ("t.jsonl", '{"input": "a", "answer": "b"}\n{"input": \n', "not valid JSON.*line 3"),
+        ("t.json", "[" * 100_000, "not valid JSON"),
+        ("t.json", "[1, 2]", "item 1 is not an object"),
+        ("t.xlsx", "input,answer\n", "not a readable xlsx"),
+        ("t.xls", "", "Save t.xls as CSV or xlsx"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_file_that_cannot_be_used_gets_its_cause_named(name, content, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, content, name)
+
+
+def test_conflicting_duplicates_are_named_with_their_rows(tmp_path):
+    warnings = load(tmp_path, "input,answer\nHi,a\nother,a\nhi ,b\n").warnings
+    assert warnings == ["tasks.csv, row 2 and row 4 have the same input and different answers."]
+
+
+@pytest.mark.parametrize(
+    ("answers", "scorer", "choices"),
+    [
+        (["Yes", "no", "Yes", "yes ", "NO", "no"], "label", ("no", "Yes")),
+        (["1", "2", "3"] * 5, "label", ("1", "2", "3")),
+        ([str(n % 30) for n in range(200)], "numeric", None),
+        (["1,200", "$3.50", "so 4 #### -4"], "numeric", None),
+        (["007", "008", "9"], "exact", None),
+        (["Paris", "Rome", "Oslo", "Paris"], "exact", None),
+    ],
+)
+def test_the_scorer_is_chosen_by_the_answers(answers, scorer, choices):
+    loaded = load_tasks([{"input": n, "answer": answer} for n, answer in enumerate(answers)], FileOptions())
+    assert (loaded.environment.scorer, loaded.environment.choices) == (scorer, choices)
+
+
+def play(scorer, answer, reply):
+    config = QuestionsConfig(scorer=scorer, choices=(answer, "C", "ok!") if scorer == "label" else None, reply_tokens=9)
+    return Questions(config).world(Task(id="t", input="?", answer=answer), 0).step(reply)
+
+
+@pytest.mark.parametrize(
+    ("scorer", "answer", "right", "wrong"),
+    [
+        ("label", "C++", ["c++", "**C++**.", "Answer: C++"], ["C", "not C++", ""]),
+        ("label", "ok", ["OK", "ok."], ["ok!"]),
+        ("exact", "New York", ['"new  york".', "The answer is New York"], ["York", "New York or Paris"]),
+        ("exact", "1.5", ["1.5."], ["15", "-1.5"]),
+        ("numeric", "1200", ["So 3 x 400 = $1,200.00.", "1.2e3"], ["1200 or 13", "-1200", "none"]),
+        ("numeric", "-5", ["It is -5", "\u22125"], ["5", "10-5"]),
+        ("regex", r"\bcolou?r\b", ["a color here"], ["colors"]),
+    ],
+)
+def test_scorers(scorer, answer, right, wrong):
+    assert [play(scorer, answer, reply).score for reply in right + wrong] == [1] * len(right) + [0] * len(wrong)
+
+
+def test_a_python_scorer_gives_a_grade_and_feedback_and_needs_no_answers(tmp_path):
+    (tmp_path / "s.py").write_text("def score(item): return len(item['reply']) / 4, 'Longer.'")
+    scorer = load_tasks([{"input": "a"}], FileOptions(scorer="py:s.py:score")).environment.scorer
+    observation = play(scorer, "", "abc")
+    assert (observation.score, observation.feedback) == (0.75, "Longer.")
+
+
+@pytest.mark.parametrize(
+    ("scorer", "message"),
+    [("numeric", "item 1.*not a number"), ("regex", "item 1.*not a regular"), ("fuzzy", "no scorer 'fuzzy'")],
+)
+def test_answers_that_do_not_suit_the_scorer_are_refused(scorer, message):
+    with pytest.raises(InputError, match=message):
+        load_tasks([{"input": "a", "answer": "(x"}], FileOptions(scorer=scorer))
