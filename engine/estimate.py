@@ -12,7 +12,7 @@ from evogate.envs.protocol import Ability, Split
 from evogate.models.protocol import Speed
 
 # Typical values, from the runs in docs/results.md.
-CONTEXT_FILLED = 0.75
+CONTEXT_FILLED = 0.85
 PLAYED_WITH_CONTEXT = 0.65
 LESSON_SHARED_TOKENS, LESSON_EPISODES, LESSON_REPLY_TOKENS = 160, 3, 14
 SLOWDOWN = 1.2
@@ -36,7 +36,8 @@ def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
     answer = fmean(model.count(task.answer) for task in sample)
     # A choice is settled by its first tokens; any other reply may run to its limit.
     reply = 1.5 if Ability.CHOICES in setup.environment.abilities else (answer + setup.actor.reply_tokens) / 2
-    context = min(work.context_tokens, model.window // 2) * CONTEXT_FILLED
+    entries = work.context_entries * (input + answer + 2 * TURN_TOKENS)
+    context = min(entries, work.context_tokens, model.window // 2) * CONTEXT_FILLED
     lesson = LESSON_EPISODES * (input + TURN_TOKENS)
 
     calls = turns + work.lessons

@@ -9,9 +9,9 @@ from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.config import Gate
 from evogate.engine.context import Context
-from evogate.engine.meter import Workload
+from evogate.engine.meter import Sizes, Workload
 from evogate.engine.tools import Tools
-from evogate.envs.protocol import Ability, Split
+from evogate.envs.protocol import Ability
 
 S = TypeVar("S", bound=Frozen)
 M = TypeVar("M", bound=Frozen)
@@ -52,8 +52,8 @@ class Method(Generic[S, M]):
     """What to test. It is also asked in mid-run, since the budget may end the search in any state."""
     report: Callable[[M], str]
     """A sentence on how the search went, for the result."""
-    workload: Callable[[S, Enum, M, Mapping[Split, int]], Workload]
-    """What is left before the ending, from this state and these split sizes."""
+    workload: Callable[[S, Enum, M, Sizes], Workload]
+    """What is left before the ending, from this state."""
     prompts: Prompts
     needs: frozenset[Ability] = frozenset()
 

@@ -1,11 +1,13 @@
 """What a run has spent, and how fast it goes."""
 
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from evogate.core.watch import Watcher
 from evogate.db.records import Usage
 from evogate.engine.budget import Cost
+from evogate.envs.protocol import Split
 
 
 class Workload(NamedTuple):
@@ -16,7 +18,16 @@ class Workload(NamedTuple):
     """Calls to the writer."""
     contexts: int = 0
     """Different contexts that those episodes are played under."""
+    context_entries: int = 0
+    """The size of a full context, in entries about as long as a task with its answer."""
     context_tokens: int = 0
+    """The most tokens that it may take."""
+
+
+class Sizes(NamedTuple):
+    tasks: Mapping[Split, int]
+    labels: int
+    """The size of the closed set of answers, or 0."""
 
 
 LESSON_EPISODES = 5

@@ -58,10 +58,10 @@ def _check(scorer: str, answer: str, place: str) -> None:
 
 
 def _labels(answers: Sequence[str]) -> tuple[str, ...]:
-    """Labels that differ only in case or spacing are one label, in its commonest spelling."""
+    """Each label once, in its commonest spelling."""
     spellings: dict[str, str] = {}
     for answer, _ in Counter(answers).most_common():
-        spellings.setdefault(scorers.folded(answer), answer)
+        spellings.setdefault(scorers.label_key(answer), answer)
     if not 2 <= len(spellings) <= scorers.MAX_LABELS:
         raise InputError(
             f"The label scorer needs 2 to {scorers.MAX_LABELS} different answers, and the tasks have "
@@ -77,7 +77,7 @@ class Questions:
         self.config = config
         self.reply_tokens = config.reply_tokens
         self.fingerprint = config.scorer
-        self.spellings = {scorers.folded(choice): choice for choice in config.choices or ()}
+        self.spellings = {scorers.label_key(choice): choice for choice in config.choices or ()}
         if config.scorer.startswith(usercode.PREFIX):
             function = usercode.load_function(config.scorer)
             self.score, self.fingerprint = scorers.python(function), function.fingerprint
@@ -105,7 +105,7 @@ class Question:
     def step(self, action: str) -> Observation:
         answer = self.task.answer
         score, feedback = self.environment.score(self.task, action)
-        expected = self.environment.spellings.get(scorers.folded(answer), answer)
+        expected = self.environment.spellings.get(scorers.label_key(answer), answer)
         if self.environment.config.scorer == "regex":  # a pattern is no reply to imitate
             expected, feedback = "", f"The reply must match the regular expression {answer}"
         return Observation(score=score, done=True, feedback=feedback, expected=expected)

@@ -39,6 +39,12 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
+def label_key(text: str) -> str:
+    """The same for a label's spellings: they may also differ in letter width and a closing full stop."""
+    key = folded(unicodedata.normalize("NFKC", text))
+    return key.rstrip(". ") or key
+
+
 def _bare(text: str) -> str:
     """Without what surrounds an answer. Inner punctuation stays: 1.5 is not 15, nor C++ C."""
     text = _LEAD.sub("", folded(text).lstrip(_WRAPPING))
@@ -50,11 +56,11 @@ def exact(task: Task, reply: str) -> Grade:
 
 
 def label(labels: Sequence[str]) -> Scorer:
-    known = {folded(label) for label in labels}
+    known = {label_key(label) for label in labels}
 
     def score(task: Task, reply: str) -> Grade:
-        if folded(reply) in known:
-            return Grade(float(folded(reply) == folded(task.answer)))
+        if label_key(reply) in known:
+            return Grade(float(label_key(reply) == label_key(task.answer)))
         return exact(task, reply)
 
     return score
@@ -104,7 +110,7 @@ def is_closed_set(answers: Sequence[str]) -> bool:
 
     The share of answers seen only once estimates the chance that it would not (Good and Turing).
     """
-    counts = Counter(map(folded, answers))
+    counts = Counter(map(label_key, answers))
     singles = sum(count == 1 for count in counts.values())
     return (
         2 <= len(counts) <= min(MAX_LABELS, len(answers) / 2.5)

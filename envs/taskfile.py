@@ -1,5 +1,6 @@
 """From a file's records to tasks."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from evogate.core.values import Frozen
 from evogate.envs import sheets
 from evogate.envs.protocol import Split, Task
 from evogate.envs.questions import QuestionsConfig, configure
-from evogate.envs.scorers import folded
+from evogate.envs.scorers import folded, label_key
 
 SPLIT_NAMES = {
     **dict.fromkeys(["evolve", "train", "training"], Split.EVOLVE),
@@ -64,7 +65,9 @@ def load_tasks(source: TaskSource, options: FileOptions) -> TaskSet:
         tasks.append(Task(id=f"t{number}", input=cells[input], answer=cells.get(answer, ""), split=split, **optional))
 
     places = [record.place for record in records]
-    return TaskSet(name, tasks, configure(tasks, places, options.scorer), _conflicts(tasks, places))
+    environment = configure(tasks, places, options.scorer)
+    warnings = _conflicts(tasks, places) + (_lone_labels(tasks, places) if environment.choices else [])
+    return TaskSet(name, tasks, environment, warnings)
 
 
 def _split(place: str, name: str) -> Split:
@@ -78,7 +81,16 @@ def _conflicts(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
     found = []
     for task, place in zip(tasks, places, strict=True):
         other, other_place = first.setdefault(folded(task.input), (task, place))
-        if folded(other.answer) != folded(task.answer):
+        if label_key(other.answer) != label_key(task.answer):
             found.append(f"{other_place} and {place.rpartition(', ')[2]} have the same input and different answers.")
     more = len(found) - NAMED_AT_MOST
     return found[:NAMED_AT_MOST] + ([f"So have {more} more pairs."] if more > 0 else [])
+
+
+def _lone_labels(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
+    uses = Counter(label_key(task.answer) for task in tasks)
+    return [
+        f"{place} alone has the label {task.answer!r}. If that is a slip, mend it: the agent is offered it too."
+        for task, place in zip(tasks, places, strict=True)
+        if uses[label_key(task.answer)] == 1
+    ][:NAMED_AT_MOST]

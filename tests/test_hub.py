@@ -37,6 +37,7 @@ def hub(tmp_path, monkeypatch):
 
 def test_the_converted_tokenizer_agrees_with_the_original(gguf_path):
     original = tokenizers.Tokenizer.from_file(huggingface_hub.hf_hub_download(SMALL_MODEL[3:], "tokenizer.json"))
+    original = original.compile()
     with backbone(gguf_path) as model:
         assert [model._chat.tokenize(text) for text in TEXTS] == [original.encode(text).ids for text in TEXTS]
 

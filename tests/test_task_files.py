@@ -99,10 +99,16 @@ def test_conflicting_duplicates_are_named_with_their_rows(tmp_path):
     assert warnings == ["tasks.csv, row 2 and row 4 have the same input and different answers."]
 
 
+def test_a_label_that_stands_once_is_named(tmp_path):
+    content = "input,answer\n" + "".join(f"{n},{'spam' if n % 2 else 'ham'}\n" for n in range(20)) + "x,spma\n"
+    (warning,) = load(tmp_path, content).warnings
+    assert warning.startswith("tasks.csv, row 22 alone has the label 'spma'")
+
+
 @pytest.mark.parametrize(
     ("answers", "scorer", "choices"),
     [
-        (["Yes", "no", "Yes", "yes ", "NO", "no"], "label", ("no", "Yes")),
+        (["Yes", "no", "Yes", "yes. ", "NO", "no"], "label", ("no", "Yes")),
         (["1", "2", "3"] * 5, "label", ("1", "2", "3")),
         ([str(n % 30) for n in range(200)], "numeric", None),
         (["1,200", "$3.50", "so 4 #### -4"], "numeric", None),

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from evogate.engine.context import EMPTY, Guidance
 from evogate.engine.ending import Ending
 from evogate.engine.machine import Edge, Evidence, Method
-from evogate.engine.meter import Workload
+from evogate.engine.meter import Sizes, Workload
 from evogate.engine.selection import Scored, Selecting, Validation, mean, selection_edges, validate
 from evogate.engine.tools import Rollout, Scores, Tools
 from evogate.engine.writing import Fault
@@ -15,6 +15,7 @@ from evogate.envs.protocol import Split
 from evogate.machines.rsea import rewrite
 from evogate.machines.rsea.layers import Layers
 from evogate.machines.rsea.settings import Settings
+from evogate.machines.rsea.topics import TOPICS_PER_TYPE
 
 
 class State(Enum):
@@ -154,7 +155,8 @@ def _counted(faults: Mapping[Fault, int]) -> str:
     return " and ".join(f"{count} {'was' if count == 1 else 'were'} {fault}" for fault, count in faults.items())
 
 
-def workload(settings: Settings, state: Enum, memory: Memory, sizes: Mapping[Split, int]) -> Workload:
+def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    topics = sizes.labels or TOPICS_PER_TYPE
     later = settings.generations - memory.generation - 1
 
     def times(stage: State) -> int:
@@ -162,10 +164,11 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Mapping[Spl
 
     selecting = times(State.VALIDATE) + (state is State.BASELINE)
     return Workload(
-        episodes=times(State.ROLLOUT) * min(settings.rollout, sizes[Split.EVOLVE])
-        + selecting * sizes[Split(settings.select_on)],
-        lessons=times(State.REWRITE) * (settings.lessons + 1 if settings.rewrite == "small" else 1),
+        episodes=times(State.ROLLOUT) * min(settings.rollout, sizes.tasks[Split.EVOLVE])
+        + selecting * sizes.tasks[Split(settings.select_on)],
+        lessons=times(State.REWRITE) * (min(settings.lessons, sizes.labels or settings.lessons) + 1 if settings.rewrite == "small" else 1),
         contexts=times(State.VALIDATE),
+        context_entries=topics * (settings.cases + 1),
         context_tokens=settings.context_tokens,
     )
 

@@ -1,0 +1,114 @@
+"""The sides of backbone.py. Each starts with a loaded, warm model and none of the workload in its cache."""
+
+import json
+import socket
+import subprocess
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import httpx
+from llama_cpp import Llama, LlamaGrammar
+from workloads import Job
+
+from evogate.models.llama.backbone import LlamaBackbone
+from evogate.models.protocol import WIDTH, Message, ModelOptions, Request
+from evogate.models.server.dialects import LLAMA_SERVER, chat_body
+
+Play = Callable[[list[Job]], list[list[str]]]
+"""Runs the jobs, and gives each one's replies."""
+WARM_UP = Request((Message("system", "Warm up."), Message("user", "Hi")), "act", 4, schema={"type": "boolean"})
+
+
+def play_one(job: Job, ask: Callable[[Request], str]) -> list[str]:
+    replies = [ask(next(job))]
+    with suppress(StopIteration):
+        while True:
+            replies.append(ask(job.send(replies[-1])))
+    return replies
+
+
+def play_batched(model: LlamaBackbone, jobs: list[Job]) -> list[list[str]]:
+    """As the engine does: up to the width at a time, in their order, a new one starting as one ends."""
+    replies: list[list[str]] = [[] for _ in jobs]
+    waiting = deque(range(WIDTH, len(jobs)))
+    queue = deque((ticket, next(job)) for ticket, job in enumerate(jobs[:WIDTH]))
+    for finished in model.complete(queue):
+        for ticket, reply in finished:
+            replies[ticket].append(reply.text)
+            try:
+                queue.append((ticket, jobs[ticket].send(reply.text)))
+            except StopIteration:
+                if waiting:
+                    queue.append((waiting[0], next(jobs[waiting.popleft()])))
+    return replies
+
+
+def ask_alone(model: LlamaBackbone, request: Request) -> str:
+    ((_, reply),) = [pair for finished in model.complete(deque([(0, request)])) for pair in finished]
+    return reply.text
+
+
+@contextmanager
+def evogate(path: Path, threads: int) -> Iterator[LlamaBackbone]:
+    with closing(LlamaBackbone(path, ModelOptions(threads=threads, gpu_layers=0), spec=str(path))) as model:
+        ask_alone(model, WARM_UP)
+        model.cache.clear()
+        model.cache.evaluated = 0
+        yield model
+
+
+@contextmanager
+def llama_class(path: Path, threads: int) -> Iterator[Play]:
+    """One job after another, so that each prompt extends the last; grammars are built once."""
+    model = Llama(str(path), n_ctx=2048, n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False)
+    from_schema = cache(lambda schema: LlamaGrammar.from_json_schema(schema, verbose=False))
+
+    def ask(request: Request) -> str:
+        body = chat_body(request, "", LLAMA_SERVER)
+        grammar = LlamaGrammar.from_string(body["grammar"]) if request.choices else from_schema(json.dumps(request.schema))
+        response: Any = model.create_chat_completion(
+            body["messages"], grammar=grammar, max_tokens=request.max_tokens, temperature=0
+        )
+        return str(response["choices"][0]["message"]["content"]).strip()
+
+    with closing(model):
+        ask(WARM_UP)
+        yield lambda jobs: [play_one(job, ask) for job in jobs]
+
+
+@contextmanager
+def llama_server(program: str, path: Path, threads: int, slots: int) -> Iterator[Play]:
+    """A client for each slot."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    options = ["-m", path, "--host", "127.0.0.1", "--port", port, "-t", threads, "-tb", threads, "-ngl", 0]
+    options += ["-np", slots, "-c", 1024 * slots, "--kv-unified", "--no-cache-idle-slots"]
+    quiet = subprocess.DEVNULL
+    with (
+        subprocess.Popen([program, *map(str, options)], stdout=quiet, stderr=quiet) as server,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client,
+    ):
+
+        def ask(request: Request) -> str:
+            response = client.post("/v1/chat/completions", json=chat_body(request, "", LLAMA_SERVER))
+            return str(response.raise_for_status().json()["choices"][0]["message"]["content"]).strip()
+
+        def play(jobs: list[Job]) -> list[list[str]]:
+            with ThreadPoolExecutor(slots) as pool:
+                return list(pool.map(lambda job: play_one(job, ask), jobs))
+
+        try:
+            while server.poll() is None:
+                with suppress(httpx.HTTPError):
+                    ask(WARM_UP)
+                    break
+                time.sleep(0.2)
+            yield play
+        finally:
+            server.kill()
