@@ -1,7 +1,9 @@
 """Starting and resuming runs."""
 
+import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import new_setup, opened, stored_splits, task_records, with_skipped
 from evogate.api.result import Result, is_finished, result_of
 from evogate.core.errors import InputError
+from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
@@ -17,6 +20,8 @@ from evogate.db.recorder import Recorder, recording
 from evogate.engine import estimate as estimates
 from evogate.engine.config import RunConfig
 from evogate.engine.driver import Driver
+from evogate.engine.machine import Method
+from evogate.engine.tools import Setup
 from evogate.envs.taskfile import TaskSource
 from evogate.machines.registry import method_named
 from evogate.models.protocol import ModelOptions
@@ -43,11 +48,12 @@ def evolve(
     Raises `InputError` before anything is stored, and `Paused` when a model or scorer keeps failing.
     """
     watcher = watcher or Watcher()
-    machine, given = method_named(method), checked(Options, options, "option")
-    Ledger.check_new_run(Path(db), given.name)
-    with new_setup(machine, tasks, model, given, watcher) as setup, Ledger(Path(db), create=True) as ledger:
-        watcher.estimate(**estimates.estimate(machine, setup).model_dump())
-        history = ledger.create_run(given.name, setup.config.model_dump_json(), task_records(setup.splits))
+    with (
+        _planned(method, tasks, model, Path(db), watcher, options) as (machine, setup, name, cost),
+        Ledger(Path(db), create=True) as ledger,
+    ):
+        watcher.estimate(cost.calls, cost.tokens, cost.seconds)
+        history = ledger.create_run(name, setup.config.model_dump_json(), task_records(setup.splits))
         watcher.started(history.run.name)
         with recording(history) as recorder:
             Driver(machine, setup, recorder, watcher).run()
@@ -55,12 +61,31 @@ def evolve(
 
 
 def estimate(
-    method: str, tasks: TaskSource, model: str | Path, *, watcher: Watcher | None = None, **options: Any
+    method: str,
+    tasks: TaskSource,
+    model: str | Path,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    watcher: Watcher | None = None,
+    **options: Any,
 ) -> estimates.Estimate:
     """What `evolve` would cost. It makes the same checks, asks the model nothing, and stores nothing."""
-    machine = method_named(method)
-    with new_setup(machine, tasks, model, checked(Options, options, "option"), watcher or Watcher()) as setup:
-        return estimates.estimate(machine, setup)
+    with _planned(method, tasks, model, Path(db), watcher or Watcher(), options) as (_, _, _, cost):
+        return cost
+
+
+@contextmanager
+def _planned(
+    method: str, tasks: TaskSource, model: str | Path, db: Path, watcher: Watcher, options: dict[str, Any]
+) -> Iterator[tuple[Method[Any, Any], Setup, str | None, estimates.Estimate]]:
+    """The method, setup, name and cost of a new run that has passed every check."""
+    machine, given = method_named(method), checked(Options, options, "option")
+    Ledger.check_new_run(db, given.name)
+    with new_setup(machine, tasks, model, given, watcher) as setup:
+        cost = estimates.estimate(machine, setup)
+        if cost.search_afforded < 1:
+            watcher.note(f"The budget pays for the test and for about {cost.search_afforded:.0%} of the search.")
+        yield machine, setup, given.name, cost
 
 
 def demo(**options: Any) -> Result:
@@ -106,7 +131,9 @@ def resume(
             with opened(machine, config, stored_splits(history), watcher) as setup:
                 earlier = [event.detail for event in history.events() if event.kind == "skipped"]
                 setup = with_skipped(setup, [*earlier, *skip])
-                _check_unchanged(stored, setup.config, recorder, accept_change)
+                if setup.config.fingerprints != stored.fingerprints:
+                    _accept_or_refuse(stored, setup.config, recorder, accept_change)
+                    setup = dataclasses.replace(setup, change=f"-{digest_of(setup.config.fingerprints)[:8]}")
                 for task in sorted(set(skip) - set(earlier)):
                     recorder.event("skipped", task)
                 recorder.event("resumed")
@@ -122,7 +149,7 @@ def _latest(ledger: Ledger) -> History:
     return ([history for history in unfinished if not history.is_driven()] or unfinished or runs)[-1]
 
 
-def _check_unchanged(stored: RunConfig, now: RunConfig, recorder: Recorder, accept: bool) -> None:
+def _accept_or_refuse(stored: RunConfig, now: RunConfig, recorder: Recorder, accept: bool) -> None:
     accepted = {event.detail for event in recorder.history.events() if event.kind == "changed"}
     names = {"model": now.model, "writer": now.writer, "scorer": now.environment.scorer, "prompts": "evogate's own"}
     for what, fingerprint in now.fingerprints.items():

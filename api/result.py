@@ -5,6 +5,7 @@ from typing import Literal
 from evogate.core.values import Frozen
 from evogate.db.history import History
 from evogate.db.records import EventRecord, TransitionRecord
+from evogate.engine.budget import Cost
 from evogate.engine.config import RunConfig
 from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination, Trial
 from evogate.engine.selection import mean
@@ -88,6 +89,8 @@ def result_of(history: History) -> Result:
         ]
     else:
         status, sentences = _unfinished(driven, events)
+    if overrun := outcome and config.budget.exceeded_by(Cost.of(usage)):
+        sentences.append(f"The run went past its budget of {overrun}: it cost more than could be foreseen.")
     if skipped := [event.detail for event in events if event.kind == "skipped"]:
         sentences.append(f"Skipped by the user: {', '.join(skipped)}. On test, those count against the nominee.")
     sentences += [event.detail for event in events if event.kind == "changed"]

@@ -50,7 +50,9 @@ def agreement(model: LlamaBackbone, jobs: list[Job], batched: list[list[str]]) -
     same = []
     for job, replies in zip(jobs, batched, strict=True):
         requests = [next(job), *(job.send(reply) for reply in replies[:-1])]
-        same += [contestants.ask_alone(model, request) == reply for request, reply in zip(requests, replies, strict=True)]
+        same += [
+            contestants.ask_alone(model, request) == reply for request, reply in zip(requests, replies, strict=True)
+        ]
     return sum(same) / len(same)
 
 
@@ -80,7 +82,9 @@ def compare(name: str, path: Path, threads: int, server: str | None, slots: tupl
             "peers": times,
             "evaluated_tokens": evaluated,
             "prefill_rate": round(rate),
-            "reply_tokens": round(sum(model.count(text) for job in replies for text in job) / sum(map(len, replies)), 1),
+            "reply_tokens": round(
+                sum(model.count(text) for job in replies for text in job) / sum(map(len, replies)), 1
+            ),
             "agreement": round(agreement(model, jobs(), replies), 3),
         }
 

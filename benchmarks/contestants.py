@@ -71,7 +71,9 @@ def llama_class(path: Path, threads: int) -> Iterator[Play]:
 
     def ask(request: Request) -> str:
         body = chat_body(request, "", LLAMA_SERVER)
-        grammar = LlamaGrammar.from_string(body["grammar"]) if request.choices else from_schema(json.dumps(request.schema))
+        grammar = (
+            LlamaGrammar.from_string(body["grammar"]) if request.choices else from_schema(json.dumps(request.schema))
+        )
         response: Any = model.create_chat_completion(
             body["messages"], grammar=grammar, max_tokens=request.max_tokens, temperature=0
         )

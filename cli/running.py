@@ -69,7 +69,7 @@ def _start(
     if not dry_run:
         return _drive(api.evolve, db, as_json, **given)
     with Display() as display, redirect_stdout(sys.stderr):
-        cost = api.estimate(watcher=display, **given)
+        cost = api.estimate(db=db, watcher=display, **given)
     if as_json:
         return say_json(cost)
     say(estimate_line(cost.calls, cost.tokens, cost.seconds))

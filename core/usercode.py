@@ -24,6 +24,8 @@ class UserFunction:
     """``py:FILE:NAME`` with an absolute path, so that a run resumes from any folder."""
     fingerprint: str
     """Covers the function's name, its file, and the files beside it that it imports."""
+    strings: frozenset[str]
+    """The string literals in those files."""
 
 
 def load_function(spec: str) -> UserFunction:
@@ -52,19 +54,26 @@ def load_function(spec: str) -> UserFunction:
     function = getattr(module, name, None)
     if not callable(function):
         raise InputError(f"{path} has no function '{name}'. Check the name in '{spec}'.")
-    return UserFunction(function, f"{PREFIX}{path}:{name}", digest_of(sorted(_hashes(path, path.parent, set())), name))
+    sources = _sources(path, path.parent, {})
+    hashes = sorted(hashlib.sha256(source).hexdigest() for source in sources.values())
+    constants = [node.value for source in sources.values() for node in _nodes(source) if isinstance(node, ast.Constant)]
+    strings = frozenset(value for value in constants if isinstance(value, str))
+    return UserFunction(function, f"{PREFIX}{path}:{name}", digest_of(hashes, name), strings)
 
 
-def _hashes(path: Path, folder: Path, seen: set[Path]) -> Iterator[str]:
-    """Of a file, and of each module or package in the folder that it imports, however indirectly."""
-    seen.add(path)
-    source = path.read_bytes()
-    yield hashlib.sha256(source).hexdigest()
+def _sources(path: Path, folder: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
+    """A file, and each module or package in the folder that it imports, however indirectly."""
+    found[path] = path.read_bytes()
+    for node in _nodes(found[path]):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
+        for top in (name.partition(".")[0] for name in names):
+            for file in [*folder.glob(f"{top}.py"), *(folder / top).rglob("*.py")]:
+                if file not in found:
+                    _sources(file, folder, found)
+    return found
+
+
+def _nodes(source: bytes) -> Iterator[ast.AST]:
     with suppress(SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(source)):
-            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
-            for top in (name.partition(".")[0] for name in names):
-                for file in [*folder.glob(f"{top}.py"), *(folder / top).rglob("*.py")]:
-                    if file not in seen:
-                        yield from _hashes(file, folder, seen)
+        yield from ast.walk(ast.parse(source))

@@ -35,7 +35,7 @@ class Budget(Frozen):
         """The first limit that the cost is past, such as ``500 calls``."""
         for unit, limit, amount in zip(Cost._fields, (self.calls, self.tokens, self.seconds), cost, strict=True):
             if limit is not None and amount > limit:
-                return f"{limit:,.0f} {unit}"
+                return f"{limit:,.15g} {unit}"
         return None
 
 

@@ -35,7 +35,7 @@ class BudgetSpent(Evidence):
     tokens: int
 
     def summary(self) -> str:
-        return f"The budget of {self.limit} ended the search early: what was left of it was kept for the test."
+        return f"The budget of {self.limit} ended the search early, to leave room for the test."
 
 
 class Nomination(Evidence):
@@ -119,8 +119,16 @@ def handle(state: Ending, outside: Outside, nominee: Context | None, report: str
 
 def _test(outside: Outside, nominee: Context) -> Trial:
     setup, config = outside.setup, outside.setup.config
+    # All that could change the outcome makes another try, or a nominee could be retested until it is lucky.
+    settled = setup.model.is_pure and not config.actor.temperature
+    outside.journal.trial = digest_of(
+        nominee.id(),
+        config.actor.model_dump(),
+        [setup.model.fingerprint, setup.environment.fingerprint, None if settled else config.seed],
+        sorted((task.input, task.answer) for task in setup.splits[Split.TEST]),
+    )
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
-    tried = outside.recorder.claim_trial(digest_of(nominee.id(), setup.model.fingerprint, config.actor.model_dump()))
+    tried = outside.recorder.claim_trial(outside.journal.trial)
     tasks = setup.tasks(Split.TEST)
     skipped = tuple(task.id for task in setup.splits[Split.TEST] if task.id in setup.skipped)
     empty = outside.scores(EMPTY, tasks, "playing test tasks without a context") | dict.fromkeys(skipped, 1.0)

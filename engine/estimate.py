@@ -25,6 +25,8 @@ class Estimate(Frozen):
     tokens: int
     seconds: float | None
     """None for a Python function or a server, whose speed cannot be known without calling it."""
+    search_afforded: float
+    """The share of the search that the budget pays for, after the test."""
 
 
 def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
@@ -54,10 +56,12 @@ def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
     budget = setup.config.budget
     limits = [(budget.calls, calls), (budget.tokens, tokens), (budget.seconds, seconds)]
     share = min([1.0, *(limit / amount for limit, amount in limits if limit and amount)])
+    ending = 2 * len(setup.splits[Split.TEST]) * setup.environment.max_steps / calls
     return Estimate(
         calls=min(calls, budget.calls or calls),
         tokens=round(tokens * share),
         seconds=seconds and round(seconds * share),
+        search_afforded=round(max(0, (share - ending) / (1 - ending)), 2),
     )
 
 

@@ -32,6 +32,8 @@ class Journal:
         self._recorder = recorder
         self._seq = seq
         self.reuse = reuse
+        self.trial = ""
+        """Set on test. A model that may have drifted unseen then answers both arms anew, or neither."""
         self._calls = {call.key: call for call in recorder.history.calls(seq)}
         self._episodes = {episode.key: episode for episode in recorder.history.episodes(seq)}
         self._begun = {key.rpartition("/")[0] for key in self._calls}
@@ -51,9 +53,9 @@ class Journal:
             }
         )
         content = digest(prompt[-1].hash + parameters)
-        seed = "" if backbone.greedy_ignores_seed else request.seed
-        run = "" if backbone.fingerprint_is_proof else self._recorder.history.run.id
-        identity = f"{backbone.fingerprint} {backbone.window} {run} {content} {seed}"
+        model = backbone.reuse_key or f"{backbone.fingerprint} in run {self._recorder.history.run.id}"
+        circumstances = "" if backbone.is_pure else f"{request.seed} {self.trial}"
+        identity = f"{model} {backbone.window} {content} {circumstances}"
         question = None if request.temperature else digest(identity)
         return Asked(
             key, request, digest(f"{content} {request.seed}"), question, backbone.fingerprint, prompt, parameters

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from evogate.core.watch import Watcher
 from evogate.db.records import Usage
@@ -42,7 +42,12 @@ class Meter:
         self._left = {"episodes": 0, "lessons": 0}
         self._timed = {"episodes": (0, 0.0), "lessons": (0, 0.0)}
         self._clock = time.monotonic()
-        self.seconds_a_call = before.seconds / max(1, before.calls)
+        self._pace = {"empty": before.seconds / max(1, before.calls)}
+
+    @property
+    def seconds_a_call(self) -> float:
+        """The slower of the latest paces with a context and without."""
+        return max(self._pace.values())
 
     def begin_step(self, state: str, left: Workload) -> None:
         self._state = state
@@ -62,10 +67,11 @@ class Meter:
         self._done += 1
         self._show()
 
-    def end_batch(self, usage: Usage, episodes: bool) -> None:
+    def end_batch(self, usage: Usage, kind: Literal["empty", "context"] | None) -> None:
+        """``kind`` is what the episodes were played under, and None for lessons."""
         self.spent = self.spent.plus(Cost.of(usage))
-        if episodes and usage.calls:
-            self.seconds_a_call = usage.seconds / usage.calls
+        if kind and usage.calls:
+            self._pace[kind] = usage.seconds / usage.calls
 
     def _show(self) -> None:
         (episodes, playing), (lessons, writing) = self._timed["episodes"], self._timed["lessons"]

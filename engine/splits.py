@@ -18,6 +18,8 @@ SHARES = {Split.EVOLVE: 0.3, Split.VALIDATE: 0.2}
 CAPS = {Split.EVOLVE: 100, Split.VALIDATE: 60, Split.TEST: 200}
 """They keep a default run to minutes on a laptop, however large the file."""
 EVOLVE_PER_LABEL = 5
+TASKS_PER_UNIT = 5
+"""With larger groups the caps grow in step, since power comes from units and not from tasks."""
 
 
 def units(tasks: Sequence[Task]) -> list[Unit]:
@@ -49,7 +51,7 @@ def split_tasks(tasks: Sequence[Task], counts: tuple[int, int, int] | None, seed
     if tasks[0].split:
         splits = _as_declared(pool, wanted)
     else:
-        wanted = wanted or _default_counts(len(tasks), labels)
+        wanted = wanted or _default_counts(pool, labels)
         splits = {split: _take(pool, wanted[split]) for split in Split}
 
     test_units = len(units(splits[Split.TEST]))
@@ -64,8 +66,10 @@ def split_tasks(tasks: Sequence[Task], counts: tuple[int, int, int] | None, seed
     return splits
 
 
-def _default_counts(tasks: int, labels: int) -> dict[Split, int]:
-    caps = CAPS | {Split.EVOLVE: max(CAPS[Split.EVOLVE], EVOLVE_PER_LABEL * labels)}
+def _default_counts(pool: Sequence[Unit], labels: int) -> dict[Split, int]:
+    tasks = sum(map(len, pool))
+    caps = {split: max(cap, cap * tasks // (len(pool) * TASKS_PER_UNIT)) for split, cap in CAPS.items()}
+    caps[Split.EVOLVE] = max(caps[Split.EVOLVE], EVOLVE_PER_LABEL * labels)
     counts = {split: min(caps[split], max(1, int(tasks * share))) for split, share in SHARES.items()}
     return counts | {Split.TEST: caps[Split.TEST]}
 
@@ -114,7 +118,9 @@ def _as_declared(pool: list[Unit], wanted: Mapping[Split, int] | None) -> Splits
     sizes = {split: sum(map(len, declared[split])) for split in Split}
     if not declared[Split.VALIDATE]:  # a train and test file: validate comes out of train
         declared[Split.VALIDATE] = declared[Split.EVOLVE]
-        sizes[Split.VALIDATE] = wanted[Split.VALIDATE] if wanted else sizes[Split.EVOLVE] * 2 // 5
+        sizes[Split.VALIDATE] = (
+            wanted[Split.VALIDATE] if wanted else min(CAPS[Split.VALIDATE], sizes[Split.EVOLVE] * 2 // 5)
+        )
         sizes[Split.EVOLVE] -= sizes[Split.VALIDATE]
     wanted = wanted or sizes
     for split in Split:

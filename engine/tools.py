@@ -37,6 +37,9 @@ class Setup:
     model: Backbone
     writer: Backbone
     skipped: frozenset[str] = frozenset()
+    change: str = ""
+    """Marks a change of model or scorer that the user accepted. It is part of every key from then on, so the
+    interrupted step starts afresh, and no test compares one model's answers with another's."""
 
     def tasks(self, split: Split) -> list[Task]:
         return [task for task in self.splits[split] if task.id not in self.skipped]
@@ -66,7 +69,7 @@ class Outside:
         self.journal = Journal(recorder, seq, reuse=setup.config.reuse)
         self._meter = meter
         self._nominee = nominee
-        self._batches = itertools.count(1)
+        self._batches = (f"{number}{setup.change}" for number in itertools.count(1))
 
     def _afford(self, cost: Cost, context: Context = EMPTY) -> None:
         """A context that is being played may become the nominee, so its test is kept back too."""
@@ -80,7 +83,7 @@ class Outside:
     def play(self, context: Context, tasks: Sequence[Task], doing: str) -> dict[str, tuple[str, Episode]]:
         """Each task's episode with its key, in the tasks' order."""
         self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call), context)
-        batch, stored = str(next(self._batches)), context.stored()
+        batch, stored = next(self._batches), context.stored()
         identity = digest_of(stored)
         episodes: dict[str, tuple[str, Episode]] = {}
         works = []
@@ -94,7 +97,7 @@ class Outside:
                 works.append(self._episode_work(context, task, seed, blank, episodes))
         self._meter.begin_batch(doing, len(episodes), len(tasks))
         Batch(self.journal, self.setup.model, works).run()
-        self._meter.end_batch(self.journal.usage(batch), episodes=True)
+        self._meter.end_batch(self.journal.usage(batch), kind="empty" if context == EMPTY else "context")
         return {task.id: episodes[task.id] for task in tasks}
 
     def _episode_work(
@@ -125,7 +128,7 @@ class Outside:
         writer = self.setup.writer
         tokens = sum(writer.count_prompt(request.messages) + request.max_tokens for request in requests)
         self._afford(Cost(len(requests), tokens, len(requests) * self._meter.seconds_a_call))
-        batch = str(next(self._batches))
+        batch = next(self._batches)
         replies: dict[int, Reply] = {}
 
         def work(index: int, request: Request) -> Work[Reply]:
@@ -142,7 +145,7 @@ class Outside:
 
         self._meter.begin_batch("writing", 0, len(requests))
         Batch(self.journal, writer, list(itertools.starmap(work, enumerate(requests)))).run()
-        self._meter.end_batch(self.journal.usage(batch), episodes=False)
+        self._meter.end_batch(self.journal.usage(batch), kind=None)
         return [replies[index] for index in range(len(requests))]
 
 

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from decimal import Decimal
+from fractions import Fraction
 from numbers import Real
 from typing import NamedTuple
 
@@ -21,7 +22,9 @@ MAX_NUMERIC_LABELS = 12
 MAX_FEEDBACK_CHARS = 10_000
 
 _DIGITS = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
-_NUMBER = re.compile(rf"(?:(?<![\w)])([-+]))?[$€£]?({_DIGITS})")
+_NUMBER = re.compile(rf"(?:(?<![\w)])([-+]))?[$€£]?({_DIGITS})(?:/(0*[1-9]\d*))?")
+_UNIT_POWER = re.compile(r"(?<=[a-zA-Z}])\^\{?\d\}?")
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _LEAD = re.compile(r"^(?:the )?(?:final )?answer(?: is:?|:) ?")
 _WRAPPING = "\"'`*\u201c\u201d\u2018\u2019 "
 
@@ -52,7 +55,7 @@ def _bare(text: str) -> str:
 
 
 def exact(task: Task, reply: str) -> Grade:
-    return Grade(float(_bare(reply) == _bare(task.answer)))
+    return Grade(float(_bare(final_part(reply)) == _bare(final_part(task.answer))))
 
 
 def label(labels: Sequence[str]) -> Scorer:
@@ -68,7 +71,7 @@ def label(labels: Sequence[str]) -> Scorer:
 
 def numeric(task: Task, reply: str) -> Grade:
     """The last number in the reply is its answer."""
-    numbers = list(_NUMBER.finditer(_plain_minus(reply)))
+    numbers = list(_NUMBER.finditer(_plain(reply)))
     return Grade(float(bool(numbers) and _value(numbers[-1]) == number_in(task.answer)))
 
 
@@ -89,20 +92,22 @@ def python(function: UserFunction) -> Scorer:
 
 def final_part(answer: str) -> str:
     """A worked solution may stand before the result, which then follows ``####``."""
-    return answer.rpartition("####")[2].strip()
+    return re.split(r"(?<=\s)#### ", answer)[-1].strip().removeprefix("#### ")
 
 
-def number_in(answer: str) -> Decimal | None:
-    match = _NUMBER.fullmatch(_plain_minus(final_part(answer)).rstrip("% "))
+def number_in(answer: str) -> Fraction | None:
+    match = _NUMBER.fullmatch(_plain(final_part(answer)).rstrip("% "))
     return _value(match) if match else None
 
 
-def _plain_minus(text: str) -> str:
-    return text.replace("\u2212", "-")
+def _plain(text: str) -> str:
+    """With one kind of minus and of fraction, and without the 2 of cm^2."""
+    text = _LATEX_FRACTION.sub(r"\1/\2", _UNIT_POWER.sub("", text))
+    return text.replace("\u2212", "-").replace("\u2013", "-")
 
 
-def _value(match: re.Match[str]) -> Decimal:
-    return Decimal((match[1] or "") + match[2].replace(",", ""))
+def _value(match: re.Match[str]) -> Fraction:
+    return Fraction(Decimal((match[1] or "") + match[2].replace(",", ""))) / Fraction(Decimal(match[3] or 1))
 
 
 def is_closed_set(answers: Sequence[str]) -> bool:

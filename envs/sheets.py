@@ -1,23 +1,22 @@
 """Reading CSV, TSV, JSON, JSON Lines and xlsx files into records of text. No value is ever retyped."""
 
 import csv
-import datetime
 import io
 import itertools
 import json
 import re
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import chardet
 
-from evogate.core.errors import InputError, describe
+from evogate.core.errors import InputError
 from evogate.core.values import storable
 
 MAX_FILE_MB = 200
 MAX_CELL_CHARS = 1_000_000
+MAX_NESTING = 50
 HEADER_WITHIN = 30
 """Titles and notes may fill this many rows above the header."""
 SEPARATORS = ",;\t|"
@@ -58,14 +57,30 @@ def read_records(path: Path, needed: Sequence[str], encoding: str | None) -> lis
     """The file's records. The header is the first row that names all the needed columns."""
     suffix = path.suffix.lower()
     if suffix in (".xlsx", ".xlsm"):
-        return _table(path.name, _worksheets(path), needed)
+        return _workbook(path, needed)
     if suffix in (".xls", ".ods", ".numbers", ".parquet"):
         raise InputError(f"{suffix} files cannot be read. Save {path.name} as CSV or xlsx.")
     text = read_text(path, encoding)
     if suffix in (".json", ".jsonl", ".ndjson"):
         return from_objects(path.name, _json_objects(path.name, text), needed)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
-    return _table(path.name, [_delimited(path.name, text, separator) for separator in SEPARATORS], needed)
+    readings = [_delimited(path.name, text, separator) for separator in SEPARATORS]
+    heads = [list(itertools.islice(rows(False), HEADER_WITHIN)) for rows in readings]
+    index, above = _headers(path.name, heads, needed)[0]
+    return list(_records(path.name, itertools.islice(enumerate(readings[index](True), 1), above, None)))
+
+
+def _workbook(path: Path, needed: Sequence[str]) -> list[Record]:
+    from evogate.envs.workbook import visible_sheets
+
+    titles, sheets = visible_sheets(path, _read_bytes(path), MAX_FILE_MB)
+    (index, above), *others = _headers(path.name, [rows[:HEADER_WITHIN] for rows in sheets], needed)
+    if others:
+        raise InputError(
+            f"{path.name} has tasks on the sheets '{titles[index]}' and '{titles[others[0][0]]}'. "
+            "Put them on one sheet, with a split column if you like, or hide the other."
+        )
+    return list(_records(path.name, itertools.islice(enumerate(sheets[index], 1), above, None)))
 
 
 Rows = Callable[[bool], Iterator[list[str]]]
@@ -83,6 +98,8 @@ def _delimited(name: str, text: str, separator: str) -> Rows:
             for row in csv.reader(
                 lines, delimiter=separator, quotechar=quote, skipinitialspace=separator != "\t", strict=strict
             ):
+                if separator == "\t" and any(_swallowed_rows(cell, len(row)) for cell in row):
+                    raise csv.Error("a quoted cell runs over what look like further rows")
                 number += 1
                 yield row
         except csv.Error as error:
@@ -95,70 +112,51 @@ def _delimited(name: str, text: str, separator: str) -> Rows:
     return rows
 
 
-def _worksheets(path: Path) -> list[Rows]:
-    import openpyxl
-
-    data = io.BytesIO(_read_bytes(path))
-    try:
-        if sum(part.file_size for part in zipfile.ZipFile(data).infolist()) > MAX_FILE_MB * 2**20:
-            raise InputError(f"{path} unpacks to more than the limit of {MAX_FILE_MB} MB. Use a sample of it.")
-        sheets = []
-        for sheet in openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets:
-            sheet.reset_dimensions()  # some programs store a wrong size
-            if sheet.sheet_state == "visible":
-                sheets.append([[_shown(cell) for cell in row] for row in sheet.iter_rows()])
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl has no error of its own for a damaged file
-        raise InputError(f"{path} is not a readable xlsx file ({describe(error)}). Save it again.") from error
-    return [lambda _, rows=rows: iter(rows) for rows in sheets]  # type: ignore[misc]
+def _swallowed_rows(cell: str, columns: int) -> bool:
+    lines = cell.split("\n")
+    return len(lines) > 1 and "\t" in lines[0] and all(line.count("\t") == columns - 1 for line in lines[1:-1])
 
 
-def _shown(cell: Any) -> str:
-    """A cell as the spreadsheet shows it, for the formats that keep zeros such as those of 007 and 1.10."""
-    value = cell.value
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date().isoformat()
-    if type(value) in (int, float):
-        if zeros := re.fullmatch(r"(0+)(?:\.(0+))?(%?)", cell.number_format):
-            whole, decimals, percent = len(zeros[1]), len(zeros[2] or ""), zeros[3]
-            width = whole + decimals + bool(decimals)
-            return f"{value * (100 if percent else 1):0{width}.{decimals}f}{percent}"
-        return f"{value:.15g}" if isinstance(value, float) else str(value)
-    return "" if value is None else str(value)
-
-
-def _table(name: str, readings: Sequence[Rows], needed: Sequence[str]) -> list[Record]:
-    heads = [list(itertools.islice(rows(False), HEADER_WITHIN)) for rows in readings]
-    for rows, head in zip(readings, heads, strict=True):
+def _headers(name: str, heads: Sequence[list[list[str]]], needed: Sequence[str]) -> list[tuple[int, int]]:
+    """Which of the tables' first rows hold a header, each with the number of rows above it."""
+    found: dict[int, int] = {}
+    for index, head in enumerate(heads):
         for above, row in enumerate(head):
-            header = [column_key(cell) for cell in row]
-            if set(needed) <= set(header):
-                return list(_records(name, header, itertools.islice(enumerate(rows(True), 1), above + 1, None)))
+            if set(needed) <= set(map(column_key, row)):
+                found.setdefault(index, above)
+    if found:
+        return list(found.items())
     filled = [[cell.strip() for cell in row if cell.strip()] for head in heads for row in head]
     named = [row for row in filled if set(needed) & set(map(column_key, row))]
     firsts = [next((row for row in head if sum(map(bool, row)) > 1), []) for head in heads]
     raise _missing(name, needed, max(named or firsts or [[]], key=len))
 
 
-def _records(name: str, header: list[str], rows: Iterable[tuple[int, list[str]]]) -> Iterator[Record]:
+def _records(name: str, rows: Iterator[tuple[int, list[str]]]) -> Iterator[Record]:
+    header = [column_key(cell) for cell in next(rows)[1]]
+    while not header[-1]:
+        header.pop()
     if twice := next((column for column in header if column and header.count(column) > 1), None):
         raise InputError(f"{name} has two columns named '{twice}'. Rename one.")
     for number, row in rows:
         cells = [cell.strip() for cell in row]
-        if not any(cells) or list(map(column_key, cells)) == header:
+        if not any(cells) or list(map(column_key, cells[: len(header)])) == header:
             continue
         if any(cells[len(header) :]):
             raise InputError(
-                f"{name}, row {number} has {len(cells)} cells, and the header has {len(header)}. "
-                "Put quotation marks around a cell that holds the separator."
+                f"{name}, row {number} has more cells than the header's {len(header)}. "
+                "Put quotation marks around a cell that holds the separator, or name the further column."
             )
         yield Record(f"{name}, row {number}", dict(zip(header, cells, strict=False)))
 
 
+class _Number(str):
+    """A JSON number as it was written."""
+
+
 def _json_objects(name: str, text: str) -> list[object]:
     """The items of a list, of an object that holds one list, or of a series of objects."""
-    decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+    decoder = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None)
     values: list[Any] = []
     position, visible = 0, re.compile(r"[^\s\ufeff]")
     try:
@@ -192,8 +190,18 @@ def from_objects(name: str, objects: Iterable[object], needed: Sequence[str]) ->
 
 def _as_text(value: object) -> str:
     if isinstance(value, bool | list | dict):
-        value = json.dumps(value, ensure_ascii=False, default=str)
+        value = _as_json(value)
     return "" if value is None else storable(str(value)).strip()
+
+
+def _as_json(value: object, depth: int = 0) -> str:
+    if depth > MAX_NESTING:
+        raise InputError(f"A task is nested past the limit of {MAX_NESTING} levels. Flatten it.")
+    if isinstance(value, list):
+        return "[" + ", ".join(_as_json(item, depth + 1) for item in value) + "]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_as_json(str(k))}: {_as_json(v, depth + 1)}" for k, v in value.items()) + "}"
+    return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _missing(name: str, needed: Sequence[str], found: Sequence[str]) -> InputError:

@@ -86,13 +86,13 @@ class Backbone(ABC):
     """How to open this model again."""
     fingerprint: str
     """Changes when the model does."""
-    fingerprint_is_proof = True
-    """Whether the same fingerprint means the same answers. If not, they are reused only within a run."""
+    reuse_key: str | None
+    """The same when the model answers alike, as far as can be told. With None, reuse stays within a run."""
     description: str
     """What runs where, for people."""
     window: int
-    greedy_ignores_seed = False
-    """Whether the seed is known to play no part at temperature 0."""
+    is_pure = False
+    """Whether a reply at temperature 0 is known to depend on the request alone, and not on its seed."""
 
     @abstractmethod
     def complete(self, queue: Queue) -> Replies:

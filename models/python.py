@@ -1,10 +1,12 @@
 """A Python function as the model."""
 
 import copy
+import os
 import time
 
 from evogate.core.errors import Breakdown, describe
 from evogate.core.usercode import UserFunction
+from evogate.core.values import digest_of, storable
 from evogate.models.protocol import WIDTH, Backbone, ModelOptions, Queue, Replies, Reply, Request
 
 DEFAULT_WINDOW = 32_768
@@ -17,6 +19,9 @@ class PythonBackbone(Backbone):
         self._function = function.call
         self.spec = self.description = function.spec
         self.fingerprint = function.fingerprint
+        # The same code may be pointed at another model through a variable that it names.
+        variables = sorted((name, storable(value)) for name, value in os.environ.items() if name in function.strings)
+        self.reuse_key = digest_of(function.fingerprint, variables)
         self.window = options.window or DEFAULT_WINDOW
 
     def complete(self, queue: Queue) -> Replies:

@@ -137,6 +137,8 @@ def test_a_time_budget_ends_the_search(method, tmp_path, monkeypatch):
     result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, SWITCHED), max_seconds=1)
     assert "budget_spent" in triggers(api.log("r1"))
     assert result.status == "finished"
+    rushed = api.evolve(method, rows(), scripted(tmp_path, LEARNER, SWITCHED), max_seconds=0.1, reuse=False)
+    assert "past its budget of 0.1 seconds" in rushed.explanation
 
 
 def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_path, monkeypatch):

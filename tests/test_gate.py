@@ -109,6 +109,12 @@ def test_test_tasks_wear_out_with_each_different_nominee(tmp_path):
     assert api.evolve("rsea", rows(240)[120:], model).test.alpha == 0.05
 
 
+def test_the_same_nominee_under_another_seed_is_another_try(tmp_path):
+    model = scripted(tmp_path, LEARNER, """def write(request): return '{"strategy": "LESSON"}'""")
+    results = [api.evolve("rsea", rows(), model, seed=seed, settings={"layers": "strategy"}) for seed in (0, 1)]
+    assert [(result.context, result.test.alpha) for result in results] == [("LESSON", 0.05), ("LESSON", 0.025)]
+
+
 def test_worn_test_tasks_refuse_what_fresh_ones_confirm(tmp_path):
     five_wins = "def act(request): return reply(request, taught(request) and number(request) < 45)"
     model = scripted(tmp_path, five_wins)

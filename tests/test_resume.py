@@ -122,6 +122,36 @@ def test_nothing_is_reused_from_another_model_or_when_told_not_to(tmp_path):
     assert api.evolve("rsea", rows(), scripted(tmp_path, LEARNER, "# another")).calls == first.calls
 
 
+def test_a_model_that_drifts_unseen_cannot_earn_a_context(tmp_path):
+    skill = tmp_path / "skill"
+    model = scripted(tmp_path, "def act(request): return reply(request, (HERE / 'skill').exists())")
+    api.evolve("rsea", rows(), model)
+    skill.touch()
+    result = api.evolve("rsea", rows(), model, seed=0, settings={"cases": 1})
+    assert (result.outcome, result.test.empty, result.test.evolved) == ("empty", 1, 1)
+
+
+def test_another_value_of_a_variable_that_the_model_names_reuses_nothing(tmp_path, monkeypatch):
+    model = scripted(tmp_path, "def act(request): return reply(request, os.environ.get('SKILL'))")
+    assert api.evolve("rsea", rows(), model).test.empty == 0
+    monkeypatch.setenv("SKILL", "1")
+    assert api.evolve("rsea", rows(), model).test.empty == 1
+
+
+def test_after_an_accepted_change_both_arms_of_the_test_are_played_anew(tmp_path):
+    tasks = [row | {"split": "train" if n < 20 else "dev" if n < 40 else "test"} for n, row in enumerate(rows(100))]
+    weak = """
+    def act(request):
+        assert not taught(request) or number(request) < 40
+        return reply(request, taught(request))
+    """
+    with pytest.raises(api.Paused):
+        api.evolve("rsea", tasks, scripted(tmp_path, weak))
+    scripted(tmp_path, "def act(request): return reply(request, True)")
+    result = api.resume(accept_change=True)
+    assert (result.outcome, result.test.empty, result.test.evolved) == ("empty", 1, 1)
+
+
 def test_a_change_in_a_file_that_the_model_imports_is_a_change_of_model(tmp_path):
     model = scripted(tmp_path, LEARNER, "def later(): import helper")
     fingerprints = set()

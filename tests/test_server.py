@@ -97,7 +97,10 @@ def test_retries_are_bounded_and_what_succeeded_is_kept():
     assert (seen.count(seen[0]), len(seen), api.show("r1").calls) == (4, 11, 7)
 
 
-@pytest.mark.parametrize("response", [(200, {"error": "busy"}), (200, []), completion(["x"]), completion("", "abort")])
+@pytest.mark.parametrize(
+    "response",
+    [(200, {"error": "busy"}), (200, []), completion(["x"]), completion("", "abort"), completion(None, None)],
+)
 def test_a_response_that_is_no_reply_is_a_breakdown(response):
     with stand_in(lambda *_: response) as url, backbone(url) as model, pytest.raises(Breakdown):
         answers(model, [asking("?")])

@@ -38,6 +38,10 @@ def test_duplicates_and_groups_never_cross_splits(links, seed):
                 assert homes.setdefault(key, split) == split
 
 
+def test_large_groups_get_enough_test_units():
+    assert sizes(split_tasks(make(2000, group=lambda n: str(n % 20)), None, 0)) == [600, 400, 1000]
+
+
 def test_a_chain_of_groups_and_duplicates_is_one_unit():
     tasks = make(4, input=lambda n: "abbc"[n], group=lambda n: "xxyy"[n])
     assert units(tasks) == [tasks]
@@ -58,6 +62,7 @@ def test_a_split_column_is_obeyed_and_validate_can_come_out_of_train():
     splits = split_tasks(make(30, split=lambda n: "evolve" if n < 20 else "test"), None, 0)
     assert sizes(splits) == [12, 8, 10]
     assert {task.id for task in splits["test"]} == {f"t{n}" for n in range(20, 30)}
+    assert sizes(split_tasks(make(1000, split=lambda n: "evolve" if n < 900 else "test"), None, 0)) == [840, 60, 100]
 
 
 @pytest.mark.parametrize(

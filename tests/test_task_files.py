@@ -59,6 +59,24 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
     assert pairs(load_tasks(tmp_path / "tasks.xlsx", FileOptions())) == PAIRS
 
 
+def test_merged_cells_hold_for_each_row_and_a_second_sheet_of_tasks_is_not_dropped(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["input", "answer", "group"], ["a", "x", "g"], ["b", "y"]):
+        book.active.append(row)
+    book.active.merge_cells("C2:C3")
+    book.save(path := tmp_path / "tasks.xlsx")
+    assert [task.group for task in load_tasks(path, FileOptions()).tasks] == ["g", "g"]
+    book.copy_worksheet(book.active)
+    book.save(path)
+    with pytest.raises(InputError, match="sheets 'Sheet' and 'Sheet Copy'"):
+        load_tasks(path, FileOptions())
+
+
+def test_nested_json_stays_as_it_was_written(tmp_path):
+    answer = '{"sizes": [1, 2.50, "3"], "ok": true, "note": null}'
+    assert pairs(load(tmp_path, f'[{{"input": "a", "answer": {answer}}}]', "t.json")) == [("a", answer)]
+
+
 def test_an_unquoted_tsv_keeps_its_quotation_marks(tmp_path):
     assert pairs(load(tmp_path, 'input\tanswer\n"Hi" she said\ta\n', "t.tsv")) == [('"Hi" she said', "a")]
 
@@ -76,7 +94,9 @@ def test_other_columns_can_be_named_and_the_answer_is_never_the_type(tmp_path):
         ("t.csv", "", "no column"),
         ("t.csv", "input,answer\n", "no tasks"),
         ("t.csv", "input,answer\na,b\nc,\n", "row 3 has no answer"),
-        ("t.csv", "input,answer\nwell, then,b\n", "row 2 has 3 cells"),
+        ("t.csv", "input,answer\nwell, then,b\n", "row 2 has more cells"),
+        ("t.csv", "input,answer,,\nwell, then,b\n", "row 2 has more cells"),
+        ("t.tsv", 'input\tanswer\n"open\ta\nplain\tb\nit is 15"\tc\n', "row 2: a quoted cell runs over"),
         ("t.csv", 'input,answer\na,b\n"open,c\nd,e\n', "row 3.*quotation marks"),
         ("t.csv", "input,answer,Answer\na,b,c\n", "two columns named 'answer'"),
         ("t.csv", "input,answer,split\na,b,test\nc,d,later\n", "row 3 has the split 'later'"),
@@ -135,6 +155,8 @@ def play(scorer, answer, reply):
         ("exact", "1.5", ["1.5."], ["15", "-1.5"]),
         ("numeric", "1200", ["So 3 x 400 = $1,200.00.", "1.2e3"], ["1200 or 13", "-1200", "none"]),
         ("numeric", "-5", ["It is -5", "\u22125"], ["5", "10-5"]),
+        ("numeric", "0.5", ["1/2", r"\frac{1}{2}", "0.50 cm^2"], ["2", "\u20130.5", "1/0"]),
+        ("exact", "As 3 + 4 = 7\n#### seven", ["Seven"], ["7"]),
         ("regex", r"\bcolou?r\b", ["a color here"], ["colors"]),
     ],
 )

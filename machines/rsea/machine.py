@@ -147,7 +147,8 @@ def report(memory: Memory) -> str:
     scored = f"{memory.validated} candidate{' was' if memory.validated == 1 else 's were'} scored"
     if not memory.discarded:
         return f"{scored}."
-    advice = "" if memory.validated else " The writer gave nothing usable: try a stronger --writer."
+    cure = "a larger --window or context_tokens" if Fault.OVER_BUDGET in memory.discarded else "a stronger --writer"
+    advice = "" if memory.validated else f" The writer gave nothing usable: try {cure}."
     return f"{scored}; of the others, {_counted(memory.discarded)}.{advice}"
 
 
@@ -166,7 +167,8 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     return Workload(
         episodes=times(State.ROLLOUT) * min(settings.rollout, sizes.tasks[Split.EVOLVE])
         + selecting * sizes.tasks[Split(settings.select_on)],
-        lessons=times(State.REWRITE) * (min(settings.lessons, sizes.labels or settings.lessons) + 1 if settings.rewrite == "small" else 1),
+        lessons=times(State.REWRITE)
+        * (min(settings.lessons, sizes.labels or settings.lessons) + 1 if settings.rewrite == "small" else 1),
         contexts=times(State.VALIDATE),
         context_entries=topics * (settings.cases + 1),
         context_tokens=settings.context_tokens,

@@ -24,11 +24,11 @@ class Job:
 
 
 class LlamaBackbone(Backbone):
-    greedy_ignores_seed = True
+    is_pure = True
 
     def __init__(self, path: Path, options: ModelOptions, *, spec: str, sha256: str | None = None) -> None:
         self.spec = spec
-        self.fingerprint = _checked_hash(path, sha256)
+        self.fingerprint = self.reuse_key = _checked_hash(path, sha256)
         self._native = native = Native(path, options)
         try:
             self._chat = Chat(native)

@@ -28,7 +28,7 @@ DEFAULT_WINDOW = 4096
 
 class ServerBackbone(Backbone):
     # Other weights can stand behind the same name tomorrow.
-    fingerprint_is_proof = False
+    reuse_key = None
 
     def __init__(self, spec: str, options: ModelOptions) -> None:
         self.spec = spec
@@ -114,8 +114,8 @@ class ServerBackbone(Backbone):
             thinking = storable((message.get("reasoning_content") or message.get("reasoning") or "")[:MAX_REPLY_CHARS])
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             raise Breakdown(f"the server at {base} sent no chat completion ({describe(error)})") from error
-        if finish in ("error", "abort"):
-            raise Breakdown(f"the server at {base} gave up on a reply ({finish})")
+        if finish in ("error", "abort") or not (finish or text or thinking):
+            raise Breakdown(f"the server at {base} gave up on a reply (finish_reason: {finish})")
         return dataclasses.replace(reply, text=unwrapped(reply.text, request), thinking=reply.thinking or thinking)
 
     def close(self) -> None:
