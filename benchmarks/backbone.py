@@ -1,7 +1,7 @@
 """evogate's llama.cpp backbone beside its peers, on the same GGUF file and threads.
 
-The peers are llama-cpp-python's Llama and llama-server (see build_llama_server.sh), the latter with each
-number of slots in --slots. The fastest of them is the one to beat. Run it on an idle machine.
+The peers are llama-cpp-python's Llama and llama-server (see build_llama_server.sh), the latter with more
+than one number of slots. The fastest of them is the one to beat. Run it on an idle machine.
 """
 
 import json
@@ -11,7 +11,9 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from statistics import fmean
+from typing import Any, NamedTuple, TypeVar
+from unittest.mock import patch
 
 import click
 import contestants
@@ -20,8 +22,12 @@ from workloads import WORKLOADS, Job
 
 from evogate import api
 from evogate.models.llama.backbone import LlamaBackbone
+from evogate.models.llama.native import Logits
 
 T = TypeVar("T")
+
+SLOTS = {"choices": (1, 4), "episodes": (4, 16), "lessons": (4, 16)}
+"""Each slot evaluates the shared prefix for itself, so more slots are not always faster."""
 
 
 def timed(work: Callable[..., T], *arguments: object) -> tuple[float, T]:
@@ -32,60 +38,87 @@ def timed(work: Callable[..., T], *arguments: object) -> tuple[float, T]:
 
 def prefill_rate(model: LlamaBackbone) -> float:
     """Tokens a second for one plain sequence of 512 tokens, from an empty cache."""
-    tokens = list(range(1000, 1512))
     model.cache.clear()
-    slot = model.cache.seat(tokens)
-    started = time.perf_counter()
-    while slot.length < len(tokens):
-        model.cache.extend(slot, tokens)
+    seconds, _ = timed(logits_after, model, list(range(1000, 1512)))
+    model.cache.clear()
+    return 512 / seconds
+
+
+def logits_after(model: LlamaBackbone, tokens: list[int]) -> Logits:
+    slot, row = model.cache.seat(tokens), None
+    while row is None:
+        row = model.cache.extend(slot, tokens)
         model.cache.evaluate()
-    rate = len(tokens) / (time.perf_counter() - started)
-    model.cache.clear()
-    model.cache.evaluated = 0
-    return rate
+    model.cache.release(slot)
+    return model._native.logits(row)
 
 
-def agreement(model: LlamaBackbone, jobs: list[Job], batched: list[list[str]]) -> float:
-    """The share of the batched replies that the same request gets when it is asked alone."""
-    same = []
+class Ours(NamedTuple):
+    seconds: float
+    in_llama_cpp: float
+    evaluated: int
+    rate: float
+    replies: list[list[str]]
+
+
+def ours(model: LlamaBackbone, jobs: list[Job]) -> Ours:
+    """From an empty cache, between two measurements of the prefill rate."""
+    rate, before, spent = prefill_rate(model), model.cache.evaluated, []
+    evaluate = model._native.evaluate
+    with patch.object(model._native, "evaluate", lambda batch: spent.append(timed(evaluate, batch)[0])):
+        seconds, replies = timed(contestants.play_batched, model, jobs)
+    evaluated = model.cache.evaluated - before
+    return Ours(seconds, sum(spent), evaluated, fmean([rate, prefill_rate(model)]), replies)
+
+
+def agreement(model: LlamaBackbone, jobs: list[Job], batched: list[list[str]]) -> dict[str, float]:
+    """How many batched replies the same request also gets alone, and how close the call was where it does not."""
+    differing = []
     for job, replies in zip(jobs, batched, strict=True):
         requests = [next(job), *(job.send(reply) for reply in replies[:-1])]
-        same += [
-            contestants.ask_alone(model, request) == reply for request, reply in zip(requests, replies, strict=True)
+        pairs = [
+            (request, reply, contestants.ask_alone(model, request))
+            for request, reply in zip(requests, replies, strict=True)
         ]
-    return sum(same) / len(same)
+        differing += [pair for pair in pairs if pair[1] != pair[2]]
+    gaps = []
+    for request, *texts in differing:
+        one, other = ([*model._chat.tokenize(text), model._chat.endings[0]] for text in texts)
+        fork = next(index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+        logits = logits_after(model, model._chat.prompt(request.messages).tokens + one[:fork])
+        gaps.append(abs(float(logits[one[fork]] - logits[other[fork]])))
+    return {
+        "agreement": round(1 - len(differing) / sum(map(len, batched)), 3),
+        "widest_flipped_gap": round(max(gaps, default=0), 2),
+    }
 
 
 def compare(name: str, path: Path, threads: int, server: str | None, slots: tuple[int, ...]) -> dict[str, Any]:
+    peers = {"Llama": contestants.llama_class(path, threads)}
+    if server:
+        peers |= {f"llama-server -np {n}": contestants.llama_server(server, path, threads, n) for n in slots}
     with contestants.evogate(path, threads) as model:
 
         def jobs() -> list[Job]:
             return WORKLOADS[name](model.count_prompt)
 
-        rate = prefill_rate(model)
-        seconds, replies = timed(contestants.play_batched, model, jobs())
-        evaluated = model.cache.evaluated
-        rate = (rate + prefill_rate(model)) / 2  # before and after, since a shared machine drifts
-
-        peers = {"Llama": contestants.llama_class(path, threads)}
-        if server:
-            peers |= {f"llama-server -np {n}": contestants.llama_server(server, path, threads, n) for n in slots}
-        times = {}
+        # Ours runs before the peers and after them, since a shared machine's speed drifts.
+        runs, times = [ours(model, jobs())], {}
         for peer, opening in peers.items():
             with opening as play:
-                times[peer] = round(timed(play, jobs())[0], 2)
+                times[peer] = round(timed(play, jobs())[0], 1)
+        runs.append(ours(model, jobs()))
+        seconds = fmean(run.seconds for run in runs)
         return {
             "workload": name,
             "speedup": round(min(times.values()) / seconds, 2),
-            "over_floor": round(seconds / (evaluated / rate), 2),
-            "seconds": round(seconds, 2),
+            "over_floor": round(fmean(run.seconds * run.rate / run.evaluated for run in runs), 2),
+            "seconds": [round(run.seconds, 1) for run in runs],
             "peers": times,
-            "evaluated_tokens": evaluated,
-            "prefill_rate": round(rate),
-            "reply_tokens": round(
-                sum(model.count(text) for job in replies for text in job) / sum(map(len, replies)), 1
-            ),
-            "agreement": round(agreement(model, jobs(), replies), 3),
+            "evaluated_tokens": runs[0].evaluated,
+            "prefill_rate": [round(run.rate) for run in runs],
+            "share_outside_llama_cpp": round(1 - fmean(run.in_llama_cpp for run in runs) / seconds, 3),
+            **agreement(model, jobs(), runs[0].replies),
         }
 
 
@@ -93,7 +126,7 @@ def compare(name: str, path: Path, threads: int, server: str | None, slots: tupl
 @click.option("--model", default=api.DEMO["model"], show_default=True, help="A GGUF file, or hf:ORG/NAME.")
 @click.option("--threads", default=joblib.cpu_count(only_physical_cores=True), show_default=True)
 @click.option("--server", default=os.environ.get("EVOGATE_LLAMA_SERVER") or shutil.which("llama-server"))
-@click.option("--slots", multiple=True, default=(1, 4, 16), show_default=True)
+@click.option("--slots", multiple=True, type=int, help="The numbers of slots to try.")
 @click.option("--workload", "names", multiple=True, default=tuple(WORKLOADS), type=click.Choice(list(WORKLOADS)))
 @click.option("--json", "as_json", is_flag=True)
 def main(
@@ -104,7 +137,7 @@ def main(
     path = api.fetch_model(model).path if model.startswith("hf:") else Path(model)
     rows = []
     for name in names:
-        rows.append(compare(name, path, threads, server, slots))
+        rows.append(compare(name, path, threads, server, slots or SLOTS[name]))
         print(*(f"{key}: {value}" for key, value in rows[-1].items()), sep="\n  ", file=sys.stderr if as_json else None)
     if as_json:
         print(json.dumps(rows, indent=2))

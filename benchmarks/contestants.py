@@ -58,8 +58,6 @@ def ask_alone(model: LlamaBackbone, request: Request) -> str:
 def evogate(path: Path, threads: int) -> Iterator[LlamaBackbone]:
     with closing(LlamaBackbone(path, ModelOptions(threads=threads, gpu_layers=0), spec=str(path))) as model:
         ask_alone(model, WARM_UP)
-        model.cache.clear()
-        model.cache.evaluated = 0
         yield model
 
 
@@ -86,7 +84,7 @@ def llama_class(path: Path, threads: int) -> Iterator[Play]:
 
 @contextmanager
 def llama_server(program: str, path: Path, threads: int, slots: int) -> Iterator[Play]:
-    """A client for each slot."""
+    """A client for each slot. Idle slots keep their prompts in place, so none is evaluated twice."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     options = ["-m", path, "--host", "127.0.0.1", "--port", port, "-t", threads, "-tb", threads, "-ngl", 0]

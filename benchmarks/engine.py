@@ -87,11 +87,11 @@ def main() -> None:
     measure("rsea", 40)  # imports and first-use costs
     rows = {}
     for size in (1, 10):
-        rows[f"RSEA, generations x{size}"] = measure("rsea", 400, settings={"generations": 4 * size})
+        rows[f"RSEA, generations x{size}"] = measure("rsea", 400, settings={"generations": 3 * size})
         rows[f"RSEA, tasks x{size}"] = measure("rsea", 400 * size, split=(100 * size, 60 * size, 200 * size))
         with patch.object(python, "GATHER_SECONDS", 0):
-            rows[f"RSEA, a commit for each call, x{size}"] = measure("rsea", 400, settings={"generations": 4 * size})
-        rows[f"transitions alone, x{size}"] = measure("loop", 10, settings={"steps": 200 * size})
+            rows[f"RSEA, a commit for each call, x{size}"] = measure("rsea", 400, settings={"generations": 3 * size})
+        rows[f"transitions alone, x{size}"] = measure("loop", 40, settings={"steps": 200 * size})
     rows["evogate --help"] = {"seconds": round(median(help_seconds() for _ in range(9)), 3)}
     for name in sorted(rows):
         print(f"{name:36} {json.dumps(rows[name])}")

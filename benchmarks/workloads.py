@@ -28,14 +28,14 @@ def once(request: Request) -> Job:
 
 
 def choices(count: Count) -> list[Job]:
-    """200 routing questions behind a context of 400 tokens."""
+    """200 routing questions behind a context of 400 tokens, sorted as the engine sorts them."""
     system = f"{examples.SUPPORT_INSTRUCTION}\nReply with exactly one of these labels: {', '.join(LABELS)}"
     context: tuple[Message, ...] = (Message("system", system),)
     cases = iter(ROWS[200:])
     while count(context) < 390:
         text, label = next(cases)
         context += (Message("user", text), Message("assistant", label))
-    return [once(Request((*context, Message("user", text)), "act", 16, LABELS)) for text, _ in ROWS[:200]]
+    return [once(Request((*context, Message("user", text)), "act", 16, LABELS)) for text, _ in sorted(ROWS[:200])]
 
 
 def episodes(count: Count) -> list[Job]:

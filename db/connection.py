@@ -24,18 +24,16 @@ class Database:
         if not create and not path.exists():
             raise InputError(f"There is no ledger at {path}. Name one with --db, or start a run first.")
         try:
-            self._connection = create_engine("sqlite://", creator=self._connect, poolclass=NullPool).connect()
-        except DBAPIError as error:
-            raise InputError(f"Cannot open {path} as a ledger ({error.orig}). Name another with --db.") from error
+            # With no isolation level, the driver leaves BEGIN to us.
+            self._driver = sqlite3.connect(path, timeout=PATIENCE_SECONDS, isolation_level=None)
+        except sqlite3.Error as error:
+            raise InputError(f"Cannot open {path} as a ledger ({error}). Name another with --db.") from error
+        self._connection = create_engine("sqlite://", creator=lambda: self._driver, poolclass=NullPool).connect()
         try:
             self._prepare(create)
         except BaseException:
             self.close()
             raise
-
-    def _connect(self) -> sqlite3.Connection:
-        # With no isolation level, the driver leaves BEGIN to us.
-        return sqlite3.connect(self.path, timeout=PATIENCE_SECONDS, isolation_level=None)
 
     def _prepare(self, create: bool) -> None:
         """Nothing is written until the file is known to be a ledger, or blank."""
@@ -91,11 +89,12 @@ class Database:
                 for statement in opening:
                     self._patiently(statement)
                 yield self._connection
-        except DBAPIError as error:
-            if _code(error) == sqlite3.SQLITE_NOTADB:
+        except (DBAPIError, sqlite3.Error) as error:
+            cause = error.orig if isinstance(error, DBAPIError) else error
+            if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
                 raise self._not_a_ledger() from error
             raise EvogateError(
-                f"The ledger {self.path} failed ({error.orig}). What it had committed is kept: "
+                f"The ledger {self.path} failed ({cause}). What it had committed is kept: "
                 "check the disk, and other programs that have the file open, then resume."
             ) from error
 
@@ -103,19 +102,15 @@ class Database:
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
-                self._connection.exec_driver_sql(statement).close()
+                self._driver.execute(statement).close()
                 return
-            except DBAPIError as error:
-                if _code(error) not in BUSY or time.monotonic() > deadline:
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode not in BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(0.01)
 
     def close(self) -> None:
         self._connection.close()
-
-
-def _code(error: DBAPIError) -> int | None:
-    return getattr(error.orig, "sqlite_errorcode", None)
 
 
 def _create_tables(connection: Connection) -> None:

@@ -61,7 +61,7 @@ def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
         calls=min(calls, budget.calls or calls),
         tokens=round(tokens * share),
         seconds=seconds and round(seconds * share),
-        search_afforded=round(max(0, (share - ending) / (1 - ending)), 2),
+        search_afforded=round(max(0, share - ending) / (1 - ending), 2) if ending < 1 else 1,
     )
 
 

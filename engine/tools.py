@@ -87,7 +87,7 @@ class Outside:
         identity = digest_of(stored)
         episodes: dict[str, tuple[str, Episode]] = {}
         works = []
-        for task in tasks:
+        for task in sorted(tasks, key=lambda task: task.input):  # inputs that begin alike share that prefix
             # The seed depends on the task alone, so both arms of a comparison get the same one.
             key, seed = f"{batch}/{task.id}", derive_seed(self.setup.config.seed, task.id)
             blank = EpisodeRecord(key, digest_of(identity, seed), task.id, stored, 1, 0.0, "")

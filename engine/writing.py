@@ -28,6 +28,7 @@ class Fault(StrEnum):
     EMPTY = "empty"
     CUT_OFF = "cut off"
     MALFORMED = "malformed"
+    COPIED = "copied from the prompt's example"
     SPECIFIC = "about one task"
     OVER_BUDGET = "over budget"
     ALREADY_TRIED = "already tried"
@@ -68,12 +69,14 @@ def fitted(
     return request
 
 
-def read(reply: Reply, form: type[F]) -> F | Fault:
+def read(request: Request, reply: Reply, form: type[F]) -> F | Fault:
     """The reply as the form. Not every backbone can enforce a schema, so it is checked here."""
     if reply.cut_off:
         return Fault.CUT_OFF
     if not reply.text:
         return Fault.EMPTY
+    if Message("assistant", reply.text) in request.messages:
+        return Fault.COPIED
     try:
         value, _ = json.JSONDecoder(strict=False).raw_decode(reply.text, reply.text.index("{"))
         written = form.model_validate(value, extra="ignore")

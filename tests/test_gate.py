@@ -52,7 +52,7 @@ def test_a_harmful_context_is_rejected_and_nothing_is_tested(tmp_path):
     )
     assert (result.outcome, result.context) == ("empty", "")
     assert (result.test.empty, result.test.evolved, result.test.p) == (1.0, None, None)
-    assert triggers(api.log("r1")).count("reject") == 4
+    assert triggers(api.log("r1")).count("reject") == 3
     assert triggers(api.log("r1"))[-1] == "revert_to_empty"
     with pytest.raises(api.InputError, match="no nominee"):
         api.export("r1", nominee=True)
@@ -63,8 +63,8 @@ def test_a_tie_moves_working_and_never_best(tmp_path):
         "rsea", rows(), scripted(tmp_path, "def act(request): return reply(request, number(request) % 3)")
     )
     log = api.log("r1")
-    assert triggers(log).count("lateral_accept") == 4
-    assert len({entry.evidence["context"] for entry in log if entry.source == "ROLLOUT"}) == 4
+    assert triggers(log).count("lateral_accept") == 3
+    assert len({entry.evidence["context"] for entry in log if entry.source == "ROLLOUT"}) == 3
     assert result.outcome == "empty"
 
 

@@ -48,11 +48,12 @@ def test_shared_cells_give_the_logits_of_a_prompt_evaluated_alone(model, gguf_pa
     rows = [cache.extend(cache.seat(prompt), prompt) for prompt in prompts]
     cache.evaluate()
     reference = llama_cpp.Llama(str(gguf_path), logits_all=True, verbose=False)
-    for prompt, row in zip(prompts, rows, strict=True):
+    for own, prompt in enumerate(prompts):
         reference.reset()
         reference.eval(prompt)
-        assert np.abs(model._native.logits(row) - reference.scores[len(prompt) - 1]).mean() < 0.4
-    assert np.abs(model._native.logits(rows[0]) - reference.scores[len(prompt) - 1]).mean() > 0.4
+        # Batching adds noise, which is small beside the difference that one word of the question makes.
+        distances = [np.std(model._native.logits(row) - reference.scores[len(prompt) - 1]) for row in rows]
+        assert 2 * distances.pop(own) < min(distances)
 
 
 def test_a_shared_prefix_is_evaluated_once(model):

@@ -47,7 +47,7 @@ def test_a_layer_ablation_writes_that_layer_alone(rewrite, layer, tmp_path):
 def test_the_single_call_sees_the_working_layers_and_a_balanced_sample(tmp_path):
     api.evolve("rsea", rows(), scripted(tmp_path, LEARNER, RECORDING), settings={"rewrite": "single"})
     first, second, *later = [call["messages"][-1]["content"] for call in writer_calls(tmp_path)]
-    assert len(later) == 2
+    assert len(later) == 1
     assert first.count("That was right") == first.count("That was wrong") == 6
     assert candidates()[0]["candidate"]["text"] in second
 
@@ -60,9 +60,9 @@ def test_selecting_on_evolve_never_plays_validate(tmp_path):
 def test_a_candidate_is_never_paid_for_twice(tmp_path):
     same = """def write(request): return '{"strategy": "Be careful."}'"""
     result = api.evolve("rsea", rows(), scripted(tmp_path, LEARNER, same), settings={"layers": "strategy"})
-    assert [evidence["fault"] for evidence in candidates()] == [None] + ["already tried"] * 3
-    assert triggers(api.log("r1")).count("discard") == 3
-    assert "3 were already tried" in result.explanation
+    assert [evidence["fault"] for evidence in candidates()] == [None] + ["already tried"] * 2
+    assert triggers(api.log("r1")).count("discard") == 2
+    assert "2 were already tried" in result.explanation
 
 
 @pytest.mark.parametrize(
@@ -94,6 +94,12 @@ def test_a_strategy_that_retells_one_task_is_left_out(tmp_path):
     api.evolve("rsea", tasks, scripted(tmp_path, LEARNER, echo), settings={"generations": 1})
     assert candidates()[0]["unusable"] == {"about one task": 1}
     assert candidates()[0]["candidate"]["text"].startswith("Skills:")
+
+
+def test_a_lesson_copied_from_the_prompts_own_example_is_left_out(tmp_path):
+    parrot = """def write(request): return request["messages"][-2]["content"]"""
+    assert api.evolve("rsea", rows(), scripted(tmp_path, LEARNER, parrot), gate="none").context == ""
+    assert candidates()[0]["fault"] == "copied from the prompt's example"
 
 
 def test_an_overused_label_keeps_one_case_and_the_others_fill_up(tmp_path):

@@ -71,7 +71,7 @@ def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Epis
     sample = balanced(tools.random("sample").sample(episodes, len(episodes)))[: 4 * settings.episodes]
     words = token_limit(tools) // 3
     request = _request(tools, "single", AllLayers, sample, working=working, layers=settings.layers, words=words)
-    written = read(tools.ask([request])[0], AllLayers) if request else Fault.OVER_BUDGET
+    written = read(request, tools.ask([request])[0], AllLayers) if request else Fault.OVER_BUDGET
     if isinstance(written, Fault):
         return Draft(working, 1, [written])
     layers = Layers(
@@ -100,7 +100,7 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
     replies = iter(tools.ask([request for _, _, request in wanted if request]))
     strategy, faults = working.strategy, []
     for about, kind, request in wanted:
-        written = read(next(replies), kind) if request else Fault.OVER_BUDGET
+        written = read(request, next(replies), kind) if request else Fault.OVER_BUDGET
         if isinstance(written, Fault):
             faults.append(written)
         elif isinstance(written, Strategy) and _retells_a_task(written.strategy, episodes, tools.instruction):

@@ -10,7 +10,7 @@ Layer = Literal["strategy", "skills", "playbook"]
 
 
 class Settings(Frozen):
-    generations: int = Field(4, ge=1)
+    generations: int = Field(3, ge=1)
     """Candidates to write."""
     layers: tuple[Layer, ...] = Field(get_args(Layer), min_length=1)
     """The layers in use, with commas between. Fewer is the paper's layer ablation."""

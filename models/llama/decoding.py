@@ -80,7 +80,8 @@ class Decoders:
             token = sample((yield))
             if token in self._chat.endings:
                 return written.decode(errors="replace")
-            thinking = (opening or written.lstrip().startswith(b"<think>")) and b"</think>" not in written
+            start = (opening.encode() + written + self._chat.piece(token)).lstrip()[: len(b"<think>")]
+            thinking = start and b"<think>".startswith(start) and b"</think>" not in written
             thought, answered = (thought + 1, answered) if thinking else (thought, answered + 1)
             if answered <= limit:
                 tokens.append(token)
