@@ -121,3 +121,15 @@ def test_runs_that_start_together_share_a_new_ledger(tmp_path):
 
 def test_a_lone_surrogate_in_a_reply_is_stored(tmp_path):
     assert api.evolve("rsea", rows(), scripted(tmp_path, r"def act(request): return 'a\ud800\0'")).test.empty == 0
+
+
+@pytest.mark.parametrize("dump", sorted(Path(__file__).parent.glob("ledgers/*.sql")), ids=lambda path: path.stem)
+def test_a_ledger_of_each_released_format_opens_whole_and_resumes(dump, tmp_path):
+    with closing(sqlite3.connect("evogate.db")) as connection:
+        connection.executescript(dump.read_text(encoding="utf-8"))
+    finished, paused = api.runs()
+    assert (finished.outcome, finished.test.evolved, paused.status) == ("confirmed", 1, "paused")
+    assert api.log("r1")[-1].hash == finished.head
+    assert api.export("r1").context == finished.context != ""
+    model = scripted(tmp_path, "def act(request): return reply(request, taught(request))")
+    assert api.resume("r2", model=model, accept_change=True).outcome == "confirmed"

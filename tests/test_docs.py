@@ -1,0 +1,57 @@
+"""The manual covers the product, and its examples run."""
+
+import re
+from pathlib import Path
+
+import click
+import pytest
+from support import LEARNER, rows, scripted, sql, write_csv
+
+from evogate import api
+from evogate.cli.main import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+
+
+def page(name):
+    return PAGES[ROOT / "docs" / f"{name}.md"]
+
+
+def example(name, language):
+    return re.search(rf"```{language}\n(.*?)```", page(name), re.DOTALL)[1]
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_every_command_and_option_is_documented(name):
+    assert f"`evogate {name}" in page("commands")
+    for option in main.commands[name].params:
+        assert not isinstance(option, click.Option) or re.search(rf"{option.opts[0]}\b", page("commands"))
+
+
+def test_every_method_has_its_diagram_and_settings():
+    for method in api.methods():
+        assert example(method.name, "mermaid").strip() == api.diagram(method.name)
+        for setting in method.settings:
+            default = ",".join(setting.default) if isinstance(setting.default, list) else setting.default
+            assert f"| `{setting.name}` | `{default}` | {setting.description} |" in page(method.name)
+
+
+def test_links_lead_somewhere():
+    for path, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", text):
+            target = (path.parent / file if file else path).read_text(encoding="utf-8")
+            headings = [heading.lower().replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.*)", target)]
+            assert not anchor or anchor in headings, (path.name, file, anchor)
+
+
+def test_the_examples_run(tmp_path):
+    write_csv(tmp_path / "tasks.csv", rows())
+    model = scripted(tmp_path, LEARNER)
+    names = {}
+    exec(example("commands", "python").replace('"hf:HuggingFaceTB/SmolLM2-360M-Instruct"', repr(model)), names)
+    assert "LESSON" in names["messages"][0]["content"]
+    assert all("LESSON" in said for _, _, said in sql(example("ledger", "sql")) or [("", "", "")])
+
+    (tmp_path / "brief.py").write_text(example("tasks", "python"))
+    assert api.evolve("rsea", "tasks.csv", model, scorer="py:brief.py:score").test.empty == 1
