@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, harmonic_mean
 from typing import Any, NamedTuple, TypeVar
 from unittest.mock import patch
 
@@ -22,10 +22,12 @@ from workloads import WORKLOADS, Job
 
 from evogate import api
 from evogate.models.llama.backbone import LlamaBackbone
-from evogate.models.llama.native import Logits
+from evogate.models.llama.native import Entry, Logits
 
 T = TypeVar("T")
 
+GAUGE_EVERY = 3
+"""The workload runs for this many times as long as the gauge of the prefill rate."""
 SLOTS = {"choices": (1, 4), "episodes": (4, 16), "lessons": (4, 16)}
 """Each slot evaluates the shared prefix for itself, so more slots are not always faster."""
 
@@ -61,14 +63,23 @@ class Ours(NamedTuple):
     replies: list[list[str]]
 
 
-def ours(model: LlamaBackbone, jobs: list[Job]) -> Ours:
-    """From an empty cache, between two measurements of the prefill rate."""
-    rate, before, spent = prefill_rate(model), model.cache.evaluated, []
-    evaluate = model._native.evaluate
-    with patch.object(model._native, "evaluate", lambda batch: spent.append(timed(evaluate, batch)[0])):
+def ours(model: LlamaBackbone, gauge: LlamaBackbone, jobs: list[Job]) -> Ours:
+    """From an empty cache. A second instance measures the prefill rate between batches, off the clock."""
+    evaluate, spent, gauged = model._native.evaluate, [], [timed(prefill_rate, gauge)]
+
+    def watched(batch: list[Entry]) -> None:
+        spent.append(timed(evaluate, batch)[0])
+        if sum(spent) > GAUGE_EVERY * sum(seconds for seconds, _ in gauged):
+            gauged.append(timed(prefill_rate, gauge))
+
+    model.cache.clear()
+    before = model.cache.evaluated
+    with patch.object(model._native, "evaluate", watched):
         seconds, replies = timed(contestants.play_batched, model, jobs)
-    evaluated = model.cache.evaluated - before
-    return Ours(seconds, sum(spent), evaluated, fmean([rate, prefill_rate(model)]), replies)
+    seconds -= sum(seconds for seconds, _ in gauged[1:])
+    return Ours(
+        seconds, sum(spent), model.cache.evaluated - before, harmonic_mean([rate for _, rate in gauged]), replies
+    )
 
 
 def agreement(model: LlamaBackbone, jobs: list[Job], batched: list[list[str]]) -> dict[str, float]:
@@ -97,17 +108,17 @@ def compare(name: str, path: Path, threads: int, server: str | None, slots: tupl
     peers = {"Llama": contestants.llama_class(path, threads)}
     if server:
         peers |= {f"llama-server -np {n}": contestants.llama_server(server, path, threads, n) for n in slots}
-    with contestants.evogate(path, threads) as model:
+    with contestants.evogate(path, threads) as model, contestants.evogate(path, threads) as gauge:
 
         def jobs() -> list[Job]:
             return WORKLOADS[name](model.count_prompt)
 
         # Ours runs before the peers and after them, since a shared machine's speed drifts.
-        runs, times = [ours(model, jobs())], {}
+        runs, times = [ours(model, gauge, jobs())], {}
         for peer, opening in peers.items():
             with opening as play:
                 times[peer] = round(timed(play, jobs())[0], 1)
-        runs.append(ours(model, jobs()))
+        runs.append(ours(model, gauge, jobs()))
         seconds = fmean(run.seconds for run in runs)
         return {
             "workload": name,
@@ -123,7 +134,9 @@ def compare(name: str, path: Path, threads: int, server: str | None, slots: tupl
 
 
 @click.command(help=__doc__)
-@click.option("--model", default=api.DEMO["model"], show_default=True, help="A GGUF file, or hf:ORG/NAME.")
+@click.option(
+    "--model", default="hf:HuggingFaceTB/SmolLM2-135M-Instruct", show_default=True, help="A GGUF file, or hf:ORG/NAME."
+)
 @click.option("--threads", default=joblib.cpu_count(only_physical_cores=True), show_default=True)
 @click.option("--server", default=os.environ.get("EVOGATE_LLAMA_SERVER") or shutil.which("llama-server"))
 @click.option("--slots", multiple=True, type=int, help="The numbers of slots to try.")

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import threading
+from collections import deque
 from pathlib import Path
 
 import llama_cpp
@@ -90,6 +91,35 @@ def test_a_small_cache_evicts_and_still_answers(gguf_path):
         assert answers(small, [asking("Write a very long story. " * 32, 500)])[0].cut_off
         with pytest.raises(InputError, match="past the model's window"):
             answers(small, [asking("word " * 300)])
+
+
+def test_a_full_cache_grows_and_keeps_what_it_holds(gguf_path, monkeypatch):
+    monkeypatch.setattr("evogate.models.llama.native.DEFAULT_WINDOW", 512)
+    with backbone(gguf_path) as model:
+        answers(model, QUESTIONS)
+        answers(model, [asking(f"{n} " * 100, 1) for n in range(2)])
+        assert model._native.cells == 1024
+        before = model.cache.evaluated
+        assert all(right(answers(model, QUESTIONS)))
+        assert model.cache.evaluated - before < 60
+
+
+def test_episodes_that_outgrow_the_cap_do_not_evict_each_other_at_every_step(gguf_path):
+    def step(number, messages=()):
+        return number, Request((*messages, Message("user", f"{number} " * 10)), "act", 4, ("left", "right"))
+
+    asked = dict(map(step, range(6)))
+    queue, tokens = deque(asked.items()), 0
+    with backbone(gguf_path, kv_mb=12) as model:
+        for finished in model.complete(queue):
+            for number, reply in finished:
+                if len(asked[number].messages) < 11:
+                    queue.append(step(number, (*asked[number].messages, Message("assistant", reply.text))))
+                    asked[number] = queue[-1][1]
+                else:
+                    tokens += reply.prompt_tokens
+        assert model._native.cells == 512 < tokens / 2
+        assert model.cache.evaluated < 1.5 * tokens
 
 
 def test_ctrl_c_aborts_a_batch_and_the_model_works_on(model, monkeypatch):

@@ -20,6 +20,7 @@ class Job:
     tokens: list[int]
     """The prompt, and the reply so far."""
     decoding: Generator[None, Logits, Reply]
+    chooses: bool
     slot: Slot | None = None
 
 
@@ -39,9 +40,7 @@ class LlamaBackbone(Backbone):
         self.cache = Cache(native)
         self.window = native.window
         device = f"GPU ({native.gpu_layers} of {native.layers} layers)" if native.gpu_layers else "CPU"
-        self.description = (
-            f"{path.name} on {device}, {native.threads} threads, window {native.window}, KV cache {native.kv_mb} MB"
-        )
+        self.description = f"{path.name} on {device}, {native.threads} threads, window {native.window}"
 
     def count(self, text: str) -> int:
         return len(self._chat.tokenize(text))
@@ -62,7 +61,6 @@ class LlamaBackbone(Backbone):
                         seats = self._unseat(jobs)
                         continue
                 if finished:
-                    seats = min(WIDTH, seats + 1)
                     yield finished
         except BaseException:
             self.cache.clear()  # an aborted batch leaves cells that nothing accounts for
@@ -81,7 +79,7 @@ class LlamaBackbone(Backbone):
             decoding = self._decoders.reply(request, prompt)
             try:
                 next(decoding)
-                jobs.append(Job(ticket, prompt.tokens, decoding))
+                jobs.append(Job(ticket, prompt.tokens, decoding, request.choices is not None))
             except StopIteration as done:
                 finished.append((ticket, done.value))
         return finished
@@ -89,7 +87,7 @@ class LlamaBackbone(Backbone):
     def _step(self, jobs: list[Job], seats: int) -> list[tuple[int, Reply]]:
         """Evaluate one batch, and let each job whose logits it gave choose its next tokens."""
         rows: list[tuple[Job, Slot, int]] = []
-        for job in jobs[:seats]:
+        for job in self._next_batch(jobs, seats):
             if not self.cache.room:
                 break
             job.slot = job.slot or self.cache.seat(job.tokens)
@@ -107,15 +105,26 @@ class LlamaBackbone(Backbone):
                 self.cache.release(slot)
         return finished
 
+    def _next_batch(self, jobs: list[Job], seats: int) -> list[Job]:
+        """On a CPU, 64 neighbouring tokens attend together, and each pays for the histories of them all."""
+        if seats < len(jobs):
+            # Episodes that are in the cache go on to their end. Taking turns, each would evict the next.
+            jobs.sort(key=self._missing)
+        # So the last few tokens of episodes' choices go by themselves, and episodes keep the same neighbours.
+        choosing = [job for job in jobs if job.chooses and job.slot and job.slot.is_in_an_episodes_reply]
+        return choosing or sorted(jobs[:seats], key=lambda job: job.tokens)
+
     def _unseat(self, jobs: list[Job]) -> int:
-        """The jobs at work outgrew the cache. They keep their tokens, and go on half as many at a time."""
-        seated = sum(job.slot is not None for job in jobs)
-        if seated == 1:
+        """The jobs at work outgrew the cache. The last one waits, with its tokens, and there is a seat fewer."""
+        *others, (last, slot) = [(job, job.slot) for job in jobs if job.slot]
+        if not others:
             raise Breakdown("one prompt does not fit into the KV cache; raise --kv-mb")
-        self.cache.clear()
-        for job in jobs:
-            job.slot = None
-        return seated // 2
+        self.cache.evict(slot)
+        last.slot = None
+        return len(others)
+
+    def _missing(self, job: Job) -> int:
+        return 0 if job.slot else len(job.tokens) - self.cache.longest_prefix(job.tokens)[0]
 
     def speed(self) -> Speed:
         def tokens_a_second(sequences: int, length: int) -> float:

@@ -21,6 +21,12 @@ class Slot:
     """The last of its tokens, which are in that batch."""
     prompt_length: int = 0
     busy: bool = False
+    carries_on: bool = False
+    """Whether its prompt is the next step of the one that it held before."""
+
+    @property
+    def is_in_an_episodes_reply(self) -> bool:
+        return self.carries_on and self.length >= self.prompt_length
 
     def common(self, tokens: NDArray[np.int32]) -> int:
         length = min(self.length, len(tokens))
@@ -43,10 +49,13 @@ class Cache:
     def room(self) -> int:
         return self._native.batch_size - len(self._batch)
 
+    def longest_prefix(self, tokens: Sequence[int]) -> tuple[int, Slot]:
+        wanted = np.array(tokens[:-1] if self._native.shares_prefixes else [], np.int32)
+        return max(((slot.common(wanted), slot) for slot in self._slots), key=lambda pair: pair[0])
+
     def seat(self, tokens: Sequence[int]) -> Slot:
         """A slot that holds as much of the prompt as there is, but for the token whose logits are wanted."""
-        wanted = np.array(tokens[:-1] if self._native.shares_prefixes else [], np.int32)
-        shared, donor = max(((slot.common(wanted), slot) for slot in self._slots), key=lambda pair: pair[0])
+        shared, donor = self.longest_prefix(tokens)
         # A prompt that carries on from an idle slot's is the same episode's next step.
         carries_on = not donor.busy and shared >= donor.prompt_length
         slot = donor if carries_on else next(slot for slot in self._slots if not slot.busy)
@@ -60,8 +69,9 @@ class Cache:
             slot.pending = donor.pending[: shared - settled]
             for entry in slot.pending:
                 entry.sequences.append(slot.id)
-            slot.buffer[:shared] = wanted[:shared]
+            slot.buffer[:shared] = tokens[:shared]
         slot.length, slot.prompt_length, slot.busy = shared, len(tokens), True
+        slot.carries_on = carries_on and shared > 0
         return slot
 
     def extend(self, slot: Slot, tokens: Sequence[int]) -> int | None:
@@ -78,17 +88,28 @@ class Cache:
         return len(self._batch) - 1
 
     def evaluate(self) -> None:
-        """Run the batch, evicting idle slots until it fits. Raises `CacheFull` if it never does."""
+        """Run the batch, growing the cache or else evicting idle slots until it fits.
+
+        If it never does, the batch is taken back and `CacheFull` is raised.
+        """
         while True:
             try:
                 self._native.evaluate(self._batch)
                 break
             except CacheFull:
+                if self._native.grow():
+                    continue
                 idle = next((slot for slot in self._slots if slot.length and not slot.busy), None)
                 if idle is None:
+                    for slot in self._slots:
+                        slot.length -= len(slot.pending)
+                    self._end_batch()
                     raise
-                self._empty(idle)
+                self.evict(idle)
         self.evaluated += len(self._batch)
+        self._end_batch()
+
+    def _end_batch(self) -> None:
         self._batch = []
         for slot in self._slots:
             slot.pending = []
@@ -101,8 +122,8 @@ class Cache:
     def clear(self) -> None:
         self._batch = []
         for slot in self._slots:
-            self._empty(slot)
+            self.evict(slot)
 
-    def _empty(self, slot: Slot) -> None:
+    def evict(self, slot: Slot) -> None:
         self._native.forget(slot.id)
         slot.length, slot.prompt_length, slot.pending, slot.busy = 0, 0, [], False

@@ -20,7 +20,8 @@ from evogate.models.protocol import WIDTH, ModelOptions
 T = TypeVar("T")
 Logits = NDArray[np.float32]
 
-BATCH = 512
+BATCH = 2048
+"""Room for a step of every episode, so that they stay in step. llama.cpp computes 512 tokens at a time."""
 SEQUENCES = 2 * WIDTH
 """Half are at work, and half keep finished prompts for their prefixes."""
 DEFAULT_WINDOW = 8192
@@ -117,25 +118,42 @@ class Native:
                 f"A window of {needed} tokens needs a KV cache of {-(-needed * cell_bytes // 2**20)} MB "
                 f"with this model, and the cap is {options.kv_mb} MB. Raise --kv-mb."
             )
-        cells = min(affordable, max(needed, DEFAULT_WINDOW))
-        self.window: int = options.window or min(cells, trained)
-        self.kv_mb = cells * cell_bytes // 2**20
+        self.window: int = options.window or min(affordable, DEFAULT_WINDOW, trained)
+        self._most_cells = affordable
+        self.batch_size = min(BATCH, affordable)
+        # llama.cpp touches all of a cache's memory, so the cache starts small and grows when it is full.
+        if not self._start_context(min(affordable, max(needed, DEFAULT_WINDOW))):
+            raise InputError(f"llama.cpp cannot start this model ({complaint()}). Try a lower --kv-mb.")
+        self._batch = lc.llama_batch_init(BATCH, 0, SEQUENCES)
 
+    def _start_context(self, cells: int) -> bool:
         params = lc.llama_context_default_params()
         params.n_ctx = cells
-        params.n_batch = params.n_ubatch = self.batch_size = min(BATCH, cells)
+        params.n_batch, params.n_ubatch = self.batch_size, min(512, self.batch_size)
         params.n_seq_max = SEQUENCES
         params.n_threads = params.n_threads_batch = self.threads
         params.kv_unified = params.swa_full = params.no_perf = True
         params.abort_callback = self._should_abort
         context = self._call(lambda: lc.llama_init_from_model(self.model, params))
-        if not context:
-            raise InputError(f"llama.cpp cannot start this model ({complaint()}). Try a lower --kv-mb.")
-        self._context = context
-        memory = lc.llama_get_memory(context)
-        assert memory is not None
-        self._memory = memory
-        self._batch = lc.llama_batch_init(BATCH, 0, SEQUENCES)
+        memory = context and lc.llama_get_memory(context)
+        if context and memory:
+            self._context, self._memory, self.cells = context, memory, cells
+        return bool(memory)
+
+    def grow(self) -> bool:
+        """Double the KV cache, within its cap, and keep what it holds. False when it cannot grow."""
+        old, memory, cells = self._context, self._memory, self.cells
+        if cells == self._most_cells or not self._start_context(min(2 * cells, self._most_cells)):
+            self._most_cells = cells
+            return False
+        state = (ctypes.c_uint8 * lc.llama_state_get_size(old))()
+        size = lc.llama_state_get_data(old, state, len(state))
+        if not lc.llama_state_set_data(self._context, state, size):
+            lc.llama_free(self._context)
+            self._context, self._memory, self.cells, self._most_cells = old, memory, cells, cells
+            return False
+        lc.llama_free(old)
+        return True
 
     def _cell_bytes(self) -> int:
         """What one token takes in the cache: a 16-bit key and value for each head of each layer."""
