@@ -21,7 +21,7 @@ from evogate.engine import estimate as estimates
 from evogate.engine.config import RunConfig
 from evogate.engine.driver import Driver
 from evogate.engine.machine import Method
-from evogate.engine.tools import Setup
+from evogate.engine.setup import Setup
 from evogate.envs.taskfile import TaskSource
 from evogate.machines.registry import method_named
 from evogate.models.protocol import ModelOptions

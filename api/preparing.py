@@ -19,9 +19,9 @@ from evogate.engine.actor import Actor, ActorSettings
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY
 from evogate.engine.machine import Method
+from evogate.engine.setup import Setup
 from evogate.engine.splits import Splits, split_tasks, units
 from evogate.engine.statistics import detectable_gain
-from evogate.engine.tools import Setup
 from evogate.envs.protocol import Split, Task
 from evogate.envs.questions import Questions
 from evogate.envs.scorers import folded

@@ -14,7 +14,9 @@ from evogate.engine.context import EMPTY
 from evogate.engine.ending import FINAL, BudgetSpent, Ending
 from evogate.engine.machine import Evidence, Method
 from evogate.engine.meter import Meter, Sizes, Workload
-from evogate.engine.tools import Outside, Setup, Tools
+from evogate.engine.outside import Outside
+from evogate.engine.setup import Setup
+from evogate.engine.tools import Tools
 from evogate.envs.protocol import Split
 
 

@@ -7,10 +7,10 @@ from evogate.core.values import derive_seed, digest_of, exact
 from evogate.engine.config import Gate
 from evogate.engine.context import EMPTY, Context, Guidance
 from evogate.engine.machine import Edge, Evidence, Method
+from evogate.engine.outside import Outside, Scores
 from evogate.engine.selection import mean
 from evogate.engine.splits import units
 from evogate.engine.statistics import ALPHA, Comparison, compare
-from evogate.engine.tools import Outside, Scores
 from evogate.envs.protocol import Split
 from evogate.models.protocol import Message
 

@@ -7,7 +7,7 @@ from evogate.core.values import Frozen
 from evogate.engine.context import TURN_TOKENS, Guidance
 from evogate.engine.driver import workload
 from evogate.engine.machine import Method
-from evogate.engine.tools import Setup
+from evogate.engine.setup import Setup
 from evogate.envs.protocol import Ability, Split
 from evogate.models.protocol import Speed
 

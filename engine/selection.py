@@ -8,7 +8,8 @@ from evogate.core.values import Frozen, total
 from evogate.engine.config import Gate
 from evogate.engine.context import Context
 from evogate.engine.machine import Edge, Evidence
-from evogate.engine.tools import Scores, Tools
+from evogate.engine.outside import Scores
+from evogate.engine.tools import Tools
 from evogate.envs.protocol import Split
 
 C = TypeVar("C", bound=Context)

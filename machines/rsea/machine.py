@@ -8,8 +8,9 @@ from evogate.engine.context import EMPTY, Guidance
 from evogate.engine.ending import Ending
 from evogate.engine.machine import Edge, Evidence, Method
 from evogate.engine.meter import Sizes, Workload
+from evogate.engine.outside import Scores
 from evogate.engine.selection import Scored, Selecting, Validation, mean, selection_edges, validate
-from evogate.engine.tools import Rollout, Scores, Tools
+from evogate.engine.tools import Rollout, Tools
 from evogate.engine.writing import Fault
 from evogate.envs.protocol import Split
 from evogate.machines.rsea import rewrite

@@ -1,0 +1,112 @@
+"""Playing episodes and asking the writer, through the journal and within the budget."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+
+from evogate.core.values import derive_seed, digest_of
+from evogate.db.recorder import Recorder
+from evogate.db.records import EpisodeRecord
+from evogate.engine.actor import Episode, Job
+from evogate.engine.batch import Batch, Work
+from evogate.engine.budget import Cost, OutOfBudget
+from evogate.engine.context import EMPTY, Context
+from evogate.engine.journal import Journal
+from evogate.engine.meter import Meter
+from evogate.engine.setup import Setup
+from evogate.envs.protocol import Ability, Task
+from evogate.models.protocol import Reply, Request
+
+Scores = dict[str, float]
+"""By task id."""
+
+
+class Outside:
+    """One step's view of the world. Only the ending holds this itself; methods get `Tools`."""
+
+    def __init__(self, setup: Setup, recorder: Recorder, meter: Meter, seq: int, nominee: Context | None) -> None:
+        """``nominee`` is what would be tested if the budget ran out now, and None within the ending."""
+        self.setup = setup
+        self.recorder = recorder
+        self.seq = seq
+        self.journal = Journal(recorder, seq, reuse=setup.config.reuse)
+        self._meter = meter
+        self._nominee = nominee
+        self._batches = (f"{number}{setup.change}" for number in itertools.count(1))
+
+    def _afford(self, cost: Cost, context: Context = EMPTY) -> None:
+        """A context that is being played may become the nominee, so its test is kept back too."""
+        if self._nominee is None:
+            return
+        for nominee in (self._nominee, context):
+            reserve = self.setup.ending_cost(nominee, self._meter.seconds_a_call)
+            if limit := self.setup.config.budget.exceeded_by(self._meter.spent.plus(cost, reserve)):
+                raise OutOfBudget(limit)
+
+    def play(self, context: Context, tasks: Sequence[Task], doing: str) -> dict[str, tuple[str, Episode]]:
+        """Each task's episode with its key, in the tasks' order."""
+        self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call), context)
+        batch, stored = next(self._batches), context.stored()
+        identity = digest_of(stored)
+        episodes: dict[str, tuple[str, Episode]] = {}
+        works = []
+        for task in sorted(tasks, key=lambda task: task.input):  # inputs that begin alike share that prefix
+            # The seed depends on the task alone, so both arms of a comparison get the same one.
+            key, seed = f"{batch}/{task.id}", derive_seed(self.setup.config.seed, task.id)
+            blank = EpisodeRecord(key, digest_of(identity, seed), task.id, stored, 1, 0.0, "")
+            if record := self.journal.episode(key, blank.request):
+                episodes[task.id] = (key, Episode.model_validate_json(record.body))
+            else:
+                works.append(self._episode_work(context, task, seed, blank, episodes))
+        self._meter.begin_batch(doing, len(episodes), len(tasks))
+        Batch(self.journal, self.setup.model, works).run()
+        self._meter.end_batch(self.journal.usage(batch), kind="empty" if context == EMPTY else "context")
+        return {task.id: episodes[task.id] for task in tasks}
+
+    def _episode_work(
+        self, context: Context, task: Task, seed: int, record: EpisodeRecord, into: dict[str, tuple[str, Episode]]
+    ) -> Work[Episode]:
+        replayable = Ability.REPLAY in self.setup.environment.abilities
+        attempt = 1
+
+        def start() -> tuple[str, Job[Episode]]:
+            nonlocal attempt
+            attempt = 1 if replayable else self.journal.fresh_attempt(record.key)
+            return f"{record.key}/{attempt}", self.setup.actor.play(context, task, seed)
+
+        def finish(episode: Episode) -> None:
+            body = episode.model_dump_json()
+            self.journal.add_episode(record._replace(attempt=attempt, score=episode.score, body=body))
+            if not replayable:  # its calls alone could not bring it back
+                self.journal.commit()
+            into[task.id] = (record.key, episode)
+            self._meter.tick("episodes")
+
+        return Work(start, finish, task.id)
+
+    def scores(self, context: Context, tasks: Sequence[Task], doing: str) -> Scores:
+        return {task: episode.score for task, (_, episode) in self.play(context, tasks, doing).items()}
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        writer = self.setup.writer
+        tokens = sum(writer.count_prompt(request.messages) + request.max_tokens for request in requests)
+        self._afford(Cost(len(requests), tokens, len(requests) * self._meter.seconds_a_call))
+        batch = next(self._batches)
+        replies: dict[int, Reply] = {}
+
+        def work(index: int, request: Request) -> Work[Reply]:
+            key = f"{batch}/{index}"
+
+            def job() -> Job[Reply]:
+                return (yield dataclasses.replace(request, seed=derive_seed(self.setup.config.seed, self.seq, key)))
+
+            def finish(reply: Reply) -> None:
+                replies[index] = reply
+                self._meter.tick("lessons")
+
+            return Work(lambda: (key, job()), finish)
+
+        self._meter.begin_batch("writing", 0, len(requests))
+        Batch(self.journal, writer, list(itertools.starmap(work, enumerate(requests)))).run()
+        self._meter.end_batch(self.journal.usage(batch), kind=None)
+        return [replies[index] for index in range(len(requests))]
