@@ -20,10 +20,10 @@ from evogate.machines.registry import METHODS
 from evogate.models import python
 
 INSTANT_MODEL = """
-import json
+import json, zlib
 def model(request):
     if request["choices"]:
-        return request["choices"][hash(request["messages"][-1]["content"] + request["messages"][0]["content"]) % 2]
+        return request["choices"][zlib.crc32(json.dumps(request["messages"]).encode()) // 7 % 2]
     return json.dumps(dict.fromkeys(request["schema"]["properties"], f"lesson {request['seed']}"))
 """
 TASKS = [{"input": f"message number {n}, of about the usual length", "answer": f"label {n % 8}"} for n in range(4000)]

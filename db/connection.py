@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
@@ -37,30 +38,29 @@ class Database:
 
     def _prepare(self, create: bool) -> None:
         """Nothing is written until the file is known to be a ledger, or blank."""
-        with self.reading() as connection:
-            blank = self._is_blank(connection)
+        blank = self._is_blank()
         if blank and not create:
             raise InputError(f"{self.path} holds no runs yet. Name another ledger with --db, or start a run.")
-        with self._transaction("PRAGMA synchronous=FULL") as connection:
-            connection.exec_driver_sql("PRAGMA foreign_keys=ON")
-            connection.exec_driver_sql("PRAGMA recursive_triggers=ON")  # or REPLACE gets past the triggers
+        self.query("PRAGMA synchronous=FULL")
+        self.query("PRAGMA foreign_keys=ON")
+        self.query("PRAGMA recursive_triggers=ON")  # or REPLACE gets past the triggers
         if blank:
-            with self._transaction("PRAGMA journal_mode=WAL"):
-                pass
+            self.query("PRAGMA journal_mode=WAL")
             with self.writing() as connection:
-                if self._is_blank(connection):
+                if self._is_blank():
                     _create_tables(connection)
 
-    def _is_blank(self, connection: Connection) -> bool:
-        application = connection.exec_driver_sql("PRAGMA application_id").scalar_one()
-        if application == 0 and not connection.exec_driver_sql("SELECT 1 FROM sqlite_master").first():
+    def _is_blank(self) -> bool:
+        ((application, version, tables),) = self.query(
+            "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+        )
+        if application == 0 and not tables:
             # SQLite takes a file of one byte for an empty database, too.
             if self.path.stat().st_size == 1:
                 raise self._not_a_ledger()
             return True
         if application != APPLICATION_ID:
             raise self._not_a_ledger()
-        version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
         if version != FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has ledger format {version}, and this evogate reads format {FORMAT_VERSION}. "
@@ -71,43 +71,35 @@ class Database:
     def _not_a_ledger(self) -> InputError:
         return InputError(f"{self.path} is not an evogate ledger, and was left as it is. Name another with --db.")
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
-        with self._transaction("BEGIN", "PRAGMA schema_version") as connection:
-            yield connection
-
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            yield connection
-
-    @contextmanager
-    def _transaction(self, *opening: str) -> Iterator[Connection]:
-        """Run the opening statements, which take the lock, waiting for as long as another writer holds it."""
-        try:
-            with self._connection.begin():
-                for statement in opening:
-                    self._patiently(statement)
-                yield self._connection
-        except (DBAPIError, sqlite3.Error) as error:
-            cause = error.orig if isinstance(error, DBAPIError) else error
-            if getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
-                raise self._not_a_ledger() from error
-            raise EvogateError(
-                f"The ledger {self.path} failed ({cause}). What it had committed is kept: "
-                "check the disk, and other programs that have the file open, then resume."
-            ) from error
-
-    def _patiently(self, statement: str) -> None:
+    def query(self, sql: str, *values: object) -> list[Any]:
+        """One statement's rows. It waits for as long as another writer holds the lock that it needs."""
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
-                self._driver.execute(statement).close()
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode not in BUSY or time.monotonic() > deadline:
-                    raise
+                return self._driver.execute(sql, values).fetchall()
+            except sqlite3.Error as error:
+                if getattr(error, "sqlite_errorcode", None) not in BUSY or time.monotonic() > deadline:
+                    raise self._explained(error) from error
                 time.sleep(0.01)
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        try:
+            with self._connection.begin():
+                self.query("BEGIN IMMEDIATE")
+                yield self._connection
+        except DBAPIError as error:
+            raise self._explained(error.orig) from error
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
+
+    def _explained(self, error: BaseException | None) -> EvogateError:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+            return self._not_a_ledger()
+        return EvogateError(
+            f"The ledger {self.path} failed ({error}). What it had committed is kept: "
+            "check the disk, and other programs that have the file open, then resume."
+        )
 
     def close(self) -> None:
         self._connection.close()

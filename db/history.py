@@ -42,38 +42,34 @@ class History:
         self.database = database
         self.run = run
 
-    def _rows(self, sql: str, *values: object) -> Sequence[Any]:
-        with self.database.reading() as connection:
-            return connection.exec_driver_sql(sql, values).all()
-
     def is_driven(self) -> bool:
         return lock.is_held(self.database.path, self.run.id)
 
     def tasks(self) -> list[TaskRecord]:
         sql = f"SELECT id, split, identity, {_body('task.body')} FROM task WHERE run = ? ORDER BY position"
-        return [TaskRecord(*row) for row in self._rows(sql, self.run.id)]
+        return [TaskRecord(*row) for row in self.database.query(sql, self.run.id)]
 
     def transitions(self) -> list[TransitionRecord]:
-        return [TransitionRecord(*row) for row in self._rows(_TRANSITIONS, self.run.id)]
+        return [TransitionRecord(*row) for row in self.database.query(_TRANSITIONS, self.run.id)]
 
     def last_transition(self) -> TransitionRecord | None:
-        rows = self._rows(f"{_TRANSITIONS} DESC LIMIT 1", self.run.id)
+        rows = self.database.query(f"{_TRANSITIONS} DESC LIMIT 1", self.run.id)
         return TransitionRecord(*rows[0]) if rows else None
 
     def events(self) -> list[EventRecord]:
         sql = "SELECT kind, detail, at FROM event WHERE run = ? ORDER BY id"
-        return [EventRecord(*row) for row in self._rows(sql, self.run.id)]
+        return [EventRecord(*row) for row in self.database.query(sql, self.run.id)]
 
     def calls(self, seq: int) -> list[CallRecord]:
         """The calls of the step that ends, or will end, in that transition."""
         sql = f"SELECT key, request, reused, seconds, {_ANSWER} FROM call WHERE run = ? AND seq = ?"
         return [
             CallRecord(key, request, _answer(answer), bool(reused), seconds)
-            for key, request, reused, seconds, *answer in self._rows(sql, self.run.id, seq)
+            for key, request, reused, seconds, *answer in self.database.query(sql, self.run.id, seq)
         ]
 
     def episodes(self, seq: int) -> list[EpisodeRecord]:
-        return [EpisodeRecord(*row) for row in self._rows(_EPISODES, self.run.id, seq)]
+        return [EpisodeRecord(*row) for row in self.database.query(_EPISODES, self.run.id, seq)]
 
     def usage(self, before: int | None = None) -> Usage:
         """What the run has asked for, in all or in the steps before a transition."""
@@ -82,7 +78,7 @@ class History:
             "total(iif(reused, prompt_tokens + reply_tokens, 0)), total(seconds) "
             "FROM call WHERE run = ? AND seq < coalesce(?, seq + 1)"
         )
-        calls, tokens, reused_calls, reused_tokens, seconds = self._rows(sql, self.run.id, before)[0]
+        calls, tokens, reused_calls, reused_tokens, seconds = self.database.query(sql, self.run.id, before)[0]
         return Usage(int(calls), int(tokens), int(reused_calls), int(reused_tokens), seconds)
 
     def known_answers(self, questions: Sequence[str]) -> dict[str, Answer]:
@@ -92,4 +88,4 @@ class History:
             f"WITH asked(question) AS (VALUES {marks}) SELECT asked.question, {_ANSWER} FROM asked JOIN call "
             "ON call.rowid = (SELECT min(rowid) FROM call WHERE call.question = asked.question)"
         )
-        return {question: _answer(answer) for question, *answer in self._rows(sql, *questions)}
+        return {question: _answer(answer) for question, *answer in self.database.query(sql, *questions)}

@@ -26,10 +26,9 @@ class Ledger:
 
     def runs(self) -> list[History]:
         """Oldest first."""
-        with self._database.reading() as connection:
-            rows = connection.exec_driver_sql(
-                "SELECT id, name, created, body, genesis FROM run JOIN text ON hash = config ORDER BY id"
-            ).all()
+        rows = self._database.query(
+            "SELECT id, name, created, body, genesis FROM run JOIN text ON hash = config ORDER BY id"
+        )
         return [History(self._database, RunRecord(*row)) for row in rows]
 
     def run(self, name: str) -> History:

@@ -18,7 +18,8 @@ def _insert(table: type[tables.Row]) -> str:
     return f'INSERT INTO "{table.__tablename__}" ({columns}) VALUES ({marks}){conflict}'
 
 
-# Plain SQL, since building ORM objects would cost more than the rest of the engine. Parents come first.
+# Plain SQL on the driver's cursor, since ORM objects would cost more than the rest of the engine.
+# Parents come first.
 _INSERTS = {
     table: _insert(table)
     for table in (*_SHARED, tables.Run, tables.Task, tables.Call, tables.Episode, tables.Transition, tables.Event)
@@ -46,6 +47,7 @@ class Rows:
         self._rows.setdefault(table, []).append(values)
 
     def insert(self, connection: Connection) -> None:
+        cursor = connection.connection.cursor()
         for table, statement in _INSERTS.items():
             if table in self._rows:
-                connection.exec_driver_sql(statement, self._rows[table])
+                cursor.executemany(statement, self._rows[table])

@@ -21,7 +21,9 @@ def handed_out(folder, runs, **options):
         api.evolve("rsea", rows(84), model, db=f"{seed}.db", seed=seed, split=(4, 20, 60), settings=QUICK, **options)
         for seed in range(runs)
     ]
-    return sum(result.context != "" for result in results)
+    count = sum(result.context != "" for result in results)
+    print(f"{options}: a context was handed out in {count} of {runs} runs")
+    return count
 
 
 def test_a_useless_context_is_handed_out_in_at_most_one_run_in_twenty(tmp_path):
