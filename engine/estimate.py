@@ -11,7 +11,7 @@ from evogate.engine.setup import Setup
 from evogate.envs.protocol import Ability, Split
 from evogate.models.protocol import Speed
 
-# Typical values, from the runs in docs/results.md.
+# Rough values for a default run on short tasks.
 CONTEXT_FILLED = 0.85
 PLAYED_WITH_CONTEXT = 0.65
 LESSON_SHARED_TOKENS, LESSON_EPISODES, LESSON_REPLY_TOKENS = 160, 3, 14
