@@ -22,6 +22,7 @@ from evogate.engine.config import RunConfig
 from evogate.engine.driver import Driver
 from evogate.engine.machine import Method
 from evogate.engine.setup import Setup
+from evogate.envs.questions import QuestionsConfig
 from evogate.envs.taskfile import TaskSource
 from evogate.machines.registry import method_named
 from evogate.models.protocol import ModelOptions
@@ -45,7 +46,7 @@ def evolve(
 ) -> Result:
     """Run a method to its end. The keywords are the fields of `Options`.
 
-    Raises `InputError` before anything is stored, and `Paused` when a model or scorer keeps failing.
+    Raises `InputError` before anything is stored, and `Paused` when a model, agent or environment keeps failing.
     """
     watcher = watcher or Watcher()
     with (
@@ -105,6 +106,7 @@ def resume(
     threads: int | None = None,
     gpu_layers: int | None = None,
     timeout: float | None = None,
+    workers: int | None = None,
 ) -> Result:
     """Take a run to its end, by default the latest unfinished one. A finished run just gives its result.
 
@@ -124,6 +126,7 @@ def resume(
                 "model": os.fspath(model or stored.model),
                 "writer": os.fspath(writer) if writer else stored.writer,
                 "model_options": checked(ModelOptions, options, "option"),
+                "workers": checked(Options, {"workers": workers}, "option").workers or stored.workers,
             }
         )
         with recording(history) as recorder:
@@ -151,7 +154,9 @@ def _latest(ledger: Ledger) -> History:
 
 def _accept_or_refuse(stored: RunConfig, now: RunConfig, recorder: Recorder, accept: bool) -> None:
     accepted = {event.detail for event in recorder.history.events() if event.kind == "changed"}
-    names = {"model": now.model, "writer": now.writer, "scorer": now.environment.scorer, "prompts": "evogate's own"}
+    source = now.environment.scorer if isinstance(now.environment, QuestionsConfig) else now.environment.spec
+    names = {"model": now.model, "writer": now.writer, "agent": now.agent and now.agent.spec}
+    names |= {"scorer": source, "environment": source, "prompts": "evogate's own"}
     for what, fingerprint in now.fingerprints.items():
         before = stored.fingerprints.get(what, "none")
         change = f"The {what} ({names[what]}) changed after the run began, from {before[:12]} to {fingerprint[:12]}."

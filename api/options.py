@@ -16,7 +16,7 @@ from evogate.engine.budget import Budget
 from evogate.engine.config import Gate
 from evogate.envs.sheets import read_text
 from evogate.envs.taskfile import FileOptions
-from evogate.models.protocol import ModelOptions
+from evogate.models.protocol import WIDTH, ModelOptions
 
 F = TypeVar("F", bound=Frozen)
 
@@ -34,6 +34,9 @@ def _path_as_text(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
+Workers = Annotated[int | None, Field(ge=1, le=WIDTH)]
+
+
 class Options(FileOptions, ActorSettings, ModelOptions):
     """The keywords of `evolve`. Each is the command-line option of the same name."""
 
@@ -49,6 +52,9 @@ class Options(FileOptions, ActorSettings, ModelOptions):
     max_tokens: int | None = Field(None, ge=1)
     max_seconds: float | None = Field(None, gt=0)
     reuse: bool = True
+    agent: str | None = None
+    max_steps: int | None = Field(None, ge=1, le=10_000)
+    workers: Workers = None
 
     def part(self, kind: type[F]) -> F:
         return kind(**{name: getattr(self, name) for name in kind.model_fields})

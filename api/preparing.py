@@ -9,23 +9,27 @@ from pathlib import Path
 from typing import Any
 
 from evogate.api.options import Options, checked
+from evogate.api.sources import open_source
 from evogate.core.errors import InputError
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
 from evogate.db.history import History
 from evogate.db.records import TaskRecord
 from evogate.engine import actor
-from evogate.engine.actor import Actor, ActorSettings
+from evogate.engine.acting import ModelActor
+from evogate.engine.agent import AgentActor
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY
 from evogate.engine.machine import Method
 from evogate.engine.setup import Setup
-from evogate.engine.splits import Splits, split_tasks, units
+from evogate.engine.splits import Splits, identity, units
 from evogate.engine.statistics import detectable_gain
-from evogate.envs.protocol import Split, Task
-from evogate.envs.questions import Questions
+from evogate.envs.interactive import Interactive
+from evogate.envs.protocol import Environment, Split, Task
+from evogate.envs.questions import Questions, QuestionsConfig
 from evogate.envs.scorers import folded
-from evogate.envs.taskfile import FileOptions, TaskSource, load_tasks
+from evogate.envs.taskfile import TaskSource
+from evogate.models.agent import AgentBackbone, AgentConfig
 from evogate.models.opening import open_backbone
 from evogate.models.protocol import ModelOptions
 
@@ -38,10 +42,7 @@ def new_setup(
     if not isinstance(model, str | os.PathLike):
         raise InputError("The model is a GGUF path, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION.")
     settings = checked(method.settings, options.settings, f"{method.name} setting")
-    loaded = load_tasks(tasks, options.part(FileOptions))
-    for warning in loaded.warnings:
-        watcher.note(warning)
-    splits = split_tasks(loaded.tasks, options.split, options.split_seed, len(loaded.environment.choices or ()))
+    source = open_source(tasks, options, watcher)
     config = RunConfig(
         version=version("evogate"),
         method=method.name,
@@ -49,9 +50,11 @@ def new_setup(
         gate=options.gate,
         seed=options.seed,
         split_seed=options.split_seed,
-        tasks=loaded.source,
-        environment=loaded.environment,
-        actor=options.part(ActorSettings),
+        tasks=source.name,
+        environment=source.environment,
+        actor=source.actor,
+        agent=AgentConfig(spec=options.agent, folder=os.getcwd()) if options.agent else None,
+        workers=options.workers,
         model=os.fspath(model),
         writer=options.writer,
         model_options=options.part(ModelOptions),
@@ -59,33 +62,45 @@ def new_setup(
         reuse=options.reuse,
         fingerprints={},
     )
-    with opened(method, config, splits, watcher) as setup:
+    with opened(method, config, source.splits, watcher) as setup:
         _check(setup)
-        watcher.note(_describe_tasks(len(loaded.tasks), setup))
+        watcher.note(_describe_tasks(source.size, setup))
         yield setup
 
 
 @contextmanager
 def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher: Watcher) -> Iterator[Setup]:
     """The setup's config names and fingerprints what was really opened."""
-    environment = Questions(config.environment)
-    if missing := method.needs - environment.abilities:
-        raise InputError(f"{method.name} needs tasks that can {' and '.join(sorted(missing))}. Use another method.")
     with ExitStack() as stack:
-        model = writer = stack.enter_context(closing(open_backbone(config.model, config.model_options, watcher)))
-        watcher.note(f"Model: {model.description}.")
+        environment = stack.enter_context(closing(_environment(config)))
+        if missing := method.needs - environment.abilities:
+            raise InputError(f"{method.name} needs tasks that can {' and '.join(sorted(missing))}. Use another method.")
         fingerprints = {
-            "model": model.fingerprint,
-            "scorer": environment.fingerprint,
+            "scorer" if isinstance(environment, Questions) else "environment": environment.fingerprint,
             "prompts": digest_of(method.prompts.fingerprint, actor.PROMPTS.fingerprint),
         }
+        agent = None
+        if config.agent:
+            agent = stack.enter_context(closing(AgentBackbone(config.agent, config.model_options, config.workers)))
+            watcher.note(f"Agent: {agent.description}.")
+            fingerprints["agent"] = agent.fingerprint
+        model = writer = stack.enter_context(closing(open_backbone(config.model, config.model_options, watcher)))
+        watcher.note(f"Model: {model.description}.")
+        fingerprints["model"] = model.fingerprint
         if config.writer:
             writer = stack.enter_context(closing(open_backbone(config.writer, config.model_options, watcher)))
             watcher.note(f"Writer: {writer.description}.")
             fingerprints["writer"] = writer.fingerprint
         found = {"model": model.spec, "writer": config.writer and writer.spec, "fingerprints": fingerprints}
         config = config.model_copy(update=found)
-        yield Setup(config, splits, environment, Actor(config.actor, environment, model), model, writer)
+        acting = (AgentActor if agent else ModelActor)(config.actor, environment, agent or model)
+        yield Setup(config, splits, environment, acting, agent or model, writer)
+
+
+def _environment(config: RunConfig) -> Environment:
+    if isinstance(config.environment, QuestionsConfig):
+        return Questions(config.environment)
+    return Interactive(config.environment, config.workers, config.model_options.timeout)
 
 
 def _check(setup: Setup) -> None:
@@ -102,21 +117,23 @@ def _check(setup: Setup) -> None:
 
 
 def _describe_tasks(tasks: int, setup: Setup) -> str:
-    sizes = {split: len(setup.splits[split]) for split in Split}
+    sizes, labels = setup.sizes
     unused = tasks - sum(sizes.values())
-    questions = setup.config.environment
-    labels = f" ({len(questions.choices)} labels)" if questions.choices else ""
+    if isinstance(source := setup.config.environment, QuestionsConfig):
+        kind = f"scorer: {source.scorer}" + f" ({labels} labels)" * (labels > 0)
+    else:
+        kind = f"at most {setup.environment.max_steps} steps each (see --max-steps)"
     gain = detectable_gain(len(units(setup.splits[Split.TEST])))
     return (
         f"Tasks: {', '.join(f'{size} {split}' for split, size in sizes.items())}"
-        f"{f', {unused} unused (see --split)' if unused else ''}; scorer: {questions.scorer}{labels}. "
+        f"{f', {unused} unused (see --split)' if unused else ''}; {kind}. "
         f"This test can detect a gain of about {gain * 100:.0f} points or more."
     )
 
 
 def task_records(splits: Splits) -> list[TaskRecord]:
     return [
-        TaskRecord(task.id, split, digest_of(folded(task.input), folded(task.answer)), task.model_dump_json())
+        TaskRecord(task.id, split, digest_of(identity(task), folded(task.answer)), task.model_dump_json())
         for split in Split
         for task in splits[split]
     ]

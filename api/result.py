@@ -89,6 +89,8 @@ def result_of(history: History) -> Result:
         ]
     else:
         status, sentences = _unfinished(driven, events)
+    if config.actor.attempts > 1:
+        sentences.append(f"Each score is the best of up to {config.actor.attempts} attempts, in both arms.")
     if overrun := outcome and config.budget.exceeded_by(Cost.of(usage)):
         sentences.append(f"The run went past its budget of {overrun}: it cost more than could be foreseen.")
     if skipped := [event.detail for event in events if event.kind == "skipped"]:
@@ -147,6 +149,11 @@ def _verdict(outcome: Outcome, trial: Trial, test_units: int) -> list[str]:
         "empty": "No context is handed out: the nominee was not proved better than the starting agent.",
     }
     verdict = [sentences[outcome], trial.summary()]
+    if len(trial.units) < test_units:
+        verdict.append(
+            f"Some test tasks gave the very same episodes and count once, which leaves {len(trial.units)} "
+            f"independent of {test_units}."
+        )
     if trial.nominees_tried > 1:
         verdict.append(
             f"These test tasks have now met {trial.nominees_tried} different nominees in this ledger, "
@@ -155,6 +162,6 @@ def _verdict(outcome: Outcome, trial: Trial, test_units: int) -> list[str]:
     if outcome == "empty" and test.gain > 0:
         verdict.append(
             f"Chance could explain that gain (p is above {test.alpha:.2g}). This test detects gains of about "
-            f"{detectable_gain(test_units) * 100:.0f} points; a smaller one needs more test tasks."
+            f"{detectable_gain(len(trial.units)) * 100:.0f} points; a smaller one needs more test tasks."
         )
     return verdict

@@ -25,7 +25,10 @@ common = together(
 machine = together(
     click.option("--threads", type=int, help="CPU threads.  [default: the physical cores]"),
     click.option("--gpu-layers", type=int, help="Layers on the GPU; 0 for none.  [default: all]"),
-    click.option("--timeout", type=float, help="Seconds to wait for a server's reply.  [default: 300]"),
+    click.option(
+        "--timeout", type=float, help="Seconds to wait for a server, an agent or a game's step.  [default: 300]"
+    ),
+    click.option("--workers", type=int, help="Copies of the environment or agent at a time, up to 16."),
 )
 
 new_run = together(
@@ -43,6 +46,11 @@ new_run = together(
     click.option("--max-seconds", type=float, help="A budget in time."),
     click.option("--dry-run", is_flag=True, help="Check everything, estimate the cost, and stop."),
     click.option("--no-reuse", "reuse", flag_value=False, default=None, help="Ask again what the ledger knows."),
+    click.option(
+        "--actor", type=click.Choice(["nothinking", "react", "plan", "reflact"]), help="[default: nothinking]"
+    ),
+    click.option("--attempts", type=int, help="Tries at each task, with reflections between.  [default: 1]"),
+    click.option("--agent", metavar="AGENT", help="Your own agent: py:FILE:FUNCTION or cmd:COMMAND."),
     click.option("--temperature", type=float, help="The agent's temperature.  [default: 0]"),
     click.option("--reply-tokens", type=int, help="The agent's longest reply.  [default: by the answers]"),
     click.option("--window", type=int, help="The most tokens in a prompt and its reply."),
@@ -55,4 +63,10 @@ task_file = together(
     click.option("--input-column", metavar="NAME", help="[default: input]"),
     click.option("--answer-column", metavar="NAME", help="[default: answer]"),
     click.option("--encoding", metavar="NAME", help="The task file's encoding.  [default: detected]"),
+)
+
+environment = together(
+    click.option("--max-steps", type=int, help="The most steps in an episode.  [default: by the environment]"),
+    click.option("--show-actions", type=click.Choice(["new", "all", "none"]), help="[default: new]"),
+    click.option("--allow-loops", is_flag=True, default=None, help="Let the agent repeat what led nowhere."),
 )

@@ -14,6 +14,10 @@ from evogate.core.errors import InputError, Paused
 if TYPE_CHECKING:
     from evogate.api import Result
 
+TASKS_HELP = (
+    "A CSV, TSV, JSON, JSON Lines or xlsx file; or alfworld:DIR, twx:GAME[:PARAMS], textworld:PATH, jericho:FILE, "
+    "gym:ID, miniwob:PAGE or py:FILE:NAME."
+)
 MODEL_HELP = "A GGUF file, hf:ORG/NAME[:QUANT], a server's URL, or py:FILE:FUNCTION."
 
 
@@ -30,9 +34,10 @@ def demo(**given: Any) -> None:
 
 @click.command()
 @click.argument("method")
-@click.option("--tasks", required=True, metavar="TASKS", help="A CSV, TSV, JSON, JSON Lines or xlsx file.")
+@click.option("--tasks", required=True, metavar="TASKS", help=TASKS_HELP)
 @click.option("--model", required=True, metavar="MODEL", help=MODEL_HELP)
 @options.task_file
+@options.environment
 @options.new_run
 @options.common
 def evolve(**given: Any) -> None:
@@ -45,7 +50,7 @@ def evolve(**given: Any) -> None:
 @click.option("--skip", multiple=True, metavar="TASK", help="Leave out a task that always breaks.")
 @click.option("--model", metavar="MODEL", help="Where the same model is now.")
 @click.option("--writer", metavar="MODEL", help="Where the same writer is now.")
-@click.option("--accept-change", is_flag=True, help="Go on with a mended model or scorer, and record that.")
+@click.option("--accept-change", is_flag=True, help="Go on with a mended model, agent or task, and record that.")
 @options.machine
 @options.common
 def resume(**given: Any) -> None:

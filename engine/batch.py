@@ -4,13 +4,14 @@ import itertools
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from evogate.core.errors import Breakdown
 from evogate.db.records import Answer
-from evogate.engine.actor import Job
+from evogate.engine.episode import Job
 from evogate.engine.journal import Asked, Journal
 from evogate.models.protocol import WIDTH, Backbone, Queue, Reply
 
@@ -18,6 +19,8 @@ T = TypeVar("T")
 
 RETRY_SECONDS = (0.1, 0.5, 2.0)
 """The waits before each new try. After the last, a breakdown pauses the run."""
+STRAGGLER_SECONDS = 1.0
+"""How long the model waits for an environment, so that episodes stay in step. Slower ones join a later batch."""
 COMMIT_EVERY = 256
 """Reused answers cost nothing to lose, so they wait for this many, or for the next commit."""
 
@@ -37,6 +40,8 @@ class _Live(Generic[T]):
     job: Job[T] | None = None
     turn: int = 0
     failures: int = 0
+    """Breakdowns since it last got further than before."""
+    furthest: int = 0
 
 
 @dataclass
@@ -50,12 +55,15 @@ class _Flight(Generic[T]):
 class Batch(Generic[T]):
     """Results never depend on the order in which jobs finish: each job sees only its own replies."""
 
-    def __init__(self, journal: Journal, backbone: Backbone, works: Sequence[Work[T]]) -> None:
+    def __init__(self, journal: Journal, backbone: Backbone, works: Sequence[Work[T]], width: int = WIDTH) -> None:
+        self._width = width
         self._journal = journal
         self._backbone = backbone
         self._todo = deque(works)
         self._live: set[_Live[T]] = set()
         self._ready: deque[tuple[_Live[T], Answer | None]] = deque()
+        self._awaiting: dict[Future[Any], tuple[_Live[T], float]] = {}
+        """Jobs whose environment is at work, and until when the others wait for each."""
         self._queue: Queue = deque()
         self._flights: dict[int, _Flight[T]] = {}
         self._by_question: dict[str, _Flight[T]] = {}
@@ -64,8 +72,13 @@ class Batch(Generic[T]):
     def run(self) -> None:
         try:
             self._advance()
-            while self._queue:
-                self._drain()
+            while self._queue or self._awaiting:
+                if self._queue:
+                    self._drain()
+                else:
+                    self._journal.commit()
+                    wait(self._awaiting, return_when=FIRST_COMPLETED)
+                    self._advance()
         finally:
             self._journal.commit()
             for live in self._live:
@@ -106,9 +119,9 @@ class Batch(Generic[T]):
         _wait_or_give_up(breakdown, worst.failures, worst.waiting[0][0].work.task)
 
     def _advance(self) -> None:
-        """Move every job on until each one waits for the model."""
-        while self._ready or (self._todo and len(self._live) < WIDTH):
-            while self._todo and len(self._live) < WIDTH:
+        """Move every job on until each one waits for the model, or for a slow environment."""
+        while self._ready or (self._todo and len(self._live) < self._width) or self._collect():
+            while self._todo and len(self._live) < self._width:
                 live = _Live(self._todo.popleft())
                 self._live.add(live)
                 self._ready.append((live, None))
@@ -127,23 +140,35 @@ class Batch(Generic[T]):
             if self._journal.uncommitted >= COMMIT_EVERY:
                 self._journal.commit()
 
+    def _collect(self) -> bool:
+        """Make ready the jobs whose environment has answered, in the order that they asked. Says if any did."""
+        if self._awaiting:
+            wait(self._awaiting, max(0, max(until for _, until in self._awaiting.values()) - time.monotonic()))
+        for future in [future for future in self._awaiting if future.done()]:
+            self._ready.append((self._awaiting.pop(future)[0], None))
+        return bool(self._ready)
+
     def _resume(self, live: _Live[T], answer: Answer | None) -> Asked | None:
-        """Run a job up to its next call that the journal lacks, or to its end."""
+        """Run a job up to its next call that the journal lacks, its next wait for the environment, or its end."""
         while True:
             try:
-                if live.job is None or answer is None:
+                if live.job is None:
                     (live.key, live.job), live.turn = live.work.start(), 0
                     request = next(live.job)
                 else:
-                    request = live.job.send(Reply(*answer))
+                    request = live.job.send(answer and Reply(*answer))
             except StopIteration as done:
                 self._live.remove(live)
                 live.work.finish(done.value)
                 return None
             except Breakdown as breakdown:
-                live.job, live.failures = None, live.failures + 1
+                live.failures = 1 if live.turn > live.furthest else live.failures + 1
+                live.job, live.furthest = None, max(live.turn, live.furthest)
                 _wait_or_give_up(breakdown, live.failures, live.work.task)
                 continue
+            if isinstance(request, Future):
+                self._awaiting[request] = (live, time.monotonic() + STRAGGLER_SECONDS)
+                return None
             live.turn += 1
             call = self._journal.asked(f"{live.key}/{live.turn}", request, self._backbone)
             answer = self._journal.answer(call)

@@ -7,7 +7,9 @@ from pydantic import JsonValue
 from evogate.core.values import Frozen
 from evogate.engine.actor import ActorSettings
 from evogate.engine.budget import Budget
+from evogate.envs.interactive import GameConfig
 from evogate.envs.questions import QuestionsConfig
+from evogate.models.agent import AgentConfig
 from evogate.models.protocol import ModelOptions
 
 
@@ -30,12 +32,15 @@ class RunConfig(Frozen):
     split_seed: int
     tasks: str
     """Where the tasks came from. The run keeps its own copy of them."""
-    environment: QuestionsConfig
+    environment: QuestionsConfig | GameConfig
     actor: ActorSettings
+    agent: AgentConfig | None = None
+    """The user's own agent, which then acts in the model's place."""
+    workers: int | None = None
     model: str
     writer: str | None
     model_options: ModelOptions
     budget: Budget
     reuse: bool
     fingerprints: dict[str, str]
-    """Of the model, the writer, the scorer and the prompts. Resume refuses a change in any."""
+    """Of the model, writer, agent, scorer or environment, and prompts. Resume refuses a change in any."""

@@ -13,7 +13,7 @@ from evogate.engine.chart import Chart
 from evogate.engine.context import EMPTY
 from evogate.engine.ending import FINAL, BudgetSpent, Ending
 from evogate.engine.machine import Evidence, Method
-from evogate.engine.meter import Meter, Sizes, Workload
+from evogate.engine.meter import Meter, Workload
 from evogate.engine.outside import Outside
 from evogate.engine.setup import Setup
 from evogate.engine.tools import Tools
@@ -92,7 +92,7 @@ class Driver:
 
 def workload(method: Method[Any, Any], settings: Any, state: Enum, memory: Any, setup: Setup) -> Workload:
     """What is left of the run at most, with its ending."""
-    sizes = Sizes({split: len(setup.splits[split]) for split in Split}, len(setup.config.environment.choices or ()))
+    sizes = setup.sizes
     search = Workload() if isinstance(state, Ending) else method.workload(settings, state, memory, sizes)
     arms = 1 if state is Ending.TEST_EMPTY else 2
     return search._replace(episodes=search.episodes + arms * sizes.tasks[Split.TEST])

@@ -9,7 +9,7 @@ from evogate.engine.context import EMPTY, Context, Guidance
 from evogate.engine.machine import Edge, Evidence, Method
 from evogate.engine.outside import Outside, Scores
 from evogate.engine.selection import mean
-from evogate.engine.splits import units
+from evogate.engine.splits import identity, units
 from evogate.engine.statistics import ALPHA, Comparison, compare
 from evogate.envs.protocol import Split
 from evogate.models.protocol import Message
@@ -125,16 +125,21 @@ def _test(outside: Outside, nominee: Context) -> Trial:
         nominee.id(),
         config.actor.model_dump(),
         [setup.model.fingerprint, setup.environment.fingerprint, None if settled else config.seed],
-        sorted((task.input, task.answer) for task in setup.splits[Split.TEST]),
+        sorted((identity(task), task.answer) for task in setup.splits[Split.TEST]),
+        [setup.environment.max_steps, config.agent and config.agent.spec],
     )
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
     tried = outside.recorder.claim_trial(outside.journal.trial)
     tasks = setup.tasks(Split.TEST)
     skipped = tuple(task.id for task in setup.splits[Split.TEST] if task.id in setup.skipped)
-    empty = outside.scores(EMPTY, tasks, "playing test tasks without a context") | dict.fromkeys(skipped, 1.0)
-    evolved = outside.scores(nominee, tasks, "playing test tasks with the nominee") | dict.fromkeys(skipped, 0.0)
+    without = outside.play(EMPTY, tasks, "playing test tasks without a context")
+    within = outside.play(nominee, tasks, "playing test tasks with the nominee")
+    empty = {id: episode.score for id, (_, episode) in without.items()} | dict.fromkeys(skipped, 1.0)
+    evolved = {id: episode.score for id, (_, episode) in within.items()} | dict.fromkeys(skipped, 0.0)
 
-    ids = tuple(tuple(task.id for task in unit) for unit in units(setup.splits[Split.TEST]))
+    # Seeds that turn out to give the very same pair of episodes are one piece of evidence.
+    repeats = {id: digest_of(without[id][1].course(), within[id][1].course()) for id in without}
+    ids = tuple(tuple(task.id for task in unit) for unit in units(setup.splits[Split.TEST], repeats))
     seed = derive_seed(config.seed, "sign flips")
     differences = [[exact(evolved[id]) - exact(empty[id]) for id in unit] for unit in ids]
     return Trial(

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from evogate.core.values import derive_seed, digest_of
 from evogate.db.recorder import Recorder
 from evogate.db.records import EpisodeRecord
-from evogate.engine.actor import Episode, Job
 from evogate.engine.batch import Batch, Work
 from evogate.engine.budget import Cost, OutOfBudget
 from evogate.engine.context import EMPTY, Context
+from evogate.engine.episode import Episode, Job
 from evogate.engine.journal import Journal
 from evogate.engine.meter import Meter
 from evogate.engine.setup import Setup
 from evogate.envs.protocol import Ability, Task
-from evogate.models.protocol import Reply, Request
+from evogate.models.protocol import WIDTH, Reply, Request
 
 Scores = dict[str, float]
 """By task id."""
@@ -59,7 +59,7 @@ class Outside:
             else:
                 works.append(self._episode_work(context, task, seed, blank, episodes))
         self._meter.begin_batch(doing, len(episodes), len(tasks))
-        Batch(self.journal, self.setup.model, works).run()
+        Batch(self.journal, self.setup.model, works, self.setup.environment.at_once or WIDTH).run()
         self._meter.end_batch(self.journal.usage(batch), kind="empty" if context == EMPTY else "context")
         return {task.id: episodes[task.id] for task in tasks}
 
@@ -98,7 +98,10 @@ class Outside:
             key = f"{batch}/{index}"
 
             def job() -> Job[Reply]:
-                return (yield dataclasses.replace(request, seed=derive_seed(self.setup.config.seed, self.seq, key)))
+                reply: Reply = yield dataclasses.replace(
+                    request, seed=derive_seed(self.setup.config.seed, self.seq, key)
+                )
+                return reply
 
             def finish(reply: Reply) -> None:
                 replies[index] = reply

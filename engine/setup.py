@@ -7,9 +7,13 @@ from evogate.engine.actor import Actor
 from evogate.engine.budget import Cost
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY, Context
+from evogate.engine.meter import Sizes
 from evogate.engine.splits import Splits
 from evogate.envs.protocol import Environment, Split, Task
+from evogate.envs.questions import QuestionsConfig
 from evogate.models.protocol import Backbone
+
+STEP_TOKENS = 60
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Setup:
     environment: Environment
     actor: Actor
     model: Backbone
+    """What acts."""
     writer: Backbone
     skipped: frozenset[str] = frozenset()
     change: str = ""
@@ -28,13 +33,30 @@ class Setup:
     def tasks(self, split: Split) -> list[Task]:
         return [task for task in self.splits[split] if task.id not in self.skipped]
 
+    @property
+    def sizes(self) -> Sizes:
+        source = self.config.environment
+        labels = len(source.choices or ()) if isinstance(source, QuestionsConfig) else 0
+        return Sizes({split: len(self.splits[split]) for split in Split}, labels)
+
+    def input_tokens(self, task: Task) -> int:
+        """Of an episode's first observation. That of a game is known only roughly."""
+        source = self.config.environment
+        return self.model.count(task.input) if isinstance(source, QuestionsConfig) else source.opening_chars // 4
+
+    @property
+    def step_tokens(self) -> int:
+        """Roughly what each later step adds to an episode."""
+        return STEP_TOKENS + self.actor.thought_tokens
+
     def cost(self, context: Context, tasks: Sequence[Task], seconds_a_call: float) -> Cost:
         """What playing the tasks costs: at most for calls, and closely for the tokens of one-step tasks."""
-        calls = len(tasks) * self.environment.max_steps
+        calls = len(tasks) * self.actor.calls
         tokens = 0
         if self.config.budget.tokens:  # counting is not free
-            shared = self.actor.prompt_tokens(context.guidance(), "") + self.actor.reply_tokens
-            tokens = sum(shared + self.model.count(task.input) for task in tasks) * self.environment.max_steps
+            shared = self.actor.prompt_tokens(context.guidance(), "") + self.actor.reserved_tokens
+            shared += self.step_tokens * (self.environment.max_steps - 1) // 2
+            tokens = sum(min(shared + self.input_tokens(task), self.model.window) for task in tasks) * self.actor.calls
         return Cost(calls, tokens, calls * seconds_a_call)
 
     def ending_cost(self, nominee: Context, seconds_a_call: float) -> Cost:

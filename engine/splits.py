@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from evogate.core.errors import InputError
-from evogate.core.values import derive_seed
+from evogate.core.values import canonical, derive_seed
 from evogate.engine.statistics import MIN_UNITS
 from evogate.envs.protocol import Split, Task
 from evogate.envs.scorers import folded
@@ -22,8 +22,16 @@ TASKS_PER_UNIT = 5
 """With larger groups the caps grow in step, since power comes from units and not from tasks."""
 
 
-def units(tasks: Sequence[Task]) -> list[Unit]:
-    """Tasks that are independent of all others. A shared group or input joins them, through any chain."""
+def identity(task: Task) -> str:
+    """The same for duplicates."""
+    return folded(task.input) + ("" if task.data is None else canonical(task.data))
+
+
+def units(tasks: Sequence[Task], marks: Mapping[str, str] | None = None) -> list[Unit]:
+    """Tasks that are independent of all others.
+
+    Duplicates are joined, and so are tasks that share a group or, by their ids, a mark; through any chain.
+    """
     parents = list(range(len(tasks)))
 
     def root(index: int) -> int:
@@ -34,7 +42,8 @@ def units(tasks: Sequence[Task]) -> list[Unit]:
 
     first: dict[tuple[str, str], int] = {}
     for index, task in enumerate(tasks):
-        for link in [("input", folded(task.input)), *([("group", folded(task.group))] if task.group else [])]:
+        links = {"identity": identity(task), "group": folded(task.group), "mark": (marks or {}).get(task.id, "")}
+        for link in [(kind, value) for kind, value in links.items() if value]:
             parents[root(index)] = root(first.setdefault(link, index))
     joined: dict[int, Unit] = defaultdict(list)
     for index, task in enumerate(tasks):
@@ -75,11 +84,12 @@ def _default_counts(pool: Sequence[Unit], labels: int) -> dict[Split, int]:
 
 
 def _shuffled(pool: list[Unit], seed: int, by_answer: bool) -> list[Unit]:
-    """An order in which any stretch holds each answer in proportion, whatever order the file had."""
-    pool = sorted(pool, key=lambda unit: derive_seed(seed, min(folded(task.input) for task in unit)))
+    """Whatever order the source had, any stretch then holds each answer, or each type of game, in proportion."""
+    pool = sorted(pool, key=lambda unit: derive_seed(seed, min(map(identity, unit))))
     strata: dict[str, list[Unit]] = defaultdict(list)
     for unit in pool:
-        strata[folded(unit[0].answer) if by_answer else ""].append(unit)
+        task = unit[0]
+        strata[folded(task.answer) if by_answer else "" if task.data is None else task.type].append(unit)
     jitter = random.Random(seed)
     placed = [
         ((rank + jitter.random()) / len(stratum), unit)
@@ -126,7 +136,7 @@ def _as_declared(pool: list[Unit], wanted: Mapping[Split, int] | None) -> Splits
     for split in Split:
         if wanted[split] > sizes[split]:
             raise InputError(
-                f"Too few tasks: --split asks for {wanted[split]} {split} tasks, and the split column "
+                f"Too few tasks: --split asks for {wanted[split]} {split} tasks, and their own split "
                 f"leaves {max(0, sizes[split])}. Lower --split."
             )
     return {split: _take(declared[split], wanted[split]) for split in Split}

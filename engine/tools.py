@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from evogate.core.values import Frozen, derive_seed
-from evogate.engine.actor import Episode
 from evogate.engine.context import Context
+from evogate.engine.episode import Episode
 from evogate.engine.outside import Outside, Scores
 from evogate.envs.protocol import Split, Task
 from evogate.models.protocol import Reply, Request

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evogate.core import usercode
-from evogate.core.errors import InputError
+from evogate.core.errors import Breakdown, InputError
 from evogate.core.values import Frozen
 from evogate.envs import scorers
 from evogate.envs.protocol import Ability, Observation, Task
@@ -23,6 +23,13 @@ class QuestionsConfig(Frozen):
     scorer: str
     choices: tuple[str, ...] | None
     reply_tokens: int
+
+
+SCORED_BY_AGENT = QuestionsConfig(scorer="the agent's own", choices=None, reply_tokens=WORKING_TOKENS)
+
+
+def _no_score(task: Task, reply: str) -> scorers.Grade:
+    raise Breakdown("the agent gave no score, and the task file has no answers (see --answer-column)")
 
 
 def configure(tasks: Sequence[Task], places: Sequence[str], scorer: str | None) -> QuestionsConfig:
@@ -72,6 +79,7 @@ def _labels(answers: Sequence[str]) -> tuple[str, ...]:
 
 class Questions:
     max_steps = 1
+    at_once = None
 
     def __init__(self, config: QuestionsConfig) -> None:
         self.config = config
@@ -81,6 +89,8 @@ class Questions:
         if config.scorer.startswith(usercode.PREFIX):
             function = usercode.load_function(config.scorer)
             self.score, self.fingerprint = scorers.python(function), function.fingerprint
+        elif config.scorer == SCORED_BY_AGENT.scorer:
+            self.score = _no_score
         else:
             self.score = scorers.label(config.choices) if config.choices else BUILT_IN[config.scorer]
         self.abilities = frozenset([Ability.REPLAY, *([Ability.CHOICES] if config.choices else [])])
@@ -92,6 +102,9 @@ class Questions:
 
     def world(self, task: Task, seed: int) -> "Question":
         return Question(self, task)
+
+    def close(self) -> None:
+        pass
 
 
 @dataclass(frozen=True)

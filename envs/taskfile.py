@@ -9,15 +9,10 @@ from evogate.core import usercode
 from evogate.core.errors import InputError
 from evogate.core.values import Frozen
 from evogate.envs import sheets
-from evogate.envs.protocol import Split, Task
-from evogate.envs.questions import QuestionsConfig, configure
+from evogate.envs.protocol import SPLIT_NAMES, Split, Task
+from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig, configure
 from evogate.envs.scorers import folded, label_key
 
-SPLIT_NAMES = {
-    **dict.fromkeys(["evolve", "train", "training"], Split.EVOLVE),
-    **dict.fromkeys(["validate", "validation", "valid", "val", "dev"], Split.VALIDATE),
-    "test": Split.TEST,
-}
 NAMED_AT_MOST = 5
 
 TaskSource = str | Path | Iterable[Mapping[str, object]]
@@ -37,12 +32,14 @@ class TaskSet(NamedTuple):
     warnings: list[str]
 
 
-def load_tasks(source: TaskSource, options: FileOptions) -> TaskSet:
+def load_tasks(source: TaskSource, options: FileOptions, *, self_scoring: bool = False) -> TaskSet:
+    """``self_scoring`` is for a user's agent, which may give its own score and then needs no answers."""
     input, answer = sheets.column_key(options.input_column), sheets.column_key(options.answer_column)
     if input == answer:
         raise InputError("The input and the answer must be different columns.")
     # A Python scorer may need no answer.
-    needed = [input] if (options.scorer or "").startswith(usercode.PREFIX) else [input, answer]
+    self_scoring = self_scoring and options.scorer is None
+    needed = [input] if self_scoring or (options.scorer or "").startswith(usercode.PREFIX) else [input, answer]
     if isinstance(source, str | Path):
         path = Path(source).expanduser().absolute()
         name, records = str(path), sheets.read_records(path, needed, options.encoding)
@@ -51,6 +48,8 @@ def load_tasks(source: TaskSource, options: FileOptions) -> TaskSet:
     if not records:
         raise InputError(f"{name} has a header and no tasks. Add at least 10.")
 
+    if self_scoring and any(record.cells.get(answer) for record in records):
+        needed, self_scoring = [input, answer], False
     has_splits = "split" not in (input, answer) and any(record.cells.get("split") for record in records)
     tasks = []
     for number, (place, cells) in enumerate(records, 1):
@@ -65,7 +64,7 @@ def load_tasks(source: TaskSource, options: FileOptions) -> TaskSet:
         tasks.append(Task(id=f"t{number}", input=cells[input], answer=cells.get(answer, ""), split=split, **optional))
 
     places = [record.place for record in records]
-    environment = configure(tasks, places, options.scorer)
+    environment = SCORED_BY_AGENT if self_scoring else configure(tasks, places, options.scorer)
     warnings = _conflicts(tasks, places) + (_lone_labels(tasks, places) if environment.choices else [])
     return TaskSet(name, tasks, environment, warnings)
 

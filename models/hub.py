@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import os
 import re
 import shutil
 from pathlib import Path
 
 import filelock
-import platformdirs
 
+from evogate.core.cache import cache_folder
 from evogate.core.errors import EvogateError, InputError
 from evogate.core.values import Frozen
 from evogate.core.watch import Watcher
@@ -29,12 +28,12 @@ class CachedModel(Frozen):
     revision: str
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("EVOGATE_CACHE") or platformdirs.user_cache_dir("evogate")) / "models"
+def models_folder() -> Path:
+    return cache_folder() / "models"
 
 
 def cached_models() -> list[CachedModel]:
-    return [model for path in sorted(cache_folder().glob("*/*.gguf")) if (model := _cached(path))]
+    return [model for path in sorted(models_folder().glob("*/*.gguf")) if (model := _cached(path))]
 
 
 def fetch(spec: str, watcher: Watcher) -> CachedModel:
@@ -43,7 +42,7 @@ def fetch(spec: str, watcher: Watcher) -> CachedModel:
     if not match:
         raise InputError(f"'{spec}' names no model. Write it as hf:ORG/NAME or hf:ORG/NAME:QUANT.")
     repository, quant = match["repository"], (match["quant"] or "").upper()
-    folder = cache_folder() / repository.replace("/", "--")
+    folder = models_folder() / repository.replace("/", "--")
     for name in [quant] if quant else _default_name(folder):
         if model := _cached(folder / f"{folder.name.partition('--')[2]}-{name}.gguf"):
             return model

@@ -66,7 +66,7 @@ class ModelOptions(Frozen):
     gpu_layers: int = Field(-1, ge=-1)
     """Layers that llama.cpp puts on the GPU where the build has one; -1 is all."""
     timeout: float = Field(300, gt=0)
-    """Seconds to wait for a server's reply."""
+    """Seconds to wait for a server's reply, a run of the user's agent or a step of an environment."""
 
 
 class Speed(NamedTuple):

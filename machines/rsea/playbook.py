@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from evogate.engine.actor import Episode
 from evogate.engine.context import Case
+from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
 from evogate.machines.rsea.layers import Play
 from evogate.machines.rsea.settings import Settings

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
-from evogate.engine.actor import Episode
+from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
 from evogate.engine.writing import Fault, Line, fitted, read, schema_of
 from evogate.envs.protocol import Ability

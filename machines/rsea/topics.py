@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from evogate.engine.actor import Episode
+from evogate.engine.episode import Episode
 from evogate.envs.scorers import folded
 
 TOPICS_PER_TYPE = 3

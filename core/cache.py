@@ -1,0 +1,10 @@
+"""Where evogate keeps what it can fetch or generate again."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("EVOGATE_CACHE") or platformdirs.user_cache_dir("evogate"))

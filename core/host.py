@@ -1,0 +1,61 @@
+"""The process at the other end of a `Worker`."""
+
+import os
+import pickle
+import sys
+import threading
+import time
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import IO, Any
+
+from evogate.core.errors import Breakdown, InputError, describe
+from evogate.core.worker import CLOSING_SECONDS, kill_group
+
+
+def listen(pipe: IO[bytes], calls: SimpleQueue[Any]) -> None:
+    """On a thread of its own, so that evogate's end is noticed in the middle of a call too."""
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            calls.put(pickle.load(pipe))
+    calls.put(None)
+    time.sleep(CLOSING_SECONDS)
+    kill_group(os.getpid())
+
+
+def serve(calls: SimpleQueue[Any], pipe: IO[bytes]) -> None:
+    hosted = None
+    try:
+        for make, method, arguments in iter(calls.get, None):
+            try:
+                hosted = hosted or make()
+                answer = ("returned", getattr(hosted, method)(*arguments))
+            except InputError as error:
+                answer = ("refused", str(error))
+            except Breakdown as error:
+                answer = ("failed", str(error))
+            except (Exception, SystemExit) as error:
+                answer = ("failed", f"raised {describe(error)}")
+            sys.stdout.flush()
+            pickle.dump(answer, pipe)
+            pipe.flush()
+    finally:
+        if hosted:
+            hosted.close()
+
+
+def main() -> None:
+    # The pipes move out of the way: hosted code reads nothing from stdin, and what it prints goes to stderr.
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    calls: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=listen, args=(incoming, calls), daemon=True).start()
+    try:
+        serve(calls, outgoing)
+    finally:
+        kill_group(os.getpid())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""An object in a process of its own, so that its crashes, hangs, prints and globals touch nothing else."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from evogate.core.errors import Breakdown, InputError
+
+CLOSING_SECONDS = 3
+"""How long a worker may take to clean up, before it is killed with all that it started."""
+
+
+def kill_group(leader: int) -> None:
+    with suppress(OSError):
+        if sys.platform == "win32":
+            os.kill(leader, signal.SIGTERM)
+        else:
+            os.killpg(leader, signal.SIGKILL)
+
+
+class Worker:
+    """Calls return at once, and run in their order. After any failure the process is gone, since it is suspect.
+
+    The process ends when this one does, however that happens.
+    """
+
+    def __init__(self, name: str, make: Callable[[], object], *, folder: str, timeout: float) -> None:
+        """``make`` is pickled, and builds the object over there. ``name`` begins each message."""
+        self._name, self._make, self._timeout = name, make, timeout
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "evogate.core.host"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=folder if os.path.isdir(folder) else None,
+            start_new_session=True,
+        )
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="worker")
+        self._last: Future[Any] | None = None
+        self._timed_out = False
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it is alive and idle."""
+        return self._process.poll() is None and (self._last is None or self._last.done())
+
+    def call(self, method: str, *arguments: object) -> Future[Any]:
+        """The future raises the object's `InputError` as it is, and anything else as a `Breakdown`."""
+        self._last = self._thread.submit(self._exchange, method, arguments)
+        return self._last
+
+    def _exchange(self, method: str, arguments: tuple[object, ...]) -> object:
+        stdin, stdout = self._process.stdin, self._process.stdout
+        assert stdin is not None
+        assert stdout is not None
+        timer = threading.Timer(self._timeout, self._time_out)
+        timer.daemon = True
+        timer.start()
+        try:
+            pickle.dump((self._make, method, arguments), stdin)
+            stdin.flush()
+            outcome, value = pickle.load(stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            status = self._kill()
+            slow = f"gave no answer in {self._timeout:g} seconds (see --timeout)"
+            outcome, value = "failed", slow if self._timed_out else f"crashed with status {status}"
+        finally:
+            timer.cancel()
+        if outcome == "returned":
+            return value
+        self._end()
+        raise InputError(value) if outcome == "refused" else Breakdown(f"{self._name} {value}")
+
+    def _time_out(self) -> None:
+        self._timed_out = True
+        self._kill()
+
+    def _kill(self) -> int:
+        kill_group(self._process.pid)
+        return self._process.wait()
+
+    def hang_up(self) -> None:
+        """Let the process begin to end, so that many can do so side by side."""
+        if self._last and not self._last.done():
+            self._kill()
+        with suppress(OSError):
+            assert self._process.stdin is not None
+            self._process.stdin.close()
+
+    def _end(self) -> None:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            assert self._process.stdin is not None
+            self._process.stdin.close()
+            self._process.wait(CLOSING_SECONDS)
+        self._kill()
+
+    def close(self) -> None:
+        self.hang_up()
+        self._thread.shutdown(cancel_futures=True)
+        self._end()
+        assert self._process.stdout is not None
+        self._process.stdout.close()
+
+
+class Workers:
+    """Workers of one kind. They start when they are first needed, and are used again."""
+
+    def __init__(self, start: Callable[[], Worker]) -> None:
+        self._start = start
+        self._idle: list[Worker] = []
+        self._all: list[Worker] = []
+
+    def take(self) -> Worker:
+        while self._idle and not self._idle[-1].is_ready:
+            self.give_back(self._idle.pop())
+        if self._idle:
+            return self._idle.pop()
+        self._all.append(self._start())
+        return self._all[-1]
+
+    def give_back(self, worker: Worker) -> None:
+        if worker.is_ready:
+            self._idle.append(worker)
+        elif worker in self._all:
+            self._all.remove(worker)
+            worker.close()
+
+    def close(self) -> None:
+        for worker in self._all:
+            worker.hang_up()
+        for worker in self._all:
+            worker.close()
+        self._all, self._idle = [], []

@@ -1,0 +1,197 @@
+"""evogate's own actor: a model in one of four styles, inside Reflexion's retry loop."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from evogate.core.values import derive_seed
+from evogate.engine.actor import PROMPTS, Actor, ActorSettings, Style
+from evogate.engine.context import Context, Guidance, Opening, Session
+from evogate.engine.dialogue import Dialogue, shortened
+from evogate.engine.episode import Episode, Job, Step, guarded, observed
+from evogate.engine.loops import Loops
+from evogate.envs.protocol import Ability, Environment, Observation, Task, World
+from evogate.models.protocol import Backbone, Message, Reply, Request
+
+THOUGHT_TOKENS = {Style.NOTHINKING: 0, Style.REACT: 48, Style.REFLACT: 48, Style.PLAN: 96}
+REFLECTION_TOKENS = 64
+REFLECTIONS_SHOWN = 3
+CUE_TOKENS = 80
+"""For the words that ask for a thought or a reflection, and their turns."""
+MARGIN_TOKENS = 8
+"""For what joins a context's text to the instruction."""
+
+
+class ModelActor(Actor):
+    def __init__(self, settings: ActorSettings, environment: Environment, backbone: Backbone) -> None:
+        super().__init__(settings, environment, backbone)
+        self.interactive = Ability.STEPS in environment.abilities
+        steps = environment.max_steps
+        thoughts = sum(map(self.thinks_at, range(steps)))
+        self.calls = settings.attempts * (steps + thoughts + 1) - 1
+        self.thought_tokens = THOUGHT_TOKENS[settings.actor] * thoughts // steps
+
+    def thinks_at(self, step: int) -> bool:
+        style = self.settings.actor
+        return style is not Style.NOTHINKING and (style is not Style.PLAN or step == 0)
+
+    @property
+    def reserved_tokens(self) -> int:
+        thought = THOUGHT_TOKENS[self.settings.actor]
+        reflections = (self.settings.attempts > 1) * (1 + REFLECTIONS_SHOWN) * REFLECTION_TOKENS
+        return self.reply_tokens + sum(tokens + CUE_TOKENS for tokens in (thought, reflections) if tokens)
+
+    def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
+        system = PROMPTS.render(
+            "system", instruction=self.settings.instruction, briefing=self.environment.briefing, guidance=guidance.text
+        )
+        return (Message("system", system), *guidance.turns())
+
+    def play(self, context: Context, task: Task, seed: int) -> Job[Episode]:
+        seeds = (derive_seed(seed, number) for number in itertools.count())
+        episodes: list[Episode] = []
+        reflections: list[str] = []
+        while True:
+            attempt = Attempt(self, seeds, reflections[-REFLECTIONS_SHOWN:])
+            with closing(guarded(self.environment.world, task, seed)) as world:
+                episodes.append((yield from attempt.play(world, context, task, seed)))
+            if episodes[-1].score == 1 or len(episodes) == self.settings.attempts:
+                best = max(episodes, key=lambda episode: episode.score)
+                return best.model_copy(update={"reflections": tuple(reflections)})
+            reflections.append((yield from attempt.reflect(episodes[-1].score)))
+
+
+class Attempt:
+    """One try at a task, from its start."""
+
+    def __init__(self, actor: ModelActor, seeds: Iterator[int], reflections: Sequence[str]) -> None:
+        self._actor, self._settings = actor, actor.settings
+        self._seeds = seeds
+        self._reflections = [text for text in reflections if text]
+        self._loops = Loops()
+        self._steps: list[Step] = []
+        self._offered: set[str] = set()
+        self._listed: set[str] = set()
+        """The actions that the dialogue still shows."""
+
+    def play(self, world: World, context: Context, task: Task, seed: int) -> Job[Episode]:
+        actor, limit = self._actor, self._actor.environment.max_steps
+        seen = yield from observed(world.reset)
+        goal, advice = seen.goal, ""
+        session = context.open(Opening(f"{goal}\n{seen.text}".strip(), task.type, seed, actor.backbone.count))
+        self._open(session, seen)
+        while not seen.done and len(self._steps) < limit:
+            self._show(seen, advice)
+            thought = yield from self._think()
+            reply = yield from self._ask(actor.reply_tokens, self._choices(seen))
+            after = yield from self._act(world, seen, reply)
+            action = shortened(reply.text, lambda text: actor.backbone.count(text) <= actor.reply_tokens + 8)
+            self._dialogue.add(Message("assistant", action))
+            self._loops.record(seen, reply.text, after)
+            offered = tuple(c for c in seen.choices or () if actor.interactive and c not in self._offered)
+            self._offered.update(offered)
+            self._steps.append(
+                Step(observation=seen.text, action=reply.text, thought=thought, offered=offered, score=after.score)
+            )
+            advice, seen = session.observe(reply.text, after), after
+        return Episode(
+            task=task.id,
+            type=task.type,
+            steps=tuple(self._steps),
+            score=seen.score,
+            feedback=seen.feedback,
+            expected=seen.expected,
+            notes=session.notes(),
+            goal=goal,
+            last_observation=seen.text,
+        )
+
+    def reflect(self, score: float) -> Job[str]:
+        """The agent is told its score alone. Feedback could give a held-out task's answer away."""
+        self._dialogue.add(Message("user", self._cue("reflect", score=score)))
+        return " ".join((yield from self._write(REFLECTION_TOKENS)).split())
+
+    def _open(self, session: Session, first: Observation) -> None:
+        """The context yields to a question. In a longer episode it leaves half of the window for the steps."""
+        actor = self._actor
+        room = actor.backbone.window - actor.reserved_tokens
+        most, input = (room // 2, "") if actor.interactive else (room, first.text)
+        guidance = session.guidance(None)
+        if actor.prompt_tokens(guidance, input) > most:
+            guidance = session.guidance(most - actor.prompt_tokens(Guidance(), input) - MARGIN_TOKENS)
+        self._dialogue = Dialogue(actor.preamble(guidance), actor.backbone, room)
+
+    def _show(self, seen: Observation, advice: str) -> None:
+        dialogue, first = self._dialogue, not self._steps
+        if not self._actor.interactive:
+            return dialogue.begin_step(self._framed(seen, seen.text, [], forgot=False))
+        text = f"{seen.text}\n{advice}".strip()
+        forgot = dialogue.make_room(self._framed(seen, text, self._to_list(seen), forgot=True))
+        if forgot:
+            self._listed = set(self._steps[0].offered)
+        # The first step is never forgotten, so it leaves room for others.
+        kept = (dialogue.spare("") + self._actor.reserved_tokens) // 2 if first else 0
+
+        def fits(text: str, actions: Sequence[str] = ()) -> bool:
+            return dialogue.spare(self._framed(seen, text, actions, forgot)) >= kept
+
+        actions = self._to_list(seen)
+        if not fits(text, actions):  # the reply is held to the valid actions anyway, so their list goes first
+            text, actions = shortened(text, fits), []
+        self._listed.update(actions)
+        dialogue.begin_step(self._framed(seen, text, actions, forgot))
+
+    def _to_list(self, seen: Observation) -> list[str]:
+        """Listing only what is new keeps a step cheap, and every valid action still stands somewhere."""
+        mode = self._settings.show_actions
+        if mode == "all":
+            return list(self._choices(seen) or ())
+        return [choice for choice in seen.choices or () if mode == "new" and choice not in self._listed]
+
+    def _framed(self, seen: Observation, text: str, actions: Sequence[str], forgot: bool) -> str:
+        first, thinks = not self._steps, self._actor.thinks_at(len(self._steps))
+        warns = seen.choices is None and not self._settings.allow_loops
+        return PROMPTS.render(
+            "observation",
+            forgot=forgot,
+            goal=seen.goal if first else "",
+            text=text,
+            actions=actions,
+            more=not first and self._settings.show_actions == "new",
+            tried=[action[:80] for action in sorted(self._loops.spent(seen))[:5]] if warns else [],
+            reflections=self._reflections if first else [],
+            cue=self._cue(self._settings.actor) if thinks else "",
+        )
+
+    def _choices(self, seen: Observation) -> tuple[str, ...] | None:
+        return seen.choices if self._settings.allow_loops else self._loops.choices(seen)
+
+    def _think(self) -> Job[str]:
+        if not self._actor.thinks_at(len(self._steps)):
+            return ""
+        thought = yield from self._write(THOUGHT_TOKENS[self._settings.actor])
+        self._dialogue.add(Message("assistant", thought or "..."), Message("user", self._cue("act")))
+        return thought
+
+    def _act(self, world: World, seen: Observation, reply: Reply) -> Job[Observation]:
+        """Half a reply can hold the right words by accident, so it achieves nothing."""
+        if reply.cut_off and self._actor.interactive:
+            return Observation(self._cue("cut off"), seen.choices, seen.score)
+        after = yield from observed(world.step, reply.text)
+        return dataclasses.replace(after, score=0.0, feedback="The reply was cut off.") if reply.cut_off else after
+
+    def _write(self, tokens: int) -> Job[str]:
+        """Free text that only the agent reads. If it is cut off, its whole sentences stay."""
+        reply = yield from self._ask(tokens, None)
+        whole = re.match(r".*[^\d\s][.!?](?=\s|$)", reply.text, re.DOTALL) if reply.cut_off else None
+        return shortened(whole[0] if whole else reply.text, lambda text: self._actor.backbone.count(text) <= tokens + 8)
+
+    def _ask(self, tokens: int, choices: tuple[str, ...] | None) -> Job[Reply]:
+        temperature, seed = self._settings.temperature, next(self._seeds)
+        reply: Reply = yield Request(self._dialogue.messages, "act", tokens, choices, None, temperature, seed)
+        return reply
+
+    def _cue(self, cue: str, **values: object) -> str:
+        return PROMPTS.render("cues", cue=cue, interactive=self._actor.interactive, **values)

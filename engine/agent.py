@@ -1,0 +1,48 @@
+"""The user's own agent as the actor."""
+
+from contextlib import closing
+
+from evogate.core.values import canonical
+from evogate.engine.actor import Actor
+from evogate.engine.context import Context, Guidance, Opening
+from evogate.engine.episode import Episode, Job, Step, guarded, observed
+from evogate.envs.protocol import Observation, Task
+from evogate.models.agent import Outcome
+from evogate.models.protocol import Message, Reply, Request
+
+
+class AgentActor(Actor):
+    """It is given the very text that `export` prints, and never the task's answer."""
+
+    calls = 1
+
+    def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
+        return (Message("system", guidance.as_text()),)
+
+    def check_fits(self, task: Task) -> None:
+        """The agent's window is its own affair."""
+
+    def play(self, context: Context, task: Task, seed: int) -> Job[Episode]:
+        session = context.open(Opening(task.input, task.type, seed, self.backbone.count))
+        given = {"id": task.id, "input": task.input, "type": task.type, "instruction": self.settings.instruction}
+        messages = (*self.preamble(session.guidance(None)), Message("user", canonical(given)))
+        with closing(guarded(self.environment.world, task, seed)) as world:
+            question = yield from observed(world.reset)
+            reply: Reply = yield Request(messages, "act", self.reply_tokens, question.choices, seed=seed)
+            outcome = Outcome.model_validate_json(reply.text)
+            if outcome.score is not None:
+                graded = Observation(score=outcome.score, expected=task.answer)
+            elif reply.cut_off:
+                graded = Observation(feedback="The reply was cut off.")
+            else:
+                graded = yield from observed(world.step, outcome.output)
+        return Episode(
+            task=task.id,
+            type=task.type,
+            steps=(Step(observation=task.input, action=outcome.output, score=graded.score),),
+            score=graded.score,
+            feedback=outcome.feedback or graded.feedback,
+            expected=graded.expected,
+            notes=session.notes(),
+            trace=outcome.trace,
+        )

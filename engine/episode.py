@@ -1,0 +1,69 @@
+"""Episodes, and the jobs that play them."""
+
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from pydantic import Field, JsonValue
+
+from evogate.core.errors import Breakdown, InputError, describe
+from evogate.core.values import Frozen
+from evogate.envs.protocol import Awaited, Observation
+from evogate.models.protocol import Request
+
+T = TypeVar("T")
+Job = Generator[Request | Future[Any], Any, T]
+"""Work that can advance side by side with other work.
+
+It yields a request and is sent the reply, or yields a future and is sent nothing once that is done.
+"""
+
+
+class Step(Frozen):
+    observation: str
+    action: str
+    thought: str = ""
+    offered: tuple[str, ...] = ()
+    """The valid actions that an interactive episode had not offered before."""
+    score: float = 0.0
+    """The episode's score after the action."""
+
+
+class Episode(Frozen):
+    task: str
+    type: str
+    steps: tuple[Step, ...]
+    score: float = Field(ge=0, le=1)
+    feedback: str = ""
+    expected: str = ""
+    notes: JsonValue = None
+    goal: str = ""
+    last_observation: str = ""
+    trace: str = ""
+    """What the user's own agent says that it did."""
+    reflections: tuple[str, ...] = ()
+    """One for each attempt after the first. The steps and the score are those of the best attempt."""
+
+    def course(self) -> list[object]:
+        """What happened, whichever task it was."""
+        return [self.goal, [(step.observation, step.action) for step in self.steps], self.score]
+
+
+def guarded(call: Callable[..., T], *arguments: object) -> T:
+    """A call into the environment, where any exception is a breakdown."""
+    try:
+        return call(*arguments)
+    except Breakdown:
+        raise
+    except InputError as error:
+        raise Breakdown(str(error).rstrip(".")) from error
+    except (Exception, SystemExit) as error:
+        raise Breakdown(f"the environment or its scorer raised {describe(error)}") from error
+
+
+def observed(call: Callable[..., Awaited], *arguments: object) -> Job[Observation]:
+    awaited = guarded(call, *arguments)
+    if isinstance(awaited, Observation):
+        return awaited
+    yield awaited
+    return guarded(awaited.result)

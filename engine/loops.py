@@ -1,0 +1,39 @@
+"""Noticing that an episode goes round in circles, from nothing but what the agent saw and did."""
+
+from collections import Counter, defaultdict
+
+from evogate.envs.protocol import Observation
+
+REST_STEPS = 5
+
+
+class Loops:
+    """Two kinds of action are spent, until the score changes.
+
+    One was taken in this very situation, and the episode has come back to it. The other has given a result
+    that it gave before, wherever that was. It only rests, longer each time, since it may be needed again.
+    """
+
+    def __init__(self) -> None:
+        self._steps = 0
+        self._taken: dict[object, set[str]] = defaultdict(set)
+        self._results: Counter[tuple[str, str]] = Counter()
+        self._resting: dict[str, int] = {}
+
+    def record(self, before: Observation, action: str, after: Observation) -> None:
+        self._steps += 1
+        self._taken[before.text, before.choices, before.score].add(action)
+        self._resting[action] = self._steps + REST_STEPS * self._results[action, after.text]
+        self._results[action, after.text] += 1
+        if after.score != before.score:
+            self._results.clear()
+            self._resting.clear()
+
+    def spent(self, now: Observation) -> set[str]:
+        resting = {action for action, until in self._resting.items() if until > self._steps}
+        return self._taken[now.text, now.choices, now.score] | resting
+
+    def choices(self, now: Observation) -> tuple[str, ...] | None:
+        """The valid actions that are not spent, or all of them when all are."""
+        spent = self.spent(now)
+        return now.choices and (tuple(choice for choice in now.choices if choice not in spent) or now.choices)

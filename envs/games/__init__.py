@@ -1,0 +1,1 @@
+"""Adapters for interactive environments. Each runs in a worker, and only there imports its library."""

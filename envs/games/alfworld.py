@@ -1,0 +1,81 @@
+"""ALFWorld's text games (Shridhar et al., 2021), from its official folder layout."""
+
+import json
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from evogate.core.errors import InputError, describe
+from evogate.envs.games.game import Counts, Game, Rules, file_hash, library, tidy, unchanged_file
+from evogate.envs.protocol import Observation, Split, Task
+
+FOLDERS = {Split.EVOLVE: ("train", "valid_train"), Split.VALIDATE: ("valid_seen",), Split.TEST: ("valid_unseen",)}
+"""The first of each split's folders that holds games is used."""
+GAMES = "*/*/game.tw-pddl"
+GOAL = re.compile(r'Your task is to: ([^"\n]*)')
+
+
+class Alfworld(Game):
+    def __init__(self, argument: str) -> None:
+        folder = Path(argument).expanduser()
+        self._root = folder / "json_2.1.1" if (folder / "json_2.1.1").is_dir() else folder
+        if not (self._root / "valid_unseen").is_dir():
+            raise InputError(
+                f"{folder.absolute()} holds no ALFWorld data. Name the folder that has json_2.1.1/valid_unseen "
+                "in it, such as ~/.cache/alfworld after you ran alfworld-download."
+            )
+        wrappers = library("alfworld.agents.environment.alfred_tw_env", "alfworld", "alfworld")
+        textworld = library("textworld", "alfworld", "alfworld")
+        # One for all episodes, since each new one maps another copy of the planner's library.
+        wanted = textworld.EnvInfos(won=True, admissible_commands=True)
+        self._env = wrappers.AlfredDemangler(textworld.envs.PddlEnv(wanted))
+        self.rules = Rules(
+            fingerprint=f"{version('alfworld')} {version('textworld')}", max_steps=50, replayable=True, workers=8
+        )
+
+    def tasks(self, counts: Counts) -> list[Task]:
+        tasks: list[Task] = []
+        for split, names in FOLDERS.items():
+            files = next(filter(None, (sorted((self._root / name).glob(GAMES)) for name in names)), [])
+            if not files and split is not Split.VALIDATE:
+                raise InputError(f"{self._root / names[0]} holds no game.tw-pddl files. Run alfworld-download.")
+            tasks += filter(None, (self._task(file, split) for file in files))
+        return [task.model_copy(update={"id": f"t{number}"}) for number, task in enumerate(tasks, 1)]
+
+    def _task(self, file: Path, split: Split) -> Task | None:
+        """None for a game that ALFWorld's own loader leaves out."""
+        relative = file.relative_to(self._root)
+        folder, setting = relative.parts[:2]
+        if "movable" in setting or "Sliced" in setting:
+            return None
+        try:
+            game = json.loads(file.read_bytes())
+            if not game.get("solvable"):
+                return None
+            goal = GOAL.findall(game["grammar"])[0]
+        except (ValueError, LookupError, AttributeError) as error:
+            raise InputError(f"{file} is not an ALFWorld game ({describe(error)}). Download it again.") from error
+        return Task(
+            id="",
+            input=goal,
+            type=setting.partition("-")[0],
+            group=f"{folder}/{setting}",  # its trials share a goal and a room
+            split=split,
+            data={"file": relative.as_posix(), "hash": file_hash(file)},
+        )
+
+    def reset(self, task: Task, seed: int) -> Observation:
+        self._env.load(str(unchanged_file(self._root, task)))
+        state = self._env.reset()
+        room = GOAL.sub("", state.feedback.rpartition("=-")[2])
+        return Observation(tidy(room), _choices(state), goal=task.input)
+
+    def step(self, action: str) -> Observation:
+        state, _, _ = self._env.step(action)
+        won = bool(state["won"])
+        return Observation(tidy(state.feedback), _choices(state), score=float(won), done=won)
+
+
+def _choices(state: Any) -> tuple[str, ...]:
+    return tuple(state["admissible_commands"])

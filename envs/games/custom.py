@@ -1,0 +1,92 @@
+"""A user's own environment: a class with ``tasks``, ``reset`` and ``step``."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from evogate.core import usercode
+from evogate.core.errors import Breakdown, InputError
+from evogate.core.values import Frozen, canonical
+from evogate.envs.games.game import Counts, Game, Rules
+from evogate.envs.protocol import SPLIT_NAMES, Observation, Task
+
+MAX_TASKS = 100_000
+
+
+class Seen(Frozen):
+    """What ``reset`` and ``step`` return."""
+
+    text: str
+    choices: tuple[str, ...] | None = None
+    score: float | None = Field(None, ge=0, le=1)
+    done: bool = False
+    feedback: str = ""
+
+
+class Custom(Game):
+    def __init__(self, argument: str) -> None:
+        loaded = usercode.load_function(f"{usercode.PREFIX}{argument}")
+        self._make = loaded.call
+        self._game: Any = self._make()
+        self._name = argument.rpartition(":")[2]
+        if missing := [name for name in ("tasks", "reset", "step") if not hasattr(self._game, name)]:
+            raise InputError(
+                f"{self._name} has no '{missing[0]}'. An environment is a class with tasks(), reset(task, seed) "
+                "and step(action)."
+            )
+        stated = {name: getattr(self._game, name) for name in Rules.model_fields if hasattr(self._game, name)}
+        try:
+            self.rules = Rules(**{"max_steps": 20, "replayable": False, **stated, "fingerprint": loaded.fingerprint})
+        except ValidationError as invalid:
+            raise InputError(f"{self._name} has a wrong {_first(invalid)}. Mend it.") from invalid
+
+    def tasks(self, counts: Counts) -> list[Task]:
+        listed = self._game.tasks() if callable(self._game.tasks) else self._game.tasks
+        tasks = [self._task(number, given) for number, given in zip(range(1, MAX_TASKS + 2), listed, strict=False)]
+        if not 0 < len(tasks) <= MAX_TASKS:
+            raise InputError(f"{self._name} must list 1 to {MAX_TASKS:,} tasks. About 200 work well.")
+        if len({task.split is None for task in tasks}) > 1:
+            raise InputError(f"Only some tasks of {self._name} have a split. Give it to all, or to none.")
+        return tasks
+
+    def _task(self, number: int, given: object) -> Task:
+        try:
+            data = json.loads(canonical(given))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Task {number} of {self._name} is not JSON ({error}). Use dicts and lists.") from error
+        known = data if isinstance(data, dict) else {}
+        split = str(known.get("split", "")).lower()
+        if split and split not in SPLIT_NAMES:
+            raise InputError(f"Task {number} of {self._name} has the split {split!r}. Use evolve, validate or test.")
+        fields = {name: str(known.get(name, "")) for name in ("input", "type", "group")}
+        return Task(id=f"t{number}", split=SPLIT_NAMES.get(split), data={"task": data}, **fields)
+
+    def reset(self, task: Task, seed: int) -> Observation:
+        assert isinstance(task.data, dict)
+        self.close()
+        self._game, self._score = self._make(), 0.0  # a new one, so that no episode can leave a trace in the next
+        return self._observation("reset", self._game.reset(task.data["task"], seed), goal=task.input)
+
+    def step(self, action: str) -> Observation:
+        return self._observation("step", self._game.step(action))
+
+    def _observation(self, method: str, returned: object, goal: str = "") -> Observation:
+        if not isinstance(returned, str | Mapping):
+            raise Breakdown(f"returned {returned!r:.60} from {method}, which must return a string or a dict")
+        try:
+            seen = Seen.model_validate({"text": returned} if isinstance(returned, str) else {"text": "", **returned})
+        except ValidationError as invalid:
+            raise Breakdown(f"returned a wrong {_first(invalid)} from {method}") from invalid
+        self._score = self._score if seen.score is None else seen.score
+        return Observation(seen.text, seen.choices, self._score, seen.done, seen.feedback, goal=goal)
+
+    def close(self) -> None:
+        if hasattr(self._game, "close"):
+            self._game.close()
+
+
+def _first(invalid: ValidationError) -> str:
+    error = invalid.errors()[0]
+    return f"'{error['loc'][0]}' ({error['msg']})"

@@ -1,0 +1,102 @@
+"""What an adapter is, and what several of them need."""
+
+import hashlib
+import importlib
+import re
+import shlex
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from evogate.core.errors import Breakdown, InputError
+from evogate.core.values import Frozen
+from evogate.envs.protocol import Observation, Split, Task
+
+Counts = Mapping[Split, int]
+"""How many tasks each split wants, for a game that can make any number."""
+
+FIRST_SEED = {Split.EVOLVE: 1, Split.VALIDATE: 1_000_001, Split.TEST: 2_000_001}
+"""Far apart, so that a larger split never takes a seed from another."""
+
+
+class Rules(Frozen):
+    fingerprint: str
+    """Changes when the same actions could score differently."""
+    max_steps: int = Field(ge=1)
+    replayable: bool
+    """Whether the same task, seed and actions always give the same observations."""
+    workers: int | None = None
+    """The most copies that run by default, if each is heavy."""
+    briefing: str = ""
+    """What the agent must know about the form of an action."""
+
+
+class Game(ABC):
+    """Plays one episode after another. It is made from the ``ARGUMENT`` of ``KIND:ARGUMENT``."""
+
+    rules: Rules
+
+    @abstractmethod
+    def __init__(self, argument: str) -> None: ...
+
+    @abstractmethod
+    def tasks(self, counts: Counts) -> list[Task]: ...
+
+    @abstractmethod
+    def reset(self, task: Task, seed: int) -> Observation: ...
+
+    @abstractmethod
+    def step(self, action: str) -> Observation:
+        """Where the last observation listed choices, the action is one of them."""
+
+    def describe(self) -> Rules:
+        return self.rules
+
+    def close(self) -> None:  # noqa: B027
+        """Stop what the game started."""
+
+
+def library(module: str, package: str, extra: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"These tasks need evogate's extra '{extra}' ({error}). "
+            f"Install it with: {shlex.join([sys.executable, '-m', 'pip', 'install', package])}"
+        ) from error
+
+
+def seeded(counts: Counts, name: Callable[[int], str]) -> list[Task]:
+    """Tasks that are seeds. ``name`` gives the type of each."""
+    return [
+        Task(id=f"s{seed}", input=f"{name(seed)}, seed {seed}", type=name(seed), split=split, data=seed)
+        for split in Split
+        for seed in range(FIRST_SEED[split], FIRST_SEED[split] + counts[split])
+    ]
+
+
+def seed_of(task: Task) -> int:
+    assert isinstance(task.data, int)
+    return task.data
+
+
+def file_hash(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def unchanged_file(folder: Path, task: Task) -> Path:
+    """The file of a task whose data is a ``file`` in the folder and its ``hash``."""
+    assert isinstance(task.data, dict)
+    path = folder / str(task.data["file"])
+    if file_hash(path) != task.data["hash"]:
+        raise Breakdown(f"found that {path} has changed since the run began")
+    return path
+
+
+def tidy(text: str) -> str:
+    """Without the blank lines and runs of spaces that games print, and that cost tokens."""
+    return "\n".join(line for line in (re.sub(r"\s+", " ", line).strip() for line in text.splitlines()) if line)

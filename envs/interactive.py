@@ -1,0 +1,147 @@
+"""An interactive environment: a game that is played in worker processes, one episode in each."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing
+from functools import partial
+from typing import TypeGuard
+
+from evogate.core.errors import Breakdown, InputError
+from evogate.core.values import Frozen, storable
+from evogate.core.worker import Worker, Workers
+from evogate.envs.games import alfworld, custom, gym, jericho, miniwob, textworld, twx
+from evogate.envs.games.game import Counts, Game, Rules
+from evogate.envs.protocol import Ability, Observation, Task
+from evogate.envs.scorers import MAX_FEEDBACK_CHARS, folded
+
+KINDS: dict[str, Callable[[str], Game]] = {
+    "alfworld": alfworld.Alfworld,
+    "twx": twx.TextWorldExpress,
+    "textworld": textworld.TextWorld,
+    "jericho": jericho.Jericho,
+    "gym": gym.Gym,
+    "miniwob": miniwob.MiniWob,
+    "py": custom.Custom,
+}
+INSTRUCTION = "You act in a text environment. Complete your task, one action at a time."
+ACTION_TOKENS = 64
+MAX_OBSERVATION_CHARS = 1_000_000
+MAX_CHOICES = 10_000
+INVALID = "That is not one of the valid actions."
+
+
+class GameConfig(Frozen):
+    """All that a resumed run needs to open the game again."""
+
+    spec: str
+    """``KIND:ARGUMENT``."""
+    folder: str
+    """Where the run was started, which the argument's paths start from."""
+    max_steps: int | None = None
+    """By default the game says."""
+    opening_chars: int = 0
+    """The size of a first observation, for estimates."""
+
+
+def names_a_game(source: object) -> TypeGuard[str]:
+    return isinstance(source, str) and source.partition(":")[0] in KINDS and not os.path.isfile(source)
+
+
+class Referee:
+    """Stands before a game in its worker. The agent's mistakes stop here, so that none can break the game."""
+
+    def __init__(self, spec: str) -> None:
+        kind, _, argument = spec.partition(":")
+        if not argument:
+            raise InputError(f"'{spec}' names no tasks. Write it as {kind}:ARGUMENT.")
+        if kind == "gym" and "miniwob/" in argument:
+            kind, argument = "miniwob", argument.rpartition("/")[2].rpartition("-v")[0]
+        self._game = game = KINDS[kind](argument)
+        self.describe, self.tasks, self.close = game.describe, game.tasks, game.close
+
+    def reset(self, task: Task, seed: int) -> Observation:
+        return self._checked(self._game.reset(task, seed))
+
+    def step(self, action: str) -> Observation:
+        choices = self._last.choices
+        if choices is not None and action not in choices:
+            meant = {_loosely(choice): choice for choice in choices}.get(_loosely(action))
+            if meant is None:
+                return Observation(INVALID, choices, self._last.score)
+            action = meant
+        return self._checked(self._game.step(action))
+
+    def _checked(self, seen: Observation) -> Observation:
+        if len(seen.text) > MAX_OBSERVATION_CHARS or len(seen.choices or ()) > MAX_CHOICES:
+            raise Breakdown(f"is past the limit of {MAX_OBSERVATION_CHARS:,} characters or {MAX_CHOICES:,} actions")
+        choices = None if seen.choices is None else tuple(dict.fromkeys(filter(str.strip, map(storable, seen.choices))))
+        done = seen.done or choices == ()  # with no action left, the episode is over
+        feedback, goal = storable(seen.feedback)[:MAX_FEEDBACK_CHARS], storable(seen.goal)
+        self._last = Observation(storable(seen.text), choices, float(seen.score), done, feedback, goal=goal)
+        return self._last
+
+
+def _loosely(action: str) -> str:
+    return folded(action).strip(" .>`*")
+
+
+class Interactive:
+    reply_tokens = ACTION_TOKENS
+
+    def __init__(self, config: GameConfig, workers: int | None, timeout: float) -> None:
+        self._workers = Workers(partial(_worker, config, timeout))
+        worker = self._workers.take()
+        try:
+            rules: Rules = worker.call("describe").result()
+        except BaseException:
+            self.close()
+            raise
+        self._workers.give_back(worker)
+        self.fingerprint = rules.fingerprint
+        self.abilities = frozenset([Ability.STEPS, *[Ability.REPLAY] * rules.replayable])
+        self.briefing = f"Reply with one action, and nothing else. {rules.briefing}".strip()
+        self.max_steps = config.max_steps or rules.max_steps
+        self.at_once = workers or rules.workers
+
+    def world(self, task: Task, seed: int) -> "Seat":
+        return Seat(self._workers, task, seed)
+
+    def close(self) -> None:
+        self._workers.close()
+
+
+class Seat:
+    """An episode's hold on a worker."""
+
+    def __init__(self, workers: Workers, task: Task, seed: int) -> None:
+        self._workers, self._worker = workers, workers.take()
+        self._task, self._seed = task, seed
+
+    def reset(self) -> Future[Observation]:
+        return self._worker.call("reset", self._task, self._seed)
+
+    def step(self, action: str) -> Future[Observation]:
+        return self._worker.call("step", action)
+
+    def close(self) -> None:
+        self._workers.give_back(self._worker)
+
+
+def load_game(spec: str, counts: Counts, max_steps: int | None, timeout: float) -> tuple[list[Task], GameConfig]:
+    """List the tasks and set the first one up, so that a game which cannot work is refused at the start."""
+    config = GameConfig(spec=spec, folder=os.getcwd(), max_steps=max_steps)
+    with closing(_worker(config, timeout)) as worker:
+        try:
+            tasks: list[Task] = worker.call("tasks", counts).result()
+            first: Observation = worker.call("reset", tasks[0], 0).result()
+        except Breakdown as breakdown:
+            raise InputError(f"Cannot start: {breakdown}. Mend that first.") from breakdown
+    chars = len(first.goal + first.text + ", ".join(first.choices or ()))
+    return tasks, config.model_copy(update={"opening_chars": chars})
+
+
+def _worker(config: GameConfig, timeout: float) -> Worker:
+    return Worker(
+        f"the environment {config.spec}", partial(Referee, config.spec), folder=config.folder, timeout=timeout
+    )

@@ -1,0 +1,170 @@
+"""The user's whole agent as a backbone: one call is one run of it, so runs are journaled like any call."""
+
+import hashlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
+from pathlib import Path
+
+from pydantic import Field, JsonValue, ValidationError
+
+from evogate.core import usercode
+from evogate.core.errors import Breakdown, InputError
+from evogate.core.values import Frozen, digest_of, storable
+from evogate.core.worker import Worker, Workers
+from evogate.models.protocol import MAX_REPLY_CHARS, Backbone, ModelOptions, Queue, Replies, Reply, Request
+from evogate.models.python import DEFAULT_WINDOW
+
+COMMAND = "cmd:"
+MAX_TRACE_CHARS = 20_000
+MAX_FEEDBACK_CHARS = 10_000
+
+
+class AgentConfig(Frozen):
+    spec: str
+    folder: str
+    """Where the run was started, and where the agent runs."""
+
+
+class Outcome(Frozen):
+    """What one run of the agent returns."""
+
+    output: str = ""
+    trace: str = ""
+    score: float | None = Field(None, ge=0, le=1)
+    feedback: str = ""
+
+
+class Runner:
+    """Runs the agent, in a worker."""
+
+    def __init__(self, spec: str) -> None:
+        if spec.startswith(usercode.PREFIX):
+            function = usercode.load_function(spec)
+            self._call, self._fingerprint = function.call, function.fingerprint
+        elif spec.startswith(COMMAND):
+            words = _words(spec)
+            scripts = [Path(word) for word in words if os.path.isfile(word) and _is_code(Path(word))]
+            hashes = [hashlib.sha256(script.read_bytes()).hexdigest() for script in scripts]
+            self._call, self._fingerprint = partial(_command, words), digest_of(words, hashes)
+        else:
+            raise InputError(f"'{spec}' names no agent. Write it as py:FILE:FUNCTION or cmd:COMMAND.")
+
+    def fingerprint(self) -> str:
+        return self._fingerprint
+
+    def run(self, given: dict[str, JsonValue]) -> Outcome:
+        returned = self._call(given)
+        fields = {"output": returned} if isinstance(returned, str) else returned
+        if not isinstance(fields, Mapping) or (fields.get("output") is None and fields.get("score") is None):
+            raise Breakdown(f"returned {returned!r:.80}, and must return a string, or an object with output or score")
+        limits = {"output": MAX_REPLY_CHARS + 1, "trace": MAX_TRACE_CHARS, "feedback": MAX_FEEDBACK_CHARS}
+        texts = {name: _text(fields.get(name), limit) for name, limit in limits.items()}
+        try:
+            return Outcome.model_validate({"score": fields.get("score"), **texts})
+        except ValidationError as error:
+            raise Breakdown(f"returned the score {fields['score']!r:.40}, which must be 0 to 1") from error
+
+    def close(self) -> None:
+        pass
+
+
+def _words(spec: str) -> list[str]:
+    try:
+        words = shlex.split(spec.removeprefix(COMMAND))
+    except ValueError as error:
+        raise InputError(f"Cannot read the command in '{spec}': {error}.") from error
+    if not words or not shutil.which(words[0]):
+        raise InputError(f"There is no program to run in '{spec}'. Name one on PATH, or an executable file.")
+    return words
+
+
+def _is_code(file: Path) -> bool:
+    """Other files that a command names may be logs or caches, which change as it runs."""
+    return os.access(file, os.X_OK) or file.suffix in (".py", ".js", ".mjs", ".ts", ".sh", ".rb", ".pl", ".jar", ".R")
+
+
+def _command(words: list[str], given: object) -> object:
+    done = subprocess.run(words, input=json.dumps(given).encode() + b"\n", stdout=subprocess.PIPE, check=False)
+    if done.returncode:
+        raise Breakdown(f"ended with status {done.returncode}")
+    printed = done.stdout.decode(errors="replace").strip()
+    for text in (printed, printed.rpartition("\n")[2]):  # a framework may log to stdout first
+        try:
+            return json.loads(text)
+        except ValueError:
+            continue
+    raise Breakdown(f'printed {printed[-80:]!r}, and must print JSON, such as {{"output": "..."}}')
+
+
+def _text(value: object, limit: int) -> str:
+    """A list is its items, a line each. Past the limit, the middle goes."""
+    items = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    text = "\n".join(
+        item if isinstance(item, str) else json.dumps(item, ensure_ascii=False, default=str) for item in items
+    )
+    return storable(text if len(text) <= limit else f"{text[: limit // 2]} [...] {text[-limit // 2 :]}")
+
+
+class AgentBackbone(Backbone):
+    """A request's messages are the context's text, and the task as JSON. A reply is an `Outcome` as JSON."""
+
+    reuse_key = None  # what stands behind the agent can change unseen
+
+    def __init__(self, config: AgentConfig, options: ModelOptions, workers: int | None) -> None:
+        self.spec = config.spec
+        self.window = options.window or DEFAULT_WINDOW
+        # Copies of an agent may share a file, a port or a GPU, so only the user can allow more than one.
+        self.width = workers or 1
+        self.description = f"{config.spec}, {self.width} at a time (see --workers)"
+        name, make = f"the agent {config.spec}", partial(Runner, config.spec)
+        self._workers = Workers(lambda: Worker(name, make, folder=config.folder, timeout=options.timeout))
+        self._running: dict[Future[Outcome], tuple[int, Request, Worker]] = {}
+        worker = self._workers.take()
+        try:
+            self.fingerprint = worker.call("fingerprint").result()
+        except BaseException:
+            self.close()
+            raise
+        self._workers.give_back(worker)
+
+    def complete(self, queue: Queue) -> Replies:
+        """After a failure the runs under way may finish, since each can be dear."""
+        failure = None
+        while self._running or (queue and not failure):
+            while queue and not failure and len(self._running) < self.width:
+                (ticket, request), worker = queue.popleft(), self._workers.take()
+                context, task = request.messages
+                choices = request.choices and list(request.choices)
+                given = json.loads(task.content) | {
+                    "context": context.content,
+                    "choices": choices,
+                    "seed": request.seed,
+                }
+                self._running[worker.call("run", given)] = (ticket, request, worker)
+            replies = []
+            for future in wait(self._running, return_when=FIRST_COMPLETED).done:
+                ticket, request, worker = self._running.pop(future)
+                self._workers.give_back(worker)
+                try:
+                    replies.append((ticket, self._reply(request, future.result())))
+                except (Breakdown, InputError) as error:
+                    failure = failure or Breakdown(str(error).rstrip("."))
+            if replies:
+                yield replies
+        if failure:
+            raise failure
+
+    def _reply(self, request: Request, outcome: Outcome) -> Reply:
+        cut_off = len(outcome.output) > MAX_REPLY_CHARS
+        return Reply(
+            outcome.model_dump_json(), "", cut_off, self.count_prompt(request.messages), self.count(outcome.output)
+        )
+
+    def close(self) -> None:
+        self._workers.close()
