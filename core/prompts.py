@@ -5,6 +5,7 @@ from pathlib import Path
 
 import jinja2
 
+from evogate.core.text import shortened
 from evogate.core.values import digest_of
 
 
@@ -22,6 +23,7 @@ class Prompts:
             lstrip_blocks=True,
             auto_reload=False,
         )
+        self._templates.filters["brief"] = lambda text, chars: shortened(text, lambda part: len(part) <= chars)
 
     def render(self, template: str, /, **values: object) -> str:
         return self._templates.get_template(template).render(values).strip()

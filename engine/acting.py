@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
+from evogate.core.text import shortened
 from evogate.core.values import derive_seed
 from evogate.engine.actor import PROMPTS, Actor, ActorSettings, Style
-from evogate.engine.context import Context, Guidance, Opening, Session
-from evogate.engine.dialogue import Dialogue, shortened
+from evogate.engine.context import Case, Context, Guidance, Opening, Session
+from evogate.engine.dialogue import Dialogue
 from evogate.engine.episode import Episode, Job, Step, guarded, observed
 from evogate.engine.loops import Loops
 from evogate.envs.protocol import Ability, Environment, Observation, Task, World
@@ -22,6 +23,12 @@ CUE_TOKENS = 80
 """For the words that ask for a thought or a reflection, and their turns."""
 MARGIN_TOKENS = 8
 """For what joins a context's text to the instruction."""
+
+
+def framed(text: str, goal: str, actions: Sequence[str], more: bool, **extras: object) -> str:
+    """An observation as the agent sees it. ``more`` says that the actions add to those listed earlier."""
+    blank = dict.fromkeys(["forgot", "tried", "reflections", "cue"])
+    return PROMPTS.render("observation", text=text, goal=goal, actions=actions, more=more, **blank | extras)
 
 
 class ModelActor(Actor):
@@ -48,6 +55,15 @@ class ModelActor(Actor):
             "system", instruction=self.settings.instruction, briefing=self.environment.briefing, guidance=guidance.text
         )
         return (Message("system", system), *guidance.turns())
+
+    def cases(self, episode: Episode) -> tuple[Case, ...]:
+        lists = self.settings.show_actions != "none"
+        return tuple(
+            Case(
+                input=framed(step.observation, episode.goal * (n == 0), step.offered * lists, n > 0), reply=step.action
+            )
+            for n, step in enumerate(episode.steps)
+        )
 
     def play(self, context: Context, task: Task, seed: int) -> Job[Episode]:
         seeds = (derive_seed(seed, number) for number in itertools.count())
@@ -153,13 +169,12 @@ class Attempt:
     def _framed(self, seen: Observation, text: str, actions: Sequence[str], forgot: bool) -> str:
         first, thinks = not self._steps, self._actor.thinks_at(len(self._steps))
         warns = seen.choices is None and not self._settings.allow_loops
-        return PROMPTS.render(
-            "observation",
+        return framed(
+            text,
+            seen.goal if first else "",
+            actions,
+            not first and self._settings.show_actions == "new",
             forgot=forgot,
-            goal=seen.goal if first else "",
-            text=text,
-            actions=actions,
-            more=not first and self._settings.show_actions == "new",
             tried=[action[:80] for action in sorted(self._loops.spent(seen))[:5]] if warns else [],
             reflections=self._reflections if first else [],
             cue=self._cue(self._settings.actor) if thinks else "",

@@ -9,7 +9,7 @@ from pydantic import Field
 from evogate.core.errors import InputError
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
-from evogate.engine.context import Context, Guidance
+from evogate.engine.context import Case, Context, Guidance
 from evogate.engine.episode import Episode, Job
 from evogate.envs.protocol import Environment, Task
 from evogate.models.protocol import Backbone, Message
@@ -59,6 +59,10 @@ class Actor(ABC):
 
     @abstractmethod
     def play(self, context: Context, task: Task, seed: int) -> Job[Episode]: ...
+
+    def cases(self, episode: Episode) -> tuple[Case, ...]:
+        """An episode's steps as this actor would have seen them, without its thoughts."""
+        return tuple(Case(input=step.observation, reply=step.action) for step in episode.steps)
 
     @property
     def reserved_tokens(self) -> int:

@@ -1,11 +1,8 @@
 """An episode's conversation, kept inside the model's window."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from evogate.models.protocol import Backbone, Message
-
-GAP = "[...]"
 
 
 class Dialogue:
@@ -41,15 +38,3 @@ class Dialogue:
 
     def add(self, *messages: Message) -> None:
         self._steps[-1] += messages
-
-
-def shortened(text: str, fits: Callable[[str], bool]) -> str:
-    """The text, or as many of its first and last words as fit, around a mark."""
-    if fits(text):
-        return text
-
-    def ends(length: int) -> str:
-        head, tail = text[: length - length // 3], text[len(text) - length // 3 :]
-        return f"{head.rpartition(' ')[0] or head} {GAP} {tail.partition(' ')[2] or tail}".strip()
-
-    return ends(max(0, bisect_right(range(len(text)), False, key=lambda length: not fits(ends(length))) - 1))

@@ -30,6 +30,9 @@ class Sizes(NamedTuple):
     """The size of the closed set of answers, or 0."""
 
 
+Kind = Literal["empty", "context"] | None
+"""What a batch of episodes was played under, and None for any other batch."""
+
 LESSON_EPISODES = 5
 """A lesson takes about as long as this many episodes, until one has been timed."""
 
@@ -67,8 +70,7 @@ class Meter:
         self._done += 1
         self._show()
 
-    def end_batch(self, usage: Usage, kind: Literal["empty", "context"] | None) -> None:
-        """``kind`` is what the episodes were played under, and None for lessons."""
+    def end_batch(self, usage: Usage, kind: Kind) -> None:
         self.spent = self.spent.plus(Cost.of(usage))
         if kind and usage.calls:
             self._pace[kind] = usage.seconds / usage.calls

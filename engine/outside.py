@@ -2,7 +2,8 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from evogate.core.values import derive_seed, digest_of
 from evogate.db.recorder import Recorder
@@ -12,13 +13,16 @@ from evogate.engine.budget import Cost, OutOfBudget
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.episode import Episode, Job
 from evogate.engine.journal import Journal
-from evogate.engine.meter import Meter
+from evogate.engine.meter import Kind, Meter
 from evogate.engine.setup import Setup
+from evogate.engine.shortening import shorten
 from evogate.envs.protocol import Ability, Task
 from evogate.models.protocol import WIDTH, Reply, Request
 
 Scores = dict[str, float]
 """By task id."""
+SHORTENED = '{"kind":"shortened"}'
+"""Stands for the context of an episode that no agent played."""
 
 
 class Outside:
@@ -46,8 +50,22 @@ class Outside:
     def play(self, context: Context, tasks: Sequence[Task], doing: str) -> dict[str, tuple[str, Episode]]:
         """Each task's episode with its key, in the tasks' order."""
         self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call), context)
-        batch, stored = next(self._batches), context.stored()
-        identity = digest_of(stored)
+        kind: Kind = "empty" if context == EMPTY else "context"
+        return self._episodes(context.stored(), tasks, partial(self.setup.actor.play, context), doing, kind)
+
+    def shorten(self, tasks: Sequence[Task], episodes: Sequence[Episode]) -> list[Episode]:
+        """The results are journaled as episodes, so that the environment is asked once."""
+        given = {episode.task: episode for episode in episodes}
+
+        def job(task: Task, seed: int) -> Job[Episode]:
+            return shorten(self.setup.environment, task, seed, given[task.id])
+
+        return [episode for _, episode in self._episodes(SHORTENED, tasks, job, "cutting detours", None).values()]
+
+    def _episodes(
+        self, stored: str, tasks: Sequence[Task], job: Callable[[Task, int], Job[Episode]], doing: str, kind: Kind
+    ) -> dict[str, tuple[str, Episode]]:
+        batch, identity = next(self._batches), digest_of(stored)
         episodes: dict[str, tuple[str, Episode]] = {}
         works = []
         for task in sorted(tasks, key=lambda task: task.input):  # inputs that begin alike share that prefix
@@ -57,14 +75,14 @@ class Outside:
             if record := self.journal.episode(key, blank.request):
                 episodes[task.id] = (key, Episode.model_validate_json(record.body))
             else:
-                works.append(self._episode_work(context, task, seed, blank, episodes))
+                works.append(self._episode_work(partial(job, task, seed), blank, episodes))
         self._meter.begin_batch(doing, len(episodes), len(tasks))
         Batch(self.journal, self.setup.model, works, self.setup.environment.at_once or WIDTH).run()
-        self._meter.end_batch(self.journal.usage(batch), kind="empty" if context == EMPTY else "context")
+        self._meter.end_batch(self.journal.usage(batch), kind)
         return {task.id: episodes[task.id] for task in tasks}
 
     def _episode_work(
-        self, context: Context, task: Task, seed: int, record: EpisodeRecord, into: dict[str, tuple[str, Episode]]
+        self, job: Callable[[], Job[Episode]], record: EpisodeRecord, into: dict[str, tuple[str, Episode]]
     ) -> Work[Episode]:
         replayable = Ability.REPLAY in self.setup.environment.abilities
         attempt = 1
@@ -72,17 +90,17 @@ class Outside:
         def start() -> tuple[str, Job[Episode]]:
             nonlocal attempt
             attempt = 1 if replayable else self.journal.fresh_attempt(record.key)
-            return f"{record.key}/{attempt}", self.setup.actor.play(context, task, seed)
+            return f"{record.key}/{attempt}", job()
 
         def finish(episode: Episode) -> None:
             body = episode.model_dump_json()
             self.journal.add_episode(record._replace(attempt=attempt, score=episode.score, body=body))
             if not replayable:  # its calls alone could not bring it back
                 self.journal.commit()
-            into[task.id] = (record.key, episode)
+            into[record.task] = (record.key, episode)
             self._meter.tick("episodes")
 
-        return Work(start, finish, task.id)
+        return Work(start, finish, record.task)
 
     def scores(self, context: Context, tasks: Sequence[Task], doing: str) -> Scores:
         return {task: episode.score for task, (_, episode) in self.play(context, tasks, doing).items()}

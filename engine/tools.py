@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from evogate.core.values import Frozen, derive_seed
-from evogate.engine.context import Context
+from evogate.engine.context import Case, Context
 from evogate.engine.episode import Episode
 from evogate.engine.outside import Outside, Scores
 from evogate.envs.protocol import Split, Task
@@ -52,10 +52,18 @@ class Tools(Generic[S]):
         )
 
     def episodes(self, rollout: Rollout) -> list[Episode]:
-        evolve = {task.id for task in self._setup.splits[Split.EVOLVE]}
+        evolve = set(self.task_ids(Split.EVOLVE))
         stored = self._outside.recorder.history.episodes(rollout.seq)
         bodies = {record.key: record.body for record in stored if record.task in evolve}
         return [Episode.model_validate_json(bodies[key]) for key in rollout.keys if key in bodies]
+
+    def shortened(self, episodes: Sequence[Episode]) -> list[Episode]:
+        """Interactive episodes on evolve tasks without their detours, which the environment is asked about."""
+        return self._outside.shorten(self._tasks(Split.EVOLVE, [episode.task for episode in episodes]), episodes)
+
+    def cases(self, episode: Episode) -> tuple[Case, ...]:
+        """An episode as turns for a context."""
+        return self._setup.actor.cases(episode)
 
     def score(self, context: Context, split: Split, ids: Sequence[str] | None = None) -> Scores:
         """Play evolve or validate tasks, by default all, for their scores alone."""

@@ -15,6 +15,7 @@ from pydantic import Field, JsonValue, ValidationError
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.text import shortened
 from evogate.core.values import Frozen, digest_of, storable
 from evogate.core.worker import Worker, Workers
 from evogate.models.protocol import MAX_REPLY_CHARS, Backbone, ModelOptions, Queue, Replies, Reply, Request
@@ -63,7 +64,7 @@ class Runner:
         fields = {"output": returned} if isinstance(returned, str) else returned
         if not isinstance(fields, Mapping) or (fields.get("output") is None and fields.get("score") is None):
             raise Breakdown(f"returned {returned!r:.80}, and must return a string, or an object with output or score")
-        limits = {"output": MAX_REPLY_CHARS + 1, "trace": MAX_TRACE_CHARS, "feedback": MAX_FEEDBACK_CHARS}
+        limits = {"output": 2 * MAX_REPLY_CHARS, "trace": MAX_TRACE_CHARS, "feedback": MAX_FEEDBACK_CHARS}
         texts = {name: _text(fields.get(name), limit) for name, limit in limits.items()}
         try:
             return Outcome.model_validate({"score": fields.get("score"), **texts})
@@ -108,7 +109,7 @@ def _text(value: object, limit: int) -> str:
     text = "\n".join(
         item if isinstance(item, str) else json.dumps(item, ensure_ascii=False, default=str) for item in items
     )
-    return storable(text if len(text) <= limit else f"{text[: limit // 2]} [...] {text[-limit // 2 :]}")
+    return storable(shortened(text, lambda part: len(part) <= limit))
 
 
 class AgentBackbone(Backbone):

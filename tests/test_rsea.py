@@ -5,8 +5,8 @@ import pytest
 from support import LEARNER, RECORDING, recorded, rows, scripted, triggers
 
 from evogate import api
-from evogate.engine.episode import Episode, Step
 from evogate.engine.context import Case
+from evogate.engine.episode import Episode, Step
 from evogate.machines.rsea.layers import Layers, Play, Skill
 from evogate.machines.rsea.topics import topics
 

@@ -39,7 +39,9 @@ class TextWorldExpress(Game):
                     break
                 # Simon's orders are not among the objects.
                 text, info = self._env.reset(seed, fold, generateGoldPath=self._name == "simonsays")
-                game = digest_of(info["taskDescription"], text, self._env.getObjectTree(), self._env.getGoldActionSequence())
+                game = digest_of(
+                    info["taskDescription"], text, self._env.getObjectTree(), self._env.getGoldActionSequence()
+                )
                 data: Any = {"seed": seed, "fold": fold, "game": game}
                 task = Task(id=f"s{seed}", input=tidy(info["taskDescription"]), type=self._name, split=split, data=data)
                 tasks.setdefault(game, task)

@@ -14,10 +14,21 @@ class Skill(Frozen):
     text: str
 
 
+class Walkthrough(Frozen):
+    """An interactive episode, a case for each step."""
+
+    cases: tuple[Case, ...]
+    score: float
+
+
 class Play(Frozen):
     topic: str = ""
-    how: Case | str
-    """A procedure in words. For a task of one step, it is the worked case itself."""
+    how: Case | Walkthrough | str
+    """A procedure in words. For small models, it is a worked case or a whole episode."""
+
+    @property
+    def cases(self) -> tuple[Case, ...]:
+        return () if isinstance(self.how, str) else (self.how,) if isinstance(self.how, Case) else self.how.cases
 
 
 class Layers(Context):
@@ -37,7 +48,7 @@ class Layers(Context):
         sections = ["\n- ".join([f"{title}:", *lines]) for title, lines in lists.items() if lines]
         guidance = Guidance(
             text="\n\n".join([self.strategy, *sections]).strip(),
-            cases=tuple(play.how for play in self.playbook if isinstance(play.how, Case)),
+            cases=tuple(case for play in self.playbook for case in play.cases),
         )
         return guidance if self.cases_as_turns else Guidance(text=guidance.as_text())
 

@@ -13,6 +13,7 @@ from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
 from evogate.engine.writing import Fault, Line, fitted, read, schema_of
 from evogate.envs.protocol import Ability
+from evogate.machines.rsea import walkthroughs
 from evogate.machines.rsea.layers import Layers, Play, Skill
 from evogate.machines.rsea.playbook import revised
 from evogate.machines.rsea.settings import Settings
@@ -57,12 +58,10 @@ def _request(
 ) -> Request | None:
     room = min(token_limit(tools) + LESSON_TOKENS, tools.writer_window // 2) if form is AllLayers else LESSON_TOKENS
     blank = Request((), "rewrite", room, schema=schema_of(form), temperature=tools.settings.temperature)
-    return fitted(
-        tools,
-        blank,
-        lambda shown: PROMPTS.turns(template, instruction=tools.instruction, episodes=shown, **values),
-        episodes,
-    )
+    interactive = Ability.STEPS in tools.abilities
+    values |= {"instruction": tools.instruction, "interactive": interactive, "field": next(iter(form.model_fields))}
+    template = "tactic" if interactive and form is not AllLayers else template
+    return fitted(tools, blank, lambda shown: PROMPTS.turns(template, episodes=shown, **values), episodes)
 
 
 def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Draft:
@@ -111,12 +110,15 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
             skills.pop(about.name, None)  # so that the newest stands last
             skills[about.name] = _skill(written, about)
 
+    playbook: Sequence[Play] = ()
+    if "playbook" in settings.layers and Ability.STEPS in tools.abilities:
+        playbook = walkthroughs.revised(tools, working.playbook, episodes, 2 * token_limit(tools) // 3)
+    elif "playbook" in settings.layers:
+        playbook = revised(tools, working.playbook, found, token_limit(tools) // 3)
     layers = Layers(
         strategy=strategy,
         skills=tuple(Skill(topic=topic, text=text) for text, topic in {v: k for k, v in skills.items()}.items()),
-        playbook=revised(tools, working.playbook, found, token_limit(tools) // 3)
-        if "playbook" in settings.layers
-        else (),
+        playbook=tuple(playbook),
         cases_as_turns=settings.cases_as == "turns",
     )
     return Draft(layers.within(token_limit(tools), tools.count), len(wanted), faults)

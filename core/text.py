@@ -1,0 +1,18 @@
+"""Leaving out part of a text, visibly."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+
+GAP = "[...]"
+
+
+def shortened(text: str, fits: Callable[[str], bool]) -> str:
+    """The text, or as many of its first and last words as fit, around a mark."""
+    if fits(text):
+        return text
+
+    def ends(length: int) -> str:
+        head, tail = text[: length - length // 3], text[len(text) - length // 3 :]
+        return f"{head.rpartition(' ')[0] or head} {GAP} {tail.partition(' ')[2] or tail}".strip()
+
+    return ends(max(0, bisect_right(range(len(text)), False, key=lambda length: not fits(ends(length))) - 1))

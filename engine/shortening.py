@@ -1,0 +1,63 @@
+"""Cutting the detours out of an episode, by trying it again without them. No model is asked."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+
+from evogate.engine.episode import Episode, Job, Step, guarded, observed
+from evogate.envs.protocol import Ability, Environment, Task
+
+CUTS = (8, 4, 2, 1)
+"""How many neighbouring steps are left out at a try. Long cuts first save replays."""
+
+
+def shorten(environment: Environment, task: Task, seed: int, episode: Episode) -> Job[Episode]:
+    """The episode up to its last gain, with every step gone that the same score can do without.
+
+    A step stays if it showed a word that a later action uses, as reading a note does. Where the environment
+    cannot replay, only the end is cut.
+    """
+    steps = _up_to(episode.score, episode.steps)
+    for cut in CUTS if Ability.REPLAY in environment.abilities else ():
+        start = 0
+        while start + cut < len(steps):
+            shorter = None
+            if not any(_informs(steps, index) for index in range(start, start + cut)):
+                actions = [step.action for step in (*steps[:start], *steps[start + cut :])]
+                shorter = yield from _replay(environment, task, seed, actions, episode.score)
+            steps, start = (shorter, start) if shorter else (steps, start + cut)
+    return episode.model_copy(update={"steps": tuple(steps), "last_observation": ""})
+
+
+def _up_to(score: float, steps: Sequence[Step]) -> Sequence[Step]:
+    return steps[: next((number for number, step in enumerate(steps, 1) if step.score >= score), len(steps))]
+
+
+def _informs(steps: Sequence[Step], index: int) -> bool:
+    known = _words(
+        " ".join(f"{step.observation} {step.action} {' '.join(step.offered)}" for step in steps[: index + 1])
+    )
+    used = _words(" ".join(step.action for step in steps[index + 1 :]))
+    return bool(_words(steps[index + 1].observation) & used - known)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{3,}|\d+", text.casefold()))
+
+
+def _replay(environment: Environment, task: Task, seed: int, actions: Sequence[str], score: float) -> Job[list[Step]]:
+    """The steps that reach the score, or none. An action that is no longer valid is passed over."""
+    steps: list[Step] = []
+    offered: set[str] = set()
+    with closing(guarded(environment.world, task, seed)) as world:
+        seen = yield from observed(world.reset)
+        for action in actions:
+            if seen.done or seen.score >= score:
+                break
+            if seen.choices is None or action in seen.choices:
+                after = yield from observed(world.step, action)
+                new = tuple(choice for choice in seen.choices or () if choice not in offered)
+                offered.update(new)
+                steps.append(Step(observation=seen.text, action=action, offered=new, score=after.score))
+                seen = after
+    return steps if seen.score >= score else []
