@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check
 FOLDERS := $(shell find api cli core db engine envs examples machines models -type d ! -name __pycache__)
 LLAMA := $(shell grep -o 'llama-cpp-python==[0-9.]*' pyproject.toml)
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install environments
 
 demo: install
 	$(BIN)/evogate demo
@@ -21,6 +21,8 @@ lint: .venv/dev install
 	$(BIN)/lint-imports
 
 install: .venv/linked
+
+environments: .venv/environments
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "evogate needs Python 3.11 or later: make PYTHON=...")'
@@ -39,4 +41,9 @@ $(BIN)/python:
 .venv/dev: pyproject.toml | .venv/linked
 	@echo "Downloading the test tools. The tests fetch a small model (270 MB) on their first run."
 	$(PIP) install --quiet -e '.[dev]' --config-settings editable_mode=strict
+	@touch $@
+
+.venv/environments: pyproject.toml | .venv/linked
+	@echo "Installing every environment's library. ALFWorld's planner is compiled (about 3 minutes)."
+	$(PIP) install --quiet -e '.[alfworld,gym,jericho,miniwob,textworld,twx]' --config-settings editable_mode=strict
 	@touch $@

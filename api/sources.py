@@ -16,6 +16,8 @@ from evogate.envs.taskfile import FileOptions, TaskSource, load_tasks
 
 GAME_SPLIT = (60, 24, 80)
 """For games that can make any number of tasks. An episode costs ten times as much as a question."""
+ONE_GAME_TEMPERATURE = 0.7
+"""At 0, every seed of one game could give the same episode, which counts once and proves nothing."""
 GAME_OPTIONS = ("max_steps", "show_actions", "allow_loops")
 ACTOR_OPTIONS = ("actor", "attempts", "temperature", "reply_tokens", "writer")
 
@@ -49,10 +51,10 @@ def _game(spec: str, options: Options) -> Source:
     _refuse(options, FileOptions.model_fields, "is for task files")
     _refuse(options, ["agent"], "brings its own environment, and takes its tasks from a file")
     counts = dict(zip(Split, options.split or GAME_SPLIT, strict=True))
-    tasks, environment = interactive.load_game(spec, counts, options.max_steps, options.timeout)
-    actor = options.part(ActorSettings)
-    if "instruction" not in options.model_fields_set:
-        actor = actor.model_copy(update={"instruction": interactive.INSTRUCTION})
+    tasks, environment, rules = interactive.load_game(spec, counts, options.max_steps, options.timeout)
+    defaults = {"instruction": interactive.INSTRUCTION, "temperature": ONE_GAME_TEMPERATURE * rules.one_game}
+    unstated = {name: value for name, value in defaults.items() if name not in options.model_fields_set}
+    actor = options.part(ActorSettings).model_copy(update=unstated)
     return Source(spec, len(tasks), split_tasks(tasks, options.split, options.split_seed), environment, actor)
 
 

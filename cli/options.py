@@ -67,6 +67,6 @@ task_file = together(
 
 environment = together(
     click.option("--max-steps", type=int, help="The most steps in an episode.  [default: by the environment]"),
-    click.option("--show-actions", type=click.Choice(["new", "all", "none"]), help="[default: new]"),
+    click.option("--show-actions", type=click.Choice(["relevant", "all", "none"]), help="[default: relevant]"),
     click.option("--allow-loops", is_flag=True, default=None, help="Let the agent repeat what led nowhere."),
 )

@@ -1,9 +1,15 @@
-"""Leaving out part of a text, visibly."""
+"""Small operations on plain text."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable
 
 GAP = "[...]"
+
+
+def words(text: str) -> set[str]:
+    """Numbers, and words long enough to mean something."""
+    return set(re.findall(r"\w{3,}|\d+", text.casefold()))
 
 
 def shortened(text: str, fits: Callable[[str], bool]) -> str:

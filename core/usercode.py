@@ -53,7 +53,7 @@ def load_function(spec: str) -> UserFunction:
 
     function = getattr(module, name, None)
     if not callable(function):
-        raise InputError(f"{path} has no function '{name}'. Check the name in '{spec}'.")
+        raise InputError(f"{path} has no function or class '{name}'. Check the name in '{spec}'.")
     sources = _sources(path, path.parent, {})
     hashes = sorted(hashlib.sha256(source).hexdigest() for source in sources.values())
     constants = [node.value for source in sources.values() for node in _nodes(source) if isinstance(node, ast.Constant)]

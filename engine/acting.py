@@ -13,22 +13,24 @@ from evogate.engine.context import Case, Context, Guidance, Opening, Session
 from evogate.engine.dialogue import Dialogue
 from evogate.engine.episode import Episode, Job, Step, guarded, observed
 from evogate.engine.loops import Loops
+from evogate.engine.menu import relevant
 from evogate.envs.protocol import Ability, Environment, Observation, Task, World
 from evogate.models.protocol import Backbone, Message, Reply, Request
 
 THOUGHT_TOKENS = {Style.NOTHINKING: 0, Style.REACT: 48, Style.REFLACT: 48, Style.PLAN: 96}
 REFLECTION_TOKENS = 64
 REFLECTIONS_SHOWN = 3
+RESTATED_GOAL_CHARS = 200
 CUE_TOKENS = 80
 """For the words that ask for a thought or a reflection, and their turns."""
 MARGIN_TOKENS = 8
 """For what joins a context's text to the instruction."""
 
 
-def framed(text: str, goal: str, actions: Sequence[str], more: bool, **extras: object) -> str:
-    """An observation as the agent sees it. ``more`` says that the actions add to those listed earlier."""
+def framed(text: str, goal: str, **extras: object) -> str:
+    """An observation as it stays in the dialogue."""
     blank = dict.fromkeys(["forgot", "tried", "reflections", "cue"])
-    return PROMPTS.render("observation", text=text, goal=goal, actions=actions, more=more, **blank | extras)
+    return PROMPTS.render("observation", text=text, goal=goal, **blank | extras)
 
 
 class ModelActor(Actor):
@@ -57,12 +59,9 @@ class ModelActor(Actor):
         return (Message("system", system), *guidance.turns())
 
     def cases(self, episode: Episode) -> tuple[Case, ...]:
-        lists = self.settings.show_actions != "none"
         return tuple(
-            Case(
-                input=framed(step.observation, episode.goal * (n == 0), step.offered * lists, n > 0), reply=step.action
-            )
-            for n, step in enumerate(episode.steps)
+            Case(input=framed(step.observation, "" if number else episode.goal), reply=step.action)
+            for number, step in enumerate(episode.steps)
         )
 
     def play(self, context: Context, task: Task, seed: int) -> Job[Episode]:
@@ -89,19 +88,17 @@ class Attempt:
         self._loops = Loops()
         self._steps: list[Step] = []
         self._offered: set[str] = set()
-        self._listed: set[str] = set()
-        """The actions that the dialogue still shows."""
 
     def play(self, world: World, context: Context, task: Task, seed: int) -> Job[Episode]:
         actor, limit = self._actor, self._actor.environment.max_steps
         seen = yield from observed(world.reset)
-        goal, advice = seen.goal, ""
-        session = context.open(Opening(f"{goal}\n{seen.text}".strip(), task.type, seed, actor.backbone.count))
+        self._goal, advice = seen.goal, ""
+        session = context.open(Opening(f"{seen.goal}\n{seen.text}".strip(), task.type, seed, actor.backbone.count))
         self._open(session, seen)
         while not seen.done and len(self._steps) < limit:
             self._show(seen, advice)
             thought = yield from self._think()
-            reply = yield from self._ask(actor.reply_tokens, self._choices(seen))
+            reply = yield from self._choose(seen)
             after = yield from self._act(world, seen, reply)
             action = shortened(reply.text, lambda text: actor.backbone.count(text) <= actor.reply_tokens + 8)
             self._dialogue.add(Message("assistant", action))
@@ -120,7 +117,7 @@ class Attempt:
             feedback=seen.feedback,
             expected=seen.expected,
             notes=session.notes(),
-            goal=goal,
+            goal=self._goal,
             last_observation=seen.text,
         )
 
@@ -142,43 +139,40 @@ class Attempt:
     def _show(self, seen: Observation, advice: str) -> None:
         dialogue, first = self._dialogue, not self._steps
         if not self._actor.interactive:
-            return dialogue.begin_step(self._framed(seen, seen.text, [], forgot=False))
+            return dialogue.begin_step(self._framed(seen, seen.text, forgot=False))
         text = f"{seen.text}\n{advice}".strip()
-        forgot = dialogue.make_room(self._framed(seen, text, self._to_list(seen), forgot=True))
-        if forgot:
-            self._listed = set(self._steps[0].offered)
+        forgot = dialogue.make_room(self._with_menu(self._framed(seen, text, forgot=True), seen))
         # The first step is never forgotten, so it leaves room for others.
         kept = (dialogue.spare("") + self._actor.reserved_tokens) // 2 if first else 0
+        text = shortened(text, lambda part: dialogue.spare(self._framed(seen, part, forgot)) >= kept)
+        dialogue.begin_step(self._framed(seen, text, forgot))
 
-        def fits(text: str, actions: Sequence[str] = ()) -> bool:
-            return dialogue.spare(self._framed(seen, text, actions, forgot)) >= kept
-
-        actions = self._to_list(seen)
-        if not fits(text, actions):  # the reply is held to the valid actions anyway, so their list goes first
-            text, actions = shortened(text, fits), []
-        self._listed.update(actions)
-        dialogue.begin_step(self._framed(seen, text, actions, forgot))
-
-    def _to_list(self, seen: Observation) -> list[str]:
-        """Listing only what is new keeps a step cheap, and every valid action still stands somewhere."""
-        mode = self._settings.show_actions
-        if mode == "all":
-            return list(self._choices(seen) or ())
-        return [choice for choice in seen.choices or () if mode == "new" and choice not in self._listed]
-
-    def _framed(self, seen: Observation, text: str, actions: Sequence[str], forgot: bool) -> str:
-        first, thinks = not self._steps, self._actor.thinks_at(len(self._steps))
-        warns = seen.choices is None and not self._settings.allow_loops
+    def _framed(self, seen: Observation, text: str, forgot: bool) -> str:
+        first, warns = not self._steps, seen.choices is None and not self._settings.allow_loops
         return framed(
             text,
-            seen.goal if first else "",
-            actions,
-            not first and self._settings.show_actions == "new",
+            self._goal if first else "",
             forgot=forgot,
             tried=[action[:80] for action in sorted(self._loops.spent(seen))[:5]] if warns else [],
             reflections=self._reflections if first else [],
-            cue=self._cue(self._settings.actor) if thinks else "",
+            cue=self._cue(self._settings.actor) if self._actor.thinks_at(len(self._steps)) else "",
         )
+
+    def _with_menu(self, text: str, seen: Observation) -> str:
+        choices, mode = self._choices(seen) or (), self._settings.show_actions
+        if not self._actor.interactive or mode == "none":
+            return text
+        actions = choices if mode == "all" else relevant(choices, self._goal)
+        goal = self._goal if len(self._goal) <= RESTATED_GOAL_CHARS else ""
+        return PROMPTS.render("menu", text=text, actions=actions, whole=len(actions) == len(choices), goal=goal)
+
+    def _choose(self, seen: Observation) -> Job[Reply]:
+        """The menu is shown for this reply alone. Left in the dialogue, it would drown what the agent saw."""
+        *earlier, last = messages = self._dialogue.messages
+        offer = (*earlier, Message("user", self._with_menu(last.content, seen)))
+        backbone, tokens = self._actor.backbone, self._actor.reply_tokens
+        fits = offer == messages or backbone.count_prompt(offer) + tokens <= backbone.window
+        return self._ask(offer if fits else messages, tokens, self._choices(seen))
 
     def _choices(self, seen: Observation) -> tuple[str, ...] | None:
         return seen.choices if self._settings.allow_loops else self._loops.choices(seen)
@@ -199,13 +193,13 @@ class Attempt:
 
     def _write(self, tokens: int) -> Job[str]:
         """Free text that only the agent reads. If it is cut off, its whole sentences stay."""
-        reply = yield from self._ask(tokens, None)
+        reply = yield from self._ask(self._dialogue.messages, tokens, None)
         whole = re.match(r".*[^\d\s][.!?](?=\s|$)", reply.text, re.DOTALL) if reply.cut_off else None
         return shortened(whole[0] if whole else reply.text, lambda text: self._actor.backbone.count(text) <= tokens + 8)
 
-    def _ask(self, tokens: int, choices: tuple[str, ...] | None) -> Job[Reply]:
+    def _ask(self, messages: tuple[Message, ...], tokens: int, choices: tuple[str, ...] | None) -> Job[Reply]:
         temperature, seed = self._settings.temperature, next(self._seeds)
-        reply: Reply = yield Request(self._dialogue.messages, "act", tokens, choices, None, temperature, seed)
+        reply: Reply = yield Request(messages, "act", tokens, choices, None, temperature, seed)
         return reply
 
     def _cue(self, cue: str, **values: object) -> str:

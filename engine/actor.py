@@ -36,7 +36,7 @@ class ActorSettings(Frozen):
     actor: Style = Style.NOTHINKING
     attempts: int = Field(1, ge=1, le=100)
     """Above 1, a failed task is tried again with the agent's reflections (Reflexion)."""
-    show_actions: Literal["new", "all", "none"] = "new"
+    show_actions: Literal["relevant", "all", "none"] = "relevant"
     """Which of the valid actions each step of an interactive episode lists."""
     allow_loops: bool = False
 

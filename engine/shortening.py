@@ -1,9 +1,9 @@
 """Cutting the detours out of an episode, by trying it again without them. No model is asked."""
 
-import re
 from collections.abc import Sequence
 from contextlib import closing
 
+from evogate.core.text import words
 from evogate.engine.episode import Episode, Job, Step, guarded, observed
 from evogate.envs.protocol import Ability, Environment, Task
 
@@ -34,15 +34,9 @@ def _up_to(score: float, steps: Sequence[Step]) -> Sequence[Step]:
 
 
 def _informs(steps: Sequence[Step], index: int) -> bool:
-    known = _words(
-        " ".join(f"{step.observation} {step.action} {' '.join(step.offered)}" for step in steps[: index + 1])
-    )
-    used = _words(" ".join(step.action for step in steps[index + 1 :]))
-    return bool(_words(steps[index + 1].observation) & used - known)
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w{3,}|\d+", text.casefold()))
+    known = words(" ".join(f"{step.observation} {step.action} {' '.join(step.offered)}" for step in steps[: index + 1]))
+    used = words(" ".join(step.action for step in steps[index + 1 :]))
+    return bool(words(steps[index + 1].observation) & used - known)
 
 
 def _replay(environment: Environment, task: Task, seed: int, actions: Sequence[str], score: float) -> Job[list[Step]]:

@@ -1,5 +1,6 @@
 """Dividing tasks into evolve, validate and test, so that nothing in one split gives away another."""
 
+import itertools
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -139,4 +140,10 @@ def _as_declared(pool: list[Unit], wanted: Mapping[Split, int] | None) -> Splits
                 f"Too few tasks: --split asks for {wanted[split]} {split} tasks, and their own split "
                 f"leaves {max(0, sizes[split])}. Lower --split."
             )
-    return {split: _take(declared[split], wanted[split]) for split in Split}
+    games = pool[0][0].data is not None and declared[Split.VALIDATE] is not declared[Split.EVOLVE]
+    return {split: (_spread if games else _take)(declared[split], wanted[split]) for split in Split}
+
+
+def _spread(pool: list[Unit], count: int) -> list[Task]:
+    """One task from each unit before a second from any. Episodes are dear, and a second adds little power."""
+    return [task for tasks in itertools.zip_longest(*pool) for task in tasks if task][:count]

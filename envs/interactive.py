@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
-from typing import TypeGuard
+from typing import NamedTuple, TypeGuard
 
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.values import Frozen, storable
@@ -128,17 +128,24 @@ class Seat:
         self._workers.give_back(self._worker)
 
 
-def load_game(spec: str, counts: Counts, max_steps: int | None, timeout: float) -> tuple[list[Task], GameConfig]:
+class Loaded(NamedTuple):
+    tasks: list[Task]
+    config: GameConfig
+    rules: Rules
+
+
+def load_game(spec: str, counts: Counts, max_steps: int | None, timeout: float) -> Loaded:
     """List the tasks and set the first one up, so that a game which cannot work is refused at the start."""
     config = GameConfig(spec=spec, folder=os.getcwd(), max_steps=max_steps)
     with closing(_worker(config, timeout)) as worker:
         try:
+            rules: Rules = worker.call("describe").result()
             tasks: list[Task] = worker.call("tasks", counts).result()
             first: Observation = worker.call("reset", tasks[0], 0).result()
         except Breakdown as breakdown:
             raise InputError(f"Cannot start: {breakdown}. Mend that first.") from breakdown
     chars = len(first.goal + first.text + ", ".join(first.choices or ()))
-    return tasks, config.model_copy(update={"opening_chars": chars})
+    return Loaded(tasks, config.model_copy(update={"opening_chars": chars}), rules)
 
 
 def _worker(config: GameConfig, timeout: float) -> Worker:

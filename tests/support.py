@@ -11,10 +11,13 @@ from contextlib import closing
 from pathlib import Path
 from sqlite3 import connect
 
+import pytest
+
 from evogate.core.watch import Watcher
 from evogate.models.opening import open_backbone
 from evogate.models.protocol import Message, ModelOptions, Request
 
+EXAMPLES = Path(__file__).parent.parent / "examples"
 LABELS = ("north", "south", "east", "west")
 SMALL_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -81,6 +84,54 @@ def scripted(folder, *parts, name="model.py"):
     path = Path(folder) / name
     path.write_text(PRELUDE + "\n".join(map(textwrap.dedent, parts)), encoding="utf-8")
     return f"py:{path}:model"
+
+
+CORRIDOR = """
+import os, time
+from pathlib import Path
+
+HERE = Path(__file__).parent
+
+class Corridor:
+    "Three rooms, whatever the agent does."
+    max_steps, replayable, workers = 5, True, 2
+
+    def tasks(self):
+        return list(range(20))
+
+    def reset(self, task, seed):
+        self.task, self.room = task, 0
+        return self.see(f"door {task}")
+
+    def step(self, action):
+        self.room += 1
+        self.during(action)
+        return self.see(f"room {self.room}") | {"score": self.room // 3, "done": self.room == 3}
+
+    def see(self, text):
+        return {"text": text}
+
+    def during(self, action):
+        pass
+"""
+
+
+def corridor(folder, *overrides):
+    path = Path(folder) / "corridor.py"
+    body = "\n".join(textwrap.indent(textwrap.dedent(part), "    ") for part in overrides)
+    path.write_text(f"{CORRIDOR}\n{body}\n", encoding="utf-8")
+    return f"py:{path}:Corridor"
+
+
+def need(found, what):
+    """CI has everything, so nothing may be skipped there."""
+    if not found:
+        (pytest.fail if os.environ.get("EVOGATE_TEST_EVERYTHING") else pytest.skip)(f"needs {what}")
+
+
+def episodes(where="1"):
+    bodies = sql(f"SELECT text.body FROM episode JOIN text ON text.hash = episode.body WHERE {where} ORDER BY seq, key")
+    return [json.loads(body) for (body,) in bodies]
 
 
 def recorded(folder):

@@ -86,7 +86,7 @@ def test_settings_come_from_a_file_and_the_command_line():
         (["--split", "a,b,c"], "'split' cannot be"),
         (["--model", "gone.gguf"], "Cannot read the model"),
         (["--model", "tasks.csv"], "not a GGUF file"),
-        (["--model", "py:model.py:nothing"], "no function 'nothing'"),
+        (["--model", "py:model.py:nothing"], "no function or class 'nothing'"),
         (["--model", "hf:nonsense"], "hf:ORG/NAME"),
         (["--set", "generatons=2"], "Did you mean 'generations'"),
         (["--set", "generations=0"], "greater than or equal to 1"),

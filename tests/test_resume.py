@@ -1,13 +1,11 @@
 import shutil
 
 import pytest
-from support import LEARNER, RECORDING, recorded, rows, scripted, sql
+from support import LEARNER, RECORDING, corridor, recorded, rows, scripted, sql
 
 from evogate import api
-from evogate.api import preparing
 from evogate.core.usercode import load_function
-from evogate.engine.actor import Actor
-from evogate.envs.protocol import Ability, Observation
+from evogate.engine.acting import ModelActor
 
 DOWN_FOR_LESSONS = """
 def before(request):
@@ -54,7 +52,7 @@ def test_a_request_that_no_longer_matches_the_journal_stops_the_run(tmp_path, mo
     scorer.write_text("def score(item): raise ValueError")
     with pytest.raises(api.Paused):
         api.evolve("rsea", rows(), scripted(tmp_path, LEARNER, failing), scorer=f"py:{scorer}:score")
-    monkeypatch.setattr(Actor, "preamble", lambda self, guidance: ())
+    monkeypatch.setattr(ModelActor, "preamble", lambda self, guidance: ())
     with pytest.raises(api.EvogateError, match="asks for something other than what the ledger recorded"):
         api.resume()
 
@@ -161,31 +159,6 @@ def test_a_change_in_a_file_that_the_model_imports_is_a_change_of_model(tmp_path
     assert len(fingerprints) == 2
 
 
-class Corridor:
-    """Three steps, of which the last one scores."""
-
-    fingerprint, briefing, max_steps, reply_tokens = "corridor", "", 3, 8
-
-    def __init__(self, replayable):
-        self.abilities = frozenset([Ability.REPLAY] if replayable else [])
-
-    def world(self, task, seed):
-        steps = []
-
-        class World:
-            def reset(self):
-                return Observation(task.input)
-
-            def step(self, action):
-                steps.append(action)
-                return Observation(f"room {len(steps)}", score=len(steps) / 3, done=len(steps) == 3)
-
-            def close(self):
-                pass
-
-        return World()
-
-
 STOPS_IN_ROOM_TWO = """
 def act(request):
     assert request["messages"][-1]["content"] != "room 2" or (HERE / "mended").exists()
@@ -196,10 +169,10 @@ def act(request):
 
 
 @pytest.mark.parametrize("replayable", [True, False])
-def test_a_half_played_episode_is_replayed_or_starts_again_as_a_new_attempt(replayable, tmp_path, monkeypatch):
-    monkeypatch.setattr(preparing, "Questions", lambda config: Corridor(replayable))
+def test_a_half_played_episode_is_replayed_or_starts_again_as_a_new_attempt(replayable, tmp_path):
+    tasks = corridor(tmp_path, f"replayable = {replayable}")
     with pytest.raises(api.Paused):
-        api.evolve("rsea", rows(), scripted(tmp_path, STOPS_IN_ROOM_TWO), split=(2, 1, 5), reuse=False)
+        api.evolve("rsea", tasks, scripted(tmp_path, STOPS_IN_ROOM_TWO), split=(2, 1, 5), reuse=False)
     assert len(recorded(tmp_path)) == 2
     (tmp_path / "mended").touch()
     assert api.resume().test.empty == 1

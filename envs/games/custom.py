@@ -29,13 +29,13 @@ class Custom(Game):
     def __init__(self, argument: str) -> None:
         loaded = usercode.load_function(f"{usercode.PREFIX}{argument}")
         self._make = loaded.call
-        self._game: Any = self._make()
         self._name = argument.rpartition(":")[2]
-        if missing := [name for name in ("tasks", "reset", "step") if not hasattr(self._game, name)]:
+        if missing := [name for name in ("tasks", "reset", "step") if not hasattr(self._make, name)]:
             raise InputError(
                 f"{self._name} has no '{missing[0]}'. An environment is a class with tasks(), reset(task, seed) "
                 "and step(action)."
             )
+        self._game: Any = self._make()
         stated = {name: getattr(self._game, name) for name in Rules.model_fields if hasattr(self._game, name)}
         try:
             self.rules = Rules(**{"max_steps": 20, "replayable": False, **stated, "fingerprint": loaded.fingerprint})

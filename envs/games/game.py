@@ -31,6 +31,8 @@ class Rules(Frozen):
     """Whether the same task, seed and actions always give the same observations."""
     workers: int | None = None
     """The most copies that run by default, if each is heavy."""
+    one_game: bool = False
+    """Whether the tasks are only seeds of a single game."""
     briefing: str = ""
     """What the agent must know about the form of an action."""
 

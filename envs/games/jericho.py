@@ -39,6 +39,7 @@ class Jericho(Game):
             max_steps=50,
             replayable=True,
             workers=4,
+            one_game=True,
             briefing="An action is a short command, such as: look",
         )
 

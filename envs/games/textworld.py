@@ -29,7 +29,9 @@ class TextWorld(Game):
             )
         self._textworld = library("textworld", "textworld", "textworld")
         self._env: Any = None
-        self.rules = Rules(fingerprint=version("textworld"), max_steps=30, replayable=True, workers=8)
+        self.rules = Rules(
+            fingerprint=version("textworld"), max_steps=30, replayable=True, workers=8, one_game=self._path.is_file()
+        )
 
     def tasks(self, counts: Counts) -> list[Task]:
         if self._recipe or self._path.is_file():
