@@ -59,10 +59,21 @@ class ModelActor(Actor):
         return (Message("system", system), *guidance.turns())
 
     def cases(self, episode: Episode) -> tuple[Case, ...]:
+        goal = episode.goal
         return tuple(
-            Case(input=framed(step.observation, "" if number else episode.goal), reply=step.action)
-            for number, step in enumerate(episode.steps)
+            Case(
+                input=self.with_menu(framed(step.observation, "" if n else goal), step.choices, goal), reply=step.action
+            )
+            for n, step in enumerate(episode.steps)
         )
+
+    def with_menu(self, text: str, choices: Sequence[str], goal: str) -> str:
+        mode = self.settings.show_actions
+        if not self.interactive or mode == "none":
+            return text
+        actions = choices if mode == "all" else relevant(choices, goal)
+        goal = goal if len(goal) <= RESTATED_GOAL_CHARS else ""
+        return PROMPTS.render("menu", text=text, actions=actions, whole=len(actions) == len(choices), goal=goal)
 
     def play(self, context: Context, task: Task, seed: int) -> Job[Episode]:
         seeds = (derive_seed(seed, number) for number in itertools.count())
@@ -87,7 +98,6 @@ class Attempt:
         self._reflections = [text for text in reflections if text]
         self._loops = Loops()
         self._steps: list[Step] = []
-        self._offered: set[str] = set()
 
     def play(self, world: World, context: Context, task: Task, seed: int) -> Job[Episode]:
         actor, limit = self._actor, self._actor.environment.max_steps
@@ -103,10 +113,9 @@ class Attempt:
             action = shortened(reply.text, lambda text: actor.backbone.count(text) <= actor.reply_tokens + 8)
             self._dialogue.add(Message("assistant", action))
             self._loops.record(seen, reply.text, after)
-            offered = tuple(c for c in seen.choices or () if actor.interactive and c not in self._offered)
-            self._offered.update(offered)
+            choices = (seen.choices or ()) if actor.interactive else ()
             self._steps.append(
-                Step(observation=seen.text, action=reply.text, thought=thought, offered=offered, score=after.score)
+                Step(observation=seen.text, action=reply.text, thought=thought, choices=choices, score=after.score)
             )
             advice, seen = session.observe(reply.text, after), after
         return Episode(
@@ -159,12 +168,7 @@ class Attempt:
         )
 
     def _with_menu(self, text: str, seen: Observation) -> str:
-        choices, mode = self._choices(seen) or (), self._settings.show_actions
-        if not self._actor.interactive or mode == "none":
-            return text
-        actions = choices if mode == "all" else relevant(choices, self._goal)
-        goal = self._goal if len(self._goal) <= RESTATED_GOAL_CHARS else ""
-        return PROMPTS.render("menu", text=text, actions=actions, whole=len(actions) == len(choices), goal=goal)
+        return self._actor.with_menu(text, self._choices(seen) or (), self._goal)
 
     def _choose(self, seen: Observation) -> Job[Reply]:
         """The menu is shown for this reply alone. Left in the dialogue, it would drown what the agent saw."""

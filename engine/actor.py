@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -63,6 +63,12 @@ class Actor(ABC):
     def cases(self, episode: Episode) -> tuple[Case, ...]:
         """An episode's steps as this actor would have seen them, without its thoughts."""
         return tuple(Case(input=step.observation, reply=step.action) for step in episode.steps)
+
+    def at(self, temperature: float) -> Self:
+        """The same actor at another temperature."""
+        return type(self)(
+            self.settings.model_copy(update={"temperature": temperature}), self.environment, self.backbone
+        )
 
     @property
     def reserved_tokens(self) -> int:

@@ -23,8 +23,8 @@ class Step(Frozen):
     observation: str
     action: str
     thought: str = ""
-    offered: tuple[str, ...] = ()
-    """The valid actions that an interactive episode had not offered before."""
+    choices: tuple[str, ...] = ()
+    """The valid actions, in an interactive episode that listed them."""
     score: float = 0.0
     """The episode's score after the action."""
 

@@ -47,11 +47,14 @@ class Outside:
             if limit := self.setup.config.budget.exceeded_by(self._meter.spent.plus(cost, reserve)):
                 raise OutOfBudget(limit)
 
-    def play(self, context: Context, tasks: Sequence[Task], doing: str) -> dict[str, tuple[str, Episode]]:
-        """Each task's episode with its key, in the tasks' order."""
+    def play(
+        self, context: Context, tasks: Sequence[Task], doing: str, explore: float = 0
+    ) -> dict[str, tuple[str, Episode]]:
+        """Each task's episode with its key, in the tasks' order. ``explore`` is the least temperature to act at."""
+        actor = self.setup.actor.at(max(explore, self.setup.config.actor.temperature))
         self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call), context)
         kind: Kind = "empty" if context == EMPTY else "context"
-        return self._episodes(context.stored(), tasks, partial(self.setup.actor.play, context), doing, kind)
+        return self._episodes(context.stored(), tasks, partial(actor.play, context), doing, kind)
 
     def shorten(self, tasks: Sequence[Task], episodes: Sequence[Episode]) -> list[Episode]:
         """The results are journaled as episodes, so that the environment is asked once."""

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from evogate.core.text import words
 from evogate.engine.episode import Episode, Job, Step, guarded, observed
-from evogate.envs.protocol import Ability, Environment, Task
+from evogate.envs.protocol import Environment, Task
 
 CUTS = (8, 4, 2, 1)
 """How many neighbouring steps are left out at a try. Long cuts first save replays."""
@@ -14,11 +14,11 @@ CUTS = (8, 4, 2, 1)
 def shorten(environment: Environment, task: Task, seed: int, episode: Episode) -> Job[Episode]:
     """The episode up to its last gain, with every step gone that the same score can do without.
 
-    A step stays if it showed a word that a later action uses, as reading a note does. Where the environment
-    cannot replay, only the end is cut.
+    A step stays if it showed a word that a later action uses, as reading a note does. What is left was
+    really played, so the environment need not be deterministic.
     """
     steps = _up_to(episode.score, episode.steps)
-    for cut in CUTS if Ability.REPLAY in environment.abilities else ():
+    for cut in CUTS:
         start = 0
         while start + cut < len(steps):
             shorter = None
@@ -34,7 +34,7 @@ def _up_to(score: float, steps: Sequence[Step]) -> Sequence[Step]:
 
 
 def _informs(steps: Sequence[Step], index: int) -> bool:
-    known = words(" ".join(f"{step.observation} {step.action} {' '.join(step.offered)}" for step in steps[: index + 1]))
+    known = words(" ".join(f"{step.observation} {step.action} {' '.join(step.choices)}" for step in steps[: index + 1]))
     used = words(" ".join(step.action for step in steps[index + 1 :]))
     return bool(words(steps[index + 1].observation) & used - known)
 
@@ -42,7 +42,6 @@ def _informs(steps: Sequence[Step], index: int) -> bool:
 def _replay(environment: Environment, task: Task, seed: int, actions: Sequence[str], score: float) -> Job[list[Step]]:
     """The steps that reach the score, or none. An action that is no longer valid is passed over."""
     steps: list[Step] = []
-    offered: set[str] = set()
     with closing(guarded(environment.world, task, seed)) as world:
         seen = yield from observed(world.reset)
         for action in actions:
@@ -50,8 +49,6 @@ def _replay(environment: Environment, task: Task, seed: int, actions: Sequence[s
                 break
             if seen.choices is None or action in seen.choices:
                 after = yield from observed(world.step, action)
-                new = tuple(choice for choice in seen.choices or () if choice not in offered)
-                offered.update(new)
-                steps.append(Step(observation=seen.text, action=action, offered=new, score=after.score))
+                steps.append(Step(observation=seen.text, action=action, choices=seen.choices or (), score=after.score))
                 seen = after
     return steps if seen.score >= score else []

@@ -42,9 +42,9 @@ class Tools(Generic[S]):
         tasks = {task.id: task for task in self._setup.tasks(split)}
         return list(tasks.values()) if ids is None else [tasks[id] for id in ids]
 
-    def rollout(self, context: Context, ids: Sequence[str] | None = None) -> Rollout:
-        """Play evolve tasks, by default all."""
-        played = self._outside.play(context, self._tasks(Split.EVOLVE, ids), "playing evolve tasks")
+    def rollout(self, context: Context, ids: Sequence[str] | None = None, *, explore: float = 0) -> Rollout:
+        """Play evolve tasks, by default all, at a temperature of at least ``explore``."""
+        played = self._outside.play(context, self._tasks(Split.EVOLVE, ids), "playing evolve tasks", explore)
         return Rollout(
             seq=self._outside.seq,
             keys=tuple(key for key, _ in played.values()),

@@ -31,7 +31,7 @@ def acts(tmp_path, tasks, model=TALKER, **options):
     ],
 )
 def test_each_style_thinks_where_it_should_and_the_prompt_only_grows(actor, pattern, cue, tmp_path):
-    calls, result = acts(tmp_path, corridor(tmp_path, DOORS), actor=actor)
+    calls, result = acts(tmp_path, corridor(tmp_path, DOORS), actor=actor, show_actions="none")
     calls = calls[: len(pattern)]
     assert "".join("A" if call["choices"] else "T" for call in calls) == pattern
     assert cue in calls[0]["messages"][-1]["content"]
@@ -41,13 +41,23 @@ def test_each_style_thinks_where_it_should_and_the_prompt_only_grows(actor, patt
     assert result.test.empty == 1
 
 
-@pytest.mark.parametrize(
-    ("mode", "second"),
-    [("new", "room 1\nNew actions: knock 1"), ("all", "room 1\nActions: back; on; knock 1"), ("none", "room 1")],
-)
-def test_valid_actions_are_listed_as_asked(mode, second, tmp_path):
-    calls, _ = acts(tmp_path, corridor(tmp_path, DOORS), show_actions=mode)
-    assert (calls[1]["messages"][-1]["content"], calls[1]["choices"]) == (second, ["back", "on", "knock 1"])
+SHELVES = """
+def tasks(self):
+    return [{"input": "Fetch the red jar.", "n": n} for n in range(20)]
+
+def see(self, text):
+    pots = [f"lift the pot {n}" for n in range(12)]
+    return {"text": text, "choices": ["on", "lift the jar", "lift the red jar", *pots]}
+"""
+
+
+@pytest.mark.parametrize(("mode", "listed"), [("relevant", 2), ("all", 15), ("none", 0)])
+def test_the_menu_stands_in_the_newest_message_alone(mode, listed, tmp_path):
+    calls, _ = acts(tmp_path, corridor(tmp_path, SHELVES), show_actions=mode)
+    *earlier, last = (message["content"] for message in calls[2]["messages"])
+    assert (earlier[-2], len(calls[2]["choices"]), last.count("\n- ")) == ("room 1", 15, listed)
+    assert ("things:\n- lift the red jar\n- lift the jar\n" in last) == (mode == "relevant")
+    assert last.endswith("Fetch the red jar.") == (mode != "none")
 
 
 @pytest.mark.parametrize(("reply", "score"), [("'fly'", 0), ("'  On.'", 1), ("'on' * 60_000", 0)])

@@ -102,7 +102,7 @@ def test_a_run_killed_in_mid_episode_resumes_at_that_step_and_repeats_no_call(tm
     (tmp_path / "hold").unlink()
     assert api.resume().status == "finished"
     calls = recorded(tmp_path)
-    assert calls[3]["messages"][:-2] == calls[2]["messages"]
+    assert calls[3]["messages"][:-3] == calls[2]["messages"][:-1]
     assert len({json.dumps(call) for call in calls[:5]}) == 5
     assert len(calls) == sql("SELECT count(*) FROM call WHERE key GLOB '*/t*'")[0][0]
     assert sql("SELECT max(attempt) FROM episode") == [(1,)]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from enum import Enum, auto
+from statistics import fmean
 
 from evogate.engine.context import EMPTY, Guidance
 from evogate.engine.ending import Ending
@@ -12,11 +13,14 @@ from evogate.engine.outside import Scores
 from evogate.engine.selection import Scored, Selecting, Validation, mean, selection_edges, validate
 from evogate.engine.tools import Rollout, Tools
 from evogate.engine.writing import Fault
-from evogate.envs.protocol import Split
+from evogate.envs.protocol import Ability, Split
 from evogate.machines.rsea import rewrite
 from evogate.machines.rsea.layers import Layers
 from evogate.machines.rsea.settings import Settings
 from evogate.machines.rsea.topics import TOPICS_PER_TYPE
+
+STUCK = 0.1
+"""The share of successes on the selecting split below which a rollout explores."""
 
 
 class State(Enum):
@@ -103,7 +107,10 @@ def rollout(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
     working = memory.working.context or EMPTY
     ids = tools.task_ids(Split.EVOLVE)
     size = min(tools.settings.rollout, len(ids))
-    played = tools.rollout(working, [ids[(memory.generation * size + index) % len(ids)] for index in range(size)])
+    turn = [ids[(memory.generation * size + index) % len(ids)] for index in range(size)]
+    # An agent that hardly ever succeeds would only repeat its mistakes, and leave the playbook nothing to keep.
+    stuck = Ability.STEPS in tools.abilities and fmean(score == 1 for score in memory.working.scores.values()) < STUCK
+    played = tools.rollout(working, turn, explore=tools.settings.explore * stuck)
     evidence = Played(context=working.id(), split=Split.EVOLVE, scores=played.scores)
     return memory.model_copy(update={"rollout": played}), evidence
 
@@ -115,7 +122,8 @@ def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     id, guidance = candidate.id(), candidate.guidance()
     tokens = guidance.tokens(tools.count)
     fault = None
-    if faults and len(faults) == asked:
+    # A walkthrough needs no writer. Otherwise a writer that gave nothing must not look like a search.
+    if faults and len(faults) == asked and not (Ability.STEPS in tools.abilities and guidance.cases):
         fault = Counter(faults).most_common(1)[0][0]
     elif id == EMPTY.id():
         fault = Fault.EMPTY

@@ -83,7 +83,7 @@ def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Epis
 
 def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Draft:
     """One call for each topic that needs a lesson, and one for the strategy. Code assembles the rest."""
-    settings = tools.settings
+    settings, interactive = tools.settings, Ability.STEPS in tools.abilities
     found = topics(episodes, Ability.CHOICES in tools.abilities, tools.random("topics"))
     skills = {skill.topic: skill.text for skill in working.skills}
     wanted: list[tuple[Topic | None, type[Condition | Rule | Strategy], Request | None]] = []
@@ -102,8 +102,8 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
         written = read(request, next(replies), kind) if request else Fault.OVER_BUDGET
         if isinstance(written, Fault):
             faults.append(written)
-        elif isinstance(written, Strategy) and _retells_a_task(written.strategy, episodes, tools.instruction):
-            faults.append(Fault.SPECIFIC)
+        elif request and (fault := _flaw(written, request, episodes, tools)):
+            faults.append(fault)
         elif isinstance(written, Strategy):
             strategy = written.strategy
         elif about and isinstance(written, Condition | Rule):
@@ -111,7 +111,7 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
             skills[about.name] = _skill(written, about)
 
     playbook: Sequence[Play] = ()
-    if "playbook" in settings.layers and Ability.STEPS in tools.abilities:
+    if "playbook" in settings.layers and interactive:
         playbook = walkthroughs.revised(tools, working.playbook, episodes, 2 * token_limit(tools) // 3)
     elif "playbook" in settings.layers:
         playbook = revised(tools, working.playbook, found, token_limit(tools) // 3)
@@ -130,9 +130,20 @@ def _skill(written: Condition | Rule, topic: Topic) -> str:
     return f"If {written.when.removeprefix('If ').removeprefix('if ').rstrip('.')}, reply {topic.label}"
 
 
+def _flaw(written: Frozen, request: Request, episodes: Sequence[Episode], tools: Tools[Settings]) -> Fault | None:
+    (text,) = written.model_dump().values()
+    interactive = Ability.STEPS in tools.abilities
+    if interactive:
+        _, shown, said, own = (_words(message.content) for message in request.messages)
+        if _words(text) & shown & said - own:  # the things that only the prompt's example has
+            return Fault.COPIED
+    general = interactive or isinstance(written, Strategy)
+    return Fault.SPECIFIC if general and _retells_a_task(text, episodes, tools.instruction) else None
+
+
 def _retells_a_task(strategy: str, episodes: Sequence[Episode], instruction: str) -> bool:
     """Whether it borrows words that only one task uses. Small writers often answer a task in place of advising."""
-    tasks = [_words(" ".join(step.observation for step in episode.steps)) for episode in episodes]
+    tasks = [_words(" ".join([episode.goal, *(step.observation for step in episode.steps)])) for episode in episodes]
     uses = Counter(word for task in tasks for word in task)
     rare = {word for word in _words(strategy) - _words(instruction) if uses[word] == 1}
     return any(len(rare & task) >= 2 for task in tasks)

@@ -20,6 +20,8 @@ class Settings(Frozen):
     """small asks for one lesson at a time. single is the paper's one call, for strong models."""
     rollout: int = Field(50, ge=1)
     """Evolve tasks played in a generation. They are taken in rotation."""
+    explore: float = Field(1.0, ge=0, le=2)
+    """The agent's temperature in interactive rollouts, while it succeeds in under a tenth of the validate tasks."""
     lessons: int = Field(10, ge=1)
     """The most skills that small calls rewrite in a generation."""
     episodes: int = Field(3, ge=1)
