@@ -39,6 +39,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=folder if os.path.isdir(folder) else None,
+            env={"PYTHONHASHSEED": "0", **os.environ},  # so that every worker orders a set alike
             start_new_session=True,
         )
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="worker")

@@ -60,14 +60,16 @@ class ModelActor(Actor):
 
     def cases(self, episode: Episode) -> tuple[Case, ...]:
         goal = episode.goal
+        aim = goal or episode.steps[0].observation
         return tuple(
             Case(
-                input=self.with_menu(framed(step.observation, "" if n else goal), step.choices, goal), reply=step.action
+                input=self.with_menu(framed(step.observation, "" if n else goal), step.choices, aim), reply=step.action
             )
             for n, step in enumerate(episode.steps)
         )
 
     def with_menu(self, text: str, choices: Sequence[str], goal: str) -> str:
+        """Where an environment states no goal, its first observation stands for it."""
         mode = self.settings.show_actions
         if not self.interactive or mode == "none":
             return text
@@ -86,7 +88,7 @@ class ModelActor(Actor):
             if episodes[-1].score == 1 or len(episodes) == self.settings.attempts:
                 best = max(episodes, key=lambda episode: episode.score)
                 return best.model_copy(update={"reflections": tuple(reflections)})
-            reflections.append((yield from attempt.reflect(episodes[-1].score)))
+            reflections.append((yield from attempt.reflect(episodes[-1])))
 
 
 class Attempt:
@@ -103,6 +105,7 @@ class Attempt:
         actor, limit = self._actor, self._actor.environment.max_steps
         seen = yield from observed(world.reset)
         self._goal, advice = seen.goal, ""
+        self._aim = seen.goal or seen.text
         session = context.open(Opening(f"{seen.goal}\n{seen.text}".strip(), task.type, seed, actor.backbone.count))
         self._open(session, seen)
         while not seen.done and len(self._steps) < limit:
@@ -130,9 +133,10 @@ class Attempt:
             last_observation=seen.text,
         )
 
-    def reflect(self, score: float) -> Job[str]:
-        """The agent is told its score alone. Feedback could give a held-out task's answer away."""
-        self._dialogue.add(Message("user", self._cue("reflect", score=score)))
+    def reflect(self, episode: Episode) -> Job[str]:
+        """The agent sees how it ended and its score, but no feedback, which could give a held-out answer away."""
+        ending = shortened(episode.last_observation, lambda text: self._actor.backbone.count(text) <= REFLECTION_TOKENS)
+        self._dialogue.add(Message("user", f"{ending}\n\n{self._cue('reflect', score=episode.score)}".strip()))
         return " ".join((yield from self._write(REFLECTION_TOKENS)).split())
 
     def _open(self, session: Session, first: Observation) -> None:
@@ -168,7 +172,7 @@ class Attempt:
         )
 
     def _with_menu(self, text: str, seen: Observation) -> str:
-        return self._actor.with_menu(text, self._choices(seen) or (), self._goal)
+        return self._actor.with_menu(text, self._choices(seen) or (), self._aim)
 
     def _choose(self, seen: Observation) -> Job[Reply]:
         """The menu is shown for this reply alone. Left in the dialogue, it would drown what the agent saw."""

@@ -11,7 +11,7 @@ from evogate.engine.outside import Outside, Scores
 from evogate.engine.selection import mean
 from evogate.engine.splits import identity, units
 from evogate.engine.statistics import ALPHA, Comparison, compare
-from evogate.envs.protocol import Split
+from evogate.envs.protocol import Ability, Split
 from evogate.models.protocol import Message
 
 BUDGET_SPENT = "budget_spent"
@@ -120,13 +120,17 @@ def handle(state: Ending, outside: Outside, nominee: Context | None, report: str
 def _test(outside: Outside, nominee: Context) -> Trial:
     setup, config = outside.setup, outside.setup.config
     # All that could change the outcome makes another try, or a nominee could be retested until it is lucky.
-    settled = setup.model.is_pure and not config.actor.temperature
+    model, abilities = setup.model, setup.environment.abilities
+    settled = model.is_pure and not config.actor.temperature and Ability.STEPS not in abilities
+    remembered = config.reuse and model.reuse_key and not config.actor.temperature
+    repeats_itself = Ability.REPLAY in abilities and (model.is_pure or remembered)
     outside.journal.trial = digest_of(
         nominee.id(),
         config.actor.model_dump(),
         [setup.model.fingerprint, setup.environment.fingerprint, None if settled else config.seed],
         sorted((identity(task), task.answer) for task in setup.splits[Split.TEST]),
-        [setup.environment.max_steps, config.agent and config.agent.spec],
+        config.environment.model_dump(include={"spec", "max_steps"}),
+        None if repeats_itself else outside.recorder.history.run.id,
     )
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
     tried = outside.recorder.claim_trial(outside.journal.trial)

@@ -52,13 +52,14 @@ class Tools(Generic[S]):
         )
 
     def episodes(self, rollout: Rollout) -> list[Episode]:
-        evolve = set(self.task_ids(Split.EVOLVE))
+        evolve = {task.id for task in self._setup.splits[Split.EVOLVE]}
         stored = self._outside.recorder.history.episodes(rollout.seq)
         bodies = {record.key: record.body for record in stored if record.task in evolve}
         return [Episode.model_validate_json(bodies[key]) for key in rollout.keys if key in bodies]
 
     def shortened(self, episodes: Sequence[Episode]) -> list[Episode]:
         """Interactive episodes on evolve tasks without their detours, which the environment is asked about."""
+        episodes = [episode for episode in episodes if episode.task not in self._setup.skipped]
         return self._outside.shorten(self._tasks(Split.EVOLVE, [episode.task for episode in episodes]), episodes)
 
     def cases(self, episode: Episode) -> tuple[Case, ...]:

@@ -61,7 +61,10 @@ class Referee:
         self.describe, self.tasks, self.close = game.describe, game.tasks, game.close
 
     def reset(self, task: Task, seed: int) -> Observation:
-        return self._checked(self._game.reset(task, seed))
+        first = self._checked(self._game.reset(task, seed))
+        if first.done:
+            raise Breakdown("began an episode that is already done, or that has an empty list of actions")
+        return first
 
     def step(self, action: str) -> Observation:
         choices = self._last.choices

@@ -13,7 +13,9 @@ import httpx
 
 
 def agent(task: dict[str, Any]) -> dict[str, str]:
-    system = f"{task['instruction']}\nReply with one of: {', '.join(task['choices'])}\n\n{task['context']}".strip()
+    labels = task["choices"] or []
+    form = f"Reply with one of: {', '.join(labels)}" if labels else "Reply with the answer alone."
+    system = f"{task['instruction']}\n{form}\n\n{task['context']}".strip()
     messages = [{"role": "system", "content": system}, {"role": "user", "content": task["input"]}]
     url = os.environ.get("AGENT_URL", "http://127.0.0.1:8080")
     # A server that is down raises here. The run then pauses, and scores nothing.
@@ -21,7 +23,7 @@ def agent(task: dict[str, Any]) -> dict[str, str]:
         f"{url}/v1/chat/completions", json={"messages": messages, "max_tokens": 24, "temperature": 0}, timeout=120
     )
     said = response.raise_for_status().json()["choices"][0]["message"]["content"]
-    named = [choice for choice in task["choices"] if choice.lower() in said.lower()]
+    named = [label for label in labels if label.lower() in said.lower()]
     return {"output": named[0] if named else said, "trace": f"The model said: {said}"}
 
 

@@ -6,10 +6,12 @@ import os
 import shlex
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, JsonValue, ValidationError
 
@@ -61,9 +63,11 @@ class Runner:
 
     def run(self, given: dict[str, JsonValue]) -> Outcome:
         returned = self._call(given)
-        fields = {"output": returned} if isinstance(returned, str) else returned
+        fields: Any = {"output": returned} if isinstance(returned, str) else returned
         if not isinstance(fields, Mapping) or (fields.get("output") is None and fields.get("score") is None):
             raise Breakdown(f"returned {returned!r:.80}, and must return a string, or an object with output or score")
+        if not isinstance(fields.get("output"), str | None):
+            fields = {**fields, "output": json.dumps(fields["output"], ensure_ascii=False, default=str)}
         limits = {"output": 2 * MAX_REPLY_CHARS, "trace": MAX_TRACE_CHARS, "feedback": MAX_FEEDBACK_CHARS}
         texts = {name: _text(fields.get(name), limit) for name, limit in limits.items()}
         try:
@@ -91,10 +95,12 @@ def _is_code(file: Path) -> bool:
 
 
 def _command(words: list[str], given: object) -> object:
-    done = subprocess.run(words, input=json.dumps(given).encode() + b"\n", stdout=subprocess.PIPE, check=False)
+    with tempfile.TemporaryFile() as stdout:  # a pipe would stay open for as long as a server that it leaves behind
+        done = subprocess.run(words, input=json.dumps(given).encode() + b"\n", stdout=stdout, check=False)
+        stdout.seek(0)
+        printed = stdout.read().decode(errors="replace").strip()
     if done.returncode:
         raise Breakdown(f"ended with status {done.returncode}")
-    printed = done.stdout.decode(errors="replace").strip()
     for text in (printed, printed.rpartition("\n")[2]):  # a framework may log to stdout first
         try:
             return json.loads(text)

@@ -152,10 +152,11 @@ def test_reflexion_shows_the_last_three_notes_and_keeps_the_best_attempt(tmp_pat
         text = json.dumps(request["messages"])
         return f"NOTE{request['seed']}" if "what went wrong" in text else str(text.count("NOTE"))
     """
-    game = "def step(self, action): return {'text': '', 'score': 0.5 * (action == '1'), 'done': True}"
+    game = "def step(self, action): return {'text': 'Over.', 'score': 0.5 * (action == '1'), 'done': True}"
     calls, result = acts(tmp_path, corridor(tmp_path, game), model, attempts=5)
     assert [call["messages"][-1]["content"].count("NOTE") for call in calls[:9:2]] == [0, 1, 2, 3, 3]
     assert result.test.empty == 0.5
+    assert calls[1]["messages"][-1]["content"].startswith("Over.")
 
 
 def test_a_call_budget_counts_thoughts_and_attempts(tmp_path):
@@ -184,6 +185,22 @@ def test_rsea_learns_the_example_environment_from_its_wins_without_their_detours
     assert (result.outcome, result.test.evolved, result.test.empty < 0.4) == ("confirmed", 1, True)
 
 
+def test_only_an_agent_that_never_succeeds_explores_and_only_on_evolve_tasks(tmp_path):
+    model = "def act(request): return 'on' if request['temperature'] else 'back'"
+    calls, _ = acts(tmp_path, corridor(tmp_path, STUCK), model)
+    assert [episode["score"] for episode in episodes("seq <= 2")] == [0, 1, 1]
+    assert sum(call["temperature"] for call in calls) == 2
+    (tmp_path / "calls.jsonl").unlink()
+    assert {call["temperature"] for call in acts(tmp_path, corridor(tmp_path))[0]} == {0}
+
+
+@pytest.mark.parametrize(("lesson", "kept"), [("Wind the sluice.", False), ("If a door does not open, go on.", True)])
+def test_a_lesson_about_the_prompts_own_example_is_left_out(lesson, kept, tmp_path):
+    writer = f"def write(request): return json.dumps(dict.fromkeys(request['schema']['properties'], {lesson!r}))"
+    acts(tmp_path, corridor(tmp_path), f"{TALKER}\n{writer}")
+    assert (lesson in api.log("r1")[2].evidence["candidate"]["text"]) == kept
+
+
 def test_a_step_that_shows_what_a_later_one_needs_is_no_detour(tmp_path):
     game = """
     def step(self, action):
@@ -193,7 +210,7 @@ def test_a_step_that_shows_what_a_later_one_needs_is_no_detour(tmp_path):
     model = """
     def act(request):
         last = request["messages"][-1]["content"]
-        return "hum" if "door" in last else f"dial {last[8:12]}" if "says" in last else "read"
+        return "hum" if last.startswith("door") else f"dial {last[8:12]}" if "says" in last else "read"
     """
     acts(tmp_path, corridor(tmp_path, game), model)
     cases = api.log("r1")[2].evidence["candidate"]["cases"]

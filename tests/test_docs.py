@@ -55,3 +55,7 @@ def test_the_examples_run(tmp_path):
 
     (tmp_path / "brief.py").write_text(example("tasks", "python"))
     assert api.evolve("rsea", "tasks.csv", model, scorer="py:brief.py:score").test.empty == 1
+
+    (tmp_path / "guess.py").write_text(example("environments", "python"))
+    model = scripted(tmp_path, "def act(request): return str(int(chance(request['messages']) * 100))")
+    assert 0 < api.evolve("rsea", "py:guess.py:Guess", model, workers=2, settings={"generations": 1}).test.empty < 0.3

@@ -81,6 +81,12 @@ def test_tasks_that_cannot_work_are_refused_with_the_cause(tasks, library, messa
         ("def tasks(self): return [1] * 50", "Too few tasks"),
         ("def reset(self, task): pass", "Cannot start.*TypeError"),
         ("max_steps = 0", "wrong 'max_steps'"),
+        ("workers = -1", "wrong 'workers'"),
+        ("def see(self, text): return {'text': text, 'choices': []}", "empty list of actions"),
+        (
+            "def tasks(self): return [{'n': n, 'split': s} for n in range(9) for s in ('train', 'test')]",
+            "share a split",
+        ),
     ],
 )
 def test_a_faulty_class_is_refused_with_the_cause(override, message, tmp_path):

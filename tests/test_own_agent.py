@@ -66,6 +66,15 @@ def test_an_agent_that_scores_itself_needs_no_answers(run, tmp_path):
         run("return label", tasks)
 
 
+def test_each_rerun_of_an_agent_is_another_try_on_the_test_tasks(run):
+    assert [run("return label").test.alpha for _ in range(2)] == [0.05, 0.025]
+
+
+def test_output_that_is_no_string_is_judged_as_json_and_a_process_left_behind_is_not_waited_for(run):
+    tasks = [{"input": f"sort {number}", "answer": f"[{number}, 1]"} for number in range(20)]
+    assert run("os.system('sleep 600 &'); return {'output': [number, 1]}", tasks, timeout=60).test.empty == 1
+
+
 FAULTS = {
     "raise ConnectionError": "ConnectionError|status 1",
     "os._exit(3)": "status 3",

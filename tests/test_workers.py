@@ -94,6 +94,36 @@ def test_what_is_no_observation_pauses(returned, tmp_path):
         run(tmp_path, f"def step(self, action): return {returned}", workers=1)
 
 
+def test_only_a_played_instance_is_closed_and_a_set_has_one_order_in_every_worker(tmp_path):
+    game = """
+    def see(self, text):
+        self.log = vars(self).get("log") or open(HERE / "orders", "a")
+        return {"text": text, "choices": {"on", "up", "down", "left", "right", "back"}}
+
+    def close(self):
+        self.log.write(" ".join(self.see("")["choices"]) + "\\n")
+        self.log.close()
+    """
+    run(tmp_path, game)
+    orders = (tmp_path / "orders").read_text().splitlines()
+    assert (len(set(orders)), len(orders) > 10) == (1, True)
+
+
+def test_a_task_that_breaks_only_while_its_detours_are_cut_can_be_skipped(tmp_path):
+    game = """
+    def tasks(self):
+        return [{"n": n, "split": "test" if n > 4 else "dev" if n > 2 else "train"} for n in range(10)]
+
+    def during(self, action):
+        assert self.task["n"] != 1 or action != "step 1" or self.room == 2
+    """
+    model = scripted(tmp_path, "def act(request): return f\"step {len(request['messages']) // 2 - 1}\"")
+    with pytest.raises(api.Paused, match="--skip t2"):
+        api.evolve("rsea", corridor(tmp_path, game), model, settings={"generations": 1})
+    assert api.log("r1")[-1].target == "REWRITE"
+    assert api.resume(skip=["t2"]).status == "finished"
+
+
 def is_running(pid):
     return subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout[:1] not in ("", "Z")
 

@@ -13,6 +13,7 @@ from evogate.envs.games.game import Counts, Game, Rules
 from evogate.envs.protocol import SPLIT_NAMES, Observation, Task
 
 MAX_TASKS = 100_000
+ABOUT = ("type", "group", "split")
 
 
 class Seen(Frozen):
@@ -36,6 +37,7 @@ class Custom(Game):
                 "and step(action)."
             )
         self._game: Any = self._make()
+        self._playing = False
         stated = {name: getattr(self._game, name) for name in Rules.model_fields if hasattr(self._game, name)}
         try:
             self.rules = Rules(**{"max_steps": 20, "replayable": False, **stated, "fingerprint": loaded.fingerprint})
@@ -57,17 +59,21 @@ class Custom(Game):
         except (TypeError, ValueError) as error:
             raise InputError(f"Task {number} of {self._name} is not JSON ({error}). Use dicts and lists.") from error
         known = data if isinstance(data, dict) else {}
-        split = str(known.get("split", "")).lower()
+        fields = {name: "" if known.get(name) is None else str(known[name]) for name in ("input", *ABOUT)}
+        split = fields.pop("split").strip().lower()
         if split and split not in SPLIT_NAMES:
             raise InputError(f"Task {number} of {self._name} has the split {split!r}. Use evolve, validate or test.")
-        fields = {name: str(known.get(name, "")) for name in ("input", "type", "group")}
+        # Without its group and split, so that the same task in two splits is seen as a duplicate.
+        data = {key: value for key, value in known.items() if key not in ABOUT[1:]} if known else data
         return Task(id=f"t{number}", split=SPLIT_NAMES.get(split), data={"task": data}, **fields)
 
     def reset(self, task: Task, seed: int) -> Observation:
         assert isinstance(task.data, dict)
         self.close()
         self._game, self._score = self._make(), 0.0  # a new one, so that no episode can leave a trace in the next
-        return self._observation("reset", self._game.reset(task.data["task"], seed), goal=task.input)
+        first = self._game.reset(task.data["task"], seed)
+        self._playing = True
+        return self._observation("reset", first, goal=task.input)
 
     def step(self, action: str) -> Observation:
         return self._observation("step", self._game.step(action))
@@ -83,7 +89,8 @@ class Custom(Game):
         return Observation(seen.text, seen.choices, self._score, seen.done, seen.feedback, goal=goal)
 
     def close(self) -> None:
-        if hasattr(self._game, "close"):
+        playing, self._playing = self._playing, False
+        if playing and hasattr(self._game, "close"):
             self._game.close()
 
 

@@ -29,7 +29,7 @@ class Rules(Frozen):
     max_steps: int = Field(ge=1)
     replayable: bool
     """Whether the same task, seed and actions always give the same observations."""
-    workers: int | None = None
+    workers: int | None = Field(default=None, ge=1, le=16)
     """The most copies that run by default, if each is heavy."""
     one_game: bool = False
     """Whether the tasks are only seeds of a single game."""

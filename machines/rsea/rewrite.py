@@ -22,6 +22,8 @@ from evogate.models.protocol import Request
 
 PROMPTS = Prompts(__file__)
 LESSON_TOKENS = 64
+EXAMPLE_THINGS = {"barge", "canal", "dinghy", "gate", "sluice", "water"}
+"""Of the example in tactic.jinja. Small writers carry them over into lessons on other things."""
 
 
 class Condition(Frozen):
@@ -133,10 +135,8 @@ def _skill(written: Condition | Rule, topic: Topic) -> str:
 def _flaw(written: Frozen, request: Request, episodes: Sequence[Episode], tools: Tools[Settings]) -> Fault | None:
     (text,) = written.model_dump().values()
     interactive = Ability.STEPS in tools.abilities
-    if interactive:
-        _, shown, said, own = (_words(message.content) for message in request.messages)
-        if _words(text) & shown & said - own:  # the things that only the prompt's example has
-            return Fault.COPIED
+    if interactive and _words(text) & EXAMPLE_THINGS - _words(request.messages[-1].content):
+        return Fault.COPIED
     general = interactive or isinstance(written, Strategy)
     return Fault.SPECIFIC if general and _retells_a_task(text, episodes, tools.instruction) else None
 
