@@ -14,8 +14,8 @@ from evogate.envs.protocol import Split
 from evogate.envs.questions import QuestionsConfig
 from evogate.envs.taskfile import FileOptions, TaskSource, load_tasks
 
-GAME_SPLIT = (60, 24, 80)
-"""For games that can make any number of tasks. An episode costs ten times as much as a question."""
+GAME_SPLIT = (24, 20, 60)
+"""For games that can make any number of tasks. An episode costs as much as ten questions or more."""
 ONE_GAME_TEMPERATURE = 0.7
 """At 0, every seed of one game could give the same episode, which counts once and proves nothing."""
 GAME_OPTIONS = ("max_steps", "show_actions", "allow_loops")

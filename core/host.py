@@ -13,11 +13,12 @@ from evogate.core.errors import Breakdown, InputError, describe
 from evogate.core.worker import CLOSING_SECONDS, kill_group
 
 
-def listen(pipe: IO[bytes], calls: SimpleQueue[Any]) -> None:
+def listen(pipe: IO[bytes], calls: SimpleQueue[Any], dismissed: threading.Event) -> None:
     """On a thread of its own, so that evogate's end is noticed in the middle of a call too."""
     with suppress(EOFError, pickle.UnpicklingError):
-        while True:
-            calls.put(pickle.load(pipe))
+        while call := pickle.load(pipe):
+            calls.put(call)
+        dismissed.set()
     calls.put(None)
     time.sleep(CLOSING_SECONDS)
     kill_group(os.getpid())
@@ -41,7 +42,8 @@ def serve(calls: SimpleQueue[Any], pipe: IO[bytes]) -> None:
             pipe.flush()
     finally:
         if hosted:
-            hosted.close()
+            with suppress(Exception):  # its fault has been reported, or no longer matters
+                hosted.close()
 
 
 def main() -> None:
@@ -50,11 +52,14 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     calls: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=listen, args=(incoming, calls), daemon=True).start()
+    dismissed = threading.Event()
+    threading.Thread(target=listen, args=(incoming, calls, dismissed), daemon=True).start()
     try:
         serve(calls, outgoing)
     finally:
-        kill_group(os.getpid())
+        # A dismissed worker ends as any program does, with its files flushed, and evogate clears up after it.
+        if not dismissed.is_set():
+            kill_group(os.getpid())
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ class Worker:
         )
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="worker")
         self._last: Future[Any] | None = None
-        self._timed_out = False
+        self._timed_out = self._killed = False
 
     @property
     def is_ready(self) -> bool:
@@ -67,7 +67,7 @@ class Worker:
             pickle.dump((self._make, method, arguments), stdin)
             stdin.flush()
             outcome, value = pickle.load(stdout)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             status = self._kill()
             slow = f"gave no answer in {self._timeout:g} seconds (see --timeout)"
             outcome, value = "failed", slow if self._timed_out else f"crashed with status {status}"
@@ -83,21 +83,25 @@ class Worker:
         self._kill()
 
     def _kill(self) -> int:
-        kill_group(self._process.pid)
+        if self._process.returncode is None or not self._killed:  # once it is gone, its number may be another's
+            kill_group(self._process.pid)
+        self._killed = True
         return self._process.wait()
 
     def hang_up(self) -> None:
         """Let the process begin to end, so that many can do so side by side."""
         if self._last and not self._last.done():
             self._kill()
-        with suppress(OSError):
-            assert self._process.stdin is not None
-            self._process.stdin.close()
+        self._dismiss()
+
+    def _dismiss(self) -> None:
+        assert self._process.stdin is not None
+        with suppress(OSError, ValueError), self._process.stdin as stdin:
+            pickle.dump(None, stdin)
 
     def _end(self) -> None:
-        with suppress(OSError, subprocess.TimeoutExpired):
-            assert self._process.stdin is not None
-            self._process.stdin.close()
+        self._dismiss()
+        with suppress(subprocess.TimeoutExpired):
             self._process.wait(CLOSING_SECONDS)
         self._kill()
 

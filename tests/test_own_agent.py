@@ -75,6 +75,11 @@ def test_output_that_is_no_string_is_judged_as_json_and_a_process_left_behind_is
     assert run("os.system('sleep 600 &'); return {'output': [number, 1]}", tasks, timeout=60).test.empty == 1
 
 
+def test_an_agent_ends_in_good_order_with_its_files_flushed(run, tmp_path):
+    run("agent.log = getattr(agent, 'log', None) or open(HERE / 'log', 'a'); agent.log.write('x'); return label")
+    assert len((tmp_path / "log").read_text()) == len(given(tmp_path))
+
+
 FAULTS = {
     "raise ConnectionError": "ConnectionError|status 1",
     "os._exit(3)": "status 3",
