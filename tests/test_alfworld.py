@@ -1,4 +1,4 @@
-"""ALFWorld's real games. EVOGATE_ALL_GAMES=1 plays all 134 unseen ones, which takes about 6 minutes."""
+"""ALFWorld's real games. EVOGATE_ALL_GAMES=1 plays all 134 unseen ones, which takes about 20 minutes."""
 
 import json
 import os
