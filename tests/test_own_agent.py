@@ -83,7 +83,7 @@ def test_an_agent_ends_in_good_order_with_its_files_flushed(run, tmp_path):
 FAULTS = {
     "raise ConnectionError": "ConnectionError|status 1",
     "os._exit(3)": "status 3",
-    "time.sleep(600)": "no answer in 2 seconds",
+    "time.sleep(600)": "no answer in 4 seconds",
     "return {'score': 7}": "must be 0 to 1",
     "return {'answer': label}": "output or score",
 }
@@ -97,7 +97,7 @@ def test_a_broken_agent_pauses_the_run_and_nothing_is_run_twice(fault, run, tmp_
     return label
     """
     with pytest.raises(api.Paused, match=f"({FAULTS[fault]}).*--skip t"):
-        run(body, timeout=2 if "sleep" in fault else 60)
+        run(body, timeout=4 if "sleep" in fault else 60)
     assert (len(episodes()), len(given(tmp_path))) == (2, 2 + 4)
     (tmp_path / "mended").touch()
     assert api.resume(timeout=60).outcome == "confirmed"

@@ -161,7 +161,7 @@ def test_a_change_in_a_file_that_the_model_imports_is_a_change_of_model(tmp_path
 
 STOPS_IN_ROOM_TWO = """
 def act(request):
-    assert request["messages"][-1]["content"] != "room 2" or (HERE / "mended").exists()
+    assert not request["messages"][-1]["content"].startswith("room 2") or (HERE / "mended").exists()
     with open(HERE / "calls.jsonl", "a") as log:
         log.write(json.dumps(request) + "\\n")
     return "on"

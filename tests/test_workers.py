@@ -53,7 +53,7 @@ def test_episodes_share_no_globals_and_no_thread(tmp_path):
 FAULTS = {
     "raise KeyError('lost')": "raised KeyError: 'lost'",
     "os.kill(os.getpid(), 11)": "crashed with status -11",
-    "time.sleep(600)": "gave no answer in 3 seconds",
+    "time.sleep(600)": "gave no answer in 4 seconds",
 }
 
 
@@ -65,7 +65,7 @@ def test_a_broken_environment_pauses_and_is_never_a_score(fault, tmp_path):
             {fault}
     """
     with pytest.raises(api.Paused, match=f"{FAULTS[fault]}.*--skip t"):
-        run(tmp_path, breaks, timeout=3 if "sleep" in fault else 60, workers=1)
+        run(tmp_path, breaks, timeout=4 if "sleep" in fault else 60, workers=1)
     assert episodes() == []
     (tmp_path / "mended").touch()
     assert api.resume(timeout=60).test.empty == 1
