@@ -60,7 +60,9 @@ class Referee:
         self._game = game = KINDS[kind](argument)
         self.describe, self.tasks, self.close = game.describe, game.tasks, game.close
 
-    def reset(self, task: Task, seed: int) -> Observation:
+    def reset(self, task: Task, seed: int, fingerprint: str) -> Observation:
+        if self._game.rules.fingerprint != fingerprint:  # a worker that starts late loads the code anew
+            raise Breakdown("was edited while the run went on")
         first = self._checked(self._game.reset(task, seed))
         if first.done:
             raise Breakdown("began an episode that is already done, or that has an empty list of actions")
@@ -108,7 +110,7 @@ class Interactive:
         self.at_once = workers or rules.workers
 
     def world(self, task: Task, seed: int) -> "Seat":
-        return Seat(self._workers, task, seed)
+        return Seat(self._workers, task, seed, self.fingerprint)
 
     def close(self) -> None:
         self._workers.close()
@@ -117,12 +119,12 @@ class Interactive:
 class Seat:
     """An episode's hold on a worker."""
 
-    def __init__(self, workers: Workers, task: Task, seed: int) -> None:
+    def __init__(self, workers: Workers, task: Task, seed: int, fingerprint: str) -> None:
         self._workers, self._worker = workers, workers.take()
-        self._task, self._seed = task, seed
+        self._start = (task, seed, fingerprint)
 
     def reset(self) -> Future[Observation]:
-        return self._worker.call("reset", self._task, self._seed)
+        return self._worker.call("reset", *self._start)
 
     def step(self, action: str) -> Future[Observation]:
         return self._worker.call("step", action)
@@ -144,7 +146,7 @@ def load_game(spec: str, counts: Counts, max_steps: int | None, timeout: float) 
         try:
             rules: Rules = worker.call("describe").result()
             tasks: list[Task] = worker.call("tasks", counts).result()
-            first: Observation = worker.call("reset", tasks[0], 0).result()
+            first: Observation = worker.call("reset", tasks[0], 0, rules.fingerprint).result()
         except Breakdown as breakdown:
             raise InputError(f"Cannot start: {breakdown}. Mend that first.") from breakdown
     chars = len(first.goal + first.text + ", ".join(first.choices or ()))

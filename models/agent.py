@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 from pathlib import Path
@@ -49,19 +49,19 @@ class Runner:
     def __init__(self, spec: str) -> None:
         if spec.startswith(usercode.PREFIX):
             function = usercode.load_function(spec)
-            self._call, self._fingerprint = function.call, function.fingerprint
+            self._call = function.call
+            self.fingerprint: Callable[[], str] = lambda: function.fingerprint
         elif spec.startswith(COMMAND):
             words = _words(spec)
             scripts = [Path(word) for word in words if os.path.isfile(word) and _is_code(Path(word))]
-            hashes = [hashlib.sha256(script.read_bytes()).hexdigest() for script in scripts]
-            self._call, self._fingerprint = partial(_command, words), digest_of(words, hashes)
+            self._call = partial(_command, words)
+            self.fingerprint = lambda: digest_of(words, [hashlib.sha256(s.read_bytes()).hexdigest() for s in scripts])
         else:
             raise InputError(f"'{spec}' names no agent. Write it as py:FILE:FUNCTION or cmd:COMMAND.")
 
-    def fingerprint(self) -> str:
-        return self._fingerprint
-
-    def run(self, given: dict[str, JsonValue]) -> Outcome:
+    def run(self, given: dict[str, JsonValue], fingerprint: str) -> Outcome:
+        if self.fingerprint() != fingerprint:
+            raise Breakdown("was edited while the run went on")
         returned = self._call(given)
         fields: Any = {"output": returned} if isinstance(returned, str) else returned
         if not isinstance(fields, Mapping) or (fields.get("output") is None and fields.get("score") is None):
@@ -153,7 +153,7 @@ class AgentBackbone(Backbone):
                     "choices": choices,
                     "seed": request.seed,
                 }
-                self._running[worker.call("run", given)] = (ticket, request, worker)
+                self._running[worker.call("run", given, self.fingerprint)] = (ticket, request, worker)
             replies = []
             for future in wait(self._running, return_when=FIRST_COMPLETED).done:
                 ticket, request, worker = self._running.pop(future)

@@ -104,6 +104,12 @@ def test_a_broken_agent_pauses_the_run_and_nothing_is_run_twice(fault, run, tmp_
     assert len(given(tmp_path)) - 4 == sql("SELECT count(*) FROM call WHERE NOT reused AND key GLOB '*/t*'")[0][0]
 
 
+def test_an_agent_that_is_edited_in_mid_run_is_not_mixed_with_the_old_one(run):
+    with pytest.raises(api.Paused, match="was edited while the run went on"):
+        run("Path(__file__).write_text('def agent(task): return str(task)'); os._exit(1)")
+    assert episodes() == []
+
+
 def test_a_changed_agent_is_refused_on_resume(run, tmp_path):
     with pytest.raises(api.Paused):
         run("raise OSError")

@@ -124,6 +124,12 @@ def test_a_task_that_breaks_only_while_its_detours_are_cut_can_be_skipped(tmp_pa
     assert api.resume(skip=["t2"]).status == "finished"
 
 
+def test_an_environment_that_is_edited_in_mid_run_is_not_mixed_with_the_old_one(tmp_path):
+    edits = "def during(self, action): Path(__file__).write_text(Path(__file__).read_text() + '#'); os._exit(1)"
+    with pytest.raises(api.Paused, match="was edited while the run went on"):
+        run(tmp_path, edits, workers=1)
+
+
 def is_running(pid):
     return subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout[:1] not in ("", "Z")
 
