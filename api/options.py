@@ -34,9 +34,6 @@ def _path_as_text(value: object) -> object:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-Workers = Annotated[int | None, Field(ge=1, le=WIDTH)]
-
-
 class Options(FileOptions, ActorSettings, ModelOptions):
     """The keywords of `evolve`. Each is the command-line option of the same name."""
 
@@ -54,7 +51,7 @@ class Options(FileOptions, ActorSettings, ModelOptions):
     reuse: bool = True
     agent: str | None = None
     max_steps: int | None = Field(None, ge=1, le=10_000)
-    workers: Workers = None
+    workers: int | None = Field(None, ge=1, le=WIDTH)
 
     def part(self, kind: type[F]) -> F:
         return kind(**{name: getattr(self, name) for name in kind.model_fields})

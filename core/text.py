@@ -5,6 +5,8 @@ from bisect import bisect_right
 from collections.abc import Callable
 
 GAP = "[...]"
+MAX_FEEDBACK_CHARS = 10_000
+"""From a scorer, an environment or the user's agent."""
 
 
 def words(text: str) -> set[str]:

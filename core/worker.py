@@ -121,6 +121,17 @@ class Workers:
         self._idle: list[Worker] = []
         self._all: list[Worker] = []
 
+    def first_answer(self, method: str) -> Any:
+        """Ask the first worker about itself. If it cannot answer, no process is left."""
+        worker = self.take()
+        try:
+            answer = worker.call(method).result()
+        except BaseException:
+            self.close()
+            raise
+        self.give_back(worker)
+        return answer
+
     def take(self) -> Worker:
         while self._idle and not self._idle[-1].is_ready:
             self.give_back(self._idle.pop())

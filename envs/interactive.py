@@ -8,12 +8,13 @@ from functools import partial
 from typing import NamedTuple, TypeGuard
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.text import MAX_FEEDBACK_CHARS
 from evogate.core.values import Frozen, storable
 from evogate.core.worker import Worker, Workers
 from evogate.envs.games import alfworld, custom, gym, jericho, miniwob, textworld, twx
 from evogate.envs.games.game import Counts, Game, Rules
 from evogate.envs.protocol import Ability, Observation, Task
-from evogate.envs.scorers import MAX_FEEDBACK_CHARS, folded
+from evogate.envs.scorers import folded
 
 KINDS: dict[str, Callable[[str], Game]] = {
     "alfworld": alfworld.Alfworld,
@@ -96,13 +97,7 @@ class Interactive:
 
     def __init__(self, config: GameConfig, workers: int | None, timeout: float) -> None:
         self._workers = Workers(partial(_worker, config, timeout))
-        worker = self._workers.take()
-        try:
-            rules: Rules = worker.call("describe").result()
-        except BaseException:
-            self.close()
-            raise
-        self._workers.give_back(worker)
+        rules: Rules = self._workers.first_answer("describe")
         self.fingerprint = rules.fingerprint
         self.abilities = frozenset([Ability.STEPS, *[Ability.REPLAY] * rules.replayable])
         self.briefing = f"Reply with one action, and nothing else. {rules.briefing}".strip()

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evogate.core.errors import Breakdown
+from evogate.core.text import MAX_FEEDBACK_CHARS
 from evogate.core.usercode import UserFunction
 from evogate.core.values import storable
 from evogate.envs.protocol import Task
@@ -19,7 +20,6 @@ from evogate.envs.protocol import Task
 MAX_LABELS = 500
 MAX_LABEL_CHARS = 80
 MAX_NUMERIC_LABELS = 12
-MAX_FEEDBACK_CHARS = 10_000
 
 _DIGITS = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 _NUMBER = re.compile(rf"(?:(?<![\w)])([-+]))?[$€£]?({_DIGITS})(?:/(0*[1-9]\d*))?")

@@ -17,7 +17,7 @@ from pydantic import Field, JsonValue, ValidationError
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
-from evogate.core.text import shortened
+from evogate.core.text import MAX_FEEDBACK_CHARS, shortened
 from evogate.core.values import Frozen, digest_of, storable
 from evogate.core.worker import Worker, Workers
 from evogate.models.protocol import MAX_REPLY_CHARS, Backbone, ModelOptions, Queue, Replies, Reply, Request
@@ -25,7 +25,6 @@ from evogate.models.python import DEFAULT_WINDOW
 
 COMMAND = "cmd:"
 MAX_TRACE_CHARS = 20_000
-MAX_FEEDBACK_CHARS = 10_000
 
 
 class AgentConfig(Frozen):
@@ -132,13 +131,7 @@ class AgentBackbone(Backbone):
         name, make = f"the agent {config.spec}", partial(Runner, config.spec)
         self._workers = Workers(lambda: Worker(name, make, folder=config.folder, timeout=options.timeout))
         self._running: dict[Future[Outcome], tuple[int, Request, Worker]] = {}
-        worker = self._workers.take()
-        try:
-            self.fingerprint = worker.call("fingerprint").result()
-        except BaseException:
-            self.close()
-            raise
-        self._workers.give_back(worker)
+        self.fingerprint = self._workers.first_answer("fingerprint")
 
     def complete(self, queue: Queue) -> Replies:
         """After a failure the runs under way may finish, since each can be dear."""

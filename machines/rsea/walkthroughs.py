@@ -23,6 +23,9 @@ def revised(tools: Tools[Settings], playbook: Sequence[Play], episodes: Sequence
         if (cases := tools.cases(episode)) and Guidance(cases=cases).tokens(tools.count) <= longest
     ]
     pool = {play: play.how for play in (*new, *reversed(playbook)) if isinstance(play.how, Walkthrough)}
+    # Half a solution teaches the agent to stop halfway, so it stays only where there is no whole one.
+    best = {play.topic: pool[play].score for play in sorted(pool, key=lambda play: pool[play].score)}
+    pool = {play: how for play, how in pool.items() if how.score == best[play.topic]}
     chosen: list[Play] = []
     shown: set[str] = set()
     while pool:
@@ -30,9 +33,7 @@ def revised(tools: Tools[Settings], playbook: Sequence[Play], episodes: Sequence
         shown |= _words(pool.pop(play).cases)
         chosen.append(play)
         full = Counter(play.topic for play in chosen)
-        # Half a solution teaches the agent to stop halfway, so it stays only where there is no whole one.
-        best = {play.topic: play.how.score for play in reversed(chosen) if isinstance(play.how, Walkthrough)}
-        pool = {p: how for p, how in pool.items() if full[p.topic] < most and how.score >= best.get(p.topic, 0)}
+        pool = {play: how for play, how in pool.items() if full[play.topic] < most}
     return chosen[::-1]
 
 
