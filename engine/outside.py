@@ -48,7 +48,7 @@ class Outside:
                 raise OutOfBudget(limit)
 
     def play(
-        self, context: Context, tasks: Sequence[Task], doing: str, explore: float = 0
+        self, context: Context, tasks: Sequence[Task], doing: str, explore: float = 0.0
     ) -> dict[str, tuple[str, Episode]]:
         """Each task's episode with its key, in the tasks' order. ``explore`` is the least temperature to act at."""
         actor = self.setup.actor.at(max(explore, self.setup.config.actor.temperature))

@@ -42,7 +42,7 @@ class Tools(Generic[S]):
         tasks = {task.id: task for task in self._setup.tasks(split)}
         return list(tasks.values()) if ids is None else [tasks[id] for id in ids]
 
-    def rollout(self, context: Context, ids: Sequence[str] | None = None, *, explore: float = 0) -> Rollout:
+    def rollout(self, context: Context, ids: Sequence[str] | None = None, *, explore: float = 0.0) -> Rollout:
         """Play evolve tasks, by default all, at a temperature of at least ``explore``."""
         played = self._outside.play(context, self._tasks(Split.EVOLVE, ids), "playing evolve tasks", explore)
         return Rollout(
