@@ -72,14 +72,15 @@ def _download(repository: str, wanted: str, folder: Path, watcher: Watcher) -> C
 
     source = Repository(repository, watcher)
     ggufs = [file for file in source.files if file.endswith(".gguf") and "mmproj" not in file]
-    quant, file = _choose_gguf(repository, ggufs, wanted) if ggufs else (wanted or PREFERRED[0], None)
+    converted = wanted or ("F16" if source.embeds else PREFERRED[0])  # an embedder is small enough to stay exact
+    quant, file = _choose_gguf(repository, ggufs, wanted) if ggufs else (converted, None)
     path = folder / f"{folder.name.partition('--')[2]}-{quant}.gguf"
     if not _cached(path):
         partial = path.with_suffix(".partial")
         if file:
             _link(source.download(file).resolve(), partial)
         elif quant in QUANTS:
-            convert(source.download_llama(INSTEAD), partial, quant, watcher)
+            convert(source.download_convertible(INSTEAD), partial, quant, watcher)
         else:
             raise InputError(f"Cannot quantize to {quant}. Choose from {', '.join(QUANTS)}.")
         with partial.open("rb") as stream:

@@ -1,12 +1,14 @@
-"""A Python function as the model."""
+"""A Python function as the model, or as the embedder."""
 
 import copy
 import os
 import time
+from collections.abc import Sequence
 
 from evogate.core.errors import Breakdown, describe
 from evogate.core.usercode import UserFunction
 from evogate.core.values import digest_of, storable
+from evogate.models.embedding import Embedder
 from evogate.models.protocol import WIDTH, Backbone, ModelOptions, Queue, Replies, Reply, Request
 
 DEFAULT_WINDOW = 32_768
@@ -60,3 +62,16 @@ class PythonBackbone(Backbone):
             prompt_tokens=self.count_prompt(request.messages),
             reply_tokens=min(request.max_tokens, -(-len(text) // 3)),
         )
+
+
+class PythonEmbedder(Embedder):
+    def __init__(self, function: UserFunction) -> None:
+        self._function = function.call
+        self.spec = self.description = function.spec
+        self.fingerprint = function.fingerprint
+
+    def raw(self, texts: Sequence[str]) -> object:
+        try:
+            return self._function(list(texts))
+        except (Exception, SystemExit) as error:
+            raise Breakdown(f"the embedder {self.spec} raised {describe(error)}") from error

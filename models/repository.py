@@ -14,6 +14,7 @@ from evogate.core.errors import EvogateError, InputError, describe
 from evogate.core.watch import Watcher
 
 DESCRIPTIONS = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
+SENTENCE_FILES = ("modules.json", "sentence_bert_config.json", "1_Pooling/config.json")
 
 
 class Repository:
@@ -43,18 +44,24 @@ class Repository:
         with self._explained():
             return Path(hf.hf_hub_download(self._name, file, revision=self.revision, tqdm_class=Bar))
 
-    def download_llama(self, instead: str) -> Path:
-        """The folder of a Llama-architecture model. Any other is refused before its weights are fetched."""
+    @property
+    def embeds(self) -> bool:
+        """Whether it is a sentence-transformers model."""
+        return set(SENTENCE_FILES) <= set(self.files)
+
+    def download_convertible(self, instead: str) -> Path:
+        """The folder of a model that can be converted. Any other is refused before its weights are fetched."""
         weights = [file for file in self.files if file.startswith("model") and file.endswith(".safetensors")]
         if not weights or not {"config.json", "tokenizer.json"} <= set(self.files):
             raise InputError(f"{self._name} has neither a GGUF file nor safetensors with a tokenizer. {instead}")
         config = self.download("config.json")
         architecture = json.loads(config.read_bytes()).get("model_type", "unknown")
-        if architecture != "llama":
+        if architecture != ("bert" if self.embeds else "llama"):
             raise InputError(
-                f"{self._name} has the {architecture} architecture, and evogate converts only Llama. {instead}"
+                f"{self._name} has the {architecture} architecture, and evogate converts only Llama chat models "
+                f"and BERT sentence-transformers. {instead}"
             )
-        for file in [*(file for file in DESCRIPTIONS if file in self.files), *weights]:
+        for file in [*(file for file in (*DESCRIPTIONS, *SENTENCE_FILES) if file in self.files), *weights]:
             self.download(file)
         return config.parent
 

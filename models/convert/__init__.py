@@ -1,1 +1,1 @@
-"""Converting a Llama-architecture safetensors model to a quantized GGUF file, without torch."""
+"""Converting a Llama or BERT safetensors model to a quantized GGUF file, without torch."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import llama_cpp as lc
 
 from evogate.core.errors import InputError
-from evogate.models.convert.weights import write_gguf
+from evogate.models.convert import bert, weights
 from evogate.models.hub import INSTEAD
 from evogate.models.llama.native import complaint, start_library
 
@@ -28,6 +28,8 @@ def quantize(source: Path, target: Path, quant: str) -> None:
 
 def main(folder: Path, target: Path, quant: str) -> None:
     full = target.with_suffix(".f16")
+    is_bert = json.loads((folder / "config.json").read_bytes())["model_type"] == "bert"
+    write_gguf = (bert if is_bert else weights).write_gguf
     try:
         write_gguf(folder, full, lambda done, total: say(doing="converting tensors", done=done, total=total))
     except InputError as error:

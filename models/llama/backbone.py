@@ -1,6 +1,5 @@
 """A GGUF model as a backbone, with continuous batching."""
 
-import hashlib
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from evogate.core.errors import Breakdown, InputError
 from evogate.models.llama.cache import Cache, Slot
 from evogate.models.llama.chat import Chat
 from evogate.models.llama.decoding import Decoders
-from evogate.models.llama.native import CacheFull, Logits, Native
+from evogate.models.llama.native import CacheFull, Logits, Native, checked_hash
 from evogate.models.protocol import WIDTH, Backbone, Message, ModelOptions, Queue, Replies, Reply, Speed
 
 
@@ -29,7 +28,7 @@ class LlamaBackbone(Backbone):
 
     def __init__(self, path: Path, options: ModelOptions, *, spec: str, sha256: str | None = None) -> None:
         self.spec = spec
-        self.fingerprint = self.reuse_key = _checked_hash(path, sha256)
+        self.fingerprint = self.reuse_key = checked_hash(path, sha256)
         self._native = native = Native(path, options)
         try:
             self._chat = Chat(native)
@@ -145,20 +144,3 @@ class LlamaBackbone(Backbone):
 
     def close(self) -> None:
         self._native.close()
-
-
-def _checked_hash(path: Path, expected: str | None) -> str:
-    try:
-        with path.open("rb") as file:
-            if file.read(4) != b"GGUF" and expected is None:
-                raise InputError(f"{path} is not a GGUF file. Name a .gguf model, or hf:ORG/NAME.")
-            file.seek(0)
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(
-            f"Cannot read the model {path}: {error.strerror}. "
-            "MODEL is a GGUF file, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION."
-        ) from error
-    if expected not in (None, sha256):
-        raise InputError(f"The cached model {path} is damaged. Delete that file, and it is fetched again.")
-    return sha256

@@ -1,6 +1,7 @@
 """The calls into llama.cpp that load a model and evaluate a batch."""
 
 import ctypes
+import hashlib
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -50,6 +51,27 @@ def complaint() -> str:
     return first
 
 
+def checked_hash(path: Path, expected: str | None) -> str:
+    try:
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF" and expected is None:
+                raise InputError(f"{path} is not a GGUF file. Name a .gguf model, or hf:ORG/NAME.")
+            file.seek(0)
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the model {path}: {error.strerror}. "
+            "MODEL is a GGUF file, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION."
+        ) from error
+    if expected not in (None, sha256):
+        raise InputError(f"The cached model {path} is damaged. Delete that file, and it is fetched again.")
+    return sha256
+
+
+def thread_count(options: ModelOptions) -> int:
+    return options.threads or int(joblib.cpu_count(only_physical_cores=True))
+
+
 @dataclass(slots=True)
 class Entry:
     """One token of a batch. Sequences that agree up to it share it."""
@@ -76,7 +98,7 @@ class Native:
         self._abort = False
         self._should_abort = lc.ggml_abort_callback(lambda _: self._abort)
         self._should_load = lc.llama_progress_callback(lambda *_: not self._abort)
-        self.threads: int = options.threads or joblib.cpu_count(only_physical_cores=True)
+        self.threads = thread_count(options)
         self._load(path, options)
         try:
             self._allocate(options)

@@ -6,8 +6,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from evogate.core.errors import Breakdown, InputError, describe
-from evogate.core.values import digest_of, storable
+from evogate.core.errors import Breakdown, describe
+from evogate.core.values import storable
 from evogate.models.protocol import (
     MAX_REPLY_CHARS,
     THINKING_TOKENS,
@@ -33,30 +33,10 @@ class ServerBackbone(Backbone):
     def __init__(self, spec: str, options: ModelOptions) -> None:
         self.spec = spec
         self._client = Client(spec, options.timeout)
-        try:
-            model = self._find_model()
-        except BaseException:
-            self._client.close()
-            raise
+        model, self.fingerprint = self._client.chosen_model()
         self._model, self._owner = model["id"], str(model.get("owned_by", ""))
-        sizes = [(model.get("meta") or {}).get(key) for key in ("n_params", "size")]
-        self.fingerprint = digest_of(self._model, self._owner, sizes)
         self.window = options.window or self._served_window(model) or DEFAULT_WINDOW
         self.description = f"{self._model} at {self._client.base}, window {self.window}"
-
-    def _find_model(self) -> dict[str, Any]:
-        base, wanted = self._client.base, self._client.wanted_model
-        try:
-            models = {model["id"]: model for model in self._client.json(f"{base}/models")["data"] or []}
-        except Breakdown as error:
-            raise Breakdown(f"Cannot list the models: {error}. Start the server, or check its URL.") from None
-        except (LookupError, TypeError) as error:
-            raise InputError(f"{base} is no OpenAI-compatible server: it lists no models. Check the URL.") from error
-        for name in [wanted, f"{wanted}:latest"] if wanted else list(models) if len(models) == 1 else []:
-            if name in models:
-                return dict(models[name])
-        served = ", ".join(list(models)[:20]) or "none"
-        raise InputError(f"Name one of the server's models, as {base}#NAME. It has: {served}.")
 
     def _served_window(self, model: dict[str, Any]) -> int:
         with suppress(Breakdown, LookupError, TypeError, ValueError):

@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 
 from evogate.core.errors import Breakdown, InputError, describe
+from evogate.core.values import digest_of
 
 KEY_VARIABLE = "EVOGATE_API_KEY"
 """A variable of our own: a key meant for one provider must not go to whatever server is named."""
@@ -48,6 +49,30 @@ class Client:
         hint = f"; check {KEY_VARIABLE}" if response.status_code in (401, 403) else ""
         said = " ".join(self._hidden(response.text).split())[:300]
         raise Breakdown(f"the server at {self.base} answered HTTP {response.status_code} ({said}){hint}")
+
+    def chosen_model(self) -> tuple[dict[str, Any], str]:
+        """What the server says of the model that the URL names, and its fingerprint. A failure closes the client."""
+        try:
+            model = self._find_model()
+        except BaseException:
+            self.close()
+            raise
+        sizes = [(model.get("meta") or {}).get(key) for key in ("n_params", "size")]
+        return model, digest_of(model["id"], str(model.get("owned_by", "")), sizes)
+
+    def _find_model(self) -> dict[str, Any]:
+        base, wanted = self.base, self.wanted_model
+        try:
+            models = {model["id"]: model for model in self.json(f"{base}/models")["data"] or []}
+        except Breakdown as error:
+            raise Breakdown(f"Cannot list the models: {error}. Start the server, or check its URL.") from None
+        except (LookupError, TypeError) as error:
+            raise InputError(f"{base} is no OpenAI-compatible server: it lists no models. Check the URL.") from error
+        for name in [wanted, f"{wanted}:latest"] if wanted else list(models) if len(models) == 1 else []:
+            if name in models:
+                return dict(models[name])
+        served = ", ".join(list(models)[:20]) or "none"
+        raise InputError(f"Name one of the server's models, as {base}#NAME. It has: {served}.")
 
     def _hidden(self, text: str) -> str:
         return text.replace(self._key, "***") if self._key else text

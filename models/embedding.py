@@ -1,0 +1,41 @@
+"""What the engine needs from a sentence-embedding model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evogate.core.errors import Breakdown
+
+DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
+MAX_CHARS = 4000
+"""Of a text that is embedded. Sentence models read less than this."""
+
+Vectors = NDArray[np.float32]
+"""A row for each text, of length 1, so that a product of two is their cosine."""
+
+
+class Embedder(ABC):
+    spec: str
+    """How to open this model again."""
+    fingerprint: str
+    """Changes when the model does."""
+    description: str
+
+    @abstractmethod
+    def raw(self, texts: Sequence[str]) -> object:
+        """A list of numbers for each text. A failure raises `Breakdown`."""
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        try:
+            vectors = np.asarray(self.raw([text[:MAX_CHARS] for text in texts]), np.float32)
+        except (TypeError, ValueError):
+            vectors = np.empty(0, np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not vectors.size or not np.isfinite(vectors).all():
+            raise Breakdown(f"the embedder {self.spec} must give one list of numbers for each text, all of one length")
+        scaled: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return scaled
+
+    def close(self) -> None:  # noqa: B027
+        """Free the model."""

@@ -1,0 +1,66 @@
+"""A GGUF embedding model."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import llama_cpp as lc
+import numpy as np
+
+from evogate.core.errors import Breakdown, InputError
+from evogate.models.embedding import Embedder
+from evogate.models.llama.native import checked_hash, complaint, start_library, thread_count
+from evogate.models.protocol import ModelOptions
+
+MAX_WINDOW = 512
+POOLINGS = (lc.LLAMA_POOLING_TYPE_MEAN, lc.LLAMA_POOLING_TYPE_CLS, lc.LLAMA_POOLING_TYPE_LAST)
+
+
+class LlamaEmbedder(Embedder):
+    """It stays on the CPU, and takes one text at a time, so that a vector never depends on its neighbours."""
+
+    def __init__(self, path: Path, options: ModelOptions, *, spec: str, sha256: str | None = None) -> None:
+        self.spec, self.fingerprint = spec, checked_hash(path, sha256)
+        start_library()
+        loading = lc.llama_model_default_params()
+        loading.n_gpu_layers = 0
+        model = lc.llama_model_load_from_file(os.fsencode(path), loading)
+        if not model:
+            raise InputError(f"llama.cpp cannot load {path} ({complaint()}). Get it again, or use another.")
+        self._window = min(MAX_WINDOW, lc.llama_model_n_ctx_train(model))
+        params = lc.llama_context_default_params()
+        params.n_ctx = params.n_batch = params.n_ubatch = self._window
+        params.n_threads = params.n_threads_batch = thread_count(options)
+        params.embeddings = params.no_perf = True
+        context, vocab = lc.llama_init_from_model(model, params), lc.llama_model_get_vocab(model)
+        if not context or not vocab or lc.llama_pooling_type(context) not in POOLINGS:
+            if context:
+                lc.llama_free(context)
+            lc.llama_model_free(model)
+            raise InputError(f"{spec} is no sentence-embedding model. Name one with --embedder, or leave that out.")
+        self._model, self._context, self._vocab = model, context, vocab
+        self._size = lc.llama_model_n_embd(model)
+        self.description = f"{path.name}, {self._size} dimensions"
+
+    def tokenize(self, text: str) -> list[int]:
+        """With the model's marks at its ends. A text past the window loses its end, and keeps the last mark."""
+        data = text.encode()
+        tokens = (lc.llama_token * (4 * len(data) + 8))()  # normalising can lengthen a text
+        count = lc.llama_tokenize(self._vocab, data, len(data), tokens, len(tokens), True, False)
+        whole = list(tokens[: max(0, count)])
+        return whole[: self._window - 1] + whole[self._window - 1 :][-1:]
+
+    def raw(self, texts: Sequence[str]) -> object:
+        vectors = []
+        for tokens in map(self.tokenize, texts):
+            if memory := lc.llama_get_memory(self._context):
+                lc.llama_memory_clear(memory, False)
+            ids = (lc.llama_token * len(tokens))(*tokens)
+            if lc.llama_decode(self._context, lc.llama_batch_get_one(ids, len(ids))):
+                raise Breakdown(f"the embedder {self.spec} failed ({complaint()})")
+            vectors.append(np.ctypeslib.as_array(lc.llama_get_embeddings_seq(self._context, 0), (self._size,)).copy())
+        return vectors
+
+    def close(self) -> None:
+        lc.llama_free(self._context)
+        lc.llama_model_free(self._model)

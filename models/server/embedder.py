@@ -1,0 +1,27 @@
+"""A server's ``/embeddings`` as the embedder."""
+
+from collections.abc import Sequence
+
+from evogate.core.errors import Breakdown, describe
+from evogate.models.embedding import Embedder
+from evogate.models.protocol import ModelOptions
+from evogate.models.server.client import Client
+
+
+class ServerEmbedder(Embedder):
+    def __init__(self, spec: str, options: ModelOptions) -> None:
+        self.spec = spec
+        self._client = Client(spec, options.timeout)
+        model, self.fingerprint = self._client.chosen_model()
+        self._model = model["id"]
+        self.description = f"{self._model} at {self._client.base}"
+
+    def raw(self, texts: Sequence[str]) -> object:
+        answer = self._client.json(f"{self._client.base}/embeddings", {"model": self._model, "input": list(texts)})
+        try:
+            return [row["embedding"] for row in sorted(answer["data"], key=lambda row: row["index"])]
+        except (LookupError, TypeError) as error:
+            raise Breakdown(f"the server at {self._client.base} gave no embeddings ({describe(error)})") from error
+
+    def close(self) -> None:
+        self._client.close()
