@@ -11,6 +11,7 @@ from evogate import examples
 from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import new_setup, opened, stored_splits, task_records, with_skipped
 from evogate.api.result import Result, is_finished, result_of
+from evogate.api.sources import open_source
 from evogate.core.errors import InputError
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
@@ -24,7 +25,7 @@ from evogate.engine.machine import Method
 from evogate.engine.setup import Setup
 from evogate.envs.questions import QuestionsConfig
 from evogate.envs.taskfile import TaskSource
-from evogate.machines.registry import method_named
+from evogate.machines.registry import method_named, method_of
 from evogate.models.protocol import ModelOptions
 
 DEMO: dict[str, Any] = {
@@ -49,10 +50,15 @@ def evolve(
     Raises `InputError` before anything is stored, and `Paused` when a model, agent or environment keeps failing.
     """
     watcher = watcher or Watcher()
-    with (
-        _planned(method, tasks, model, Path(db), watcher, options) as (machine, setup, name, cost),
-        Ledger(Path(db), create=True) as ledger,
-    ):
+    with _planned(method, tasks, model, Path(db), watcher, options) as planned:
+        return driven(*planned, Path(db), watcher)
+
+
+def driven(
+    machine: Method[Any, Any], setup: Setup, name: str | None, cost: estimates.Estimate, db: Path, watcher: Watcher
+) -> Result:
+    """Store a new run, and take it to its end."""
+    with Ledger(db, create=True) as ledger:
         watcher.estimate(cost.calls, cost.tokens, cost.seconds)
         history = ledger.create_run(name, setup.config.model_dump_json(), task_records(setup.splits))
         watcher.started(history.run.name)
@@ -82,7 +88,7 @@ def _planned(
     """The method, setup, name and cost of a new run that has passed every check."""
     machine, given = method_named(method), checked(Options, options, "option")
     Ledger.check_new_run(db, given.name)
-    with new_setup(machine, tasks, model, given, watcher) as setup:
+    with new_setup(machine, lambda: open_source(tasks, given, watcher), model, given, watcher) as setup:
         cost = estimates.estimate(machine, setup)
         if cost.search_afforded < 1:
             watcher.note(f"The budget pays for the test and for about {cost.search_afforded:.0%} of the search.")
@@ -102,6 +108,7 @@ def resume(
     skip: Sequence[str] = (),
     model: str | Path | None = None,
     writer: str | Path | None = None,
+    embedder: str | Path | None = None,
     accept_change: bool = False,
     threads: int | None = None,
     gpu_layers: int | None = None,
@@ -110,7 +117,7 @@ def resume(
 ) -> Result:
     """Take a run to its end, by default the latest unfinished one. A finished run just gives its result.
 
-    ``model`` and ``writer`` say where the same models are now, if they have moved.
+    ``model``, ``writer`` and ``embedder`` say where the same models are now, if they have moved.
     """
     watcher = watcher or Watcher()
     with Ledger(Path(db)) as ledger:
@@ -118,13 +125,14 @@ def resume(
         if is_finished(history):
             return result_of(history)
         stored = RunConfig.model_validate_json(history.run.config)
-        machine = method_named(stored.method)
+        machine = method_of(stored)
         local = {"threads": threads, "gpu_layers": gpu_layers, "timeout": timeout}
         options = stored.model_options.model_dump() | {k: v for k, v in local.items() if v is not None}
         config = stored.model_copy(
             update={
                 "model": os.fspath(model or stored.model),
                 "writer": os.fspath(writer) if writer else stored.writer,
+                "embedder": os.fspath(embedder) if embedder and stored.embedder else stored.embedder,
                 "model_options": checked(ModelOptions, options, "option"),
                 "workers": checked(Options, {"workers": workers}, "option").workers or stored.workers,
             }
@@ -155,7 +163,7 @@ def _latest(ledger: Ledger) -> History:
 def _accept_or_refuse(stored: RunConfig, now: RunConfig, recorder: Recorder, accept: bool) -> None:
     accepted = {event.detail for event in recorder.history.events() if event.kind == "changed"}
     source = now.environment.scorer if isinstance(now.environment, QuestionsConfig) else now.environment.spec
-    names = {"model": now.model, "writer": now.writer, "agent": now.agent and now.agent.spec}
+    names = {"model": now.model, "writer": now.writer, "embedder": now.embedder, "agent": now.agent and now.agent.spec}
     names |= {"scorer": source, "environment": source, "prompts": "evogate's own"}
     for what, fingerprint in now.fingerprints.items():
         before = stored.fingerprints.get(what, "none")

@@ -43,6 +43,7 @@ class Options(FileOptions, ActorSettings, ModelOptions):
     split_seed: int = 0
     gate: Gate = Gate.CONFIRM
     writer: Annotated[str | None, BeforeValidator(_path_as_text)] = None
+    embedder: Annotated[str | None, BeforeValidator(_path_as_text)] = None
     settings: Mapping[str, Any] = {}
     """The method's own settings."""
     max_calls: int | None = Field(None, ge=1)

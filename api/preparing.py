@@ -2,14 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from evogate.api.options import Options, checked
-from evogate.api.sources import open_source
+from evogate.api.sources import Source
 from evogate.core.errors import InputError
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
@@ -28,21 +28,24 @@ from evogate.envs.interactive import Interactive
 from evogate.envs.protocol import Environment, Split, Task
 from evogate.envs.questions import Questions, QuestionsConfig
 from evogate.envs.scorers import folded
-from evogate.envs.taskfile import TaskSource
+from evogate.machines import evaluation
 from evogate.models.agent import AgentBackbone, AgentConfig
-from evogate.models.opening import open_backbone
+from evogate.models.embedding import DEFAULT_EMBEDDER
+from evogate.models.opening import open_backbone, open_embedder
 from evogate.models.protocol import ModelOptions
 
 
 @contextmanager
 def new_setup(
-    method: Method[Any, Any], tasks: TaskSource, model: str | Path, options: Options, watcher: Watcher
+    method: Method[Any, Any], open_source: Callable[[], Source], model: str | Path, options: Options, watcher: Watcher
 ) -> Iterator[Setup]:
     """What is cheap to check is checked before a model is fetched."""
     if not isinstance(model, str | os.PathLike):
         raise InputError("The model is a GGUF path, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION.")
     settings = checked(method.settings, options.settings, f"{method.name} setting")
-    source = open_source(tasks, options, watcher)
+    if options.embedder and not method.embeds:
+        raise InputError(f"--embedder has no effect on {method.name}, which retrieves nothing. Leave it out.")
+    source = open_source()
     config = RunConfig(
         version=version("evogate"),
         method=method.name,
@@ -57,6 +60,7 @@ def new_setup(
         workers=options.workers,
         model=os.fspath(model),
         writer=options.writer,
+        embedder=(options.embedder or DEFAULT_EMBEDDER) if method.embeds else None,
         model_options=options.part(ModelOptions),
         budget=options.budget(),
         reuse=options.reuse,
@@ -91,10 +95,15 @@ def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher:
             writer = stack.enter_context(closing(open_backbone(config.writer, config.model_options, watcher)))
             watcher.note(f"Writer: {writer.description}.")
             fingerprints["writer"] = writer.fingerprint
-        found = {"model": model.spec, "writer": config.writer and writer.spec, "fingerprints": fingerprints}
-        config = config.model_copy(update=found)
+        embedder = None
+        if config.embedder:
+            embedder = stack.enter_context(closing(open_embedder(config.embedder, config.model_options, watcher)))
+            watcher.note(f"Embedder: {embedder.description}.")
+            fingerprints["embedder"] = embedder.fingerprint
+        found = {"model": model.spec, "writer": config.writer and writer.spec, "embedder": embedder and embedder.spec}
+        config = config.model_copy(update=found | {"fingerprints": fingerprints})
         acting = (AgentActor if agent else ModelActor)(config.actor, environment, agent or model)
-        yield Setup(config, splits, environment, acting, agent or model, writer)
+        yield Setup(config, splits, environment, acting, agent or model, writer, embedder)
 
 
 def _environment(config: RunConfig) -> Environment:
@@ -104,7 +113,7 @@ def _environment(config: RunConfig) -> Environment:
 
 
 def _check(setup: Setup) -> None:
-    for split in Split:
+    for split in [Split.TEST] if setup.config.method == evaluation.NAME else Split:
         for task in setup.splits[split]:
             setup.actor.check_fits(task)
     ending = setup.ending_cost(EMPTY, seconds_a_call=0)
@@ -118,7 +127,9 @@ def _check(setup: Setup) -> None:
 
 def _describe_tasks(tasks: int, setup: Setup) -> str:
     sizes, labels = setup.sizes
-    unused = tasks - sum(sizes.values())
+    if setup.config.method == evaluation.NAME:  # the other splits are those that the context came from
+        sizes = {Split.TEST: sizes[Split.TEST]}
+    unused, option = tasks - sum(sizes.values()), "--split" if len(sizes) > 1 else "--limit"
     if isinstance(source := setup.config.environment, QuestionsConfig):
         kind = f"scorer: {source.scorer}" + f" ({labels} labels)" * (labels > 0)
     else:
@@ -126,7 +137,7 @@ def _describe_tasks(tasks: int, setup: Setup) -> str:
     gain = detectable_gain(len(units(setup.splits[Split.TEST])))
     return (
         f"Tasks: {', '.join(f'{size} {split}' for split, size in sizes.items())}"
-        f"{f', {unused} unused (see --split)' if unused else ''}; {kind}. "
+        f"{f', {unused} unused (see {option})' if unused else ''}; {kind}. "
         f"This test can detect a gain of about {gain * 100:.0f} points or more."
     )
 

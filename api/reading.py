@@ -5,10 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from evogate.api.options import DEFAULT_LEDGER
-from evogate.api.result import Outcome, Result, nomination_in, result_of
+from evogate.api.result import Result, result_of
 from evogate.core.errors import InputError
 from evogate.core.values import Frozen
+from evogate.db.history import History
 from evogate.db.ledger import Ledger
+from evogate.db.records import TransitionRecord
+from evogate.engine.config import RunConfig
+from evogate.engine.ending import BUDGET_SPENT
+from evogate.engine.episode import Episode
+from evogate.machines.registry import method_of
 
 
 class LogEntry(Frozen):
@@ -19,16 +25,6 @@ class LogEntry(Frozen):
     summary: str
     evidence: dict[str, Any]
     hash: str
-
-
-class Export(Frozen):
-    run: str
-    outcome: Outcome
-    """That of this text: a nominee that failed its test is unconfirmed."""
-    context: str
-    messages: list[dict[str, str]]
-    """Exactly what the agent was sent before each task's input."""
-    head: str
 
 
 def runs(*, db: str | Path = DEFAULT_LEDGER) -> list[Result]:
@@ -42,27 +38,30 @@ def show(run: str, *, db: str | Path = DEFAULT_LEDGER) -> Result:
         return result_of(ledger.run(run))
 
 
-def log(run: str, *, db: str | Path = DEFAULT_LEDGER) -> list[LogEntry]:
+def log(run: str, *, db: str | Path = DEFAULT_LEDGER, about: str | None = None) -> list[LogEntry]:
+    """With ``about``, only the steps that touched that entry of the context, each summary saying how."""
     with Ledger(Path(db)) as ledger:
-        records = ledger.run(run).transitions()
+        history = ledger.run(run)
+        records = history.transitions()
+        if about is not None:
+            records = [
+                told for record in records if (told := record._replace(summary=_about(about, record, history))).summary
+            ]
+            if not records:
+                raise InputError(
+                    f"Run {run} has no entry '{about}'. `evogate show {run}` lists them, if its method has any."
+                )
     return [
         LogEntry.model_validate(record._asdict() | {"evidence": json.loads(record.evidence)}, extra="ignore")
         for record in records
     ]
 
 
-def export(run: str, *, db: str | Path = DEFAULT_LEDGER, nominee: bool = False) -> Export:
-    """The context that the run handed out. With ``nominee``, the one it tested, even if that failed."""
-    with Ledger(Path(db)) as ledger:
-        history = ledger.run(run)
-        result, nomination = result_of(history), nomination_in(history.transitions())
-    if result.outcome is None or nomination is None:
-        raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")
-    if nominee and nomination.nominee is None:
-        raise InputError(f"Run {run} has no nominee: no candidate beat the starting agent.")
-    outcome, context, messages = result.outcome, result.context, nomination.messages
-    if outcome == "empty" and nominee and nomination.nominee:
-        outcome, context = "unconfirmed", nomination.nominee.as_text()
-    elif outcome == "empty":
-        messages = nomination.starting_messages
-    return Export(run=run, outcome=outcome, context=context, messages=[m._asdict() for m in messages], head=result.head)
+def _about(entry: str, record: TransitionRecord, history: History) -> str:
+    episodes = [Episode.model_validate_json(stored.body) for stored in history.episodes(record.seq)]
+    tasks = [episode.task for episode in episodes if entry in episode.entries]
+    sentences = [f"It was given to {', '.join(tasks)}."] if tasks else []
+    kind = method_of(RunConfig.model_validate_json(history.run.config)).evidence_of(record.source)
+    if kind and record.trigger != BUDGET_SPENT:
+        sentences += kind.model_validate_json(record.evidence).about(entry)
+    return " ".join(sentences)

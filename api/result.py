@@ -8,10 +8,12 @@ from evogate.db.records import EventRecord, TransitionRecord
 from evogate.engine.budget import Cost
 from evogate.engine.config import RunConfig
 from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination, Trial
+from evogate.engine.machine import Table
 from evogate.engine.selection import mean
 from evogate.engine.splits import units
 from evogate.engine.statistics import ALPHA, detectable_gain
 from evogate.envs.protocol import Split, Task
+from evogate.machines.registry import method_of
 
 Status = Literal["running", "paused", "interrupted", "finished"]
 Outcome = Literal["confirmed", "unconfirmed", "empty"]
@@ -43,6 +45,8 @@ class Result(Frozen):
     """None until the run has finished."""
     context: str
     """The text handed out, which is empty unless the outcome is confirmed or unconfirmed."""
+    view: list[Table]
+    """The method's own tables of what it has learned, such as a library by kind."""
     test: TestResult
     calls: int
     tokens: int
@@ -96,12 +100,15 @@ def result_of(history: History) -> Result:
     if skipped := [event.detail for event in events if event.kind == "skipped"]:
         sentences.append(f"Skipped by the user: {', '.join(skipped)}. On test, those count against the nominee.")
     sentences += [event.detail for event in events if event.kind == "changed"]
+    method = method_of(config)
+    memory = method.memory.model_validate_json(transitions[-1].memory) if transitions else method.memory()
     return Result(
         run=history.run.name,
         method=config.method,
         status=status,
         outcome=outcome,
         context=context,
+        view=method.view(memory) if method.view else [],
         test=test,
         calls=usage.calls,
         tokens=usage.tokens,

@@ -1,16 +1,16 @@
 """From what the user names as tasks to a run's splits and environment."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from evogate.api.options import Options
 from evogate.core.errors import InputError
 from evogate.core.watch import Watcher
 from evogate.engine.actor import ActorSettings
-from evogate.engine.splits import Splits, split_tasks
+from evogate.engine.splits import CAPS, Splits, check_sizes, split_tasks, unseen
 from evogate.envs import interactive
 from evogate.envs.interactive import GameConfig
-from evogate.envs.protocol import Split
+from evogate.envs.protocol import Split, Task
 from evogate.envs.questions import QuestionsConfig
 from evogate.envs.taskfile import FileOptions, TaskSource, load_tasks
 
@@ -30,35 +30,68 @@ class Source(NamedTuple):
     actor: ActorSettings
 
 
+class _Listed(NamedTuple):
+    name: str
+    tasks: list[Task]
+    labels: int
+    environment: QuestionsConfig | GameConfig
+    actor: ActorSettings
+
+
 def open_source(tasks: TaskSource, options: Options, watcher: Watcher) -> Source:
-    return _game(tasks, options) if interactive.names_a_game(tasks) else _file(tasks, options, watcher)
+    listed = _listed(tasks, options, options.split or GAME_SPLIT, watcher)
+    splits = split_tasks(listed.tasks, options.split, options.split_seed, listed.labels)
+    return Source(listed.name, len(listed.tasks), splits, listed.environment, listed.actor)
 
 
-def _file(tasks: TaskSource, options: Options, watcher: Watcher) -> Source:
-    _refuse(options, GAME_OPTIONS, "is for interactive environments, and these tasks are questions")
-    if options.agent:
-        _refuse(options, ACTOR_OPTIONS, "has no effect on your own agent, for which --model only writes the lessons")
-    else:
-        _refuse(options, ["workers"], "is for an interactive environment or your own agent")
+def unseen_source(tasks: TaskSource, options: Options, earlier: Splits, limit: int | None, watcher: Watcher) -> Source:
+    """Tasks to test an earlier run's context on. Its evolve and validate tasks are kept beside them, unplayed."""
+    listed = _listed(tasks, options, (1, 1, limit or GAME_SPLIT[2]), watcher)
+    test = unseen(listed.tasks, earlier, options.split_seed, listed.labels)
+    if left_out := sum(task.split in (None, Split.TEST) for task in listed.tasks) - len(test):
+        watcher.note(f"{left_out} tasks are left out: the context was learned or chosen on them, or on their group.")
+    splits = {split: [task.model_copy(update={"id": f"~{task.id}"}) for task in earlier[split]] for split in Split}
+    splits[Split.TEST] = test[: limit or CAPS[Split.TEST]]
+    return Source(
+        listed.name, len(test), check_sizes(splits, "--limit" * bool(limit)), listed.environment, listed.actor
+    )
+
+
+def _listed(tasks: TaskSource, options: Options, counts: Sequence[int], watcher: Watcher) -> _Listed:
+    return _game(tasks, options, counts) if interactive.names_a_game(tasks) else _file(tasks, options, watcher)
+
+
+def _file(tasks: TaskSource, options: Options, watcher: Watcher) -> _Listed:
+    check_suited(options, game=False)
     loaded = load_tasks(tasks, options.part(FileOptions), self_scoring=bool(options.agent))
     for warning in loaded.warnings:
         watcher.note(warning)
-    splits = split_tasks(loaded.tasks, options.split, options.split_seed, len(loaded.environment.choices or ()))
-    return Source(loaded.source, len(loaded.tasks), splits, loaded.environment, options.part(ActorSettings))
+    labels = len(loaded.environment.choices or ())
+    return _Listed(loaded.source, loaded.tasks, labels, loaded.environment, options.part(ActorSettings))
 
 
-def _game(spec: str, options: Options) -> Source:
-    _refuse(options, FileOptions.model_fields, "is for task files")
-    _refuse(options, ["agent"], "brings its own environment, and takes its tasks from a file")
-    counts = dict(zip(Split, options.split or GAME_SPLIT, strict=True))
-    tasks, environment, rules = interactive.load_game(spec, counts, options.max_steps, options.timeout)
+def _game(spec: str, options: Options, counts: Sequence[int]) -> _Listed:
+    check_suited(options, game=True)
+    wanted = dict(zip(Split, counts, strict=True))
+    tasks, environment, rules = interactive.load_game(spec, wanted, options.max_steps, options.timeout)
     defaults = {"instruction": interactive.INSTRUCTION, "temperature": ONE_GAME_TEMPERATURE * rules.one_game}
     unstated = {name: value for name, value in defaults.items() if name not in options.model_fields_set}
-    actor = options.part(ActorSettings).model_copy(update=unstated)
-    return Source(spec, len(tasks), split_tasks(tasks, options.split, options.split_seed), environment, actor)
+    return _Listed(spec, tasks, 0, environment, options.part(ActorSettings).model_copy(update=unstated))
 
 
-def _refuse(options: Options, names: Iterable[str], reason: str) -> None:
+def check_suited(options: Options, *, game: bool) -> None:
+    if game:
+        refuse(options, FileOptions.model_fields, "is for task files")
+        refuse(options, ["agent"], "brings its own environment, and takes its tasks from a file")
+        return
+    refuse(options, GAME_OPTIONS, "is for interactive environments, and these tasks are questions")
+    if options.agent:
+        refuse(options, ACTOR_OPTIONS, "has no effect on your own agent, for which --model only writes the lessons")
+    else:
+        refuse(options, ["workers"], "is for an interactive environment or your own agent")
+
+
+def refuse(options: Options, names: Iterable[str], reason: str) -> None:
     """An option that would be ignored is a mistake."""
     for name in names:
         if getattr(options, name) != Options.model_fields[name].default:

@@ -34,17 +34,8 @@ machine = together(
 new_run = together(
     click.option("--name", metavar="RUN", help="The run's name.  [default: r1, r2, ...]"),
     click.option("--instruction", metavar="TEXT", help="What the starting agent is told."),
-    click.option("--writer", metavar="MODEL", help="A second model, which writes the lessons."),
-    click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of the method."),
-    click.option("--config", metavar="FILE.toml", help="The method's settings; --set overrides them."),
-    click.option("--gate", type=click.Choice(["confirm", "paper", "none"]), help="[default: confirm]"),
+    click.option("--embedder", metavar="MODEL", help="For methods that retrieve.  [default: all-MiniLM-L6-v2]"),
     click.option("--seed", type=int, help="Seeds everything but the split.  [default: 0]"),
-    click.option("--split", metavar="E,V,T", help="How many tasks evolve, validate and test get."),
-    click.option("--split-seed", type=int, help="Seeds the split.  [default: 0]"),
-    click.option("--max-calls", type=int, help="A budget in model calls."),
-    click.option("--max-tokens", type=int, help="A budget in prompt and reply tokens."),
-    click.option("--max-seconds", type=float, help="A budget in time."),
-    click.option("--dry-run", is_flag=True, help="Check everything, estimate the cost, and stop."),
     click.option("--no-reuse", "reuse", flag_value=False, default=None, help="Ask again what the ledger knows."),
     click.option(
         "--actor", type=click.Choice(["nothinking", "react", "plan", "reflact"]), help="[default: nothinking]"
@@ -56,6 +47,19 @@ new_run = together(
     click.option("--window", type=int, help="The most tokens in a prompt and its reply."),
     click.option("--kv-mb", type=int, help="The most memory for the KV cache.  [default: 1024]"),
     machine,
+)
+
+search = together(
+    click.option("--writer", metavar="MODEL", help="A second model, which writes the lessons."),
+    click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of the method."),
+    click.option("--config", metavar="FILE.toml", help="The method's settings; --set overrides them."),
+    click.option("--gate", type=click.Choice(["confirm", "paper", "none"]), help="[default: confirm]"),
+    click.option("--split", metavar="E,V,T", help="How many tasks evolve, validate and test get."),
+    click.option("--split-seed", type=int, help="Seeds the split.  [default: 0]"),
+    click.option("--max-calls", type=int, help="A budget in model calls."),
+    click.option("--max-tokens", type=int, help="A budget in prompt and reply tokens."),
+    click.option("--max-seconds", type=float, help="A budget in time."),
+    click.option("--dry-run", is_flag=True, help="Check everything, estimate the cost, and stop."),
 )
 
 task_file = together(

@@ -14,6 +14,7 @@ import click
 if TYPE_CHECKING:
     from evogate.api import Result
 
+HEAD_ROWS = 3
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -72,11 +73,18 @@ def command_for(verb: str, run: str, db: str) -> str:
     return shlex.join([program, verb, run, *(["--db", db] if db != "evogate.db" else [])])
 
 
-def say_result(result: "Result", db: str, as_json: bool) -> None:
+def say_result(result: "Result", db: str, as_json: bool, whole: bool = False) -> None:
+    """Unless ``whole``, only the head of each table is shown."""
     if as_json:
         say_json(result)
         return
-    if result.context:
+    for table in result.view:
+        say(f"{table.title} ({len(table.rows)}{'' if result.context else ', not handed out'})")
+        rows = table.rows if whole else table.rows[:HEAD_ROWS]
+        columns = [column for column in rows[0] if any(row[column] != "" for row in rows)]
+        say_table([column.upper() for column in columns], [[row[column] for column in columns] for row in rows])
+        say(f"... and more: {command_for('show', result.run, db)}\n" if len(rows) < len(table.rows) else "")
+    if result.context and not result.view and result.method != "eval":
         say(f"The context:\n\n{textwrap.indent(result.context, '    ')}\n")
     say(f"Run {result.run} ({result.method}): {result.status}")
     say(wrapped(result.explanation))
@@ -85,6 +93,7 @@ def say_result(result: "Result", db: str, as_json: bool) -> None:
     say(f"Chain head: {result.head}")
     say(f"Every decision: {command_for('log', result.run, db)}")
     if result.context:
-        say(f"Take it away:   {command_for('export', result.run, db)} --json")
+        input = " --input TEXT" if result.view else ""
+        say(f"Take it away:   {command_for('export', result.run, db)} --json{input}")
     elif result.status in ("paused", "interrupted"):
         say(f"Go on:          {command_for('resume', result.run, db)}")

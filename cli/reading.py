@@ -1,6 +1,7 @@
 """The commands that look things up."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -40,17 +41,18 @@ def show(run: str, db: str, as_json: bool) -> None:
     """Say what RUN decided, and why."""
     from evogate import api
 
-    say_result(api.show(run, db=db), db, as_json)
+    say_result(api.show(run, db=db), db, as_json, whole=True)
 
 
 @click.command()
 @click.argument("run")
+@click.option("--about", metavar="ID", help="Only what happened to one entry, such as the unit u12.")
 @options.common
-def log(run: str, db: str, as_json: bool) -> None:
+def log(run: str, about: str | None, db: str, as_json: bool) -> None:
     """List RUN's transitions; --json adds their evidence."""
     from evogate import api
 
-    entries = api.log(run, db=db)
+    entries = api.log(run, db=db, about=about)
     if as_json:
         return say_json(entries)
     rows = [(entry.seq, entry.source, entry.trigger, entry.target, entry.summary) for entry in entries]
@@ -61,17 +63,22 @@ def log(run: str, db: str, as_json: bool) -> None:
 @click.argument("run")
 @click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="Write to a file.")
 @click.option("--nominee", is_flag=True, help="The tested context, even if it was not confirmed.")
+@click.option("--input", metavar="TEXT", help="What this one task is told; --json gives its whole prompt.")
+@click.option("--type", default="", metavar="TYPE", help="That task's type.")
+@click.option("--embedder", metavar="MODEL", help="Where the run's embedder is now.")
 @options.common
-def export(run: str, output: Path | None, nominee: bool, db: str, as_json: bool) -> None:
+def export(run: str, output: Path | None, db: str, as_json: bool, **given: Any) -> None:
     """Print RUN's context as text; --json adds the exact messages."""
     from evogate import api
 
-    exported = api.export(run, db=db, nominee=nominee)
+    exported = api.export(run, db=db, **given)
     if exported.outcome == "empty":
         tell(f"Run {run} handed out no context: keep the starting agent. See {command_for('show', run, db)}")
     elif exported.outcome == "unconfirmed":
         tell("UNCONFIRMED: this context was not proved better than the starting agent.")
-    if len(exported.messages) > 1 and not as_json:
+    if exported.messages is None:
+        tell("This is the whole library. The test gave each task only a few of its units: --input TEXT shows which.")
+    elif any(message["role"] == "assistant" for message in exported.messages) and not as_json:
         tell("The test gave the user/assistant pairs as chat turns: send them so. --json has the exact messages.")
     text = as_json_text(exported) if as_json else exported.context
     if output is None:
@@ -106,6 +113,7 @@ def methods(db: str, as_json: bool) -> None:
             for s in method.settings
         ]
         say_table(("SETTING", "DEFAULT", "MEANING"), rows)
+        say()
 
 
 @click.command()

@@ -23,6 +23,7 @@ MODEL_HELP = "A GGUF file, hf:ORG/NAME[:QUANT], a server's URL, or py:FILE:FUNCT
 
 @click.command()
 @click.option("--model", metavar="MODEL", help="[default: hf:HuggingFaceTB/SmolLM2-360M-Instruct]")
+@options.search
 @options.new_run
 @options.common
 def demo(**given: Any) -> None:
@@ -38,6 +39,7 @@ def demo(**given: Any) -> None:
 @click.option("--model", required=True, metavar="MODEL", help=MODEL_HELP)
 @options.task_file
 @options.environment
+@options.search
 @options.new_run
 @options.common
 def evolve(**given: Any) -> None:
@@ -50,6 +52,7 @@ def evolve(**given: Any) -> None:
 @click.option("--skip", multiple=True, metavar="TASK", help="Leave out a task that always breaks.")
 @click.option("--model", metavar="MODEL", help="Where the same model is now.")
 @click.option("--writer", metavar="MODEL", help="Where the same writer is now.")
+@click.option("--embedder", metavar="MODEL", help="Where the same embedder is now.")
 @click.option("--accept-change", is_flag=True, help="Go on with a mended model, agent or task, and record that.")
 @options.machine
 @options.common
@@ -58,6 +61,23 @@ def resume(**given: Any) -> None:
     from evogate import api
 
     _drive(api.resume, **_stated(given))
+
+
+@click.command("eval")
+@click.argument("run")
+@click.option("--tasks", metavar="TASKS", help="As for evolve.  [default: RUN's test tasks]")
+@click.option("--model", metavar="MODEL", help=MODEL_HELP)
+@click.option("--limit", type=int, help="The most tasks to play.  [default: 200, or RUN's]")
+@click.option("--nominee", is_flag=True, help="The tested context, even if it was not confirmed.")
+@options.task_file
+@options.environment
+@options.new_run
+@options.common
+def evaluate(**given: Any) -> None:
+    """Test RUN's context on other tasks, or under another model or actor. All defaults are RUN's."""
+    from evogate import api
+
+    _drive(api.evaluate, **_stated(given))
 
 
 def _stated(given: dict[str, Any]) -> dict[str, Any]:
@@ -114,4 +134,4 @@ def _drive(function: Callable[..., "Result"], /, db: str, as_json: bool, **given
     say_result(result, db, as_json)
 
 
-COMMANDS = (demo, evolve, resume)
+COMMANDS = (demo, evolve, resume, evaluate)

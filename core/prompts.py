@@ -10,11 +10,11 @@ from evogate.core.values import digest_of
 
 
 class Prompts:
-    """One folder's templates. A missing variable is an error, and a value is never read as a template."""
+    """The templates beside some files. A missing variable is an error, and a value is never read as a template."""
 
-    def __init__(self, beside: str) -> None:
-        folder = Path(beside).parent / "prompts"
-        sources = {path.stem: path.read_text(encoding="utf-8") for path in sorted(folder.glob("*.jinja"))}
+    def __init__(self, *beside: str) -> None:
+        paths = [path for file in beside for path in (Path(file).parent / "prompts").glob("*.jinja")]
+        sources = {path.stem: path.read_text(encoding="utf-8") for path in sorted(paths, key=lambda path: path.name)}
         self.fingerprint = digest_of(sources)
         self._templates = jinja2.Environment(
             loader=jinja2.DictLoader(sources),

@@ -39,6 +39,11 @@ def storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
+def listed(value: object) -> object:
+    """A setting's list, which the command line gives as text with commas."""
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
 def exact(score: float) -> Fraction:
     """The fraction that a score stands for, so that 0.1 + 0.2 ties with 0.3."""
     return Fraction(int(score)) if score in (0, 1) else Fraction(score).limit_denominator(10**6)

@@ -6,6 +6,7 @@ from typing import Any
 from evogate.db import lock
 from evogate.db.connection import Database
 from evogate.db.records import (
+    EMBEDDING,
     Answer,
     CallRecord,
     EpisodeRecord,
@@ -71,12 +72,17 @@ class History:
     def episodes(self, seq: int) -> list[EpisodeRecord]:
         return [EpisodeRecord(*row) for row in self.database.query(_EPISODES, self.run.id, seq)]
 
+    def embeddings(self, model: str) -> dict[str, str]:
+        """The vectors that this model gave in any step, by their keys."""
+        sql = f"SELECT key, {_body('reply')} FROM call WHERE run = ? AND model = ? AND key GLOB '{EMBEDDING}/*'"
+        return {row[0]: row[1] for row in self.database.query(sql, self.run.id, model)}
+
     def usage(self, before: int | None = None) -> Usage:
         """What the run has asked for, in all or in the steps before a transition."""
         sql = (
             "SELECT total(NOT reused), total(iif(reused, 0, prompt_tokens + reply_tokens)), total(reused), "
             "total(iif(reused, prompt_tokens + reply_tokens, 0)), total(seconds) "
-            "FROM call WHERE run = ? AND seq < coalesce(?, seq + 1)"
+            f"FROM call WHERE run = ? AND seq < coalesce(?, seq + 1) AND key NOT GLOB '{EMBEDDING}/*'"
         )
         calls, tokens, reused_calls, reused_tokens, seconds = self.database.query(sql, self.run.id, before)[0]
         return Usage(int(calls), int(tokens), int(reused_calls), int(reused_tokens), seconds)

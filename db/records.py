@@ -5,6 +5,9 @@ from typing import Literal, NamedTuple
 
 from evogate.core.values import digest, digest_of
 
+EMBEDDING = "embed"
+"""Begins the key of each call to the embedder. Those calls are no part of a run's usage."""
+
 
 class RunRecord(NamedTuple):
     id: int

@@ -9,9 +9,9 @@ from contextlib import closing
 from evogate.core.text import shortened
 from evogate.core.values import derive_seed
 from evogate.engine.actor import PROMPTS, Actor, ActorSettings, Style
-from evogate.engine.context import Case, Context, Guidance, Opening, Session
+from evogate.engine.context import Case, Guidance, Opener, Opening, Session
 from evogate.engine.dialogue import Dialogue
-from evogate.engine.episode import Episode, Job, Step, guarded, observed
+from evogate.engine.episode import Episode, Job, Step, guarded, observed, opening_text
 from evogate.engine.loops import Loops
 from evogate.engine.menu import relevant
 from evogate.envs.protocol import Ability, Environment, Observation, Task, World
@@ -77,14 +77,14 @@ class ModelActor(Actor):
         goal = goal if len(goal) <= RESTATED_GOAL_CHARS else ""
         return PROMPTS.render("menu", text=text, actions=actions, whole=len(actions) == len(choices), goal=goal)
 
-    def play(self, context: Context, task: Task, seed: int) -> Job[Episode]:
+    def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]:
         seeds = (derive_seed(seed, number) for number in itertools.count())
         episodes: list[Episode] = []
         reflections: list[str] = []
         while True:
             attempt = Attempt(self, seeds, reflections[-REFLECTIONS_SHOWN:])
             with closing(guarded(self.environment.world, task, seed)) as world:
-                episodes.append((yield from attempt.play(world, context, task, seed)))
+                episodes.append((yield from attempt.play(world, opener, task, seed)))
             if episodes[-1].score == 1 or len(episodes) == self.settings.attempts:
                 best = max(episodes, key=lambda episode: episode.score)
                 return best.model_copy(update={"reflections": tuple(reflections)})
@@ -101,12 +101,12 @@ class Attempt:
         self._loops = Loops()
         self._steps: list[Step] = []
 
-    def play(self, world: World, context: Context, task: Task, seed: int) -> Job[Episode]:
+    def play(self, world: World, opener: Opener, task: Task, seed: int) -> Job[Episode]:
         actor, limit = self._actor, self._actor.environment.max_steps
         seen = yield from observed(world.reset)
         self._goal, advice = seen.goal, ""
         self._aim = seen.goal or seen.text
-        session = context.open(Opening(f"{seen.goal}\n{seen.text}".strip(), task.type, seed, actor.backbone.count))
+        session = opener(Opening(task.id, opening_text(seen.goal, seen.text), task.type, seed, actor.backbone.count))
         self._open(session, seen)
         while not seen.done and len(self._steps) < limit:
             self._show(seen, advice)
@@ -147,6 +147,7 @@ class Attempt:
         guidance = session.guidance(None)
         if actor.prompt_tokens(guidance, input) > most:
             guidance = session.guidance(most - actor.prompt_tokens(Guidance(), input) - MARGIN_TOKENS)
+        self._guidance = guidance
         self._dialogue = Dialogue(actor.preamble(guidance), actor.backbone, room)
 
     def _show(self, seen: Observation, advice: str) -> None:
@@ -162,7 +163,7 @@ class Attempt:
 
     def _framed(self, seen: Observation, text: str, forgot: bool) -> str:
         first, warns = not self._steps, seen.choices is None and not self._settings.allow_loops
-        return framed(
+        message = framed(
             text,
             self._goal if first else "",
             forgot=forgot,
@@ -170,6 +171,7 @@ class Attempt:
             reflections=self._reflections if first else [],
             cue=self._cue(self._settings.actor) if self._actor.thinks_at(len(self._steps)) else "",
         )
+        return self._guidance.before(message) if first else message
 
     def _with_menu(self, text: str, seen: Observation) -> str:
         return self._actor.with_menu(text, self._choices(seen) or (), self._aim)

@@ -9,7 +9,7 @@ from pydantic import Field
 from evogate.core.errors import InputError
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
-from evogate.engine.context import Case, Context, Guidance
+from evogate.engine.context import Case, Guidance, Opener
 from evogate.engine.episode import Episode, Job
 from evogate.envs.protocol import Environment, Task
 from evogate.models.protocol import Backbone, Message
@@ -58,7 +58,7 @@ class Actor(ABC):
         """The messages that stand before a task's input."""
 
     @abstractmethod
-    def play(self, context: Context, task: Task, seed: int) -> Job[Episode]: ...
+    def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]: ...
 
     def cases(self, episode: Episode) -> tuple[Case, ...]:
         """An episode's steps as this actor would have seen them, without its thoughts."""
@@ -76,7 +76,7 @@ class Actor(ABC):
         return self.reply_tokens
 
     def prompt_tokens(self, guidance: Guidance, input: str) -> int:
-        return self.backbone.count_prompt((*self.preamble(guidance), Message("user", input)))
+        return self.backbone.count_prompt((*self.preamble(guidance), Message("user", guidance.before(input))))
 
     def check_fits(self, task: Task) -> None:
         needed = self.prompt_tokens(Guidance(), task.input)

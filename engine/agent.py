@@ -4,7 +4,7 @@ from contextlib import closing
 
 from evogate.core.values import canonical
 from evogate.engine.actor import Actor
-from evogate.engine.context import Context, Guidance, Opening
+from evogate.engine.context import Guidance, Opener, Opening
 from evogate.engine.episode import Episode, Job, Step, guarded, observed
 from evogate.envs.protocol import Observation, Task
 from evogate.models.agent import Outcome
@@ -22,8 +22,8 @@ class AgentActor(Actor):
     def check_fits(self, task: Task) -> None:
         """The agent's window is its own affair."""
 
-    def play(self, context: Context, task: Task, seed: int) -> Job[Episode]:
-        session = context.open(Opening(task.input, task.type, seed, self.backbone.count))
+    def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]:
+        session = opener(Opening(task.id, task.input, task.type, seed, self.backbone.count))
         given = {"id": task.id, "input": task.input, "type": task.type, "instruction": self.settings.instruction}
         messages = (*self.preamble(session.guidance(None)), Message("user", canonical(given)))
         with closing(guarded(self.environment.world, task, seed)) as world:

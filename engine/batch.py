@@ -186,6 +186,17 @@ class Batch(Generic[T]):
         flight.waiting.append((live, call))
 
 
+def retried(call: Callable[[], T]) -> T:
+    """For work outside a batch, with the same patience."""
+    failures = 0
+    while True:
+        try:
+            return call()
+        except Breakdown as breakdown:
+            failures += 1
+            _wait_or_give_up(breakdown, failures, None)
+
+
 def _wait_or_give_up(breakdown: Breakdown, failures: int, task: str | None) -> None:
     if failures > len(RETRY_SECONDS):
         breakdown.task = task

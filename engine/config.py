@@ -39,8 +39,9 @@ class RunConfig(Frozen):
     workers: int | None = None
     model: str
     writer: str | None
+    embedder: str | None = None
     model_options: ModelOptions
     budget: Budget
     reuse: bool
     fingerprints: dict[str, str]
-    """Of the model, writer, agent, scorer or environment, and prompts. Resume refuses a change in any."""
+    """Of the model, writer, embedder, agent, scorer or environment, and prompts. Resume refuses a change in any."""

@@ -1,6 +1,6 @@
 """Context: what every method produces, and all that differs between the two arms of a comparison."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from evogate.core.values import Frozen, digest
 from evogate.envs.protocol import Observation
+from evogate.models.embedding import Vectors
 from evogate.models.protocol import Message
 
 TURN_TOKENS = 6
@@ -28,6 +29,11 @@ class Guidance(Frozen):
     """Follows the user's instruction in the system message."""
     cases: tuple[Case, ...] = ()
     """Shown as earlier turns of the conversation, which small models follow far better than any text."""
+    note: str = ""
+    """Stands before the task in its first message, for what was chosen for this task alone."""
+
+    def before(self, input: str) -> str:
+        return f"{self.note}\n\n{input}" if self.note else input
 
     def turns(self) -> list[Message]:
         return [
@@ -39,16 +45,17 @@ class Guidance(Frozen):
     def as_text(self) -> str:
         # Role names on lines of their own resemble a chat template, so small models follow them even as text.
         cases = [f"user\n{case.input}\nassistant\n{case.reply}" for case in self.cases]
-        return "\n\n".join([self.text, *cases]).strip()
+        return "\n\n".join(filter(None, [self.text, self.note, *cases])).strip()
 
     def tokens(self, count: Callable[[str], int]) -> int:
-        return count(self.text) + sum(count(turn.content) + TURN_TOKENS for turn in self.turns())
+        return count(self.text + self.note) + sum(count(turn.content) + TURN_TOKENS for turn in self.turns())
 
 
 @dataclass(frozen=True, slots=True)
 class Opening:
     """What a session may know. The task's answer is not part of it."""
 
+    task: str
     input: str
     type: str
     seed: int
@@ -77,28 +84,39 @@ class Session:
         return ""
 
     def notes(self) -> JsonValue:
-        """Stored with the episode for the method to learn from, such as which entries were used."""
+        """Stored with the episode for the method to learn from. The keys of a dict name the entries in use."""
         return None
+
+
+Embed = Callable[[Sequence[str]], Vectors]
+Opener = Callable[[Opening], Session]
 
 
 class Context(Frozen):
     """A frozen, storable value. This class itself is the empty context: the starting agent."""
 
     kind: ClassVar[str] = "empty"
+    varies: ClassVar[bool] = False
+    """Whether what the agent is told depends on the task."""
 
     def guidance(self) -> Guidance:
         """Everything in the context, whatever the task."""
         return Guidance()
 
-    def open(self, opening: Opening) -> Session:
-        return Session(self.guidance(), opening)
+    def largest(self) -> Guidance:
+        """The most that one episode is told, for budgets."""
+        return self.guidance()
+
+    def opener(self, embed: Embed) -> Opener:
+        """Gives a session for each episode of a batch. What they share, such as an index, is built here."""
+        return lambda opening: Session(self.guidance(), opening)
 
     def stored(self) -> str:
         return f'{{"kind":"{self.kind}","value":{self.model_dump_json()}}}'
 
     def id(self) -> str:
-        """The same for two contexts that tell the agent the same."""
-        return digest(self.guidance().model_dump_json())[:16]
+        """The same for two contexts that tell the agent the same. One that varies by task has its own."""
+        return digest(self.guidance().model_dump_json(exclude={"note"}))[:16]
 
 
 EMPTY = Context()

@@ -11,6 +11,7 @@ from evogate.engine import ending
 from evogate.engine.budget import OutOfBudget
 from evogate.engine.chart import Chart
 from evogate.engine.context import EMPTY
+from evogate.engine.embeddings import Embeddings
 from evogate.engine.ending import FINAL, BudgetSpent, Ending
 from evogate.engine.machine import Evidence, Method
 from evogate.engine.meter import Meter, Workload
@@ -30,6 +31,7 @@ class Driver:
         self._watcher = watcher
         self._chart = Chart(method)
         self._settings = method.settings.model_validate(setup.config.settings)
+        self._embeddings = Embeddings(setup.embedder, recorder.history)
         self._last = recorder.history.last_transition()
         self._meter = Meter(recorder.history.usage(before=self._last.seq + 1 if self._last else 1), watcher)
 
@@ -55,10 +57,10 @@ class Driver:
         nominee = method.nominee(memory, self._setup.config.gate)
         evidence: Evidence
         if isinstance(state, Ending):
-            outside = Outside(self._setup, self._recorder, self._meter, seq, nominee=None)
+            outside = Outside(self._setup, self._recorder, self._meter, self._embeddings, seq, nominee=None)
             evidence = ending.handle(state, outside, nominee, method.report(memory))
         else:
-            outside = Outside(self._setup, self._recorder, self._meter, seq, nominee or EMPTY)
+            outside = Outside(self._setup, self._recorder, self._meter, self._embeddings, seq, nominee or EMPTY)
             try:
                 memory, evidence = method.handlers[state](Tools(outside, self._settings), memory)
             except OutOfBudget as limit:

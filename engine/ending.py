@@ -42,7 +42,7 @@ class Nomination(Evidence):
     report: str
     nominee: Guidance | None
     messages: tuple[Message, ...]
-    """What the agent is sent before a task's input, with the nominee."""
+    """What the agent is sent before a task's input, with the nominee. There are none if that varies by task."""
     starting_messages: tuple[Message, ...]
     """The same with the empty context."""
 
@@ -108,7 +108,7 @@ def handle(state: Ending, outside: Outside, nominee: Context | None, report: str
         return Nomination(
             report=report,
             nominee=nominee.guidance() if nominee else None,
-            messages=setup.actor.preamble((nominee or EMPTY).guidance()),
+            messages=() if nominee and nominee.varies else setup.actor.preamble((nominee or EMPTY).guidance()),
             starting_messages=setup.actor.preamble(EMPTY.guidance()),
         )
     if nominee is None:

@@ -44,9 +44,23 @@ class Episode(Frozen):
     reflections: tuple[str, ...] = ()
     """One for each attempt after the first. The steps and the score are those of the best attempt."""
 
+    @property
+    def input(self) -> str:
+        return opening_text(self.goal, self.steps[0].observation)
+
+    @property
+    def entries(self) -> list[str]:
+        """The ids of the context's entries that were in use."""
+        return list(self.notes) if isinstance(self.notes, dict) else []
+
     def course(self) -> list[object]:
         """What happened, whichever task it was."""
         return [self.goal, [(step.observation, step.action) for step in self.steps], self.score]
+
+
+def opening_text(goal: str, observation: str) -> str:
+    """All that is known of a task when its episode begins."""
+    return f"{goal}\n{observation}".strip()
 
 
 def guarded(call: Callable[..., T], *arguments: object) -> T:

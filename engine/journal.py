@@ -104,6 +104,12 @@ class Journal:
             NewCall(record, call.question, call.model, call.prompt, call.parameters, call.request.seed)
         )
 
+    def add_embedding(self, key: str, text: str, vector: str, model: str) -> None:
+        """Its time is charged to the next call."""
+        prompt = link_messages([("user", text)])
+        record = self._calls[key] = CallRecord(key, prompt[-1].hash, Answer(vector, "", False, 0, 0), False, 0.0)
+        self._new_calls.append(NewCall(record, None, model, prompt, canonical({"purpose": "embed"}), 0))
+
     def add_episode(self, episode: EpisodeRecord) -> None:
         self._episodes[episode.key] = episode
         self._new_episodes.append(episode)

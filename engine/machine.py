@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, get_args, get_type_hints
+
+from pydantic import JsonValue
 
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
@@ -23,6 +25,17 @@ class Evidence(Frozen):
     def summary(self) -> str:
         """One sentence for people."""
         raise NotImplementedError
+
+    def about(self, entry: str) -> list[str]:
+        """What the step did with one entry of the context, such as a library's unit."""
+        return []
+
+
+class Table(Frozen):
+    """Part of a method's own view of what it has learned."""
+
+    title: str
+    rows: list[dict[str, JsonValue]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,7 @@ class Method(Generic[S, M]):
     settings: type[S]
     memory: type[M]
     """Its defaults are the memory at the start."""
+    context: type[Context]
     edges: Sequence[Edge]
     """The first starts at the first state, and some lead to `Ending.NOMINATE`."""
     handlers: Mapping[Enum, Callable[[Tools[S], M], tuple[M, Evidence]]]
@@ -56,7 +70,15 @@ class Method(Generic[S, M]):
     """What is left before the ending, from this state."""
     prompts: Prompts
     needs: frozenset[Ability] = frozenset()
+    embeds: bool = False
+    view: Callable[[M], list[Table]] | None = None
+    """For a context that is better shown in tables than as its text."""
 
     @property
     def initial(self) -> Enum:
         return self.edges[0].source
+
+    def evidence_of(self, state: str) -> type[Evidence] | None:
+        """What the handler of one of the method's own states declares that it returns."""
+        handler = next((handler for own, handler in self.handlers.items() if own.name == state), None)
+        return get_args(get_type_hints(handler)["return"])[1] if handler else None

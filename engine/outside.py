@@ -8,15 +8,17 @@ from functools import partial
 from evogate.core.values import derive_seed, digest_of
 from evogate.db.recorder import Recorder
 from evogate.db.records import EpisodeRecord
-from evogate.engine.batch import Batch, Work
+from evogate.engine.batch import Batch, Work, retried
 from evogate.engine.budget import Cost, OutOfBudget
 from evogate.engine.context import EMPTY, Context
+from evogate.engine.embeddings import Embeddings
 from evogate.engine.episode import Episode, Job
 from evogate.engine.journal import Journal
 from evogate.engine.meter import Kind, Meter
 from evogate.engine.setup import Setup
 from evogate.engine.shortening import shorten
 from evogate.envs.protocol import Ability, Task
+from evogate.models.embedding import Vectors
 from evogate.models.protocol import WIDTH, Reply, Request
 
 Scores = dict[str, float]
@@ -28,13 +30,16 @@ SHORTENED = '{"kind":"shortened"}'
 class Outside:
     """One step's view of the world. Only the ending holds this itself; methods get `Tools`."""
 
-    def __init__(self, setup: Setup, recorder: Recorder, meter: Meter, seq: int, nominee: Context | None) -> None:
+    def __init__(
+        self, setup: Setup, recorder: Recorder, meter: Meter, embeddings: Embeddings, seq: int, nominee: Context | None
+    ) -> None:
         """``nominee`` is what would be tested if the budget ran out now, and None within the ending."""
         self.setup = setup
         self.recorder = recorder
         self.seq = seq
         self.journal = Journal(recorder, seq, reuse=setup.config.reuse)
         self._meter = meter
+        self._embed = partial(embeddings.of, self.journal)
         self._nominee = nominee
         self._batches = (f"{number}{setup.change}" for number in itertools.count(1))
 
@@ -54,7 +59,14 @@ class Outside:
         actor = self.setup.actor.at(max(explore, self.setup.config.actor.temperature))
         self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call), context)
         kind: Kind = "empty" if context == EMPTY else "context"
-        return self._episodes(context.stored(), tasks, partial(actor.play, context), doing, kind)
+        opener = retried(lambda: context.opener(self._embed))
+        return self._episodes(context.stored(), tasks, partial(actor.play, opener), doing, kind)
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        try:
+            return retried(lambda: self._embed(texts))
+        finally:
+            self.journal.commit()
 
     def shorten(self, tasks: Sequence[Task], episodes: Sequence[Episode]) -> list[Episode]:
         """The results are journaled as episodes, so that the environment is asked once."""

@@ -11,6 +11,7 @@ from evogate.engine.meter import Sizes
 from evogate.engine.splits import Splits
 from evogate.envs.protocol import Environment, Split, Task
 from evogate.envs.questions import QuestionsConfig
+from evogate.models.embedding import Embedder
 from evogate.models.protocol import Backbone
 
 STEP_TOKENS = 60
@@ -25,6 +26,7 @@ class Setup:
     model: Backbone
     """What acts."""
     writer: Backbone
+    embedder: Embedder | None = None
     skipped: frozenset[str] = frozenset()
     change: str = ""
     """Marks a change of model or scorer that the user accepted. It is part of every key from then on, so the
@@ -54,7 +56,7 @@ class Setup:
         calls = len(tasks) * self.actor.calls
         tokens = 0
         if self.config.budget.tokens:  # counting is not free
-            shared = self.actor.prompt_tokens(context.guidance(), "") + self.actor.reserved_tokens
+            shared = self.actor.prompt_tokens(context.largest(), "") + self.actor.reserved_tokens
             shared += self.step_tokens * (self.environment.max_steps - 1) // 2
             tokens = sum(min(shared + self.input_tokens(task), self.model.window) for task in tasks) * self.actor.calls
         return Cost(calls, tokens, calls * seconds_a_call)

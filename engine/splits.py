@@ -63,7 +63,21 @@ def split_tasks(tasks: Sequence[Task], counts: tuple[int, int, int] | None, seed
     else:
         wanted = wanted or _default_counts(pool, labels)
         splits = {split: _take(pool, wanted[split]) for split in Split}
+    return check_sizes(splits, "--split" if counts else "")
 
+
+def unseen(tasks: Sequence[Task], earlier: Splits, seed: int, labels: int) -> list[Task]:
+    """The tasks that can test a context from the earlier splits: none that repeats a task it was learned or chosen
+    on, or shares a group with one, and none that its own source keeps for learning."""
+    seen = [*earlier[Split.EVOLVE], *earlier[Split.VALIDATE]]
+    known = {id(task) for task in seen}
+    pool = [unit for unit in units([*seen, *tasks]) if id(unit[0]) not in known]
+    pool = [unit for unit in _shuffled(pool, seed, labels > 0) if all(t.split in (None, Split.TEST) for t in unit)]
+    return _spread(pool, len(tasks))
+
+
+def check_sizes(splits: Splits, option: str) -> Splits:
+    """``option`` is the one that set the sizes, if any did."""
     test_units = len(units(splits[Split.TEST]))
     if test_units < MIN_UNITS or not all(splits.values()):
         sizes = ", ".join(f"{len(splits[split])} {split}" for split in Split)
@@ -71,7 +85,7 @@ def split_tasks(tasks: Sequence[Task], counts: tuple[int, int, int] | None, seed
         raise InputError(
             f"Too few tasks: the split has {sizes}{grouped}. Each split needs a task, and fewer than "
             f"{MIN_UNITS} independent test tasks can confirm nothing. Add tasks (200 or more work well)"
-            + (", or change --split." if counts else ".")
+            + (f", or change {option}." if option else ".")
         )
     return splits
 

@@ -9,6 +9,7 @@ from evogate.engine.context import Case, Context
 from evogate.engine.episode import Episode
 from evogate.engine.outside import Outside, Scores
 from evogate.envs.protocol import Split, Task
+from evogate.models.embedding import Vectors
 from evogate.models.protocol import Reply, Request
 
 S = TypeVar("S", bound=Frozen)
@@ -32,11 +33,16 @@ class Tools(Generic[S]):
         self.gate = setup.config.gate
         self.instruction = setup.config.actor.instruction
         self.abilities = setup.environment.abilities
+        self.labels = setup.sizes.labels
         self.window = setup.model.window
         self.writer_window = setup.writer.window
 
     def task_ids(self, split: Split) -> list[str]:
         return [task.id for task in self._setup.tasks(split)]
+
+    def evolve_types(self) -> dict[str, str]:
+        """By task id."""
+        return {task.id: task.type for task in self._setup.tasks(Split.EVOLVE)}
 
     def _tasks(self, split: Split, ids: Sequence[str] | None) -> list[Task]:
         tasks = {task.id: task for task in self._setup.tasks(split)}
@@ -52,10 +58,14 @@ class Tools(Generic[S]):
         )
 
     def episodes(self, rollout: Rollout) -> list[Episode]:
+        return list(self.keyed_episodes(rollout).values())
+
+    def keyed_episodes(self, rollout: Rollout) -> dict[str, Episode]:
+        """By their keys in the ledger."""
         evolve = {task.id for task in self._setup.splits[Split.EVOLVE]}
         stored = self._outside.recorder.history.episodes(rollout.seq)
         bodies = {record.key: record.body for record in stored if record.task in evolve}
-        return [Episode.model_validate_json(bodies[key]) for key in rollout.keys if key in bodies]
+        return {key: Episode.model_validate_json(bodies[key]) for key in rollout.keys if key in bodies}
 
     def shortened(self, episodes: Sequence[Episode]) -> list[Episode]:
         """Interactive episodes on evolve tasks without their detours, which the environment is asked about."""
@@ -75,6 +85,9 @@ class Tools(Generic[S]):
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         """Ask the writer. Each request gets its seed from its place in the run."""
         return self._outside.ask(requests)
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        return self._outside.embed(texts)
 
     def fits(self, request: Request) -> bool:
         writer = self._setup.writer

@@ -1,6 +1,6 @@
 """From a file's records to tasks."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,8 @@ from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig, configure
 from evogate.envs.scorers import folded, label_key
 
 NAMED_AT_MOST = 5
+TELLING = 0.25
+"""Types give the answers away when guessing by them leaves less than this share of a blind guess's errors."""
 
 TaskSource = str | Path | Iterable[Mapping[str, object]]
 
@@ -66,7 +68,26 @@ def load_tasks(source: TaskSource, options: FileOptions, *, self_scoring: bool =
     places = [record.place for record in records]
     environment = SCORED_BY_AGENT if self_scoring else configure(tasks, places, options.scorer)
     warnings = _conflicts(tasks, places) + (_lone_labels(tasks, places) if environment.choices else [])
+    if _types_tell_answers(tasks):
+        tasks = [task.model_copy(update={"type": ""}) for task in tasks]
+        warnings.append("The type column gives the answers away, so it is not used.")
     return TaskSet(name, tasks, environment, warnings)
+
+
+def _types_tell_answers(tasks: Sequence[Task]) -> bool:
+    """Whether the other tasks of a task's type nearly always tell its answer, as a copy of the labels would.
+
+    Agents and retrieval see a held-out task's type, so a gain could then come from the answer itself.
+    """
+    answers: dict[str, Counter[str]] = defaultdict(Counter)
+    for task in tasks:
+        answers[task.type][label_key(task.answer)] += 1
+    shared = [counts for type, counts in answers.items() if type and counts.total() > 1]
+    if not shared:
+        return False
+    blind = 1 - max(Counter(label_key(task.answer) for task in tasks).values()) / len(tasks)
+    told = 1 - sum(max(counts.values()) for counts in shared) / sum(counts.total() for counts in shared)
+    return told < TELLING * blind
 
 
 def _split(place: str, name: str) -> Split:

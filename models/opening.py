@@ -40,7 +40,7 @@ def open_embedder(spec: str, options: ModelOptions, watcher: Watcher) -> Embedde
     from evogate.models.llama.embedder import LlamaEmbedder
 
     path, spec, sha256 = _gguf(spec, watcher)
-    return LlamaEmbedder(path, options, spec=spec, sha256=sha256)
+    return LlamaEmbedder(path, spec=spec, sha256=sha256)
 
 
 def _is_url(spec: str) -> bool:

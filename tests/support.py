@@ -39,7 +39,7 @@ def reply(request, right):
     return LABELS[(number(request) + (not right)) % 4]
 
 def taught(request):
-    return "LESSON" in request["messages"][0]["content"]
+    return any("LESSON" in message["content"] for message in request["messages"])
 
 def write(request):
     text = f"LESSON {request['seed']}"

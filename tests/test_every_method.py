@@ -29,6 +29,16 @@ def before(request):
 """
 
 
+def paid_calls():
+    return sql("SELECT count(*) FROM call WHERE NOT reused AND key NOT LIKE 'embed/%'")[0][0]
+
+
+def without_own_input(call):
+    """All that an acting call holds but its task, which ends the last message."""
+    *earlier, last = call["messages"]
+    return [*earlier, last["content"].rpartition("\n")[0]]
+
+
 def same_run(result):
     return result.model_dump(exclude={"seconds", "created"})
 
@@ -46,7 +56,7 @@ def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_p
     arguments = ["evolve", method, "--tasks", tasks, "--model", model]
     while True:
         before = log.read_bytes().count(b"\n")
-        committed = sql("SELECT count(*) FROM call WHERE NOT reused")[0][0] if kills else 0
+        committed = paid_calls() if kills else 0
         goal = before + draw.randint(1, 90)
         with subprocess.Popen(command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None and log.read_bytes().count(b"\n") < goal:
@@ -54,7 +64,7 @@ def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_p
             time.sleep(draw.random() / 50)
             process.kill()
         made = log.read_bytes().count(b"\n") - before
-        assert made - (sql("SELECT count(*) FROM call WHERE NOT reused")[0][0] - committed) <= 16
+        assert made - (paid_calls() - committed) <= 16
         if process.returncode != -signal.SIGKILL:
             break
         assert api.show("r1").status in ("interrupted", "finished")
@@ -95,7 +105,7 @@ def test_no_held_out_text_reaches_a_prompt_that_writes_context(method, tmp_path)
         marks[split].append(json.loads(body)["input"].split()[1])
     calls = recorded(tmp_path)
     written = json.dumps([call for call in calls if call["purpose"] != "act"])
-    contexts = json.dumps([call["messages"][:-1] for call in calls if call["purpose"] == "act"]) + result.context
+    contexts = json.dumps([without_own_input(call) for call in calls if call["purpose"] == "act"]) + result.context
     assert any(mark in written for mark in marks["evolve"])
     assert [mark for mark in marks["validate"] + marks["test"] if mark in written + contexts] == []
 
@@ -105,11 +115,10 @@ def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
     bodies = sql("SELECT text.body FROM task JOIN text ON text.hash = task.body WHERE split = 'test'")
     inputs = {json.loads(body)["input"] for (body,) in bodies}
     calls, size = recorded(tmp_path), result.test.tasks
-    assert not any(call["messages"][-1]["content"] in inputs for call in calls[: -2 * size])
-    arms = [
-        [call | {"messages": call["messages"][-1]} for call in arm] for arm in (calls[-2 * size : -size], calls[-size:])
-    ]
-    assert arms[0] == arms[1]
+    calls = [call | {"messages": call["messages"][-1]["content"].splitlines()[-1]} for call in calls]
+    assert not any(call["messages"] in inputs for call in calls[: -2 * size])
+    assert {call["messages"] for call in calls[-size:]} == inputs
+    assert calls[-2 * size : -size] == calls[-size:]
 
 
 @pytest.mark.parametrize(
@@ -117,14 +126,18 @@ def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
     ["''", "'I cannot help with that.'", "'<think>Let me see'", "'{\"when\": '", "'x' * 10**6", "'[' * 90000"],
     ids=["empty", "refusal", "unfinished thought", "broken JSON", "huge", "nested"],
 )
-def test_a_useless_writer_gives_no_context_and_says_so(method, text, tmp_path):
+def test_a_useless_writer_adds_nothing_to_the_context_and_says_so(method, text, tmp_path):
     result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, f"def write(request): return {text}"), gate="none")
-    assert (result.outcome, result.context) == ("empty", "")
+    quoted = [f"user\n{row['input']}\nassistant\n{row['answer']}" for row in rows()]
+    assert set(result.context.split("\n\n")) <= {"", *quoted}
     assert "nothing usable" in result.explanation
 
 
-@pytest.mark.parametrize(("option", "limit"), [("max_calls", 130), ("max_calls", 270), ("max_tokens", 70_000)])
+@pytest.mark.parametrize(("option", "limit"), [("max_calls", 130), ("max_calls", 270), ("max_tokens", None)])
 def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, option, limit, tmp_path):
+    limit = (
+        limit or api.evolve(method, rows(), scripted(tmp_path, LEARNER), db="whole.db", reuse=False).tokens * 9 // 10
+    )
     result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, RECORDING), **{option: limit})
     assert (len(recorded(tmp_path)) if option == "max_calls" else result.tokens) <= limit
     assert "budget_spent" in triggers(api.log("r1"))

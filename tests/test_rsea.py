@@ -52,6 +52,11 @@ def test_the_single_call_sees_the_working_layers_and_a_balanced_sample(tmp_path)
     assert candidates()[0]["candidate"]["text"] in second
 
 
+def test_a_useless_writer_gives_no_candidate(tmp_path):
+    result = api.evolve("rsea", rows(), scripted(tmp_path, LEARNER, "def write(request): return ''"), gate="none")
+    assert (result.outcome, result.context) == ("empty", "")
+
+
 def test_selecting_on_evolve_never_plays_validate(tmp_path):
     api.evolve("rsea", rows(), scripted(tmp_path, LEARNER), settings={"select_on": "evolve"})
     assert {entry.evidence["split"] for entry in api.log("r1") if "split" in entry.evidence} == {"evolve"}

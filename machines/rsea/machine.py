@@ -1,7 +1,6 @@
 """RSEA: each generation plays the working context, rewrites it, and lets held-out tasks decide."""
 
 from collections import Counter
-from collections.abc import Mapping
 from enum import Enum, auto
 from statistics import fmean
 
@@ -14,13 +13,12 @@ from evogate.engine.selection import Scored, Selecting, Validation, mean, select
 from evogate.engine.tools import Rollout, Tools
 from evogate.engine.writing import Fault
 from evogate.envs.protocol import Ability, Split
+from evogate.machines.common.episodes import STUCK
+from evogate.machines.common.lessons import counted
 from evogate.machines.rsea import rewrite
 from evogate.machines.rsea.layers import Layers
 from evogate.machines.rsea.settings import Settings
 from evogate.machines.rsea.topics import TOPICS_PER_TYPE
-
-STUCK = 0.1
-"""The share of successes on the selecting split below which a rollout explores."""
 
 
 class State(Enum):
@@ -82,7 +80,7 @@ class Written(Evidence):
     fault: Fault | None
 
     def summary(self) -> str:
-        unusable = f" Of {self.asked} lessons, {_counted(self.unusable)}." if self.unusable else ""
+        unusable = f" Of {self.asked} lessons, {counted(self.unusable)}." if self.unusable else ""
         if self.fault:
             return f"The candidate is {self.fault}, and costs no validation.{unusable}"
         return f"A candidate of {self.tokens} tokens was written.{unusable}"
@@ -158,11 +156,7 @@ def report(memory: Memory) -> str:
         return f"{scored}."
     cure = "a larger --window or context_tokens" if Fault.OVER_BUDGET in memory.discarded else "a stronger --writer"
     advice = "" if memory.validated else f" The writer gave nothing usable: try {cure}."
-    return f"{scored}; of the others, {_counted(memory.discarded)}.{advice}"
-
-
-def _counted(faults: Mapping[Fault, int]) -> str:
-    return " and ".join(f"{count} {'was' if count == 1 else 'were'} {fault}" for fault, count in faults.items())
+    return f"{scored}; of the others, {counted(memory.discarded)}.{advice}"
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
@@ -189,6 +183,7 @@ RSEA = Method(
     summary="Rewrites a strategy, skills and a playbook, and keeps what held-out tasks prefer.",
     settings=Settings,
     memory=Memory,
+    context=Layers,
     edges=EDGES,
     handlers={
         State.BASELINE: baseline,

@@ -1,7 +1,5 @@
 """Writing the next candidate from the working layers and a rollout's episodes."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,14 +11,17 @@ from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
 from evogate.engine.writing import Fault, Line, fitted, read, schema_of
 from evogate.envs.protocol import Ability
+from evogate.machines import common
+from evogate.machines.common.episodes import balanced
+from evogate.machines.common.lessons import if_then, long_words, retells_a_task
 from evogate.machines.rsea import walkthroughs
 from evogate.machines.rsea.layers import Layers, Play, Skill
 from evogate.machines.rsea.playbook import revised
 from evogate.machines.rsea.settings import Settings
-from evogate.machines.rsea.topics import Topic, balanced, topics
+from evogate.machines.rsea.topics import Topic, topics
 from evogate.models.protocol import Request
 
-PROMPTS = Prompts(__file__)
+PROMPTS = Prompts(__file__, common.__file__)
 LESSON_TOKENS = 64
 EXAMPLE_THINGS = {"barge", "canal", "dinghy", "gate", "sluice", "water"}
 """Of the example in tactic.jinja. Small writers carry them over into lessons on other things."""
@@ -129,25 +130,13 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
 def _skill(written: Condition | Rule, topic: Topic) -> str:
     if isinstance(written, Rule):
         return written.rule
-    return f"If {written.when.removeprefix('If ').removeprefix('if ').rstrip('.')}, reply {topic.label}"
+    return if_then(written.when, f"reply {topic.label}")
 
 
 def _flaw(written: Frozen, request: Request, episodes: Sequence[Episode], tools: Tools[Settings]) -> Fault | None:
     (text,) = written.model_dump().values()
     interactive = Ability.STEPS in tools.abilities
-    if interactive and _words(text) & EXAMPLE_THINGS - _words(request.messages[-1].content):
+    if interactive and long_words(text) & EXAMPLE_THINGS - long_words(request.messages[-1].content):
         return Fault.COPIED
     general = interactive or isinstance(written, Strategy)
-    return Fault.SPECIFIC if general and _retells_a_task(text, episodes, tools.instruction) else None
-
-
-def _retells_a_task(strategy: str, episodes: Sequence[Episode], instruction: str) -> bool:
-    """Whether it borrows words that only one task uses. Small writers often answer a task in place of advising."""
-    tasks = [_words(" ".join([episode.goal, *(step.observation for step in episode.steps)])) for episode in episodes]
-    uses = Counter(word for task in tasks for word in task)
-    rare = {word for word in _words(strategy) - _words(instruction) if uses[word] == 1}
-    return any(len(rare & task) >= 2 for task in tasks)
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w{4,}", text.casefold()))
+    return Fault.SPECIFIC if general and retells_a_task(text, episodes, tools.instruction) else None

@@ -1,10 +1,10 @@
 """RSEA's settings. The paper publishes none of these values, so all are ours."""
 
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field
 
-from evogate.core.values import Frozen
+from evogate.core.values import Frozen, listed
 
 Layer = Literal["strategy", "skills", "playbook"]
 
@@ -12,7 +12,7 @@ Layer = Literal["strategy", "skills", "playbook"]
 class Settings(Frozen):
     generations: int = Field(3, ge=1)
     """Candidates to write."""
-    layers: tuple[Layer, ...] = Field(get_args(Layer), min_length=1)
+    layers: Annotated[tuple[Layer, ...], BeforeValidator(listed)] = Field(get_args(Layer), min_length=1)
     """The layers in use, with commas between. Fewer is the paper's layer ablation."""
     select_on: Literal["validate", "evolve"] = "validate"
     """The split that chooses between candidates. evolve is the paper's selection ablation."""
@@ -34,8 +34,3 @@ class Settings(Frozen):
     """The most tokens in a context. It never takes more than half of the model's window."""
     temperature: float = Field(0.3, ge=0, le=2)
     """The writer's temperature."""
-
-    @field_validator("layers", mode="before")
-    @classmethod
-    def _from_text(cls, value: object) -> object:
-        return value.replace(",", " ").split() if isinstance(value, str) else value

@@ -1,6 +1,5 @@
 """Sorting episodes into small related sets, each enough for one lesson."""
 
-import itertools
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from evogate.engine.episode import Episode
 from evogate.envs.scorers import folded
+from evogate.machines.common.episodes import balanced, failed
 
 TOPICS_PER_TYPE = 3
 """Free-text tasks have no label to sort by, so each type of task is dealt into this many topics."""
@@ -24,16 +24,6 @@ class Topic(NamedTuple):
     @property
     def failures(self) -> int:
         return sum(map(failed, self.episodes))
-
-
-def failed(episode: Episode) -> bool:
-    return episode.score < 1
-
-
-def balanced(episodes: Sequence[Episode]) -> list[Episode]:
-    failures = [episode for episode in episodes if failed(episode)]
-    successes = [episode for episode in episodes if not failed(episode)]
-    return [episode for pair in itertools.zip_longest(failures, successes) for episode in pair if episode]
 
 
 def topics(episodes: Sequence[Episode], labelled: bool, draw: random.Random) -> list[Topic]:

@@ -9,8 +9,7 @@ import numpy as np
 
 from evogate.core.errors import Breakdown, InputError
 from evogate.models.embedding import Embedder
-from evogate.models.llama.native import checked_hash, complaint, start_library, thread_count
-from evogate.models.protocol import ModelOptions
+from evogate.models.llama.native import checked_hash, complaint, start_library
 
 MAX_WINDOW = 512
 POOLINGS = (lc.LLAMA_POOLING_TYPE_MEAN, lc.LLAMA_POOLING_TYPE_CLS, lc.LLAMA_POOLING_TYPE_LAST)
@@ -19,7 +18,7 @@ POOLINGS = (lc.LLAMA_POOLING_TYPE_MEAN, lc.LLAMA_POOLING_TYPE_CLS, lc.LLAMA_POOL
 class LlamaEmbedder(Embedder):
     """It stays on the CPU, and takes one text at a time, so that a vector never depends on its neighbours."""
 
-    def __init__(self, path: Path, options: ModelOptions, *, spec: str, sha256: str | None = None) -> None:
+    def __init__(self, path: Path, *, spec: str, sha256: str | None = None) -> None:
         self.spec, self.fingerprint = spec, checked_hash(path, sha256)
         start_library()
         loading = lc.llama_model_default_params()
@@ -30,7 +29,9 @@ class LlamaEmbedder(Embedder):
         self._window = min(MAX_WINDOW, lc.llama_model_n_ctx_train(model))
         params = lc.llama_context_default_params()
         params.n_ctx = params.n_batch = params.n_ubatch = self._window
-        params.n_threads = params.n_threads_batch = thread_count(options)
+        params.n_threads = params.n_threads_batch = (
+            1  # a sentence is too small to share out: threads would mostly wait for each other
+        )
         params.embeddings = params.no_perf = True
         context, vocab = lc.llama_init_from_model(model, params), lc.llama_model_get_vocab(model)
         if not context or not vocab or lc.llama_pooling_type(context) not in POOLINGS:

@@ -68,10 +68,6 @@ def checked_hash(path: Path, expected: str | None) -> str:
     return sha256
 
 
-def thread_count(options: ModelOptions) -> int:
-    return options.threads or int(joblib.cpu_count(only_physical_cores=True))
-
-
 @dataclass(slots=True)
 class Entry:
     """One token of a batch. Sequences that agree up to it share it."""
@@ -98,7 +94,7 @@ class Native:
         self._abort = False
         self._should_abort = lc.ggml_abort_callback(lambda _: self._abort)
         self._should_load = lc.llama_progress_callback(lambda *_: not self._abort)
-        self.threads = thread_count(options)
+        self.threads: int = options.threads or joblib.cpu_count(only_physical_cores=True)
         self._load(path, options)
         try:
             self._allocate(options)
@@ -129,6 +125,8 @@ class Native:
         self.shares_prefixes = not (lc.llama_model_is_recurrent(model) or lc.llama_model_is_hybrid(model))
 
     def _allocate(self, options: ModelOptions) -> None:
+        if self.metadata(f"{self.metadata('general.architecture')}.attention.causal") == "false":
+            raise InputError("This is an embedding model, which cannot reply. Give it as --embedder.")
         trained = lc.llama_model_n_ctx_train(self.model)
         cell_bytes = self._cell_bytes()
         affordable = options.kv_mb * 2**20 // cell_bytes // CELL_STEP * CELL_STEP

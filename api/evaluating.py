@@ -1,0 +1,93 @@
+"""Measuring a finished run's context elsewhere: on other tasks, or under another model or actor."""
+
+from pathlib import Path
+from typing import Any
+
+from evogate.api.evolving import driven
+from evogate.api.exporting import handed_out
+from evogate.api.options import DEFAULT_LEDGER, Options, checked
+from evogate.api.preparing import new_setup, stored_splits
+from evogate.api.result import Result
+from evogate.api.sources import ACTOR_OPTIONS, GAME_OPTIONS, Source, check_suited, refuse, unseen_source
+from evogate.core.errors import InputError
+from evogate.core.watch import Watcher
+from evogate.db.ledger import Ledger
+from evogate.engine.actor import ActorSettings
+from evogate.engine.config import RunConfig
+from evogate.engine.estimate import estimate
+from evogate.engine.splits import Splits, check_sizes
+from evogate.envs.interactive import GameConfig, names_a_game
+from evogate.envs.protocol import Split
+from evogate.envs.taskfile import FileOptions, TaskSource
+from evogate.machines.evaluation import Origin, evaluation
+from evogate.machines.registry import method_named
+
+SEARCH_OPTIONS = ("writer", "settings", "split", "gate", "max_calls", "max_tokens", "max_seconds")
+
+
+def evaluate(
+    run: str,
+    tasks: TaskSource | None = None,
+    model: str | Path | None = None,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    watcher: Watcher | None = None,
+    nominee: bool = False,
+    limit: int | None = None,
+    **options: Any,
+) -> Result:
+    """Test a run's context against the empty one, as a new run that resumes like any other.
+
+    What is not given is as in that run, its test tasks too. The keywords are those of `evolve`.
+    """
+    watcher = watcher or Watcher()
+    refuse(checked(Options, options, "option"), SEARCH_OPTIONS, "has no effect on eval, which learns nothing")
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit cannot be {limit}: it should be at least 1.")
+    with Ledger(Path(db)) as ledger:
+        history = ledger.run(run)
+        result, _, context = handed_out(history, nominee)
+        splits = stored_splits(history)
+    if context is None:
+        raise InputError(f"Run {run} handed out no context. To measure the one that failed its test, add --nominee.")
+    config = result.config
+    method = str(config.settings.get("method", config.method))
+    origin = Origin(run=run, head=result.head, method=method, context=context.model_dump_json())
+    inherited = _inherited(config, tasks, options, same_model=model is None)
+    given = checked(Options, inherited | options | {"settings": origin.model_dump()}, "option")
+    Ledger.check_new_run(Path(db), given.name)
+
+    def source() -> Source:
+        if tasks is not None:
+            return unseen_source(tasks, given, splits, limit, watcher)
+        return _own_test(config, splits, given, limit)
+
+    machine = evaluation(method_named(method))
+    with new_setup(machine, source, config.model if model is None else model, given, watcher) as setup:
+        return driven(machine, setup, given.name, estimate(machine, setup), Path(db), watcher)
+
+
+def _inherited(config: RunConfig, tasks: TaskSource | None, stated: dict[str, Any], same_model: bool) -> dict[str, Any]:
+    """The run's own options, where they apply to these tasks and this agent."""
+    in_game = isinstance(config.environment, GameConfig) if tasks is None else names_a_game(tasks)
+    options = config.actor.model_dump() | {"seed": config.seed, "embedder": config.embedder}
+    if same_model:
+        options |= config.model_options.model_dump(include={"window", "kv_mb"})
+    if isinstance(config.environment, GameConfig):
+        options["max_steps"] = config.environment.max_steps
+    if config.agent and not in_game:
+        options["agent"] = config.agent.spec
+    left_out = [*GAME_OPTIONS * (not in_game), *ACTOR_OPTIONS * bool(stated.get("agent"))]
+    return {name: value for name, value in options.items() if name not in left_out}
+
+
+def _own_test(config: RunConfig, splits: Splits, options: Options, limit: int | None) -> Source:
+    refuse(options, FileOptions.model_fields, "needs --tasks")
+    environment = config.environment
+    check_suited(options, game=isinstance(environment, GameConfig))
+    if isinstance(environment, GameConfig):
+        environment = environment.model_copy(update={"max_steps": options.max_steps})
+    tested = {**splits, Split.TEST: splits[Split.TEST][:limit]}
+    return Source(
+        config.tasks, len(splits[Split.TEST]), check_sizes(tested, "--limit"), environment, options.part(ActorSettings)
+    )

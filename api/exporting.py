@@ -1,0 +1,103 @@
+"""Taking a run's context away."""
+
+from contextlib import closing
+from pathlib import Path
+
+from evogate.api.options import DEFAULT_LEDGER
+from evogate.api.result import Outcome, Result, nomination_in, result_of
+from evogate.core.errors import InputError
+from evogate.core.values import Frozen, storable
+from evogate.core.watch import Watcher
+from evogate.db.history import History
+from evogate.db.ledger import Ledger
+from evogate.engine.actor import PROMPTS
+from evogate.engine.config import RunConfig
+from evogate.engine.context import Context, Guidance, Opening
+from evogate.engine.embeddings import unjournaled
+from evogate.engine.ending import Nomination
+from evogate.machines.registry import method_of
+from evogate.models.opening import open_embedder
+from evogate.models.protocol import Message
+
+
+class Export(Frozen):
+    run: str
+    outcome: Outcome
+    """That of this text: a nominee that failed its test is unconfirmed."""
+    context: str
+    messages: list[dict[str, str]] | None
+    """Exactly what the agent was sent before each task's input, or the whole prompt for the input that was given.
+
+    Without an input, it is None for a context that tells each task something else.
+    """
+    head: str
+
+
+def export(
+    run: str,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    nominee: bool = False,
+    input: str | None = None,
+    type: str = "",
+    embedder: str | Path | None = None,
+    watcher: Watcher | None = None,
+) -> Export:
+    """The context that the run handed out. With ``nominee``, the one it tested, even if that failed.
+
+    With an ``input`` and its ``type``, what that task is told. ``embedder`` says where the run's is, if it has moved.
+    """
+    if input is None and (type or embedder):
+        raise InputError("--type and --embedder need --input. Add it, or leave them out.")
+    with Ledger(Path(db)) as ledger:
+        result, nomination, context = handed_out(ledger.run(run), nominee)
+    assert result.outcome is not None
+    outcome = "unconfirmed" if context and result.outcome == "empty" else result.outcome
+    guidance = nomination.nominee if context and nomination.nominee else Guidance()
+    messages: tuple[Message, ...] | None = nomination.messages if context else nomination.starting_messages
+    if context and context.varies:
+        messages = None
+        if input is not None:
+            opening = Opening("", storable(input).strip(), type, result.config.seed, len)
+            guidance = _retrieved(context, opening, result.config, embedder, watcher or Watcher())
+            messages = _preamble(guidance, nomination, result.config)
+    if messages and input is not None:
+        messages = (*messages, Message("user", input if result.config.agent else guidance.before(input)))
+    as_dicts = None if messages is None else [message._asdict() for message in messages]
+    return Export(run=run, outcome=outcome, context=guidance.as_text(), messages=as_dicts, head=result.head)
+
+
+def handed_out(history: History, nominee: bool) -> tuple[Result, Nomination, Context | None]:
+    """A finished run's context, which is None when empty. With ``nominee``, even one that failed its test."""
+    result, transitions = result_of(history), history.transitions()
+    nomination, run = nomination_in(transitions), history.run.name
+    if result.outcome is None or nomination is None:
+        raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")
+    if nominee and nomination.nominee is None:
+        raise InputError(f"Run {run} has no nominee: no candidate beat the starting agent.")
+    if result.outcome == "empty" and not nominee:
+        return result, nomination, None
+    method = method_of(result.config)
+    memory = method.memory.model_validate_json(transitions[-1].memory)
+    return result, nomination, method.nominee(memory, result.config.gate)
+
+
+def _retrieved(
+    context: Context, opening: Opening, config: RunConfig, spec: str | Path | None, watcher: Watcher
+) -> Guidance:
+    assert config.embedder is not None
+    with closing(open_embedder(str(spec or config.embedder), config.model_options, watcher)) as embedder:
+        if embedder.fingerprint != config.fingerprints["embedder"] and spec is None:
+            raise InputError(
+                f"The embedder {embedder.spec} has changed since the run, and may retrieve what was never tested. "
+                "Put the original back, or name it with --embedder to use it anyway."
+            )
+        return context.opener(unjournaled(embedder))(opening).guidance(None)
+
+
+def _preamble(guidance: Guidance, nomination: Nomination, config: RunConfig) -> tuple[Message, ...]:
+    if config.agent:
+        return (Message("system", guidance.as_text()),)
+    start = nomination.starting_messages[0].content
+    system = PROMPTS.render("system", instruction=start, briefing="", guidance=guidance.text)
+    return (Message("system", system), *guidance.turns())

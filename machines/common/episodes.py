@@ -1,0 +1,37 @@
+"""Reading episodes: which failed, and what they should have been."""
+
+import itertools
+from collections.abc import Sequence
+
+from evogate.engine.context import Case
+from evogate.engine.episode import Episode
+
+STUCK = 0.1
+"""The share of successes below which an interactive agent would only repeat its mistakes, and so explores."""
+
+
+def failed(episode: Episode) -> bool:
+    return episode.score < 1
+
+
+def balanced(episodes: Sequence[Episode]) -> list[Episode]:
+    """Failures and successes in turn, a failure first."""
+    failures = [episode for episode in episodes if failed(episode)]
+    successes = [episode for episode in episodes if not failed(episode)]
+    return [episode for pair in itertools.zip_longest(failures, successes) for episode in pair if episode]
+
+
+def shows_working(episodes: Sequence[Episode]) -> bool:
+    """Whether the agent's successes mostly reason first. A bare answer as a case would teach it not to."""
+    successes = [episode for episode in episodes if not failed(episode)]
+    long = sum(len(episode.steps[-1].action) > 2 * len(episode.expected) + 60 for episode in successes)
+    return 2 * long > len(successes)
+
+
+def case_of(episode: Episode, own_words: bool) -> Case | None:
+    """A one-step episode as it should have gone, where that is known."""
+    if len(episode.steps) != 1:
+        return None
+    own = "" if failed(episode) else episode.steps[0].action
+    reply = own if own_words else episode.expected or own
+    return Case(input=episode.steps[0].observation, reply=reply) if reply else None

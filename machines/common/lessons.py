@@ -1,0 +1,30 @@
+"""Checking and wording what a writer has learned."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from evogate.engine.episode import Episode
+from evogate.engine.writing import Fault
+
+
+def long_words(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text.casefold()))
+
+
+def retells_a_task(lesson: str, episodes: Sequence[Episode], instruction: str) -> bool:
+    """Whether it borrows words that only one task uses. Small writers often answer a task in place of advising."""
+    seen = {episode.task: set[str]() for episode in episodes}
+    for episode in episodes:
+        seen[episode.task] |= long_words(" ".join([episode.goal, *(step.observation for step in episode.steps)]))
+    uses = Counter(word for task in seen.values() for word in task)
+    rare = {word for word in long_words(lesson) - long_words(instruction) if uses[word] == 1}
+    return any(len(rare & task) >= 2 for task in seen.values())
+
+
+def if_then(when: str, then: str) -> str:
+    return f"If {when.removeprefix('If ').removeprefix('if ').rstrip('.')}, {then}"
+
+
+def counted(faults: Mapping[Fault, int]) -> str:
+    return " and ".join(f"{count} {'was' if count == 1 else 'were'} {fault}" for fault, count in faults.items())

@@ -1,0 +1,145 @@
+"""UCE's context: a library, from which each task retrieves its own few units."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from pydantic import JsonValue
+
+from evogate.core.values import Frozen, digest_of
+from evogate.engine.context import Case, Context, Embed, Guidance, Opener, Opening, Session
+from evogate.machines.uce.units import Kind, Unit
+from evogate.models.embedding import Vectors
+
+Found = list[tuple[float, Unit]]
+"""Units with their retrieval scores, the best first."""
+
+
+class Retrieval(Frozen):
+    limits: dict[Kind, int]
+    margin: float
+    type_boost: float
+    fitness_weight: float
+    tokens: int
+    beside_task: bool
+
+
+class Library(Context):
+    kind: ClassVar[str] = "uce"
+    varies: ClassVar[bool] = True
+
+    units: tuple[Unit, ...] = ()
+    retrieval: Retrieval
+    practising: bool = False
+    """Set on evolve tasks. None is then given a unit that came from it alone, which would earn fitness for nothing."""
+
+    def with_units(self, units: Sequence[Unit]) -> "Library":
+        return self.model_copy(update={"units": tuple(units)})
+
+    def shown(self, units: Sequence[Unit]) -> Guidance:
+        """A section for each kind. The best case stands last, where a small model heeds it most."""
+        lines = {kind: [unit.text for unit in units if unit.kind is kind and unit.text] for kind in Kind}
+        text = "\n\n".join("\n- ".join([f"{kind.plural.title()}:", *texts]) for kind, texts in lines.items() if texts)
+        cases = tuple(case for unit in reversed(units) for case in unit.cases)
+        return Guidance(note=text, cases=cases) if self.retrieval.beside_task else Guidance(text=text, cases=cases)
+
+    def guidance(self) -> Guidance:
+        return self.shown(self.units)
+
+    def largest(self) -> Guidance:
+        longest = sorted(self.units, key=lambda unit: -unit.tokens)
+        units = [u for kind, k in self.retrieval.limits.items() for u in [u for u in longest if u.kind is kind][:k]]
+        notes = sum(bool(unit.cases) for unit in units) * self.retrieval.beside_task
+        return self.shown([*units, *[unit for unit in units if unit.text] * notes])
+
+    def opener(self, embed: Embed) -> Opener:
+        if not self.units:
+            return lambda opening: Retrieved(self, [], opening)
+        index = Index(self, condition_vectors(self.units, embed))
+        return lambda opening: Retrieved(self, index.search(embed([opening.input])[0], opening), opening)
+
+    def id(self) -> str:
+        weighed = self.retrieval.fitness_weight > 0
+        units = [(u.kind, u.type, u.condition, u.text, u.cases and u.content, weighed * u.fitness) for u in self.units]
+        return digest_of(self.retrieval.model_dump(), units)[:16]
+
+
+def condition_vectors(units: Sequence[Unit], embed: Embed) -> Vectors:
+    vectors = embed([text for unit in units for text in unit.condition])
+    sums = np.add.reduceat(vectors, np.cumsum([0, *(len(unit.condition) for unit in units[:-1])]))
+    means: Vectors = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
+    return means
+
+
+class Index:
+    """A unit scores the cosine of its condition to the task, a boost for the task's type, and part of its fitness."""
+
+    def __init__(self, library: Library, vectors: Vectors) -> None:
+        self._units, self._retrieval, self._vectors = library.units, library.retrieval, vectors
+        self._library = library
+        self._framed: dict[int, Unit] = {}
+        self._bonus = library.retrieval.fitness_weight * np.array([unit.fitness for unit in library.units])
+        self._kinds = {kind: np.flatnonzero([unit.kind is kind for unit in library.units]) for kind in Kind}
+        self._of_type: dict[str, list[int]] = {}
+        self._withheld: dict[str, list[int]] = {}
+        for row, unit in enumerate(library.units):
+            if unit.type:
+                self._of_type.setdefault(unit.type, []).append(row)
+            if library.practising and len({source.task for source in unit.sources}) == 1:
+                self._withheld.setdefault(unit.sources[0].task, []).append(row)
+
+    def search(self, query: Vectors, opening: Opening) -> Found:
+        ranked = self._nearest(query, opening.type, self._withheld.get(opening.task, []))
+        least = max((score for score, row in ranked if self._units[row].cases), default=0) - self._retrieval.margin
+        found, room = [], self._retrieval.tokens
+        for score, row in ranked:
+            if score >= least or not self._units[row].cases:
+                unit = self._as_shown(row)
+                if unit.tokens <= room:
+                    found.append((score, unit))
+                    room -= unit.tokens
+        return found
+
+    def _nearest(self, query: Vectors, type: str, withheld: list[int]) -> list[tuple[float, int]]:
+        """The best few rows of each kind."""
+        # einsum stays on one thread, where BLAS would wake a pool that fights llama.cpp's.
+        scores = np.einsum("ij,j->i", self._vectors, query) + self._bonus
+        scores[self._of_type.get(type, [])] += self._retrieval.type_boost
+        scores[withheld] = -np.inf
+        scores = scores.round(4)  # so that the last bits of a sum decide no order: the older unit wins a tie
+        best = [
+            (float(scores[row]), int(row))
+            for kind, among in self._kinds.items()
+            for row in among[np.argsort(-scores[among], kind="stable")[: self._retrieval.limits[kind]]]
+        ]
+        return sorted((pair for pair in best if pair[0] > -np.inf), key=lambda pair: -pair[0])
+
+    def _as_shown(self, row: int) -> Unit:
+        """A quoted task carries the note that it would get itself. Without one, it teaches that notes are ignored."""
+        unit = self._units[row]
+        if not (unit.cases and self._retrieval.beside_task):
+            return unit
+        if row not in self._framed:
+            written = [
+                self._units[r] for _, r in self._nearest(self._vectors[row], unit.type, []) if self._units[r].text
+            ]
+            first = Case(input=self._library.shown(written).before(unit.cases[0].input), reply=unit.cases[0].reply)
+            tokens = unit.tokens + sum(other.tokens for other in written)
+            self._framed[row] = unit.model_copy(update={"cases": (first, *unit.cases[1:]), "tokens": tokens})
+        return self._framed[row]
+
+
+class Retrieved(Session):
+    def __init__(self, library: Library, found: Found, opening: Opening) -> None:
+        super().__init__(library.shown([unit for _, unit in found]), opening)
+        self._library, self._found = library, found
+
+    def guidance(self, budget: int | None) -> Guidance:
+        while budget is not None and self._found and self._guidance.tokens(self._count) > budget:
+            self._found.pop()
+            self._guidance = self._library.shown([unit for _, unit in self._found])
+        return self._guidance
+
+    def notes(self) -> JsonValue:
+        """The units that the agent was really given, with their retrieval scores."""
+        return {unit.id: score for score, unit in self._found}

@@ -1,0 +1,73 @@
+"""What UCE carries from step to step, and what it tells of that."""
+
+from typing import Self
+
+from evogate.core.values import Frozen
+from evogate.engine.config import Gate
+from evogate.engine.machine import Table
+from evogate.engine.selection import Scored, Validation
+from evogate.engine.tools import Rollout
+from evogate.engine.writing import Fault
+from evogate.machines.common.lessons import counted
+from evogate.machines.uce.library import Library
+from evogate.machines.uce.units import Kind
+
+
+class Memory(Frozen):
+    library: Library | None = None
+    """It keeps evolving through a dip on validate."""
+    best: Scored[Library] = Scored[Library]()
+    """A snapshot of the best cycle."""
+    cycle: int = 0
+    """Cycles begun."""
+    best_cycle: int = 0
+    rollouts: tuple[Rollout, ...] = ()
+    starting_score: float = 0.0
+    """The starting agent's, on the first evolve tasks."""
+    shares: dict[Kind, int] = {}  # noqa: RUF012  (pydantic copies defaults)
+    spent: tuple[str, ...] = ()
+    """The signatures of the leads that were followed."""
+    evaluated: tuple[str, ...] = ()
+    """The ids of the libraries that were."""
+    written: int = 0
+    """Units asked of the writer."""
+    unusable: dict[Fault, int] = {}  # noqa: RUF012
+    """Those of them that were refused."""
+
+    def promoted(self, evidence: Validation) -> Self:
+        best = Scored[Library](context=self.library, scores=evidence.candidate)
+        return self.model_copy(update={"best": best, "best_cycle": self.cycle})
+
+    def nominee(self, gate: Gate) -> Library | None:
+        return self.best.context
+
+    def report(self) -> str:
+        count, best = len(self.evaluated), self.best.context
+        sentences = [f"{count} {'library was' if count == 1 else 'libraries were'} scored."]
+        if best:
+            sentences.append(f"The nominee is that of cycle {self.best_cycle}, with {len(best.units)} units.")
+        if self.written and self.written == sum(self.unusable.values()):
+            quoted = " The library holds only quoted tasks." if best else ""
+            sentences.append(
+                f"The writer gave nothing usable ({counted(self.unusable)}): try a stronger --writer.{quoted}"
+            )
+        elif not self.spent and self.shares:
+            sentences.append("No episode could give a unit: the agent never scored, and was not told why.")
+        return " ".join(sentences)
+
+    def view(self) -> list[Table]:
+        """The nominee, or the library as it stands while there is none. The fittest units come first."""
+        library = self.best.context or self.library
+        units = sorted(library.units if library else (), key=lambda unit: -unit.fitness)
+        tables = [
+            Table(
+                title=kind.plural.title(),
+                rows=[
+                    {"id": u.id, "fitness": round(u.fitness, 2), "uses": u.uses, "type": u.type, "content": u.content}
+                    for u in units
+                    if u.kind is kind
+                ],
+            )
+            for kind in Kind
+        ]
+        return [table for table in tables if table.rows]

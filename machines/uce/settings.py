@@ -1,0 +1,66 @@
+"""UCE's settings. The paper publishes none of these values, so all are ours."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from evogate.core.values import Frozen, listed
+from evogate.machines.uce.units import Kind
+
+LEAST_BUDGET = 12
+BUDGET_PER_LABEL = 3
+
+
+class Settings(Frozen):
+    cycles: int = Field(3, ge=1)
+    """Times that the library grows and is evaluated."""
+    collect: int = Field(100, ge=1)
+    """Evolve tasks played in a cycle. They are taken in rotation."""
+    budget: int | None = Field(None, ge=1)
+    """New units tried in a cycle. By default 12, or 3 for each label if that is more."""
+    kinds: Annotated[tuple[Kind, ...], BeforeValidator(listed)] = Field(tuple(Kind), min_length=1)
+    """The kinds in use, with commas between. One alone is the paper's ablation."""
+    schedule: Literal["yield", "uniform"] = "yield"
+    """yield is Knowledge Yield Scheduling. uniform gives every kind the same share, as in the paper's ablation."""
+    fitness: bool = True
+    """false is the paper's ablation: fitness is still recorded, and steers nothing."""
+    quote: bool = True
+    """Whether units may be evolve tasks with their right replies. With false the writer words them all."""
+    reshuffle: Literal["code", "writer", "off"] = "code"
+    """Who holds the reshuffle test. writer also asks the writer about each memory, which takes a strong model."""
+    memories: int = Field(2, ge=1)
+    """The most memories that a task is given."""
+    strategies: int = Field(1, ge=1)
+    """The most strategies that a task is given."""
+    workflows: int = Field(2, ge=1)
+    """The most workflows that a task is given."""
+    skills: int = Field(1, ge=1)
+    """The most skills that a task is given."""
+    margin: float = Field(0.1, ge=0)
+    """A quoted task is left out when it scores this much below the best one retrieved."""
+    type_boost: float = Field(0.2, ge=0)
+    """Added to a unit's retrieval score when it is for the task's type."""
+    fitness_weight: float = Field(0.1, ge=0)
+    """Fitness times this is added to a unit's retrieval score."""
+    place: Literal["auto", "task", "system"] = "auto"
+    """Where written units stand: before the task, or in the system message as in the paper. auto is task for labels."""
+    context_tokens: int = Field(1000, ge=16)
+    """The most tokens that a task is given. They never take more than half of the model's window."""
+    prune_below: float = Field(0.3, ge=0, le=1)
+    """A unit with less fitness goes, unless its episodes still score above the starting agent's."""
+    prune_after: int = Field(5, ge=1)
+    """Uses before a unit's fitness is trusted."""
+    redundant_above: float = Field(0.9, ge=0, le=1)
+    """The cosine above which two units of a kind say the same. The fitter stays."""
+    episodes: int = Field(3, ge=2)
+    """The most episodes that the writer is shown for one unit."""
+    explore: float = Field(1.0, ge=0, le=2)
+    """The agent's temperature while collecting on a type of interactive task that it has not solved."""
+    temperature: float = Field(0.3, ge=0, le=2)
+    """The writer's temperature."""
+
+    def budget_for(self, labels: int) -> int:
+        return self.budget or max(LEAST_BUDGET, BUDGET_PER_LABEL * labels)
+
+    def limits(self) -> dict[Kind, int]:
+        return {kind: getattr(self, kind.plural) for kind in Kind}
