@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from evogate import api
 from evogate.core.values import Frozen
+from evogate.engine.context import Context
 from evogate.engine.ending import Ending
 from evogate.engine.machine import Edge, Evidence, Method
 from evogate.engine.meter import Workload
@@ -53,6 +54,7 @@ LOOP = Method(
     summary="Transitions and nothing else.",
     settings=Steps,
     memory=Steps,
+    context=Context,
     edges=[Edge("again", Loop.AGAIN, Loop.AGAIN, lambda e: e.left > 0), Edge("finish", Loop.AGAIN, Ending.NOMINATE)],
     handlers={Loop.AGAIN: step},
     nominee=lambda *_: None,

@@ -34,7 +34,7 @@ def act(request):
     made = [message["content"] for message in request["messages"] if message["role"] == "assistant"]
     if taught(request):
         wanted = "open door" if made[-1:] == ["pull door"] else "pull door"
-    elif int(request["messages"][1]["content"].split("door ")[1].partition(".")[0]) % 3 == 0:
+    elif int(request["messages"][1]["content"].split("door ")[1].partition(".")[0]) % 5 < 2:
         wanted = ["open door", "pull door", "open door"][len(made) % 3]
     else:
         wanted = "wait here"

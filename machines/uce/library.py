@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from evogate.core.values import Frozen, digest_of
@@ -110,7 +111,7 @@ class Index:
         best = [
             (float(scores[row]), int(row))
             for kind, among in self._kinds.items()
-            for row in among[np.argsort(-scores[among], kind="stable")[: self._retrieval.limits[kind]]]
+            for row in among[_highest(scores[among], self._retrieval.limits[kind])]
         ]
         return sorted((pair for pair in best if pair[0] > -np.inf), key=lambda pair: -pair[0])
 
@@ -127,6 +128,13 @@ class Index:
             tokens = unit.tokens + sum(other.tokens for other in written)
             self._framed[row] = unit.model_copy(update={"cases": (first, *unit.cases[1:]), "tokens": tokens})
         return self._framed[row]
+
+
+def _highest(scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+    """Their places, the earlier first among equals. Only the contenders are sorted."""
+    least = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
+    contenders = np.flatnonzero(scores >= least)
+    return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
 
 
 class Retrieved(Session):
