@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from evogate.api.evolving import driven
-from evogate.api.exporting import handed_out
+from evogate.api.exporting import check_embedder, handed_out
 from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import new_setup, stored_splits
 from evogate.api.result import Result
@@ -18,6 +18,8 @@ from evogate.engine.estimate import estimate
 from evogate.engine.splits import Splits, check_sizes
 from evogate.envs.interactive import GameConfig, names_a_game
 from evogate.envs.protocol import Split
+from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig
+from evogate.envs.scorers import label_key
 from evogate.envs.taskfile import FileOptions, TaskSource
 from evogate.machines.evaluation import Origin, evaluation
 from evogate.machines.registry import method_named
@@ -46,24 +48,30 @@ def evaluate(
         raise InputError(f"--limit cannot be {limit}: it should be at least 1.")
     with Ledger(Path(db)) as ledger:
         history = ledger.run(run)
-        result, _, context = handed_out(history, nominee)
+        result, nomination, context = handed_out(history, nominee)
         splits = stored_splits(history)
     if context is None:
-        raise InputError(f"Run {run} handed out no context. To measure the one that failed its test, add --nominee.")
+        failed = " To measure the one that failed its test, add --nominee." if nomination.nominee else ""
+        raise InputError(f"Run {run} handed out no context.{failed}")
     config = result.config
     method = str(config.settings.get("method", config.method))
     origin = Origin(run=run, head=result.head, method=method, context=context.model_dump_json())
     inherited = _inherited(config, tasks, options, same_model=model is None)
     given = checked(Options, inherited | options | {"settings": origin.model_dump()}, "option")
+    if given.agent and model is not None:
+        raise InputError("--model has no effect on eval where your own agent acts. Name another with --agent.")
     Ledger.check_new_run(Path(db), given.name)
 
     def source() -> Source:
         if tasks is not None:
-            return unseen_source(tasks, given, splits, limit, watcher)
+            return _with_labels(unseen_source(tasks, given, splits, limit, watcher), config)
         return _own_test(config, splits, given, limit)
 
     machine = evaluation(method_named(method))
-    with new_setup(machine, source, config.model if model is None else model, given, watcher) as setup:
+    folder = config.agent.folder if config.agent and "agent" not in options else None
+    with new_setup(machine, source, config.model if model is None else model, given, watcher, folder) as setup:
+        if setup.embedder and "embedder" not in options:
+            check_embedder(setup.embedder, config)
         return driven(machine, setup, given.name, estimate(machine, setup), Path(db), watcher)
 
 
@@ -71,14 +79,35 @@ def _inherited(config: RunConfig, tasks: TaskSource | None, stated: dict[str, An
     """The run's own options, where they apply to these tasks and this agent."""
     in_game = isinstance(config.environment, GameConfig) if tasks is None else names_a_game(tasks)
     options = config.actor.model_dump() | {"seed": config.seed, "embedder": config.embedder}
+    options |= {"reuse": config.reuse, "timeout": config.model_options.timeout}
     if same_model:
         options |= config.model_options.model_dump(include={"window", "kv_mb"})
     if isinstance(config.environment, GameConfig):
         options["max_steps"] = config.environment.max_steps
     if config.agent and not in_game:
         options["agent"] = config.agent.spec
+    if in_game or "agent" in options:
+        options["workers"] = config.workers
+    source = config.environment
+    if (
+        tasks is not None
+        and not in_game
+        and isinstance(source, QuestionsConfig)
+        and source.scorer != SCORED_BY_AGENT.scorer
+    ):
+        options["scorer"] = source.scorer
     left_out = [*GAME_OPTIONS * (not in_game), *ACTOR_OPTIONS * bool(stated.get("agent"))]
     return {name: value for name, value in options.items() if name not in left_out}
+
+
+def _with_labels(source: Source, config: RunConfig) -> Source:
+    """Tasks that use only some of the run's labels are still offered all of them."""
+    new, old = source.environment, config.environment
+    if not (isinstance(new, QuestionsConfig) and isinstance(old, QuestionsConfig) and new.choices and old.choices):
+        return source
+    if set(map(label_key, new.choices)) <= set(map(label_key, old.choices)):
+        new = new.model_copy(update={"choices": old.choices, "reply_tokens": max(new.reply_tokens, old.reply_tokens)})
+    return source._replace(environment=new)
 
 
 def _own_test(config: RunConfig, splits: Splits, options: Options, limit: int | None) -> Source:

@@ -10,12 +10,14 @@ from evogate.core.values import Frozen, storable
 from evogate.core.watch import Watcher
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
+from evogate.engine.acting import framed
 from evogate.engine.actor import PROMPTS
 from evogate.engine.config import RunConfig
 from evogate.engine.context import Context, Guidance, Opening
 from evogate.engine.embeddings import unjournaled
 from evogate.engine.ending import Nomination
 from evogate.machines.registry import method_of
+from evogate.models.embedding import Embedder
 from evogate.models.opening import open_embedder
 from evogate.models.protocol import Message
 
@@ -55,14 +57,16 @@ def export(
     outcome = "unconfirmed" if context and result.outcome == "empty" else result.outcome
     guidance = nomination.nominee if context and nomination.nominee else Guidance()
     messages: tuple[Message, ...] | None = nomination.messages if context else nomination.starting_messages
+    if context and context.advises and input is not None:
+        raise InputError(f"Run {run}'s context advises the agent step by step, so no one prompt holds it. Use eval.")
     if context and context.varies:
         messages = None
         if input is not None:
-            opening = Opening("", storable(input).strip(), type, result.config.seed, len)
+            opening = Opening("", storable(input).strip(), result.config.shown_type(type), result.config.seed, len)
             guidance = _retrieved(context, opening, result.config, embedder, watcher or Watcher())
             messages = _preamble(guidance, nomination, result.config)
     if messages and input is not None:
-        messages = (*messages, Message("user", input if result.config.agent else guidance.before(input)))
+        messages = (*messages, _last_message(input, guidance, result.config))
     as_dicts = None if messages is None else [message._asdict() for message in messages]
     return Export(run=run, outcome=outcome, context=guidance.as_text(), messages=as_dicts, head=result.head)
 
@@ -87,11 +91,8 @@ def _retrieved(
 ) -> Guidance:
     assert config.embedder is not None
     with closing(open_embedder(str(spec or config.embedder), config.model_options, watcher)) as embedder:
-        if embedder.fingerprint != config.fingerprints["embedder"] and spec is None:
-            raise InputError(
-                f"The embedder {embedder.spec} has changed since the run, and may retrieve what was never tested. "
-                "Put the original back, or name it with --embedder to use it anyway."
-            )
+        if spec is None:
+            check_embedder(embedder, config)
         return context.opener(unjournaled(embedder))(opening).guidance(None)
 
 
@@ -101,3 +102,19 @@ def _preamble(guidance: Guidance, nomination: Nomination, config: RunConfig) -> 
     start = nomination.starting_messages[0].content
     system = PROMPTS.render("system", instruction=start, briefing="", guidance=guidance.text)
     return (Message("system", system), *guidance.turns())
+
+
+def check_embedder(embedder: Embedder, config: RunConfig) -> None:
+    if embedder.fingerprint != config.fingerprints["embedder"]:
+        raise InputError(
+            f"The embedder {embedder.spec} has changed since the run, and may retrieve what was never tested. "
+            "Put the original back, or name it with --embedder to use it anyway."
+        )
+
+
+def _last_message(input: str, guidance: Guidance, config: RunConfig) -> Message:
+    """As the run's actor opened a question."""
+    if config.agent:
+        return Message("user", input)
+    cue = PROMPTS.render("cues", cue=config.actor.actor, interactive=False)
+    return Message("user", guidance.before(framed(input, "", cue=cue)))

@@ -37,7 +37,12 @@ from evogate.models.protocol import ModelOptions
 
 @contextmanager
 def new_setup(
-    method: Method[Any, Any], open_source: Callable[[], Source], model: str | Path, options: Options, watcher: Watcher
+    method: Method[Any, Any],
+    open_source: Callable[[], Source],
+    model: str | Path,
+    options: Options,
+    watcher: Watcher,
+    agent_folder: str | None = None,
 ) -> Iterator[Setup]:
     """What is cheap to check is checked before a model is fetched."""
     if not isinstance(model, str | os.PathLike):
@@ -56,7 +61,7 @@ def new_setup(
         tasks=source.name,
         environment=source.environment,
         actor=source.actor,
-        agent=AgentConfig(spec=options.agent, folder=os.getcwd()) if options.agent else None,
+        agent=AgentConfig(spec=options.agent, folder=agent_folder or os.getcwd()) if options.agent else None,
         workers=options.workers,
         model=os.fspath(model),
         writer=options.writer,

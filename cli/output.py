@@ -93,7 +93,7 @@ def say_result(result: "Result", db: str, as_json: bool, whole: bool = False) ->
     say(f"Chain head: {result.head}")
     say(f"Every decision: {command_for('log', result.run, db)}")
     if result.context:
-        input = " --input TEXT" if result.view else ""
+        input = " --input TEXT" if result.method == "uce" else ""
         say(f"Take it away:   {command_for('export', result.run, db)} --json{input}")
     elif result.status in ("paused", "interrupted"):
         say(f"Go on:          {command_for('resume', result.run, db)}")

@@ -36,12 +36,18 @@ def runs(db: str, as_json: bool) -> None:
 
 @click.command()
 @click.argument("run")
+@click.option("--mermaid", is_flag=True, help="Only the method's map, as a Mermaid graph.")
 @options.common
-def show(run: str, db: str, as_json: bool) -> None:
+def show(run: str, mermaid: bool, db: str, as_json: bool) -> None:
     """Say what RUN decided, and why."""
     from evogate import api
 
-    say_result(api.show(run, db=db), db, as_json, whole=True)
+    result = api.show(run, db=db)
+    if as_json or not mermaid:
+        return say_result(result, db, as_json, whole=True)
+    if not (graphs := [table.mermaid for table in result.view if table.mermaid]):
+        raise InputError(f"Run {run} has no map to draw. For its machine, use: evogate diagram {result.method}")
+    say("\n\n".join(graphs))
 
 
 @click.command()
@@ -77,7 +83,7 @@ def export(run: str, output: Path | None, db: str, as_json: bool, **given: Any) 
     elif exported.outcome == "unconfirmed":
         tell("UNCONFIRMED: this context was not proved better than the starting agent.")
     if exported.messages is None:
-        tell("This is the whole library. The test gave each task only a few of its units: --input TEXT shows which.")
+        tell("This is the whole context. The test gave each task only part of it; of a library, --input shows which.")
     elif any(message["role"] == "assistant" for message in exported.messages) and not as_json:
         tell("The test gave the user/assistant pairs as chat turns: send them so. --json has the exact messages.")
     text = as_json_text(exported) if as_json else exported.context

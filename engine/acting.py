@@ -23,6 +23,7 @@ REFLECTIONS_SHOWN = 3
 RESTATED_GOAL_CHARS = 200
 CUE_TOKENS = 80
 """For the words that ask for a thought or a reflection, and their turns."""
+ASIDE_TOKENS = 8
 MARGIN_TOKENS = 8
 """For what joins a context's text to the instruction."""
 
@@ -87,7 +88,8 @@ class ModelActor(Actor):
                 episodes.append((yield from attempt.play(world, opener, task, seed)))
             if episodes[-1].score == 1 or len(episodes) == self.settings.attempts:
                 best = max(episodes, key=lambda episode: episode.score)
-                return best.model_copy(update={"reflections": tuple(reflections)})
+                scores = tuple(episode.score for episode in episodes) if reflections else ()
+                return best.model_copy(update={"reflections": tuple(reflections), "attempt_scores": scores})
             reflections.append((yield from attempt.reflect(episodes[-1])))
 
 
@@ -104,12 +106,13 @@ class Attempt:
     def play(self, world: World, opener: Opener, task: Task, seed: int) -> Job[Episode]:
         actor, limit = self._actor, self._actor.environment.max_steps
         seen = yield from observed(world.reset)
-        self._goal, advice = seen.goal, ""
+        self._goal = seen.goal
         self._aim = seen.goal or seen.text
         session = opener(Opening(task.id, opening_text(seen.goal, seen.text), task.type, seed, actor.backbone.count))
         self._open(session, seen)
         while not seen.done and len(self._steps) < limit:
-            self._show(seen, advice)
+            self._advice = session.advice(seen) if actor.interactive else ""
+            self._show(seen)
             thought = yield from self._think()
             reply = yield from self._choose(seen)
             after = yield from self._act(world, seen, reply)
@@ -120,7 +123,8 @@ class Attempt:
             self._steps.append(
                 Step(observation=seen.text, action=reply.text, thought=thought, choices=choices, score=after.score)
             )
-            advice, seen = session.observe(reply.text, after), after
+            yield from session.observe(reply.text, after, self._aside)
+            seen = after
         return Episode(
             task=task.id,
             type=task.type,
@@ -150,11 +154,11 @@ class Attempt:
         self._guidance = guidance
         self._dialogue = Dialogue(actor.preamble(guidance), actor.backbone, room)
 
-    def _show(self, seen: Observation, advice: str) -> None:
+    def _show(self, seen: Observation) -> None:
         dialogue, first = self._dialogue, not self._steps
         if not self._actor.interactive:
             return dialogue.begin_step(self._framed(seen, seen.text, forgot=False))
-        text = f"{seen.text}\n{advice}".strip()
+        text = f"{seen.text}\n{self._advice}".strip()
         forgot = dialogue.make_room(self._with_menu(self._framed(seen, text, forgot=True), seen))
         # The first step is never forgotten, so it leaves room for others.
         kept = (dialogue.spare("") + self._actor.reserved_tokens) // 2 if first else 0
@@ -174,7 +178,8 @@ class Attempt:
         return self._guidance.before(message) if first else message
 
     def _with_menu(self, text: str, seen: Observation) -> str:
-        return self._actor.with_menu(text, self._choices(seen) or (), self._aim)
+        """A context's advice takes the menu's place, since a small model heeds what stands last."""
+        return text if self._advice else self._actor.with_menu(text, self._choices(seen) or (), self._aim)
 
     def _choose(self, seen: Observation) -> Job[Reply]:
         """The menu is shown for this reply alone. Left in the dialogue, it would drown what the agent saw."""
@@ -200,6 +205,13 @@ class Attempt:
             return Observation(self._cue("cut off"), seen.choices, seen.score)
         after = yield from observed(world.step, reply.text)
         return dataclasses.replace(after, score=0.0, feedback="The reply was cut off.") if reply.cut_off else after
+
+    def _aside(self, question: str, answers: tuple[str, ...]) -> Job[str]:
+        """With the dialogue so far, if there is room for it."""
+        backbone, asked = self._actor.backbone, Message("user", question)
+        messages = (*self._dialogue.messages, asked)
+        fits = backbone.count_prompt(messages) + ASIDE_TOKENS <= backbone.window
+        return (yield from self._ask(messages if fits else (asked,), ASIDE_TOKENS, answers)).text
 
     def _write(self, tokens: int) -> Job[str]:
         """Free text that only the agent reads. If it is cut off, its whole sentences stay."""

@@ -45,3 +45,7 @@ class RunConfig(Frozen):
     reuse: bool
     fingerprints: dict[str, str]
     """Of the model, writer, embedder, agent, scorer or environment, and prompts. Resume refuses a change in any."""
+
+    def shown_type(self, type: str) -> str:
+        """What a context may know of a task's type."""
+        return "" if isinstance(self.environment, QuestionsConfig) and self.environment.hides_types else type

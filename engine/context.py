@@ -7,6 +7,7 @@ from typing import ClassVar
 from pydantic import JsonValue
 
 from evogate.core.values import Frozen, digest
+from evogate.engine.episode import Job
 from evogate.envs.protocol import Observation
 from evogate.models.embedding import Vectors
 from evogate.models.protocol import Message
@@ -63,6 +64,10 @@ class Opening:
     count: Callable[[str], int]
 
 
+Ask = Callable[[str, tuple[str, ...]], Job[str]]
+"""Puts a question with its possible answers to the agent, aside from its dialogue."""
+
+
 class Session:
     """A context during one episode. This one gives the same guidance throughout."""
 
@@ -79,9 +84,13 @@ class Session:
             fitted = Guidance(text="\n".join(lines).strip(), cases=tuple(cases))
         return fitted
 
-    def observe(self, action: str, observation: Observation) -> str:
-        """See a step. What this returns is shown after the observation, so that the prompt only grows."""
+    def advice(self, observation: Observation) -> str:
+        """For the next step of an interactive episode. It stays after the observation, so the prompt only grows."""
         return ""
+
+    def observe(self, action: str, observation: Observation, ask: Ask) -> Job[None]:
+        """See what a step led to."""
+        yield from ()
 
     def notes(self) -> JsonValue:
         """Stored with the episode for the method to learn from. The keys of a dict name the entries in use."""
@@ -98,6 +107,8 @@ class Context(Frozen):
     kind: ClassVar[str] = "empty"
     varies: ClassVar[bool] = False
     """Whether what the agent is told depends on the task."""
+    advises: ClassVar[bool] = False
+    """Whether it also depends on how the episode goes."""
 
     def guidance(self) -> Guidance:
         """Everything in the context, whatever the task."""
@@ -106,6 +117,10 @@ class Context(Frozen):
     def largest(self) -> Guidance:
         """The most that one episode is told, for budgets."""
         return self.guidance()
+
+    def questions(self) -> int:
+        """The most that a session asks the agent after a step, for budgets."""
+        return 0
 
     def opener(self, embed: Embed) -> Opener:
         """Gives a session for each episode of a batch. What they share, such as an index, is built here."""

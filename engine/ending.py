@@ -119,6 +119,7 @@ def handle(state: Ending, outside: Outside, nominee: Context | None, report: str
 
 def _test(outside: Outside, nominee: Context) -> Trial:
     setup, config = outside.setup, outside.setup.config
+    tasks = setup.tasks(Split.TEST)
     # All that could change the outcome makes another try, or a nominee could be retested until it is lucky.
     model, abilities = setup.model, setup.environment.abilities
     settled = model.is_pure and not config.actor.temperature and Ability.STEPS not in abilities
@@ -127,14 +128,18 @@ def _test(outside: Outside, nominee: Context) -> Trial:
     outside.journal.trial = digest_of(
         nominee.id(),
         config.actor.model_dump(),
-        [setup.model.fingerprint, setup.environment.fingerprint, None if settled else config.seed],
+        [setup.model.fingerprint, setup.environment.fingerprint, model.window, None if settled else config.seed],
         sorted((identity(task), task.answer) for task in setup.splits[Split.TEST]),
         config.environment.model_dump(include={"spec", "max_steps"}),
         None if repeats_itself else outside.recorder.history.run.id,
+        *(
+            [setup.embedder.fingerprint, sorted((identity(t), t.type) for t in setup.splits[Split.TEST])]
+            if setup.embedder
+            else []
+        ),
     )
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
     tried = outside.recorder.claim_trial(outside.journal.trial)
-    tasks = setup.tasks(Split.TEST)
     skipped = tuple(task.id for task in setup.splits[Split.TEST] if task.id in setup.skipped)
     without = outside.play(EMPTY, tasks, "playing test tasks without a context")
     within = outside.play(nominee, tasks, "playing test tasks with the nominee")

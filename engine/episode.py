@@ -43,6 +43,8 @@ class Episode(Frozen):
     """What the user's own agent says that it did."""
     reflections: tuple[str, ...] = ()
     """One for each attempt after the first. The steps and the score are those of the best attempt."""
+    attempt_scores: tuple[float, ...] = ()
+    """In order, where there was more than one."""
 
     @property
     def input(self) -> str:

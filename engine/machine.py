@@ -36,6 +36,8 @@ class Table(Frozen):
 
     title: str
     rows: list[dict[str, JsonValue]]
+    mermaid: str = ""
+    """The same as a graph, if it is one."""
 
 
 @dataclass(frozen=True)

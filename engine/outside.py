@@ -10,7 +10,7 @@ from evogate.db.recorder import Recorder
 from evogate.db.records import EpisodeRecord
 from evogate.engine.batch import Batch, Work, retried
 from evogate.engine.budget import Cost, OutOfBudget
-from evogate.engine.context import EMPTY, Context
+from evogate.engine.context import EMPTY, Context, Opening, Session
 from evogate.engine.embeddings import Embeddings
 from evogate.engine.episode import Episode, Job
 from evogate.engine.journal import Journal
@@ -53,14 +53,18 @@ class Outside:
                 raise OutOfBudget(limit)
 
     def play(
-        self, context: Context, tasks: Sequence[Task], doing: str, explore: float = 0.0
+        self, context: Context, tasks: Sequence[Task], doing: str, explore: float = 0.0, lap: int = 0
     ) -> dict[str, tuple[str, Episode]]:
         """Each task's episode with its key, in the tasks' order. ``explore`` is the least temperature to act at."""
         actor = self.setup.actor.at(max(explore, self.setup.config.actor.temperature))
         self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call), context)
         kind: Kind = "empty" if context == EMPTY else "context"
-        opener = retried(lambda: context.opener(self._embed))
-        return self._episodes(context.stored(), tasks, partial(actor.play, opener), doing, kind)
+        own = retried(lambda: context.opener(self._embed))
+
+        def opener(opening: Opening) -> Session:
+            return own(dataclasses.replace(opening, type=self.setup.config.shown_type(opening.type)))
+
+        return self._episodes(context.stored(), tasks, partial(actor.play, opener), doing, kind, lap)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         try:
@@ -78,14 +82,20 @@ class Outside:
         return [episode for _, episode in self._episodes(SHORTENED, tasks, job, "cutting detours", None).values()]
 
     def _episodes(
-        self, stored: str, tasks: Sequence[Task], job: Callable[[Task, int], Job[Episode]], doing: str, kind: Kind
+        self,
+        stored: str,
+        tasks: Sequence[Task],
+        job: Callable[[Task, int], Job[Episode]],
+        doing: str,
+        kind: Kind,
+        lap: int = 0,
     ) -> dict[str, tuple[str, Episode]]:
         batch, identity = next(self._batches), digest_of(stored)
         episodes: dict[str, tuple[str, Episode]] = {}
         works = []
         for task in sorted(tasks, key=lambda task: task.input):  # inputs that begin alike share that prefix
             # The seed depends on the task alone, so both arms of a comparison get the same one.
-            key, seed = f"{batch}/{task.id}", derive_seed(self.setup.config.seed, task.id)
+            key, seed = f"{batch}/{task.id}", derive_seed(self.setup.config.seed, task.id, *[lap] * (lap > 0))
             blank = EpisodeRecord(key, digest_of(identity, seed), task.id, stored, 1, 0.0, "")
             if record := self.journal.episode(key, blank.request):
                 episodes[task.id] = (key, Episode.model_validate_json(record.body))

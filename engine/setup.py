@@ -53,12 +53,13 @@ class Setup:
 
     def cost(self, context: Context, tasks: Sequence[Task], seconds_a_call: float) -> Cost:
         """What playing the tasks costs: at most for calls, and closely for the tokens of one-step tasks."""
-        calls = len(tasks) * self.actor.calls
+        each = self.actor.calls + context.questions() * self.environment.max_steps * self.config.actor.attempts
+        calls = len(tasks) * each
         tokens = 0
         if self.config.budget.tokens:  # counting is not free
             shared = self.actor.prompt_tokens(context.largest(), "") + self.actor.reserved_tokens
             shared += self.step_tokens * (self.environment.max_steps - 1) // 2
-            tokens = sum(min(shared + self.input_tokens(task), self.model.window) for task in tasks) * self.actor.calls
+            tokens = sum(min(shared + self.input_tokens(task), self.model.window) for task in tasks) * each
         return Cost(calls, tokens, calls * seconds_a_call)
 
     def ending_cost(self, nominee: Context, seconds_a_call: float) -> Cost:

@@ -34,6 +34,8 @@ class Tools(Generic[S]):
         self.instruction = setup.config.actor.instruction
         self.abilities = setup.environment.abilities
         self.labels = setup.sizes.labels
+        self.max_steps = setup.environment.max_steps
+        self.shown_type = setup.config.shown_type
         self.window = setup.model.window
         self.writer_window = setup.writer.window
 
@@ -48,9 +50,13 @@ class Tools(Generic[S]):
         tasks = {task.id: task for task in self._setup.tasks(split)}
         return list(tasks.values()) if ids is None else [tasks[id] for id in ids]
 
-    def rollout(self, context: Context, ids: Sequence[str] | None = None, *, explore: float = 0.0) -> Rollout:
-        """Play evolve tasks, by default all, at a temperature of at least ``explore``."""
-        played = self._outside.play(context, self._tasks(Split.EVOLVE, ids), "playing evolve tasks", explore)
+    def rollout(
+        self, context: Context, ids: Sequence[str] | None = None, *, explore: float = 0.0, lap: int = 0
+    ) -> Rollout:
+        """Play evolve tasks, by default all, at a temperature of at least ``explore``.
+
+        A task keeps its seed, but for another ``lap``, which draws another."""
+        played = self._outside.play(context, self._tasks(Split.EVOLVE, ids), "playing evolve tasks", explore, lap)
         return Rollout(
             seq=self._outside.seq,
             keys=tuple(key for key, _ in played.values()),

@@ -23,6 +23,8 @@ class QuestionsConfig(Frozen):
     scorer: str
     choices: tuple[str, ...] | None
     reply_tokens: int
+    hides_types: bool = False
+    """Set where a task's type gives its answer away."""
 
 
 SCORED_BY_AGENT = QuestionsConfig(scorer="the agent's own", choices=None, reply_tokens=WORKING_TOKENS)

@@ -15,7 +15,8 @@ from evogate.envs.scorers import folded, label_key
 
 NAMED_AT_MOST = 5
 TELLING = 0.25
-"""Types give the answers away when guessing by them leaves less than this share of a blind guess's errors."""
+"""A type tells an answer when it leaves less than this share of the errors of guessing that answer blindly."""
+CHANCE = 0.001
 
 TaskSource = str | Path | Iterable[Mapping[str, object]]
 
@@ -69,25 +70,27 @@ def load_tasks(source: TaskSource, options: FileOptions, *, self_scoring: bool =
     environment = SCORED_BY_AGENT if self_scoring else configure(tasks, places, options.scorer)
     warnings = _conflicts(tasks, places) + (_lone_labels(tasks, places) if environment.choices else [])
     if _types_tell_answers(tasks):
-        tasks = [task.model_copy(update={"type": ""}) for task in tasks]
-        warnings.append("The type column gives the answers away, so it is not used.")
+        environment = environment.model_copy(update={"hides_types": True})
+        warnings.append("The type column gives the answers away, so no context will be retrieved by it.")
     return TaskSet(name, tasks, environment, warnings)
 
 
 def _types_tell_answers(tasks: Sequence[Task]) -> bool:
-    """Whether the other tasks of a task's type nearly always tell its answer, as a copy of the labels would.
+    """Whether a type is its task's answer, or nearly always comes with one answer, more than chance would explain.
 
-    Agents and retrieval see a held-out task's type, so a gain could then come from the answer itself.
+    Retrieval sees a held-out task's type, so a gain could then come from the answer itself.
     """
-    answers: dict[str, Counter[str]] = defaultdict(Counter)
+    overall = Counter(label_key(task.answer) for task in tasks)
+    by_type: dict[str, Counter[str]] = defaultdict(Counter)
     for task in tasks:
-        answers[task.type][label_key(task.answer)] += 1
-    shared = [counts for type, counts in answers.items() if type and counts.total() > 1]
-    if not shared:
-        return False
-    blind = 1 - max(Counter(label_key(task.answer) for task in tasks).values()) / len(tasks)
-    told = 1 - sum(max(counts.values()) for counts in shared) / sum(counts.total() for counts in shared)
-    return told < TELLING * blind
+        by_type[task.type][label_key(task.answer)] += 1
+    for type, answers in by_type.items():
+        ((answer, count),) = answers.most_common(1)
+        share = overall[answer] / len(tasks)
+        nearly_always = 1 - count / answers.total() < TELLING * (1 - share)
+        if nearly_always and (label_key(type) == answer or share ** (count - 1) < CHANCE):
+            return True
+    return False
 
 
 def _split(place: str, name: str) -> Split:

@@ -69,5 +69,6 @@ def evaluation(origin: Method[Any, Any]) -> Method[Origin, Memory]:
         report=lambda memory: f"The context is that of run {memory.origin.run}." if memory.origin else "",
         workload=workload,
         prompts=Prompts(),
+        needs=origin.needs,
         embeds=origin.embeds,
     )

@@ -6,10 +6,11 @@ from evogate.core.errors import InputError
 from evogate.engine.config import RunConfig
 from evogate.engine.machine import Method
 from evogate.machines import evaluation
+from evogate.machines.apex.machine import APEX
 from evogate.machines.rsea.machine import RSEA
 from evogate.machines.uce.machine import UCE
 
-_ALL: list[Method[Any, Any]] = [RSEA, UCE]
+_ALL: list[Method[Any, Any]] = [RSEA, UCE, APEX]
 METHODS = {method.name: method for method in _ALL}
 
 

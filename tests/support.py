@@ -123,6 +123,40 @@ def corridor(folder, *overrides):
     return f"py:{path}:Corridor"
 
 
+PARCELS = """
+class Parcels:
+    "The rows of a task file as a game: ring, and then name the parcel's label."
+    max_steps, replayable, workers = 2, True, 1
+
+    def tasks(self):
+        return TASKS
+
+    def reset(self, task, seed):
+        self.task = task
+        return {"text": "A bell.", "choices": ["ring"]}
+
+    def step(self, action):
+        if action == "ring":
+            return {"text": "Where to?", "choices": ["north", "south", "east", "west"], "score": 0.25}
+        return {"text": "Sent.", "score": 1 if action == self.task["answer"] else 0.25, "done": True}
+"""
+PARCEL_LEARNER = """
+def number(request):
+    return int(request["messages"][1]["content"].split("is number ")[1].split()[0])
+
+def act(request):
+    if request["choices"] == ["ring"]:
+        return "ring"
+    return reply(request, chance(request["messages"]) < (0.9 if taught(request) else 0.3))
+"""
+
+
+def parcels(folder, tasks):
+    path = Path(folder) / "parcels.py"
+    path.write_text(f"TASKS = {tasks!r}\n{PARCELS}", encoding="utf-8")
+    return f"py:{path}:Parcels"
+
+
 def need(found, what):
     """CI has everything, so nothing may be skipped there."""
     if not found:

@@ -10,7 +10,7 @@ from evogate import api
 from evogate.machines.registry import METHODS
 
 
-@pytest.fixture(params=METHODS)
+@pytest.fixture(params=[name for name, method in METHODS.items() if not method.needs])
 def first(request, tmp_path):
     return api.evolve(request.param, rows(), scripted(tmp_path, LEARNER, RECORDING), instruction="Sort parcels.")
 
@@ -77,3 +77,26 @@ def test_what_cannot_be_measured_is_refused(tmp_path):
         with pytest.raises(api.InputError, match=message):
             api.evaluate("r1", **options)
     assert len(api.runs()) == 1
+
+
+def test_other_tasks_keep_the_runs_scorer_and_labels(tmp_path):
+    model = scripted(tmp_path, LEARNER)
+    api.evolve("rsea", [row | {"answer": f"{row['answer'][:3]}.*"} for row in rows()], model, scorer="regex")
+    assert api.evaluate("r1", [row | {"answer": f"{row['answer'][:3]}.*"} for row in rows(200)]).outcome == "confirmed"
+    api.evolve("rsea", rows(), model, name="labels")
+    assert len(api.evaluate("labels", rows(200)[120::2]).config.environment.choices) == 4
+
+
+def test_another_window_draws_anew_and_counts_as_another_try(first):
+    assert api.evaluate("r1", window=8000).test.alpha == 0.025
+
+
+def test_the_runs_own_agent_is_found_from_any_folder(tmp_path, monkeypatch):
+    (tmp_path / "own.py").write_text("def agent(given): return {'score': float('LESSON' in given['context'])}")
+    model = scripted(tmp_path, LEARNER)
+    api.evolve("uce", rows(40), model, agent="py:own.py:agent")
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    assert api.evaluate("r1", db="../evogate.db").test.evolved == 1
+    with pytest.raises(api.InputError, match="your own agent acts"):
+        api.evaluate("r1", model=model, db="../evogate.db")

@@ -2,15 +2,31 @@
 
 import json
 import random
+import re
 import signal
 import subprocess
 import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from support import LEARNER, RECORDING, command, evogate, recorded, rows, scripted, sql, triggers, write_csv
+from support import (
+    LEARNER,
+    PARCEL_LEARNER,
+    RECORDING,
+    command,
+    evogate,
+    parcels,
+    recorded,
+    rows,
+    scripted,
+    sql,
+    triggers,
+    write_csv,
+)
 
 from evogate import api
+from evogate.envs.protocol import Ability
 from evogate.machines.registry import METHODS
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
@@ -29,14 +45,27 @@ def before(request):
 """
 
 
+def needs_a_game(method):
+    return Ability.STEPS in METHODS[method].needs
+
+
+def source(method, tasks=None):
+    """The same tasks for every method: as a file, or else as a game of two steps."""
+    tasks = tasks or rows()
+    return parcels(Path.cwd(), tasks) if needs_a_game(method) else write_csv(Path("tasks.csv").absolute(), tasks)
+
+
+def learner(method, folder, *parts):
+    return scripted(folder, PARCEL_LEARNER if needs_a_game(method) else LEARNER, *parts)
+
+
+def own_input(call):
+    """It is the last to be named."""
+    return re.findall(r"parcel <\d+> is number \d+", json.dumps(call["messages"]))[-1]
+
+
 def paid_calls():
     return sql("SELECT count(*) FROM call WHERE NOT reused AND key NOT LIKE 'embed/%'")[0][0]
-
-
-def without_own_input(call):
-    """All that an acting call holds but its task, which ends the last message."""
-    *earlier, last = call["messages"]
-    return [*earlier, last["content"].rpartition("\n")[0]]
 
 
 def same_run(result):
@@ -44,7 +73,7 @@ def same_run(result):
 
 
 def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_path, monkeypatch):
-    model, tasks = scripted(tmp_path, LEARNER, SWITCHED), write_csv(tmp_path / "tasks.csv", rows(200))
+    model, tasks = learner(method, tmp_path, SWITCHED), source(method, rows(200))
     undisturbed = api.evolve(method, tasks, model, db="calm.db")
     needed = Counter(json.dumps(call) for call in recorded(tmp_path))
     log = tmp_path / "calls.jsonl"
@@ -69,7 +98,7 @@ def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_p
             break
         assert api.show("r1").status in ("interrupted", "finished")
         kills, arguments = kills + 1, ["resume"]
-        tasks.unlink(missing_ok=True)
+        Path("tasks.csv").unlink(missing_ok=True)
 
     assert (process.returncode, kills >= 5) == (0, True)
     assert api.log("r1") == api.log("r1", db="calm.db")
@@ -80,11 +109,11 @@ def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_p
 
 
 def test_a_model_that_raises_pauses_the_run_which_resumes_to_the_same_result(method, tmp_path):
-    model, fuse = scripted(tmp_path, LEARNER, SWITCHED), tmp_path / "fuse"
-    undisturbed = api.evolve(method, rows(), model, db="calm.db")
+    model, fuse = learner(method, tmp_path, SWITCHED), tmp_path / "fuse"
+    undisturbed = api.evolve(method, source(method), model, db="calm.db")
     fuse.write_text("5")
     with pytest.raises(api.Paused, match="ConnectionError: the model is down"):
-        api.evolve(method, rows(), model)
+        api.evolve(method, source(method), model)
     pauses = 1
     while (result := api.show("r1")).status == "paused":
         assert result.calls == 5 + 19 * (pauses - 1)
@@ -98,27 +127,29 @@ def test_a_model_that_raises_pauses_the_run_which_resumes_to_the_same_result(met
 
 
 def test_no_held_out_text_reaches_a_prompt_that_writes_context(method, tmp_path):
-    tasks = [row | {"type": f"kind <{number}>"} for number, row in enumerate(rows())]
-    result = api.evolve(method, tasks, scripted(tmp_path, LEARNER, RECORDING))
+    tasks = source(method, [row | {"type": f"kind <{number}>"} for number, row in enumerate(rows())])
+    result = api.evolve(method, tasks, learner(method, tmp_path, RECORDING))
     marks = {"evolve": [], "validate": [], "test": []}
     for split, body in sql("SELECT split, text.body FROM task JOIN text ON text.hash = task.body"):
         marks[split].append(json.loads(body)["input"].split()[1])
     calls = recorded(tmp_path)
     written = json.dumps([call for call in calls if call["purpose"] != "act"])
-    contexts = json.dumps([without_own_input(call) for call in calls if call["purpose"] == "act"]) + result.context
+    contexts = result.context + "".join(
+        json.dumps(call["messages"]).replace(own_input(call), "") for call in calls if call["purpose"] == "act"
+    )
     assert any(mark in written for mark in marks["evolve"])
     assert [mark for mark in marks["validate"] + marks["test"] if mark in written + contexts] == []
 
 
 def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
-    result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, RECORDING))
+    result = api.evolve(method, source(method), learner(method, tmp_path, RECORDING))
     bodies = sql("SELECT text.body FROM task JOIN text ON text.hash = task.body WHERE split = 'test'")
     inputs = {json.loads(body)["input"] for (body,) in bodies}
-    calls, size = recorded(tmp_path), result.test.tasks
-    calls = [call | {"messages": call["messages"][-1]["content"].splitlines()[-1]} for call in calls]
+    calls = [call | {"messages": own_input(call)} for call in recorded(tmp_path) if call["purpose"] == "act"]
+    size = result.test.tasks * (1 + needs_a_game(method))
     assert not any(call["messages"] in inputs for call in calls[: -2 * size])
     assert {call["messages"] for call in calls[-size:]} == inputs
-    assert calls[-2 * size : -size] == calls[-size:]
+    assert sorted(map(json.dumps, calls[-2 * size : -size])) == sorted(map(json.dumps, calls[-size:]))
 
 
 @pytest.mark.parametrize(
@@ -127,35 +158,39 @@ def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
     ids=["empty", "refusal", "unfinished thought", "broken JSON", "huge", "nested"],
 )
 def test_a_useless_writer_adds_nothing_to_the_context_and_says_so(method, text, tmp_path):
-    result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, f"def write(request): return {text}"), gate="none")
-    quoted = [f"user\n{row['input']}\nassistant\n{row['answer']}" for row in rows()]
-    assert set(result.context.split("\n\n")) <= {"", *quoted}
+    result = api.evolve(
+        method, source(method), learner(method, tmp_path, f"def write(request): return {text}"), gate="none"
+    )
+    assert not re.search(r"Strategies|Skills|Lessons|cannot help|Let me see|xxx|[{[]", result.context)
     assert "nothing usable" in result.explanation
 
 
-@pytest.mark.parametrize(("option", "limit"), [("max_calls", 130), ("max_calls", 270), ("max_tokens", None)])
-def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, option, limit, tmp_path):
-    limit = (
-        limit or api.evolve(method, rows(), scripted(tmp_path, LEARNER), db="whole.db", reuse=False).tokens * 9 // 10
-    )
-    result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, RECORDING), **{option: limit})
-    assert (len(recorded(tmp_path)) if option == "max_calls" else result.tokens) <= limit
+@pytest.mark.parametrize(("unit", "share"), [("calls", 0.02), ("calls", 0.8), ("tokens", 0.8)])
+def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, share, tmp_path):
+    """The budget pays for the test, and for that share of the search."""
+    whole = api.evolve(method, source(method), learner(method, tmp_path), db="whole.db", reuse=False)
+    cost = {"calls": "count(*)", "tokens": "sum(prompt_tokens + reply_tokens)"}[unit]
+    query = f"SELECT {cost} FROM call WHERE key NOT LIKE 'embed/%' GROUP BY seq = {whole.transitions}"
+    (search,), (test,) = sql(query, db="whole.db")
+    limit = int(test + share * search)
+    result = api.evolve(method, source(method), learner(method, tmp_path, RECORDING), **{f"max_{unit}": limit})
+    assert (len(recorded(tmp_path)) if unit == "calls" else result.tokens) <= limit
     assert "budget_spent" in triggers(api.log("r1"))
     assert f"budget of {limit:,}" in result.explanation
-    assert result.outcome == ("empty" if limit == 130 else "confirmed")
+    assert result.outcome == ("empty" if share < 0.1 else "confirmed")
 
 
 def test_a_time_budget_ends_the_search(method, tmp_path, monkeypatch):
     monkeypatch.setenv("CALL_SECONDS", "0.005")
-    result = api.evolve(method, rows(), scripted(tmp_path, LEARNER, SWITCHED), max_seconds=1)
+    result = api.evolve(method, source(method), learner(method, tmp_path, SWITCHED), max_seconds=1)
     assert "budget_spent" in triggers(api.log("r1"))
     assert result.status == "finished"
-    rushed = api.evolve(method, rows(), scripted(tmp_path, LEARNER, SWITCHED), max_seconds=0.1, reuse=False)
+    rushed = api.evolve(method, source(method), learner(method, tmp_path, SWITCHED), max_seconds=0.1, reuse=False)
     assert "past its budget of 0.1 seconds" in rushed.explanation
 
 
 def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_path, monkeypatch):
-    model, tasks = scripted(tmp_path, LEARNER, SWITCHED), write_csv(tmp_path / "tasks.csv", rows())
+    model, tasks = learner(method, tmp_path, SWITCHED), source(method)
     undisturbed = api.evolve(method, tasks, model, db="calm.db")
     (tmp_path / "calls.jsonl").unlink()
     with monkeypatch.context() as patch:
@@ -169,7 +204,7 @@ def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_pat
         assert api.show("r1").status == "running"
         second = evogate("resume", "r1")
         assert (second.returncode, "already running in another process" in second.stderr) == (1, True)
-        assert api.evolve(method, tasks, model, seed=1, max_calls=130).run == "r2"
+        assert api.evolve(method, tasks, model, seed=1, max_calls=250).run == "r2"
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=60)
     finally:

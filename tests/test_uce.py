@@ -164,7 +164,10 @@ def test_the_writer_sees_the_fittest_and_weakest_units_unless_fitness_is_off(hee
     assert not heeded or [line.endswith("reply north") for line in guided[0]] == [True, False]
 
 
-@pytest.mark.parametrize("disguise", [str, str.upper, lambda label: f"queue-{sum(map(ord, label))}"])
+@pytest.mark.parametrize(
+    "disguise",
+    [str, str.upper, lambda label: f"queue-{sum(map(ord, label))}", lambda label: label.endswith("st") or label[0]],
+)
 def test_no_held_out_label_leaks_through_a_type(disguise, tmp_path):
     """The agent obeys its note, and nothing in an input tells its label. Only a leak could make it right."""
     obedient = """
@@ -178,9 +181,8 @@ def test_no_held_out_label_leaks_through_a_type(disguise, tmp_path):
     model = scripted(tmp_path, obedient)
     options = {"embedder": model.replace(":model", ":embed"), "gate": "none"}
     plain = api.evolve("uce", rows(), model, **options)
-    typed = api.evolve("uce", [row | {"type": disguise(row["answer"])} for row in rows()], model, **options)
+    typed = api.evolve("uce", [row | {"type": str(disguise(row["answer"]))} for row in rows()], model, **options)
     assert typed.test.evolved == plain.test.evolved == pytest.approx(0.25, abs=0.03)
-    assert {episode["type"] for episode in episodes()} == {""}
 
 
 def test_a_type_that_tells_no_answer_steers_retrieval(tmp_path):
@@ -231,3 +233,23 @@ def test_an_agent_that_never_scores_gives_no_library_and_says_so(doors):
     assert triggers(api.log("r1")).count("discard") == 3
     assert "No episode could give a unit" in result.explanation
     assert evidence("COLLECT")[0]["explored"]
+
+
+def test_duplicates_give_one_unit_and_never_practise_on_each_other(tmp_path):
+    api.evolve("uce", rows(60) * 3, scripted(tmp_path, LEARNER, RECORDING))
+    assert not [fault for step in evidence("GENERATE") for fault in step["refused"].values()]
+    asked = [[m["content"].splitlines()[-1] for m in call["messages"][1::2]] for call in recorded(tmp_path)]
+    assert all(inputs[-1] not in inputs[:-1] for inputs in asked)
+
+
+def test_skipping_a_task_that_the_embedder_rejects_takes_its_units_out(tmp_path):
+    picky = "def embed(texts): return [[1 / ((HERE / 'bad').read_text() not in text), len(text)] for text in texts]"
+    model = scripted(tmp_path, LEARNER, picky)
+    options = {"embedder": model.replace(":model", ":embed"), "gate": "none"}
+    (tmp_path / "bad").write_text("never")
+    api.evolve("uce", rows(), model, **options)
+    unit = evidence("GENERATE")[0]["units"][0]
+    (tmp_path / "bad").write_text(unit["condition"][0])
+    with pytest.raises(api.Paused):
+        api.evolve("uce", rows(), model, **options)
+    assert unit["condition"][0] not in api.resume(skip=[unit["sources"][0]["task"]]).context

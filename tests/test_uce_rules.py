@@ -151,14 +151,19 @@ def test_half_a_workflow_yields_to_a_whole_one():
         ("Keys are usually found under the mat.", Fault.LAYOUT),
         ("If you need to cool something, go to Fridge 2.", Fault.LAYOUT),
         ("Carry the potato to the microwave.", Fault.SPECIFIC),
+        ("An apple must be cooled first.", Fault.SPECIFIC),
         ("The fridge cools while closed.", None),
         ("If the thing is in the fridge, open it first.", None),
         ("A fridge needs 2 steps, and only 1 thing can be held.", None),
     ],
 )
 def test_the_reshuffle_test_drops_a_layout_and_keeps_a_mechanism(text, fault):
-    scenes = ["A potato, a microwave and fridge 2.", "An apple and fridge 1.", "A mug and fridge 1."]
+    scenes = [
+        "A potato, a microwave and fridge 2.",
+        "An apple and fridge 1.",
+        *(f"{n} mugs and fridge 1." for n in range(6)),
+    ]
     episodes = [
         Episode(task=scene, type="", steps=(Step(observation=scene, action="open it"),), score=1) for scene in scenes
     ]
-    assert layout_fault(text, episodes, "") == fault
+    assert layout_fault(text, episodes, "", interactive=True) == fault

@@ -2,14 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from evogate.engine.episode import Episode
 from evogate.engine.writing import Fault
+from evogate.models.protocol import Request
 
 
 def long_words(text: str) -> set[str]:
     return set(re.findall(r"\w{4,}", text.casefold()))
+
+
+def copies_example(lesson: str, request: Request, things: Set[str]) -> bool:
+    """Whether it names things of the prompt's example, which small writers carry over into lessons on others."""
+    return bool(long_words(lesson) & things - long_words(request.messages[-1].content))
 
 
 def retells_a_task(lesson: str, episodes: Sequence[Episode], instruction: str) -> bool:

@@ -13,7 +13,7 @@ from evogate.engine.writing import Fault, Line, fitted, read, schema_of
 from evogate.envs.protocol import Ability
 from evogate.machines import common
 from evogate.machines.common.episodes import balanced
-from evogate.machines.common.lessons import if_then, long_words, retells_a_task
+from evogate.machines.common.lessons import copies_example, if_then, retells_a_task
 from evogate.machines.rsea import walkthroughs
 from evogate.machines.rsea.layers import Layers, Play, Skill
 from evogate.machines.rsea.playbook import revised
@@ -24,7 +24,7 @@ from evogate.models.protocol import Request
 PROMPTS = Prompts(__file__, common.__file__)
 LESSON_TOKENS = 64
 EXAMPLE_THINGS = {"barge", "canal", "dinghy", "gate", "sluice", "water"}
-"""Of the example in tactic.jinja. Small writers carry them over into lessons on other things."""
+"""Of the example in tactic.jinja."""
 
 
 class Condition(Frozen):
@@ -136,7 +136,7 @@ def _skill(written: Condition | Rule, topic: Topic) -> str:
 def _flaw(written: Frozen, request: Request, episodes: Sequence[Episode], tools: Tools[Settings]) -> Fault | None:
     (text,) = written.model_dump().values()
     interactive = Ability.STEPS in tools.abilities
-    if interactive and long_words(text) & EXAMPLE_THINGS - long_words(request.messages[-1].content):
+    if interactive and copies_example(text, request, EXAMPLE_THINGS):
         return Fault.COPIED
     general = interactive or isinstance(written, Strategy)
     return Fault.SPECIFIC if general and retells_a_task(text, episodes, tools.instruction) else None

@@ -1,6 +1,6 @@
 """Pruning weak and redundant units."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -19,6 +19,13 @@ def weak(units: Sequence[Unit], settings: Settings, starting_score: float) -> di
         and unit.uses >= settings.prune_after
         and unit.fitness < settings.prune_below
         and unit.credit / unit.uses <= starting_score
+    }
+
+
+def orphaned(units: Sequence[Unit], tasks: Collection[str]) -> dict[str, str]:
+    """Reasons, by id. The text of a task that had to be skipped may be what breaks."""
+    return {
+        u.id: "the user skipped a task that it came from" for u in units if any(s.task not in tasks for s in u.sources)
     }
 
 

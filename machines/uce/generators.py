@@ -12,7 +12,7 @@ from evogate.engine.tools import Tools
 from evogate.engine.writing import Fault, Line, fitted, read, schema_of
 from evogate.machines import common
 from evogate.machines.common.episodes import case_of, shows_working
-from evogate.machines.common.lessons import if_then, long_words
+from evogate.machines.common.lessons import copies_example, if_then
 from evogate.machines.uce.leads import Experience, Lead
 from evogate.machines.uce.library import Library
 from evogate.machines.uce.reshuffle import layout_fault
@@ -24,8 +24,8 @@ PROMPTS = Prompts(__file__, common.__file__)
 UNIT_TOKENS = 96
 LINE_TOKENS = 6
 """What a unit's place in a section adds to it, at most."""
-EXAMPLE_THINGS = {"kiln", "glaze", "vase", "furlong", "furlongs", "violin", "piano"}
-"""Of the prompts' examples. Small writers carry them over into lessons on other things."""
+EXAMPLE_THINGS = {"kiln", "flame", "vase", "furlong", "furlongs", "violin", "piano"}
+"""Of the prompts' examples."""
 ALWAYS, THIS_TIME = "always", "only this time"
 
 
@@ -112,7 +112,7 @@ class Generator:
         return Unit(
             id=id,
             kind=lead.kind,
-            type="" if lead.kind is Kind.SKILL else lead.episodes[0].type,
+            type="" if lead.kind is Kind.SKILL else self._tools.shown_type(lead.episodes[0].type),
             topics=tuple(sorted({found.topic for found in lead.found})),
             condition=tuple(filter(None, [draft.text, *inputs])) or ("",),
             text=draft.text,
@@ -173,12 +173,12 @@ class Generator:
     def _flaw(self, text: str, lead: Lead, request: Request) -> Fault | None:
         if not text:
             return Fault.EMPTY
-        if long_words(text) & EXAMPLE_THINGS - long_words(request.messages[-1].content):
+        if copies_example(text, request, EXAMPLE_THINGS):
             return Fault.COPIED
         # A label's rule is a condition on the input, and holds however a task is laid out.
         if self._settings.reshuffle == "off" or self._template(lead) == "label":
             return None
-        return layout_fault(text, self._experience.episodes, self._tools.instruction)
+        return layout_fault(text, self._experience.episodes, self._tools.instruction, self._experience.interactive)
 
     def _judged(self, drafts: list[Draft]) -> list[Draft]:
         """The reshuffle test as the paper holds it, on the memories that code has passed."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from evogate.core.values import digest_of
 from evogate.engine.episode import Episode
+from evogate.envs.scorers import folded
 from evogate.machines.common.episodes import case_of, failed, shows_working
 from evogate.machines.uce.settings import Settings
 from evogate.machines.uce.units import Kind, Source, Unit
@@ -37,8 +38,11 @@ class Lead(NamedTuple):
     @property
     def signature(self) -> str:
         """The same for leads that would give the same unit, so that none is tried and paid for twice."""
+        first = self.episodes[0]
+        if self.quoted and len(first.steps) == 1:  # right or wrong, and for any duplicate, the case is the same
+            return digest_of(folded(first.input))[:12]
         if self.quoted:
-            return digest_of(self.found[0].source.task, self.found[0].episode.score * (self.kind is Kind.WORKFLOW))[:12]
+            return digest_of(first.task, first.score)[:12]
         return digest_of(self.kind, sorted(digest_of(episode.course()) for episode in self.episodes))[:12]
 
 
@@ -74,13 +78,11 @@ def leads(kind: Kind, experience: Experience, units: Sequence[Unit], spent: Coll
     for unit in units:
         for topic in unit.topics * (unit.kind is kind):
             own[topic].append(unit.fitness * experience.settings.fitness)
-    # A task that the library quotes already has nothing more to show.
-    quoted = {unit.sources[0].task for unit in units if unit.cases and not experience.interactive}
     queued: Counter[str] = Counter()
     ranked: dict[str, tuple[tuple[int, float], Lead]] = {}
     for lead in _FINDERS[kind](experience, set(own)):
         first, signature = lead.found[0], lead.signature
-        if signature not in spent and signature not in ranked and not (lead.quoted and first.source.task in quoted):
+        if signature not in spent and signature not in ranked:
             fitnesses = own.get(first.topic, [])
             ranked[signature] = ((len(fitnesses) + queued[first.topic], fmean(fitnesses or [0])), lead)
             queued[first.topic] += 1
@@ -139,7 +141,8 @@ def _workflows(experience: Experience, covered: Collection[str]) -> Iterator[Lea
     best: dict[str, float] = defaultdict(float)
     for found in experience.collected:
         best[found.topic] = max(best[found.topic], found.episode.score) if experience.interactive else 1
-    for found in experience.collected:
+    latest = experience.collected if experience.interactive else itertools.chain(*experience.by_topic().values())
+    for found in latest:
         if 0 < found.episode.score == best[found.topic] and (experience.settings.quote or not experience.labelled):
             yield Lead(Kind.WORKFLOW, (found,), quoted=experience.settings.quote)
 

@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from evogate.core.values import Frozen, digest_of
 from evogate.engine.context import Case, Context, Embed, Guidance, Opener, Opening, Session
+from evogate.envs.scorers import folded
 from evogate.machines.uce.units import Kind, Unit
 from evogate.models.embedding import Vectors
 
@@ -78,24 +79,28 @@ class Index:
     def __init__(self, library: Library, vectors: Vectors) -> None:
         self._units, self._retrieval, self._vectors = library.units, library.retrieval, vectors
         self._library = library
-        self._framed: dict[int, Unit] = {}
+        self._framed: dict[tuple[int, ...], Unit] = {}
         self._bonus = library.retrieval.fitness_weight * np.array([unit.fitness for unit in library.units])
         self._kinds = {kind: np.flatnonzero([unit.kind is kind for unit in library.units]) for kind in Kind}
         self._of_type: dict[str, list[int]] = {}
         self._withheld: dict[str, list[int]] = {}
+        self._twins: dict[str, list[int]] = {}
         for row, unit in enumerate(library.units):
             if unit.type:
                 self._of_type.setdefault(unit.type, []).append(row)
             if library.practising and len({source.task for source in unit.sources}) == 1:
                 self._withheld.setdefault(unit.sources[0].task, []).append(row)
+            if library.practising and len(unit.cases) == 1:
+                self._twins.setdefault(folded(unit.cases[0].input), []).append(row)
 
     def search(self, query: Vectors, opening: Opening) -> Found:
-        ranked = self._nearest(query, opening.type, self._withheld.get(opening.task, []))
+        withheld = self._withheld.get(opening.task, []) + self._twins.get(folded(opening.input), [])
+        ranked = self._nearest(query, opening.type, withheld)
         least = max((score for score, row in ranked if self._units[row].cases), default=0) - self._retrieval.margin
         found, room = [], self._retrieval.tokens
         for score, row in ranked:
             if score >= least or not self._units[row].cases:
-                unit = self._as_shown(row)
+                unit = self._as_shown(row, withheld)
                 if unit.tokens <= room:
                     found.append((score, unit))
                     room -= unit.tokens
@@ -115,19 +120,19 @@ class Index:
         ]
         return sorted((pair for pair in best if pair[0] > -np.inf), key=lambda pair: -pair[0])
 
-    def _as_shown(self, row: int) -> Unit:
+    def _as_shown(self, row: int, withheld: list[int]) -> Unit:
         """A quoted task carries the note that it would get itself. Without one, it teaches that notes are ignored."""
         unit = self._units[row]
         if not (unit.cases and self._retrieval.beside_task):
             return unit
-        if row not in self._framed:
+        if (key := (row, *withheld)) not in self._framed:
             written = [
-                self._units[r] for _, r in self._nearest(self._vectors[row], unit.type, []) if self._units[r].text
+                self._units[r] for _, r in self._nearest(self._vectors[row], unit.type, withheld) if self._units[r].text
             ]
             first = Case(input=self._library.shown(written).before(unit.cases[0].input), reply=unit.cases[0].reply)
             tokens = unit.tokens + sum(other.tokens for other in written)
-            self._framed[row] = unit.model_copy(update={"cases": (first, *unit.cases[1:]), "tokens": tokens})
-        return self._framed[row]
+            self._framed[key] = unit.model_copy(update={"cases": (first, *unit.cases[1:]), "tokens": tokens})
+        return self._framed[key]
 
 
 def _highest(scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:

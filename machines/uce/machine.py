@@ -142,6 +142,7 @@ def generate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Generation
     update = {
         "library": library.with_units([*library.units, *(unit for unit, fault in made if not fault)]),
         "spent": (*memory.spent, *(lead.signature for lead in chosen)),
+        "too_long": memory.too_long + sum(fault is Fault.OVER_BUDGET for _, fault in made),
         "written": memory.written + len(written),
         "unusable": dict(Counter(memory.unusable) + Counter(fault for _, fault in written if fault)),
     }
@@ -152,6 +153,7 @@ def generate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Generation
 def clean_up(tools: Tools[Settings], memory: Memory) -> tuple[Memory, CleanUp]:
     assert memory.library is not None
     weak = cleanup.weak(memory.library.units, tools.settings, memory.starting_score)
+    weak |= cleanup.orphaned(memory.library.units, set(tools.task_ids(Split.EVOLVE)))
     units = [unit for unit in memory.library.units if unit.id not in weak]
     redundant = cleanup.redundant(units, tools.settings, tools.embed)
     library = memory.library.with_units([unit for unit in units if unit.id not in redundant])
@@ -175,7 +177,7 @@ def _new_library(tools: Tools[Settings]) -> Library:
 
 
 def _experience(tools: Tools[Settings], memory: Memory) -> Experience:
-    labelled = Ability.CHOICES in tools.abilities
+    labelled, unskipped = Ability.CHOICES in tools.abilities, set(tools.task_ids(Split.EVOLVE))
     collected = [
         Collected(
             Source(task=episode.task, seq=rollout.seq, key=key, score=episode.score),
@@ -184,6 +186,7 @@ def _experience(tools: Tools[Settings], memory: Memory) -> Experience:
         )
         for rollout in reversed(memory.rollouts)
         for key, episode in tools.keyed_episodes(rollout).items()
+        if episode.task in unskipped
     ]
     return Experience(collected, Ability.STEPS in tools.abilities, labelled, tools.settings)
 

@@ -29,6 +29,7 @@ class Memory(Frozen):
     """The signatures of the leads that were followed."""
     evaluated: tuple[str, ...] = ()
     """The ids of the libraries that were."""
+    too_long: int = 0
     written: int = 0
     """Units asked of the writer."""
     unusable: dict[Fault, int] = {}  # noqa: RUF012
@@ -51,8 +52,10 @@ class Memory(Frozen):
             sentences.append(
                 f"The writer gave nothing usable ({counted(self.unusable)}): try a stronger --writer.{quoted}"
             )
-        elif not self.spent and self.shares:
-            sentences.append("No episode could give a unit: the agent never scored, and was not told why.")
+        if 2 * self.too_long > len(self.spent):
+            sentences.append(f"{self.too_long} units were too long: raise context_tokens or --window.")
+        if not self.spent and self.shares:
+            sentences.append("No episode could give a unit of the kinds in use. Try all kinds, or an easier start.")
         return " ".join(sentences)
 
     def view(self) -> list[Table]:

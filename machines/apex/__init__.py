@@ -1,0 +1,1 @@
+"""APEX: autonomous policy exploration with a strategy map (arXiv 2605.21240)."""

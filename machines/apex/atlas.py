@@ -1,0 +1,158 @@
+"""APEX's context: a strategy map for each task, and the session that walks one through an episode."""
+
+import random
+from typing import ClassVar
+
+import numpy as np
+from pydantic import JsonValue
+
+from evogate.core.prompts import Prompts
+from evogate.core.values import Frozen, derive_seed, digest
+from evogate.engine.context import Ask, Context, Embed, Guidance, Opener, Opening, Session
+from evogate.engine.episode import Job
+from evogate.envs.protocol import Observation
+from evogate.machines import common
+from evogate.machines.apex.milestones import Milestone, StrategyMap
+from evogate.machines.apex.policies import Policy, choose
+from evogate.machines.apex.tracking import Tracker, same
+
+PROMPTS = Prompts(__file__, common.__file__)
+YES_NO = ("yes", "no")
+
+
+class Selection(Frozen):
+    step: int
+    eligible: tuple[str, ...]
+    """Those whose prerequisites were achieved, and that had not been given up."""
+    rule: str
+    draws: dict[str, float]
+    chosen: str
+
+
+class Attempt(Frozen):
+    achieved: bool
+    reward: float
+
+
+class Walk(Frozen):
+    """What a session leaves with its episode."""
+
+    map: int | None = None
+    selections: tuple[Selection, ...] = ()
+    attempts: dict[str, Attempt] = {}  # noqa: RUF012  (pydantic copies defaults)
+    """Each milestone that was pursued, or achieved in passing, in order."""
+
+
+class Atlas(Context):
+    kind: ClassVar[str] = "apex"
+    varies: ClassVar[bool] = True
+    advises: ClassVar[bool] = True
+
+    maps: tuple[StrategyMap, ...] = ()
+    policy: Policy
+    similarity: float
+    patience: tuple[int, int]
+    """Spare steps for a milestone that is unvisited, and for any other."""
+    at_hand: bool
+    self_report: bool
+
+    def frozen(self) -> "Atlas | None":
+        """It explores no more: it always takes the best mean, and never a milestone that has earned nothing."""
+        useful = any(map.lessons or any(m.returns.mean > 0 for m in map.milestones) for map in self.maps)
+        return self.model_copy(update={"policy": Policy(name="greedy")}) if useful else None
+
+    def guidance(self) -> Guidance:
+        maps = [(map, [m for m in map.ordered() if m.returns.mean > 0]) for map in self.maps]
+        return Guidance(text=PROMPTS.render("atlas", maps=maps))
+
+    def largest(self) -> Guidance:
+        return max((_lessons(map) for map in self.maps), key=lambda shown: len(shown.text), default=Guidance())
+
+    def questions(self) -> int:
+        return int(self.self_report)
+
+    def nearest(self, input: str, embed: Embed) -> int | None:
+        """The map of the task that is most like this one, if any is enough so."""
+        if not self.maps:
+            return None
+        vectors = embed([input, *(map.task for map in self.maps)])
+        cosines = np.einsum("ij,j->i", vectors[1:], vectors[0]).round(3)
+        return int(cosines.argmax()) if cosines.max() >= min(self.similarity, 0.999) else None
+
+    def opener(self, embed: Embed) -> Opener:
+        return lambda opening: Pursuit(self, self.nearest(opening.input, embed), opening)
+
+    def id(self) -> str:
+        return digest(self.model_dump_json())[:16]
+
+
+def _lessons(map: StrategyMap) -> Guidance:
+    return Guidance(text="\n- ".join(["Lessons:", *reversed(map.lessons)]) if map.lessons else "")
+
+
+class Pursuit(Session):
+    """Chooses a milestone, advises on it, and chooses again when it is achieved or patience ends."""
+
+    def __init__(self, atlas: Atlas, number: int | None, opening: Opening) -> None:
+        self._map = StrategyMap(task="") if number is None else atlas.maps[number]
+        super().__init__(_lessons(self._map), opening)
+        self._atlas, self._number = atlas, number
+        self._draw = random.Random(derive_seed(opening.seed, "milestones"))
+        self._tracker = Tracker(self._map)
+        self._selections: list[Selection] = []
+        self._attempts: dict[str, Attempt] = {}
+        self._current: Milestone | None = None
+        self._step = self._deadline = 0
+        self._score = 0.0
+        self._unvisited: set[str] = set()
+        """With all that lead to one, or a fork behind a poor milestone would never be reached."""
+        for milestone in reversed(self._map.ordered()) if atlas.policy.name != "greedy" else ():
+            if milestone.returns.n == 0 or milestone.id in self._unvisited:
+                self._unvisited |= {milestone.id, *milestone.prerequisites}
+
+    def observe(self, action: str, observation: Observation, ask: Ask) -> Job[None]:
+        reward, self._score, self._step = observation.score - self._score, observation.score, self._step + 1
+        current = self._current
+        achieved = self._tracker.step(action, reward, current.id if current else None)
+        if self._atlas.self_report:
+            achieved = []
+            if current:
+                question = PROMPTS.render("achieved", milestone=current, observation=observation.text)
+                achieved = [current] * same((yield from ask(question, YES_NO)), YES_NO[0])
+        earner = achieved[0] if achieved else current
+        for milestone in [*achieved, *([current] if current and current not in achieved else [])]:
+            before = self._attempts.get(milestone.id, Attempt(achieved=False, reward=0)).reward
+            earned = before + reward * (milestone is earner)
+            self._attempts[milestone.id] = Attempt(achieved=milestone in achieved, reward=round(earned, 9))
+        self._tracker.achieved += [milestone.id for milestone in achieved]
+        if current in achieved or self._step >= self._deadline:
+            self._current = None
+
+    def advice(self, observation: Observation) -> str:
+        self._current = self._current or self._select(observation.choices)
+        if self._current is None:
+            return ""
+        action = self._tracker.hint(self._current, observation.choices)
+        return PROMPTS.render("advice", milestone=self._current, action=action)
+
+    def _select(self, valid: tuple[str, ...] | None) -> Milestone | None:
+        atlas = self._atlas
+        eligible = [m for m in self._tracker.eligible() if m.id not in self._attempts]
+        arms = {
+            m.id: m.returns
+            for m in eligible
+            if (not atlas.at_hand or valid is None or self._tracker.next_action(m) in valid)
+            and (atlas.policy.name != "greedy" or m.returns.mean > 0)
+        }
+        if not arms:
+            return None
+        id, rule, draws = choose(atlas.policy, arms, self._unvisited, self._draw)
+        ids = tuple(milestone.id for milestone in eligible)
+        self._selections.append(Selection(step=self._step + 1, eligible=ids, rule=rule, draws=draws, chosen=id))
+        chosen = self._map.by_id[id]
+        self._deadline = self._step + len(chosen.actions) + atlas.patience[chosen.returns.n > 0]
+        return chosen
+
+    def notes(self) -> JsonValue:
+        walk = Walk(map=self._number, selections=tuple(self._selections), attempts=self._attempts)
+        return walk.model_dump(mode="json")

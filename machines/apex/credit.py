@@ -1,0 +1,26 @@
+"""Return propagation: an episode's rewards, passed back to the milestones that made them possible."""
+
+from collections.abc import Mapping
+
+from evogate.machines.apex.milestones import StrategyMap
+
+
+def along_edges(map: StrategyMap, rewards: Mapping[str, float], discount: float) -> dict[str, float]:
+    """G(v) = r(v) + discount * the sum of G(u) over v's attempted direct dependents.
+
+    ``rewards`` has each attempted milestone, failed ones too. Others get no return, and pass none on.
+    """
+    returns: dict[str, float] = {}
+    for milestone in reversed(map.ordered()):
+        if milestone.id in rewards:
+            later = sum(returns.get(dependent.id, 0.0) for dependent in map.dependents(milestone.id))
+            returns[milestone.id] = rewards[milestone.id] + discount * later
+    return returns
+
+
+def in_sequence(map: StrategyMap, rewards: Mapping[str, float], discount: float) -> dict[str, float]:
+    """The paper's ablation: each attempt is credited with the next one, whatever the edges say."""
+    returns, later = {}, 0.0
+    for id in reversed([id for id in rewards if id in map.by_id]):
+        returns[id] = later = rewards[id] + discount * later
+    return returns

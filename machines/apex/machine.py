@@ -1,0 +1,256 @@
+"""APEX: episodes follow a map of milestones, and every few the map is refined, credited and widened."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from enum import Enum, auto
+
+from evogate.engine.ending import Ending
+from evogate.engine.episode import Episode
+from evogate.engine.machine import Edge, Method
+from evogate.engine.meter import Sizes, Workload
+from evogate.engine.tools import Rollout, Tools
+from evogate.envs.protocol import Ability, Split
+from evogate.machines.apex import credit, forks, refining
+from evogate.machines.apex.atlas import PROMPTS, Atlas, Walk
+from evogate.machines.apex.evidence import Diagnosed, Edited, Played, Propagated, Summarised
+from evogate.machines.apex.memory import Cycle, Memory
+from evogate.machines.apex.milestones import Edit, Editor, StrategyMap
+from evogate.machines.apex.policies import Policy
+from evogate.machines.apex.proposals import Numbered, Writer
+from evogate.machines.apex.settings import Settings
+from evogate.machines.apex.summaries import summary, variety
+
+
+class State(Enum):
+    PLAY = auto()
+    SUMMARISE = auto()
+    REFINE = auto()
+    PROPAGATE = auto()
+    DISCOVER = auto()
+    DIAGNOSE = auto()
+
+
+def still_forking(evidence: Propagated) -> bool:
+    return evidence.episodes <= evidence.last_forking_episode
+
+
+def episodes_left(evidence: Diagnosed) -> bool:
+    return evidence.episodes < evidence.wanted
+
+
+EDGES = (
+    Edge("summarise", State.PLAY, State.SUMMARISE),
+    Edge("refine", State.SUMMARISE, State.REFINE),
+    Edge("propagate", State.REFINE, State.PROPAGATE),
+    Edge("discover_forks", State.PROPAGATE, State.DISCOVER, still_forking),
+    Edge("skip_forks", State.PROPAGATE, State.DIAGNOSE),
+    Edge("diagnose", State.DISCOVER, State.DIAGNOSE),
+    Edge("play_on", State.DIAGNOSE, State.PLAY, episodes_left),
+    Edge("freeze", State.DIAGNOSE, Ending.NOMINATE),
+)
+
+
+def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+    atlas, ids = memory.atlas or _new_atlas(tools), tools.task_ids(Split.EVOLVE)
+    done = len(memory.scores)
+    laps: dict[int, list[str]] = {}
+    for number in range(done, min(done + tools.settings.period, tools.settings.episodes)):
+        laps.setdefault(number // len(ids), []).append(ids[number % len(ids)])
+    rollouts = tuple(tools.rollout(atlas, turn, lap=lap) for lap, turn in laps.items())
+    cycle = Cycle(rollouts=rollouts, scores=tuple(score for rollout in rollouts for score in rollout.scores.values()))
+    update = {"atlas": atlas, "cycles": (*memory.cycles, cycle)}
+    return memory.model_copy(update=update), Played(first=done + 1, scores=cycle.scores)
+
+
+def summarise(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Summarised]:
+    """A task that is like none before begins a map of its own."""
+    assert memory.atlas is not None
+    atlas, (*earlier, cycle) = memory.atlas, memory.cycles
+    episodes, summaries = _played(tools, cycle.rollouts), []
+    for number, episode in enumerate(episodes, len(memory.scores) - len(episodes) + 1):
+        map = Walk.model_validate(episode.notes).map
+        map = atlas.nearest(episode.input, tools.embed) if map is None else map
+        if map is None:
+            map, atlas = (
+                len(atlas.maps),
+                atlas.model_copy(update={"maps": (*atlas.maps, StrategyMap(task=episode.input))}),
+            )
+        summaries.append(summary(number, map, episode))
+    cycle = cycle.model_copy(update={"maps": tuple(one.map for one in summaries), "variety": variety(episodes)})
+    evidence = Summarised(summaries=tuple(summaries), variety=cycle.variety, maps=len(atlas.maps))
+    return memory.model_copy(update={"atlas": atlas, "cycles": (*earlier, cycle)}), evidence
+
+
+def refine(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
+    fresh: set[str] = set()
+
+    def work(editor: Editor, writer: Writer, latest: Numbered, _: Numbered) -> None:
+        for number, episode in sorted(latest, key=lambda pair: -pair[1].score):
+            if refining.has_news(editor.map, episode):
+                for shortened in tools.shortened([episode]):
+                    fresh.update(refining.refine(editor, number, shortened, tools.settings.discount))
+        if tools.settings.edits == "writer":
+            writer.edit(editor, latest)
+
+    memory, evidence = _edited(tools, memory, work)
+    return memory.model_copy(update={"fresh": tuple(sorted(fresh))}), evidence
+
+
+def propagate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Propagated]:
+    assert memory.atlas is not None
+    settings, maps = tools.settings, list(memory.atlas.maps)
+    rule = credit.along_edges if settings.credit == "dag" else credit.in_sequence
+    returns: dict[int, dict[str, float]] = {}
+    for index, episodes in _by_map(tools, memory, latest=True).items():
+        for number, episode in episodes:
+            attempts, milestones = Walk.model_validate(episode.notes).attempts, maps[index].by_id
+            earned = rule(maps[index], {id: attempt.reward for id, attempt in attempts.items()}, settings.discount)
+            returns[number] = {id: value for id, value in earned.items() if id not in memory.fresh}
+            for id, value in returns[number].items():
+                old = milestones[id]
+                update = {"returns": old.returns.plus(value), "reached": old.reached or attempts[id].achieved}
+                milestones[id] = old.model_copy(update=update)
+            maps[index] = maps[index].with_milestones(milestones.values())
+    updated = {id for own in returns.values() for id in own}
+    evidence = Propagated(
+        returns=returns,
+        statistics={m.id: m.returns for map in maps for m in map.milestones if m.id in updated},
+        episodes=len(memory.scores),
+        last_forking_episode=math.floor(round(settings.forks_until * settings.episodes, 6)) * bool(settings.forks),
+    )
+    return memory.model_copy(update={"atlas": memory.atlas.model_copy(update={"maps": tuple(maps)})}), evidence
+
+
+def discover(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
+    def work(editor: Editor, writer: Writer, latest: Numbered, all: Numbered) -> None:
+        options, count = forks.untried(editor.map, all), tools.settings.forks
+        if not any(step.choices for _, episode in latest for step in episode.steps):
+            writer.invent_forks(editor, latest, all, count)
+        elif tools.settings.edits == "writer":
+            writer.pick_forks(editor, options, count)
+        else:
+            for option in options[:count]:
+                forks.add_fork(editor, option, f"episode {option.number} saw it, and none has tried it there")
+
+    return _edited(tools, memory, work)
+
+
+def diagnose(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Diagnosed]:
+    """A stuck milestone gets one more chance, with the writer's advice. Lessons come from worse beside better."""
+    settings, learned = tools.settings, []
+
+    def work(editor: Editor, writer: Writer, latest: Numbered, _: Numbered) -> None:
+        forks.prune_dead_ends(editor, len(memory.cycles))
+        missed = {
+            id: episode
+            for _, episode in latest
+            for id, attempt in Walk.model_validate(episode.notes).attempts.items()
+            if not attempt.achieved
+        }
+        stuck = [
+            m
+            for m in editor.map.milestones
+            if m.returns.n >= settings.stuck_after and m.returns.mean <= 0 and m.id in missed
+        ]
+        new = [(milestone, missed[milestone.id]) for milestone in stuck if milestone.diagnosis is None]
+        for (milestone, _episode), text in zip(new, writer.diagnoses(new), strict=True):
+            editor.correct(milestone, f"it earned nothing in {milestone.returns.n} visits", diagnosis=text)
+        for milestone in stuck:
+            if milestone.diagnosis is not None:
+                editor.prune(milestone.id, "it stayed stuck after its diagnosis")
+
+        best = max((episode for _, episode in latest), key=lambda episode: episode.score)
+        pairs = [(episode, best) for _, episode in latest if episode.score < best.score]
+        lessons = writer.lessons(pairs[: min(settings.new_lessons, settings.lessons)])
+        learned.extend(new_ones := [text for text in dict.fromkeys(lessons) if text not in editor.map.lessons])
+        kept = (*editor.map.lessons, *new_ones)[::-1][: settings.lessons][::-1]
+        editor.map = editor.map.model_copy(update={"lessons": kept})
+
+    memory, edited = _edited(tools, memory, work)
+    return memory, Diagnosed(
+        **dict(edited), lessons=tuple(learned), episodes=len(memory.scores), wanted=settings.episodes
+    )
+
+
+def _edited(
+    tools: Tools[Settings], memory: Memory, work: Callable[[Editor, Writer, Numbered, Numbered], None]
+) -> tuple[Memory, Edited]:
+    """Do the work on each map that was just played, given its latest episodes and all of them."""
+    assert memory.atlas is not None
+    maps, numbered, writer, edits = list(memory.atlas.maps), memory.numbered, Writer(tools), list[Edit]()
+    everything = _by_map(tools, memory, latest=False)
+    for index, latest in _by_map(tools, memory, latest=True).items():
+        editor = Editor(
+            maps[index], numbered=numbered, cycle=len(memory.cycles), flat=tools.settings.structure == "flat"
+        )
+        work(editor, writer, latest, everything[index])
+        maps[index], numbered, edits = editor.map, editor.numbered, edits + editor.edits
+    update = {
+        "atlas": memory.atlas.model_copy(update={"maps": tuple(maps)}),
+        "numbered": numbered,
+        "asked": memory.asked + writer.asked,
+        "unusable": dict(Counter(memory.unusable) + writer.unusable),
+    }
+    return memory.model_copy(update=update), Edited(edits=tuple(edits), unusable=writer.unusable)
+
+
+def _played(tools: Tools[Settings], rollouts: tuple[Rollout, ...]) -> list[Episode]:
+    return [episode for rollout in rollouts for episode in tools.episodes(rollout)]
+
+
+def _by_map(tools: Tools[Settings], memory: Memory, *, latest: bool) -> dict[int, list[tuple[int, Episode]]]:
+    """Episodes with their numbers: those of the last cycle, or of all."""
+    cycles = memory.cycles[-1:] if latest else memory.cycles
+    pairs = [pair for cycle in cycles for pair in zip(cycle.maps, _played(tools, cycle.rollouts), strict=True)]
+    grouped: dict[int, list[tuple[int, Episode]]] = {}
+    for number, (map, episode) in enumerate(pairs, len(memory.scores) - len(pairs) + 1):
+        grouped.setdefault(map, []).append((number, episode))
+    return grouped
+
+
+def _new_atlas(tools: Tools[Settings]) -> Atlas:
+    settings = tools.settings
+    new, known = (math.ceil(share * tools.max_steps) for share in (settings.patience_new, settings.patience))
+    return Atlas(
+        policy=Policy(name=settings.policy, **settings.model_dump(include={"first_sd", "least_sd", "c", "epsilon"})),
+        similarity=settings.similarity,
+        patience=(new, known),
+        at_hand=settings.at_hand,
+        self_report=settings.achieved == "reported",
+    )
+
+
+def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    episodes = settings.episodes - len(memory.scores)
+    cycles = math.ceil(episodes / settings.period) + (state is not State.PLAY)
+    calls = min(settings.new_lessons, settings.period) + (settings.period + settings.forks) * (
+        settings.edits == "writer"
+    )
+    lessons = min(settings.lessons, cycles * settings.new_lessons)
+    return Workload(episodes, cycles * calls, contexts=cycles, context_entries=lessons, context_tokens=20 * lessons)
+
+
+APEX = Method(
+    name="apex",
+    summary="Explores an interactive task with a map of milestones, so that a poor routine cannot hide a better way.",
+    settings=Settings,
+    memory=Memory,
+    context=Atlas,
+    edges=EDGES,
+    handlers={
+        State.PLAY: play,
+        State.SUMMARISE: summarise,
+        State.REFINE: refine,
+        State.PROPAGATE: propagate,
+        State.DISCOVER: discover,
+        State.DIAGNOSE: diagnose,
+    },
+    nominee=Memory.nominee,
+    report=Memory.report,
+    workload=workload,
+    prompts=PROMPTS,
+    needs=frozenset([Ability.STEPS]),
+    embeds=True,
+    view=Memory.view,
+)

@@ -1,0 +1,100 @@
+"""What APEX carries from step to step, and what it tells of that."""
+
+from collections.abc import Iterator
+from statistics import fmean
+
+from pydantic import JsonValue
+
+from evogate.core.values import Frozen
+from evogate.engine.config import Gate
+from evogate.engine.machine import Table
+from evogate.engine.tools import Rollout
+from evogate.engine.writing import Fault
+from evogate.machines.apex.atlas import Atlas
+from evogate.machines.apex.milestones import Milestone, StrategyMap
+from evogate.machines.common.lessons import counted
+
+LAST = 5
+BAR = 20
+
+
+class Cycle(Frozen):
+    rollouts: tuple[Rollout, ...]
+    scores: tuple[float, ...]
+    maps: tuple[int, ...] = ()
+    """For each episode, the map that it belongs to."""
+    variety: float = 0.0
+
+
+class Memory(Frozen):
+    atlas: Atlas | None = None
+    cycles: tuple[Cycle, ...] = ()
+    numbered: int = 0
+    """Milestone ids given out."""
+    fresh: tuple[str, ...] = ()
+    """The milestones whose statistics started anew in this update."""
+    asked: int = 0
+    unusable: dict[Fault, int] = {}  # noqa: RUF012  (pydantic copies defaults)
+
+    @property
+    def scores(self) -> list[float]:
+        return [score for cycle in self.cycles for score in cycle.scores]
+
+    def nominee(self, gate: Gate) -> Atlas | None:
+        return self.atlas.frozen() if self.atlas else None
+
+    def report(self) -> str:
+        if not (scores := self.scores):
+            return "No episode was played."
+        last = scores[-LAST:]
+        sentences = [f"The last {len(last)} of {len(scores)} learning episodes scored {fmean(last):.0%} on average."]
+        if not any(scores):
+            sentences.append("No reward was found: try more episodes or steps.")
+        if self.asked and self.asked == sum(self.unusable.values()):
+            sentences.append(f"The writer gave nothing usable ({counted(self.unusable)}): try a stronger --writer.")
+        return " ".join(sentences)
+
+    def view(self) -> list[Table]:
+        maps, tables = self.atlas.maps if self.atlas else (), []
+        for number, map in enumerate(maps, 1):
+            name = f" {number}, for {map.task.splitlines()[0][:60]!r}" if len(maps) > 1 and map.task else ""
+            rows = [row for root in _below(map, None) for row in _branch(map, root, "", "")]
+            tables.append(Table(title=f"Map{name}", rows=rows, mermaid=_mermaid(map)))
+            tables.append(Table(title=f"Lessons{name}", rows=[{"lesson": lesson} for lesson in map.lessons]))
+        curve, played = list[dict[str, JsonValue]](), 0
+        for cycle in self.cycles:
+            mean, first, played = fmean(cycle.scores), played + 1, played + len(cycle.scores)
+            row = {"episodes": f"{first}-{played}", "mean": round(mean, 3), "curve": "#" * round(BAR * mean)}
+            curve.append({**row, "variety": round(cycle.variety, 2), "scores": [round(s, 3) for s in cycle.scores]})  # type: ignore[dict-item]
+        return [table for table in (*tables, Table(title="Scores", rows=curve)) if table.rows]
+
+
+def _below(map: StrategyMap, id: str | None) -> list[Milestone]:
+    """A milestone with several prerequisites hangs under its first."""
+    below = [m for m in map.milestones if next(iter(m.prerequisites), None) == id]
+    return sorted(below, key=lambda milestone: -milestone.returns.mean)
+
+
+def _branch(map: StrategyMap, milestone: Milestone, head: str, stem: str) -> Iterator[dict[str, JsonValue]]:
+    also = f" (also after {', '.join(milestone.prerequisites[1:])})" if milestone.prerequisites[1:] else ""
+    yield {
+        "milestone": f"{head}{milestone.id} {milestone.description}{also}",
+        "reward": round(milestone.reward, 3),
+        "visits": milestone.returns.n,
+        "mean": round(milestone.returns.mean, 3),
+        "key actions": " > ".join(milestone.actions),
+    }
+    below = _below(map, milestone.id)
+    for child in below:
+        last = child is below[-1]
+        yield from _branch(map, child, stem + ("└ " if last else "├ "), stem + ("  " if last else "│ "))
+
+
+def _mermaid(map: StrategyMap) -> str:
+    lines = ["flowchart TD"]
+    for m in map.ordered():
+        # As entities, no character of a model's or a game's words can end the label.
+        words = "".join(c if c.isalnum() or c == " " else f"#{ord(c)};" for c in m.description)
+        lines.append(f'    {m.id}["{m.id} {words}<br>mean {m.returns.mean:.2f} of {m.returns.n}"]')
+        lines += [f"    {prerequisite} --> {m.id}" for prerequisite in m.prerequisites]
+    return "\n".join(lines)

@@ -1,0 +1,165 @@
+"""The strategy map: a DAG of milestones, which no edit can leave cyclic or dangling."""
+
+import graphlib
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from evogate.core.values import Frozen
+
+MAX_MILESTONES = 200
+
+
+class Returns(Frozen):
+    """Running statistics, by Welford's method."""
+
+    n: int = 0
+    mean: float = 0.0
+    squares: float = 0.0
+    """The summed squared differences from the mean."""
+
+    @property
+    def variance(self) -> float:
+        """Of the sample."""
+        return self.squares / (self.n - 1) if self.n > 1 else 0.0
+
+    def plus(self, value: float) -> "Returns":
+        mean = self.mean + (value - self.mean) / (self.n + 1)
+        return Returns(n=self.n + 1, mean=mean, squares=max(0.0, self.squares + (value - self.mean) * (value - mean)))
+
+
+class Milestone(Frozen):
+    id: str
+    description: str
+    actions: tuple[str, ...]
+    """The key actions, from its prerequisites on. The last one achieves it."""
+    prerequisites: tuple[str, ...] = ()
+    reward: float = 0.0
+    """What its last action was seen to score."""
+    returns: Returns = Returns()
+    reached: bool = False
+    """Whether any episode has achieved it."""
+    cycle: int = 0
+    """When it was added."""
+    diagnosis: str | None = None
+    """Set once it has been found stuck."""
+
+
+class Edit(Frozen):
+    op: Literal["add", "correct", "prune"]
+    id: str
+    milestone: Milestone | None = None
+    """As it is to be. Pruning has none."""
+    cause: str
+    refused: str = ""
+    """Why the map was left as it was."""
+
+
+class StrategyMap(Frozen):
+    task: str
+    """How the task that it was begun for opens. A task that opens much like it uses this map."""
+    milestones: tuple[Milestone, ...] = ()
+    lessons: tuple[str, ...] = ()
+    best: float = 0.0
+    """The score of the best episode, whose routes the milestones follow."""
+    forked: tuple[tuple[str, str], ...] = ()
+    """The situation and action of each option that was made a fork, so that none is twice."""
+
+    @property
+    def by_id(self) -> dict[str, Milestone]:
+        return {milestone.id: milestone for milestone in self.milestones}
+
+    def ordered(self) -> list[Milestone]:
+        """Each after its prerequisites. Raises `graphlib.CycleError` where there is no such order."""
+        by_id = self.by_id
+        order = graphlib.TopologicalSorter({id: milestone.prerequisites for id, milestone in by_id.items()})
+        return [by_id[id] for id in order.static_order()]
+
+    def dependents(self, id: str) -> list[Milestone]:
+        return [milestone for milestone in self.milestones if id in milestone.prerequisites]
+
+    def with_milestones(self, milestones: Iterable[Milestone]) -> Self:
+        return self.model_copy(update={"milestones": tuple(milestones)})
+
+    def edited(self, edit: Edit) -> tuple[Self, Edit]:
+        """The map after the edit, and the edit with the reason if it was refused."""
+        reason = self._objection(edit)
+        changed = self if reason else self._changed(edit)
+        try:
+            changed.ordered()
+        except graphlib.CycleError as error:
+            changed, reason = self, f"it would close the cycle {' > '.join(error.args[1])}"
+        return changed, edit.model_copy(update={"refused": reason})
+
+    def _objection(self, edit: Edit) -> str:
+        known, new = self.by_id, edit.milestone
+        if (edit.id in known) == (edit.op == "add"):
+            return f"there is {'already a' if edit.op == 'add' else 'no'} milestone {edit.id}"
+        if edit.op == "prune":
+            return ""
+        if new is None or new.id != edit.id or not new.description or not new.actions or not all(new.actions):
+            return "a milestone needs a description and key actions"
+        if unknown := [id for id in new.prerequisites if id not in known]:
+            return f"its prerequisite {unknown[0]} is not on the map"
+        if edit.op == "add" and len(known) >= MAX_MILESTONES:
+            return f"the map has its most milestones, {MAX_MILESTONES}"
+        same = (new.actions, set(new.prerequisites), new.reward > 0)
+        twins = [m.id for m in self.milestones if (m.actions, set(m.prerequisites), m.reward > 0) == same]
+        return f"it would repeat {twins[0]}" if twins and edit.id not in twins else ""
+
+    def _changed(self, edit: Edit) -> Self:
+        if edit.op != "prune" and edit.milestone:
+            once = edit.milestone.model_copy(
+                update={"prerequisites": tuple(dict.fromkeys(edit.milestone.prerequisites))}
+            )
+            return self.with_milestones((self.by_id | {edit.id: once}).values())
+        gone = self.by_id[edit.id]
+        return self.with_milestones(_heir(other, gone) for other in self.milestones if other.id != gone.id)
+
+
+def _heir(milestone: Milestone, gone: Milestone) -> Milestone:
+    """A pruned milestone's dependents take over its prerequisites, and its key actions, which lead to theirs."""
+    if gone.id not in milestone.prerequisites:
+        return milestone
+    prerequisites = dict.fromkeys(id for id in (*gone.prerequisites, *milestone.prerequisites) if id != gone.id)
+    route = (
+        milestone.actions
+        if milestone.actions[: len(gone.actions)] == gone.actions
+        else gone.actions + milestone.actions
+    )
+    return milestone.model_copy(update={"prerequisites": tuple(prerequisites), "actions": route})
+
+
+class Editor:
+    """Applies edits to one map, and keeps each with its cause, the refused ones too."""
+
+    def __init__(self, map: StrategyMap, *, numbered: int, cycle: int, flat: bool) -> None:
+        self.map = map
+        self.numbered = numbered
+        """Ids given out so far, on any map of the run."""
+        self.edits: list[Edit] = []
+        self._cycle, self._flat = cycle, flat
+
+    def add(self, cause: str, **fields: object) -> Milestone | None:
+        self.numbered += 1
+        return self._put("add", cause, {"id": f"m{self.numbered}", "cycle": self._cycle} | fields)
+
+    def correct(self, milestone: Milestone, cause: str, **fields: object) -> Milestone | None:
+        return self._put("correct", cause, dict(milestone) | fields)
+
+    def prune(self, id: str, cause: str) -> None:
+        self._apply(Edit(op="prune", id=id, cause=cause))
+
+    def refuse(self, op: Literal["add", "correct", "prune"], id: str, cause: str, reason: str) -> None:
+        self.edits.append(Edit(op=op, id=id, cause=cause, refused=reason))
+
+    def _put(self, op: Literal["add", "correct"], cause: str, fields: dict[str, object]) -> Milestone | None:
+        milestone = Milestone.model_validate(fields | ({"prerequisites": ()} if self._flat else {}))
+        if op == "correct" and self.map.by_id.get(milestone.id) == milestone:
+            return milestone
+        edit = self._apply(Edit(op=op, id=milestone.id, milestone=milestone, cause=cause))
+        return None if edit.refused else milestone
+
+    def _apply(self, edit: Edit) -> Edit:
+        self.map, edit = self.map.edited(edit)
+        self.edits.append(edit)
+        return edit

@@ -1,0 +1,48 @@
+"""Which milestones an episode has achieved, told from its actions and rewards alone."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from evogate.envs.scorers import folded
+from evogate.machines.apex.milestones import Milestone, StrategyMap
+
+
+def same(action: str, other: str) -> bool:
+    return folded(action).rstrip(".") == folded(other).rstrip(".")
+
+
+class Tracker:
+    """A milestone with a reward is achieved when its last key action scores, however the agent got there.
+
+    Any other is achieved when its key actions have been taken in order, since it became eligible.
+    """
+
+    def __init__(self, map: StrategyMap) -> None:
+        self._milestones = map.milestones
+        self.achieved: list[str] = []
+        self._taken: Counter[str] = Counter()
+
+    def eligible(self) -> list[Milestone]:
+        done = set(self.achieved)
+        return [m for m in self._milestones if m.id not in done and done.issuperset(m.prerequisites)]
+
+    def step(self, action: str, reward: float, pursued: str | None = None) -> list[Milestone]:
+        """Those that the step would achieve. The one that earned its reward, if any did, is first."""
+        eligible, reached = self.eligible(), []
+        for milestone in eligible:
+            if same(action, self.next_action(milestone)):
+                last = self._taken[milestone.id] == len(milestone.actions) - 1
+                self._taken[milestone.id] += not last
+                reached += [milestone] * (last and not milestone.reward)
+        open = [m for m in self._milestones if m.reward and m.id not in self.achieved]
+        scoring = [m for m in open if reward > 0 and same(action, m.actions[-1])]
+        return sorted(scoring, key=lambda m: (m.id != pursued, m not in eligible))[:1] + reached
+
+    def next_action(self, milestone: Milestone) -> str:
+        return milestone.actions[self._taken[milestone.id]]
+
+    def hint(self, milestone: Milestone, valid: Sequence[str] | None) -> str | None:
+        """Its next key action. If the agent has strayed, the nearest one that it can take, earlier ones first."""
+        taken = self._taken[milestone.id]
+        order = [*milestone.actions[taken::-1], *milestone.actions[taken + 1 :]]
+        return next((action for action in order if valid is None or action in valid), None)
