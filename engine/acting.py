@@ -135,6 +135,7 @@ class Attempt:
             notes=session.notes(),
             goal=self._goal,
             last_observation=seen.text,
+            last_choices=() if seen.done else seen.choices or (),
         )
 
     def reflect(self, episode: Episode) -> Job[str]:

@@ -39,6 +39,8 @@ class Episode(Frozen):
     notes: JsonValue = None
     goal: str = ""
     last_observation: str = ""
+    last_choices: tuple[str, ...] = ()
+    """The valid actions when the steps ran out."""
     trace: str = ""
     """What the user's own agent says that it did."""
     reflections: tuple[str, ...] = ()

@@ -26,7 +26,7 @@ def shorten(environment: Environment, task: Task, seed: int, episode: Episode) -
                 actions = [step.action for step in (*steps[:start], *steps[start + cut :])]
                 shorter = yield from _replay(environment, task, seed, actions, episode.score)
             steps, start = (shorter, start) if shorter else (steps, start + cut)
-    return episode.model_copy(update={"steps": tuple(steps), "last_observation": ""})
+    return episode.model_copy(update={"steps": tuple(steps), "last_observation": "", "last_choices": ()})
 
 
 def _up_to(score: float, steps: Sequence[Step]) -> Sequence[Step]:

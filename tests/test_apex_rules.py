@@ -163,7 +163,9 @@ def test_a_fork_is_an_untried_option_by_a_route_without_idle_steps_or_circles():
     hall, attic, yard = ("Hall", "hum,up,out"), ("Attic", "down,take key,peer"), ("Yard", "in,dig")
     walk = [(*hall, "hum"), (*hall, "out"), (*yard, "in"), (*hall, "up"), (*attic, "take key")]
     walk += [("Taken.", "down,peer", "down"), ("Hall", "hum,up,out,unlock", "hum")]
-    found = {(o.action, o.at.route) for o in forks.untried(mapped(), [(1, episode(*[(*step, 0) for step in walk]))])}
+    found = {
+        (o.action, o.at.route) for o in forks.untried(mapped(), [(1, episode(*[(*step, 0) for step in walk]))], 12)
+    }
     assert {("dig", ("out",)), ("peer", ("up",)), ("unlock", ("up", "take key", "down"))} <= found
     assert ("out", ("up", "take key", "down")) in found  # worth another try with the key
     assert not {("out", ()), ("up", ()), ("hum", ()), ("take key", ("up",))} & found

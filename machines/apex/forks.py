@@ -23,7 +23,6 @@ CYCLES_TO_TRY = 2
 class Situation(NamedTuple):
     """Where an episode stood before a step."""
 
-    step: int
     place: str
     used_up: frozenset[str]
     """Actions that took only themselves off the list and have not come back, as taking a thing does."""
@@ -47,32 +46,52 @@ class Option(NamedTuple):
         return digest_of(self.at.place, sorted(self.at.used_up))[:8], self.action
 
 
-def situations(map: StrategyMap, episode: Episode) -> Iterator[Situation]:
-    """A route leaves out the steps that changed nothing, and those that came full circle."""
+class _Move(NamedTuple):
+    action: str
+    achieved: str
+    """The milestone, if any."""
+
+
+def situations(map: StrategyMap, episode: Episode) -> Iterator[tuple[Situation, Step]]:
+    """One before each step, and one at the end.
+
+    A route leaves out the steps that came full circle or changed no option, even if they scored.
+    """
     tracker, place, used_up = Tracker(map), "", frozenset[str]()
     states: list[object] = []
-    way: list[tuple[str, str]] = []
-    """Each action that is left, with the milestone that it achieved."""
+    way: list[_Move] = []
+    repeatable: set[str] = set()
     before = Step(observation="", action="")
-    for index, (step, reward) in enumerate(zip(episode.steps, rewards(episode), strict=True)):
-        earlier, now = set(before.choices), set(step.choices)
-        if 2 * len(now & earlier) <= len(now) and earlier - now != {before.action}:  # most options are new
+    end = Step(observation=episode.last_observation, action="", choices=episode.last_choices)
+    for step, reward in zip((*episode.steps, end), (*rewards(episode), 0), strict=True):
+        gone, now = set(before.choices) - set(step.choices), set(step.choices)
+        if 2 * len(now & set(before.choices)) <= len(now) and gone != {before.action}:  # most options are new
             place = step.observation.partition("\n")[0][:PLACE_CHARS]
-        used_up = (used_up | {before.action} if earlier - now == {before.action} else used_up) - now
-        state = (step.choices or step.observation, before.score, used_up)
+        repeatable |= {before.action} if step.choices == before.choices else set()
+        used_up = (used_up | (gone - repeatable if gone == {before.action} else set())) - now
+        state = (now | repeatable & gone, used_up) if now else (step.observation, before.score)
         if state in states:
             del states[states.index(state) :], way[len(states) :]
         states.append(state)
-        last = max((position for position, (_, id) in enumerate(way) if id), default=-1)
-        route = tuple(action for action, _ in way[last + 1 :])
-        yield Situation(index, place, used_up, before.score, len(way), (way[last][1],) if last >= 0 else (), route)
+        yield Situation(place, used_up, before.score, len(way), *_from_a_milestone(map, way, used_up)), step
         achieved = tracker.step(step.action, reward)
         tracker.achieved += [milestone.id for milestone in achieved]
-        way.append((step.action, achieved[0].id if achieved else ""))
+        way.append(_Move(step.action, achieved[0].id if achieved else ""))
         before = step
 
 
-def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]]) -> list[Option]:
+def _from_a_milestone(
+    map: StrategyMap, way: Sequence[_Move], used_up: frozenset[str]
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The way's last milestone that can stand for all before it, and the route from there."""
+    actions = tuple(move.action for move in way)
+    for position, move in reversed(list(enumerate(way, 1))):
+        if move.achieved and used_up.intersection(actions[:position]) <= map.actions_up_to(move.achieved):
+            return (move.achieved,), actions[position:]
+    return (), actions
+
+
+def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps: int) -> list[Option]:
     """The most promising first, each by the shortest way known.
 
     An action that was never taken promises what its verb has led to. One that was taken elsewhere promises half
@@ -80,10 +99,9 @@ def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]]) -> list[O
     """
     taken, options = set(map.forked), dict[tuple[str, str], Option]()
     for number, episode in episodes:
-        for at in situations(map, episode):
-            step = episode.steps[at.step]
+        for at, step in situations(map, episode):
             taken.add(Option(step.action, at, number).key)
-            for option in (Option(action, at, number) for action in step.choices):
+            for option in (Option(action, at, number) for action in step.choices if at.distance < max_steps):
                 rival = options.setdefault(option.key, option)
                 options[option.key] = min(rival, option, key=lambda option: option.at.distance)
     played = [episode for _, episode in episodes]
@@ -91,14 +109,10 @@ def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]]) -> list[O
     queued: Counter[str] = Counter()
 
     def worth(option: Option) -> tuple[float, int, float, int]:
-        action, verb = option.action, _verb(option.action)
+        (action, at, _), verb = option, _verb(option.action)
         promise = by_action[action] / 2 if action in by_action else by_verb.get(verb, 0.5)
-        return (
-            promise / (1 + queued[verb] + queued[action]),
-            len(option.at.used_up),
-            option.at.score,
-            -option.at.distance,
-        )
+        changed = len(at.used_up) * (action in by_action)  # a known action needs a reason to go otherwise
+        return promise / (1 + queued[verb] + 3 * queued[action]), changed, at.score, -at.distance
 
     left = [option for key, option in options.items() if key not in taken and by_action.get(option.action, 1) > IDLE]
     ranked: list[Option] = []

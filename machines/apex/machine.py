@@ -124,7 +124,7 @@ def propagate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Propagate
 
 def discover(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
     def work(editor: Editor, writer: Writer, latest: Numbered, all: Numbered) -> None:
-        options, count = forks.untried(editor.map, all), tools.settings.forks
+        options, count = forks.untried(editor.map, all, tools.max_steps), tools.settings.forks
         if not any(step.choices for _, episode in latest for step in episode.steps):
             writer.invent_forks(editor, latest, all, count)
         elif tools.settings.edits == "writer":

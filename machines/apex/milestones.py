@@ -77,6 +77,13 @@ class StrategyMap(Frozen):
     def dependents(self, id: str) -> list[Milestone]:
         return [milestone for milestone in self.milestones if id in milestone.prerequisites]
 
+    def actions_up_to(self, id: str) -> set[str]:
+        """The key actions of a milestone and of all that it needs."""
+        by_id, needed = self.by_id, [id]
+        for own in needed:
+            needed += [other for other in by_id[own].prerequisites if other not in needed]
+        return {action for own in needed for action in by_id[own].actions}
+
     def with_milestones(self, milestones: Iterable[Milestone]) -> Self:
         return self.model_copy(update={"milestones": tuple(milestones)})
 

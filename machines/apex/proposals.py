@@ -87,14 +87,14 @@ class Writer:
         """Where the environment lists no actions, only the writer can say what was left untried."""
         tried = {step.action for _, episode in earlier for step in episode.steps} | {a for _, a in editor.map.forked}
         spots = {
-            episode.steps[at.step].observation: (number, episode, at)
+            step.observation: (number, at)
             for number, episode in reversed(latest)
-            for at in reversed(list(situations(editor.map, episode)))
+            for at, step in reversed(list(situations(editor.map, episode))[:-1])
         }
         chosen = sorted(spots, key=len, reverse=True)[:count]  # a long description has most to try
         asked = [("invent", [scene], {"task": editor.map.task, "tried": sorted(tried)[-20:]}) for scene in chosen]
         for scene, new in zip(chosen, self._ask(Action, asked), strict=True):
-            number, _, at = spots[scene]
+            number, at = spots[scene]
             cause = f"the writer saw it untried in episode {number}"
             if new and any(same(new.action, action) for action in tried):
                 editor.refuse("add", "", cause, f"{new.action!r} has been tried")
