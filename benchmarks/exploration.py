@@ -1,6 +1,7 @@
 """APEX against the static actor and Reflexion on one game: python benchmarks/exploration.py --help.
 
-Every contestant gets the same model, actor, step limit and number of episodes. Each prints one line of JSON.
+Every contestant gets the same model, actor, step limit and number of episodes. APEX also replays episodes
+without the model, to cut their detours, which the baselines do not. Each contestant prints one line of JSON.
 """
 
 import json
@@ -21,6 +22,7 @@ from evogate.engine.context import EMPTY
 from evogate.engine.embeddings import Embeddings
 from evogate.engine.meter import Meter
 from evogate.engine.outside import Outside
+from evogate.envs.interactive import load_game
 from evogate.envs.protocol import Split
 from evogate.machines.apex.memory import LAST
 from evogate.machines.registry import method_named
@@ -59,6 +61,8 @@ def baseline(tasks: str, model: str, db: Path, attempts: int, options: dict[str,
 @click.option("--threads", type=int)
 @click.option("--folder", type=click.Path(path_type=Path), default="exploration", help="For a ledger of each run.")
 def main(tasks: str, model: str, episodes: int, seeds: str, contestants: str, folder: Path, **given: Any) -> None:
+    if not load_game(tasks, dict.fromkeys(Split, 1), None, 300).rules.one_game:
+        raise click.UsageError("The contestants would play different games. Name a single one.")
     folder.mkdir(exist_ok=True)
     for seed in map(int, seeds.split(",")):
         for name in contestants.split(","):

@@ -83,7 +83,7 @@ def export(run: str, output: Path | None, db: str, as_json: bool, **given: Any) 
     elif exported.outcome == "unconfirmed":
         tell("UNCONFIRMED: this context was not proved better than the starting agent.")
     if exported.messages is None:
-        tell("This is the whole context. The test gave each task only part of it; of a library, --input shows which.")
+        tell("This is the whole context, and the test gave each task only part of it.")
     elif any(message["role"] == "assistant" for message in exported.messages) and not as_json:
         tell("The test gave the user/assistant pairs as chat turns: send them so. --json has the exact messages.")
     text = as_json_text(exported) if as_json else exported.context

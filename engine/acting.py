@@ -9,11 +9,12 @@ from contextlib import closing
 from evogate.core.text import shortened
 from evogate.core.values import derive_seed
 from evogate.engine.actor import PROMPTS, Actor, ActorSettings, Style
-from evogate.engine.context import Case, Guidance, Opener, Opening, Session
+from evogate.engine.context import Advice, Case, Guidance, Opener, Opening, Session
 from evogate.engine.dialogue import Dialogue
 from evogate.engine.episode import Episode, Job, Step, guarded, observed, opening_text
 from evogate.engine.loops import Loops
 from evogate.engine.menu import relevant
+from evogate.envs.interactive import meant
 from evogate.envs.protocol import Ability, Environment, Observation, Task, World
 from evogate.models.protocol import Backbone, Message, Reply, Request
 
@@ -106,15 +107,17 @@ class Attempt:
     def play(self, world: World, opener: Opener, task: Task, seed: int) -> Job[Episode]:
         actor, limit = self._actor, self._actor.environment.max_steps
         seen = yield from observed(world.reset)
-        self._goal = seen.goal
+        self._goal, start_score = seen.goal, seen.score
         self._aim = seen.goal or seen.text
         session = opener(Opening(task.id, opening_text(seen.goal, seen.text), task.type, seed, actor.backbone.count))
         self._open(session, seen)
         while not seen.done and len(self._steps) < limit:
-            self._advice = session.advice(seen) if actor.interactive else ""
+            self._advice = session.advice(seen) if actor.interactive else Advice()
             self._show(seen)
             thought = yield from self._think()
             reply = yield from self._choose(seen)
+            if actor.interactive and not reply.cut_off:  # as the environment takes it, so that it can be replayed
+                reply = dataclasses.replace(reply, text=meant(reply.text, seen.choices or ()) or reply.text)
             after = yield from self._act(world, seen, reply)
             action = shortened(reply.text, lambda text: actor.backbone.count(text) <= actor.reply_tokens + 8)
             self._dialogue.add(Message("assistant", action))
@@ -130,6 +133,7 @@ class Attempt:
             type=task.type,
             steps=tuple(self._steps),
             score=seen.score,
+            start_score=start_score,
             feedback=seen.feedback,
             expected=seen.expected,
             notes=session.notes(),
@@ -159,7 +163,7 @@ class Attempt:
         dialogue, first = self._dialogue, not self._steps
         if not self._actor.interactive:
             return dialogue.begin_step(self._framed(seen, seen.text, forgot=False))
-        text = f"{seen.text}\n{self._advice}".strip()
+        text = f"{seen.text}\n{self._advice.text}".strip()
         forgot = dialogue.make_room(self._with_menu(self._framed(seen, text, forgot=True), seen))
         # The first step is never forgotten, so it leaves room for others.
         kept = (dialogue.spare("") + self._actor.reserved_tokens) // 2 if first else 0
@@ -172,7 +176,9 @@ class Attempt:
             text,
             self._goal if first else "",
             forgot=forgot,
-            tried=[action[:80] for action in sorted(self._loops.spent(seen))[:5]] if warns else [],
+            tried=[action[:80] for action in sorted(self._loops.spent(seen) - {self._advice.action})[:5]]
+            if warns
+            else [],
             reflections=self._reflections if first else [],
             cue=self._cue(self._settings.actor) if self._actor.thinks_at(len(self._steps)) else "",
         )
@@ -180,7 +186,7 @@ class Attempt:
 
     def _with_menu(self, text: str, seen: Observation) -> str:
         """A context's advice takes the menu's place, since a small model heeds what stands last."""
-        return text if self._advice else self._actor.with_menu(text, self._choices(seen) or (), self._aim)
+        return text if self._advice.text else self._actor.with_menu(text, self._choices(seen) or (), self._aim)
 
     def _choose(self, seen: Observation) -> Job[Reply]:
         """The menu is shown for this reply alone. Left in the dialogue, it would drown what the agent saw."""
@@ -191,7 +197,7 @@ class Attempt:
         return self._ask(offer if fits else messages, tokens, self._choices(seen))
 
     def _choices(self, seen: Observation) -> tuple[str, ...] | None:
-        return seen.choices if self._settings.allow_loops else self._loops.choices(seen)
+        return seen.choices if self._settings.allow_loops else self._loops.choices(seen, self._advice.action)
 
     def _think(self) -> Job[str]:
         if not self._actor.thinks_at(len(self._steps)):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from pydantic import JsonValue
 
@@ -64,6 +64,12 @@ class Opening:
     count: Callable[[str], int]
 
 
+class Advice(NamedTuple):
+    text: str = ""
+    action: str | None = None
+    """One that the text recommends. The agent may take it even if it seems to go round in circles."""
+
+
 Ask = Callable[[str, tuple[str, ...]], Job[str]]
 """Puts a question with its possible answers to the agent, aside from its dialogue."""
 
@@ -84,9 +90,9 @@ class Session:
             fitted = Guidance(text="\n".join(lines).strip(), cases=tuple(cases))
         return fitted
 
-    def advice(self, observation: Observation) -> str:
+    def advice(self, observation: Observation) -> Advice:
         """For the next step of an interactive episode. It stays after the observation, so the prompt only grows."""
-        return ""
+        return Advice()
 
     def observe(self, action: str, observation: Observation, ask: Ask) -> Job[None]:
         """See what a step led to."""

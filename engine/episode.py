@@ -34,6 +34,9 @@ class Episode(Frozen):
     type: str
     steps: tuple[Step, ...]
     score: float = Field(ge=0, le=1)
+    start_score: float = 0.0
+    lap: int = 0
+    """With the task, it decides the seed."""
     feedback: str = ""
     expected: str = ""
     notes: JsonValue = None

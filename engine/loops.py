@@ -33,7 +33,7 @@ class Loops:
         resting = {action for action, until in self._resting.items() if until > self._steps}
         return self._taken[now.text, now.choices, now.score] | resting
 
-    def choices(self, now: Observation) -> tuple[str, ...] | None:
+    def choices(self, now: Observation, advised: str | None = None) -> tuple[str, ...] | None:
         """The valid actions that are not spent, or all of them when all are."""
-        spent = self.spent(now)
+        spent = self.spent(now) - {advised}
         return now.choices and (tuple(choice for choice in now.choices if choice not in spent) or now.choices)

@@ -64,7 +64,10 @@ class Outside:
         def opener(opening: Opening) -> Session:
             return own(dataclasses.replace(opening, type=self.setup.config.shown_type(opening.type)))
 
-        return self._episodes(context.stored(), tasks, partial(actor.play, opener), doing, kind, lap)
+        def job(task: Task, seed: int) -> Job[Episode]:
+            return (yield from actor.play(opener, task, seed)).model_copy(update={"lap": lap})
+
+        return self._episodes(context.stored(), tasks, job, doing, kind, lap)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         try:
@@ -76,8 +79,8 @@ class Outside:
         """The results are journaled as episodes, so that the environment is asked once."""
         given = {episode.task: episode for episode in episodes}
 
-        def job(task: Task, seed: int) -> Job[Episode]:
-            return shorten(self.setup.environment, task, seed, given[task.id])
+        def job(task: Task, _: int) -> Job[Episode]:
+            return shorten(self.setup.environment, task, self._seed(task, given[task.id].lap), given[task.id])
 
         return [episode for _, episode in self._episodes(SHORTENED, tasks, job, "cutting detours", None).values()]
 
@@ -94,8 +97,7 @@ class Outside:
         episodes: dict[str, tuple[str, Episode]] = {}
         works = []
         for task in sorted(tasks, key=lambda task: task.input):  # inputs that begin alike share that prefix
-            # The seed depends on the task alone, so both arms of a comparison get the same one.
-            key, seed = f"{batch}/{task.id}", derive_seed(self.setup.config.seed, task.id, *[lap] * (lap > 0))
+            key, seed = f"{batch}/{task.id}", self._seed(task, lap)
             blank = EpisodeRecord(key, digest_of(identity, seed), task.id, stored, 1, 0.0, "")
             if record := self.journal.episode(key, blank.request):
                 episodes[task.id] = (key, Episode.model_validate_json(record.body))
@@ -105,6 +107,10 @@ class Outside:
         Batch(self.journal, self.setup.model, works, self.setup.environment.at_once or WIDTH).run()
         self._meter.end_batch(self.journal.usage(batch), kind)
         return {task.id: episodes[task.id] for task in tasks}
+
+    def _seed(self, task: Task, lap: int) -> int:
+        """It does not depend on the context, so both arms of a comparison get the same one."""
+        return derive_seed(self.setup.config.seed, task.id, *[lap] * (lap > 0))
 
     def _episode_work(
         self, job: Callable[[], Job[Episode]], record: EpisodeRecord, into: dict[str, tuple[str, Episode]]

@@ -42,6 +42,15 @@ class Tools(Generic[S]):
     def task_ids(self, split: Split) -> list[str]:
         return [task.id for task in self._setup.tasks(split)]
 
+    def rotation(self, start: int, count: int) -> tuple[dict[int, list[str]], int]:
+        """That many evolve tasks in turn, by lap, and where the next turn starts. Skipping a task moves no other."""
+        tasks, laps, position = self._setup.splits[Split.EVOLVE], dict[int, list[str]](), start
+        while sum(map(len, laps.values())) < count:
+            lap, index = divmod(position, len(tasks))
+            laps.setdefault(lap, []).extend({tasks[index].id} - self._setup.skipped)
+            position += 1
+        return laps, position
+
     def evolve_types(self) -> dict[str, str]:
         """By task id."""
         return {task.id: task.type for task in self._setup.tasks(Split.EVOLVE)}

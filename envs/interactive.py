@@ -1,7 +1,7 @@
 """An interactive environment: a game that is played in worker processes, one episode in each."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
@@ -71,12 +71,10 @@ class Referee:
 
     def step(self, action: str) -> Observation:
         choices = self._last.choices
-        if choices is not None and action not in choices:
-            meant = {_loosely(choice): choice for choice in choices}.get(_loosely(action))
-            if meant is None:
-                return Observation(INVALID, choices, self._last.score)
-            action = meant
-        return self._checked(self._game.step(action))
+        valid = action if choices is None else meant(action, choices)
+        if valid is None:
+            return Observation(INVALID, choices, self._last.score)
+        return self._checked(self._game.step(valid))
 
     def _checked(self, seen: Observation) -> Observation:
         if len(seen.text) > MAX_OBSERVATION_CHARS or len(seen.choices or ()) > MAX_CHOICES:
@@ -86,6 +84,11 @@ class Referee:
         feedback, goal = storable(seen.feedback)[:MAX_FEEDBACK_CHARS], storable(seen.goal)
         self._last = Observation(storable(seen.text), choices, float(seen.score), done, feedback, goal=goal)
         return self._last
+
+
+def meant(action: str, choices: Sequence[str]) -> str | None:
+    """The valid action that a reply stands for, if any."""
+    return action if action in choices else {_loosely(choice): choice for choice in choices}.get(_loosely(action))
 
 
 def _loosely(action: str) -> str:

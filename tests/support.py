@@ -133,11 +133,11 @@ class Parcels:
 
     def reset(self, task, seed):
         self.task = task
-        return {"text": "A bell.", "choices": ["ring"]}
+        return {"text": "The sorting office has a bell, and a clerk asleep behind it. " * 4, "choices": ["ring"]}
 
     def step(self, action):
         if action == "ring":
-            return {"text": "Where to?", "choices": ["north", "south", "east", "west"], "score": 0.25}
+            return {"text": "Where is it to go? " * 6, "choices": ["north", "south", "east", "west"], "score": 0.25}
         return {"text": "Sent.", "score": 1 if action == self.task["answer"] else 0.25, "done": True}
 """
 PARCEL_LEARNER = """

@@ -1,9 +1,10 @@
 """Whole APEX runs on the bundled game, with a scripted agent that follows advice and otherwise acts at random."""
 
+import itertools
 import json
 
 import pytest
-from support import EXAMPLES, RECORDING, episodes, evogate, recorded, rows, scripted
+from support import EXAMPLES, RECORDING, corridor, episodes, evogate, recorded, rows, scripted
 
 from evogate import api
 
@@ -90,11 +91,16 @@ def test_every_selection_is_logged_and_follows_from_its_draws_and_prerequisites(
 
 
 def test_patience_ends_a_pursuit_and_a_stuck_milestone_is_diagnosed_and_then_pruned(run, tmp_path):
-    run("def act(request): return request['choices'][0]", RECORDING, episodes=20)
-    walks = [episode["notes"] for episode in episodes("seq = 7")]
-    missed = [walk for walk in walks if not walk["attempts"][walk["selections"][0]["chosen"]]["achieved"]]
-    assert missed
-    assert all(5 < walk["selections"][1]["step"] <= 9 for walk in missed if walk["selections"][1:])
+    run("def act(request): return 'watch the gulls'", RECORDING, episodes=20)
+    # Beyond its key actions, a milestone gets 4 of the 12 steps while it is unvisited, or else 3.
+    known, waits = {}, set()
+    for entry in api.log("r1"):
+        known |= {e["id"]: len(e["milestone"]["actions"]) for e in entry.evidence.get("edits", []) if e["milestone"]}
+        for episode in episodes(f"seq = {entry.seq}") if entry.source == "PLAY" else ():
+            for one, next_one in itertools.pairwise(episode["notes"]["selections"]):
+                if not episode["notes"]["attempts"][one["chosen"]]["achieved"]:
+                    waits.add(next_one["step"] - one["step"] - known[one["chosen"]])
+    assert waits == {4, 3}
     stuck = next(edit["id"] for edit in edits() if edit["cause"] == "it stayed stuck after its diagnosis")
     story = " ".join(entry.summary for entry in api.log("r1", about=stuck))
     assert story.index("Add (") < story.index("missed it") < story.index("earned nothing") < story.index("Prune")
@@ -108,7 +114,7 @@ def test_whatever_the_writer_proposes_is_checked_and_a_refusal_is_logged(run):
         if "op" not in request["schema"]["properties"]:
             return _write(request)
         edits = [
-            ("correct", "m1", ["mend a net"], ["m2"]),
+            ("correct", "m1", ["mend a net"], ["m1"]),
             ("add", "", ["paddle"], ["m999"]),
             ("add", "", ["fly"], []),
             ("prune", "m999", [], []),
@@ -193,3 +199,63 @@ def test_a_map_keeps_its_newest_lessons(run):
 def test_a_task_file_is_refused(tmp_path):
     with pytest.raises(api.InputError, match="many steps"):
         api.evolve("apex", rows(), scripted(tmp_path, OBEDIENT))
+
+
+def test_the_same_action_can_be_advised_again_and_again(run, tmp_path):
+    walk = """
+    max_steps, one_game = 6, True
+
+    def step(self, action):
+        self.room = (self.room + 1) * (action == "on")
+        return self.see("") | {"score": self.room // 3, "done": self.room == 3}
+
+    def see(self, text):
+        return {"text": "Fog.", "choices": ["on", "back"]}
+    """
+    held = "_act = act\ndef act(request): return wanted if (wanted := _act(request)) in request['choices'] else 'back'"
+    run(held, tasks=corridor(tmp_path, walk), episodes=20)
+    assert episodes()[-1]["score"] == 1
+    assert [step["action"] for step in episodes()[-1]["steps"]] == ["on"] * 3
+
+
+def test_a_maze_with_the_same_actions_everywhere_is_explored_and_a_toll_on_the_way_is_paid(run, tmp_path):
+    maze = """
+    max_steps, one_game, way = 5, True, "nesw"
+
+    def step(self, action):
+        lost = action != self.way[self.room]
+        self.room += not lost
+        return self.see("") | {"done": lost or self.room == 4}
+
+    def see(self, text):
+        score = [0.5, 0.6, 0.1, 0.1, 1][self.room]
+        return {"text": f"Room {self.room}.", "choices": list("wsen"), "score": score}
+    """
+    result = run(tasks=corridor(tmp_path, maze), discount=0)
+    assert result.test.evolved == 1
+    assert sorted(row["reward"] for row in table(result, "Map") if row["reward"]) == [0.1, 0.9]
+
+
+def test_a_loosely_worded_action_is_mapped_as_the_game_words_it(run):
+    result = run("_act = act\ndef act(request): return _act(request).capitalize() + '.'", episodes=10)
+    assert ("mend a net", True) in {(row["key actions"], row["visits"] > 1) for row in table(result, "Map")}
+
+
+def test_skipping_a_task_moves_no_other(tmp_path):
+    fragile = """
+    def tasks(self):
+        return [{"split": s, "n": n} for n, s in enumerate(["evolve"] * 3 + ["validate"] + ["test"] * 5)]
+
+    def reset(self, task, seed):
+        with open(HERE / f"seeds{task['n']}", "a") as log:
+            print(seed, file=log)
+        assert task["n"] != 1 or len(set((HERE / "seeds1").read_text().split())) < 3
+        self.room = 0
+        return "A door."
+    """
+    model = scripted(tmp_path, OBEDIENT)
+    options = {"embedder": model.replace(":model", ":embed"), "workers": 1, "settings": {"episodes": 10}}
+    with pytest.raises(api.Paused, match="t2"):
+        api.evolve("apex", corridor(tmp_path, fragile), model, **options)
+    assert api.resume(skip=["t2"]).status == "finished"
+    assert [len(step["scores"]) for step in evidence("PLAY")] == [5, 5]

@@ -149,7 +149,7 @@ def test_a_reward_becomes_a_milestone_and_the_fork_that_enabled_it_gets_the_cred
     editor = Editor(mapped(milestone("take key", returns=returns(0, 0, 0))), numbered=1, cycle=1, flat=False)
     steps = [("", "", "sell", 0.1), ("", "", "go up", 0.1), ("", "", "take key", 0.1), ("", "", "open", 0.6)]
     assert refining.has_news(editor.map, episode(*steps))
-    refining.refine(editor, 7, episode(*steps), 0.6)
+    refining.refine(editor, 7, episode(*steps), lambda *given: credit.along_edges(*given, 0.6))
     assert [(m.actions, m.prerequisites, m.returns.n, round(m.returns.mean, 6)) for m in editor.map.ordered()] == [
         (("sell",), (), 1, 0.28),
         (("go up", "take key"), ("m2",), 1, 0.3),
@@ -164,7 +164,7 @@ def test_a_fork_is_an_untried_option_by_a_route_without_idle_steps_or_circles():
     walk = [(*hall, "hum"), (*hall, "out"), (*yard, "in"), (*hall, "up"), (*attic, "take key")]
     walk += [("Taken.", "down,peer", "down"), ("Hall", "hum,up,out,unlock", "hum")]
     found = {
-        (o.action, o.at.route) for o in forks.untried(mapped(), [(1, episode(*[(*step, 0) for step in walk]))], 12)
+        (o.action, o.at.route) for o in forks.untried(mapped(), [(1, episode(*[(*step, 0) for step in walk]))], 12, 99)
     }
     assert {("dig", ("out",)), ("peer", ("up",)), ("unlock", ("up", "take key", "down"))} <= found
     assert ("out", ("up", "take key", "down")) in found  # worth another try with the key

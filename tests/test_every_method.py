@@ -142,7 +142,7 @@ def test_no_held_out_text_reaches_a_prompt_that_writes_context(method, tmp_path)
 
 
 def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
-    result = api.evolve(method, source(method), learner(method, tmp_path, RECORDING))
+    result = api.evolve(method, source(method), learner(method, tmp_path, RECORDING), reuse=False)
     bodies = sql("SELECT text.body FROM task JOIN text ON text.hash = task.body WHERE split = 'test'")
     inputs = {json.loads(body)["input"] for (body,) in bodies}
     calls = [call | {"messages": own_input(call)} for call in recorded(tmp_path) if call["purpose"] == "act"]
@@ -204,7 +204,7 @@ def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_pat
         assert api.show("r1").status == "running"
         second = evogate("resume", "r1")
         assert (second.returncode, "already running in another process" in second.stderr) == (1, True)
-        assert api.evolve(method, tasks, model, seed=1, max_calls=250).run == "r2"
+        assert api.evolve(method, tasks, model, seed=1, max_calls=245 if needs_a_game(method) else 130).run == "r2"
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=60)
     finally:

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen, derive_seed, digest
-from evogate.engine.context import Ask, Context, Embed, Guidance, Opener, Opening, Session
+from evogate.engine.context import Advice, Ask, Context, Embed, Guidance, Opener, Opening, Session
 from evogate.engine.episode import Job
 from evogate.envs.protocol import Observation
 from evogate.machines import common
@@ -57,12 +57,12 @@ class Atlas(Context):
     self_report: bool
 
     def frozen(self) -> "Atlas | None":
-        """It explores no more: it always takes the best mean, and never a milestone that has earned nothing."""
-        useful = any(map.lessons or any(m.returns.mean > 0 for m in map.milestones) for map in self.maps)
+        """It explores no more: it always takes the best mean, and only milestones that are worthwhile."""
+        useful = any(map.lessons or map.worthwhile() for map in self.maps)
         return self.model_copy(update={"policy": Policy(name="greedy")}) if useful else None
 
     def guidance(self) -> Guidance:
-        maps = [(map, [m for m in map.ordered() if m.returns.mean > 0]) for map in self.maps]
+        maps = [(map, map.worthwhile()) for map in self.maps]
         return Guidance(text=PROMPTS.render("atlas", maps=maps))
 
     def largest(self) -> Guidance:
@@ -104,14 +104,13 @@ class Pursuit(Session):
         self._current: Milestone | None = None
         self._step = self._deadline = 0
         self._score = 0.0
-        self._unvisited: set[str] = set()
+        exploring = atlas.policy.name != "greedy"
+        self._open = {m.id for m in (self._map.milestones if exploring else self._map.worthwhile())}
+        self._unvisited = self._map.leading_to(lambda milestone: exploring and milestone.returns.n == 0)
         """With all that lead to one, or a fork behind a poor milestone would never be reached."""
-        for milestone in reversed(self._map.ordered()) if atlas.policy.name != "greedy" else ():
-            if milestone.returns.n == 0 or milestone.id in self._unvisited:
-                self._unvisited |= {milestone.id, *milestone.prerequisites}
 
     def observe(self, action: str, observation: Observation, ask: Ask) -> Job[None]:
-        reward, self._score, self._step = observation.score - self._score, observation.score, self._step + 1
+        reward, self._step = round(observation.score - self._score, 9), self._step + 1
         current = self._current
         achieved = self._tracker.step(action, reward, current.id if current else None)
         if self._atlas.self_report:
@@ -128,12 +127,13 @@ class Pursuit(Session):
         if current in achieved or self._step >= self._deadline:
             self._current = None
 
-    def advice(self, observation: Observation) -> str:
+    def advice(self, observation: Observation) -> Advice:
+        self._score = observation.score
         self._current = self._current or self._select(observation.choices)
         if self._current is None:
-            return ""
+            return Advice()
         action = self._tracker.hint(self._current, observation.choices)
-        return PROMPTS.render("advice", milestone=self._current, action=action)
+        return Advice(PROMPTS.render("advice", milestone=self._current, action=action), action)
 
     def _select(self, valid: tuple[str, ...] | None) -> Milestone | None:
         atlas = self._atlas
@@ -141,8 +141,7 @@ class Pursuit(Session):
         arms = {
             m.id: m.returns
             for m in eligible
-            if (not atlas.at_hand or valid is None or self._tracker.next_action(m) in valid)
-            and (atlas.policy.name != "greedy" or m.returns.mean > 0)
+            if (not atlas.at_hand or valid is None or self._tracker.next_action(m) in valid) and m.id in self._open
         }
         if not arms:
             return None

@@ -1,8 +1,10 @@
 """Return propagation: an episode's rewards, passed back to the milestones that made them possible."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from evogate.machines.apex.milestones import StrategyMap
+
+Rule = Callable[[StrategyMap, Mapping[str, float]], dict[str, float]]
 
 
 def along_edges(map: StrategyMap, rewards: Mapping[str, float], discount: float) -> dict[str, float]:

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from evogate.core.values import digest_of
 from evogate.engine.episode import Episode, Step
-from evogate.machines.apex.milestones import Editor, StrategyMap
+from evogate.machines.apex.milestones import FULL, Editor, StrategyMap
 from evogate.machines.apex.refining import DESCRIPTION_CHARS
 from evogate.machines.apex.summaries import rewards
 from evogate.machines.apex.tracking import Tracker
 
 PLACE_CHARS = 30
-RANKED = 100
 IDLE = 1 / 3
 """The promise of an action that was taken once and changed nothing. It is not tried again elsewhere."""
 CYCLES_TO_TRY = 2
@@ -23,7 +22,8 @@ CYCLES_TO_TRY = 2
 class Situation(NamedTuple):
     """Where an episode stood before a step."""
 
-    place: str
+    id: str
+    """An action is another option in another place, or with other things done."""
     used_up: frozenset[str]
     """Actions that took only themselves off the list and have not come back, as taking a thing does."""
     score: float
@@ -40,11 +40,6 @@ class Option(NamedTuple):
     number: int
     """Of the episode that saw it."""
 
-    @property
-    def key(self) -> tuple[str, str]:
-        """An action is another option in another place, or with other things done."""
-        return digest_of(self.at.place, sorted(self.at.used_up))[:8], self.action
-
 
 class _Move(NamedTuple):
     action: str
@@ -52,10 +47,11 @@ class _Move(NamedTuple):
     """The milestone, if any."""
 
 
-def situations(map: StrategyMap, episode: Episode) -> Iterator[tuple[Situation, Step]]:
+def situations(map: StrategyMap, episode: Episode, by_text: bool) -> Iterator[tuple[Situation, Step]]:
     """One before each step, and one at the end.
 
-    A route leaves out the steps that came full circle or changed no option, even if they scored.
+    A route leaves out the steps that came full circle or changed no option, even if they scored. Situations are
+    told apart by their valid actions, or ``by_text`` in a game where those never change.
     """
     tracker, place, used_up = Tracker(map), "", frozenset[str]()
     states: list[object] = []
@@ -69,11 +65,12 @@ def situations(map: StrategyMap, episode: Episode) -> Iterator[tuple[Situation, 
             place = step.observation.partition("\n")[0][:PLACE_CHARS]
         repeatable |= {before.action} if step.choices == before.choices else set()
         used_up = (used_up | (gone - repeatable if gone == {before.action} else set())) - now
-        state = (now | repeatable & gone, used_up) if now else (step.observation, before.score)
+        state = (step.observation, before.score) if by_text else (now | repeatable & gone, used_up)
         if state in states:
             del states[states.index(state) :], way[len(states) :]
         states.append(state)
-        yield Situation(place, used_up, before.score, len(way), *_from_a_milestone(map, way, used_up)), step
+        id = digest_of(step.observation if by_text else place, sorted(used_up))[:8]
+        yield Situation(id, used_up, before.score, len(way), *_from_a_milestone(map, way, used_up)), step
         achieved = tracker.step(step.action, reward)
         tracker.achieved += [milestone.id for milestone in achieved]
         way.append(_Move(step.action, achieved[0].id if achieved else ""))
@@ -91,51 +88,60 @@ def _from_a_milestone(
     return (), actions
 
 
-def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps: int) -> list[Option]:
-    """The most promising first, each by the shortest way known.
+def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps: int, count: int) -> list[Option]:
+    """The most promising, each by the shortest way known.
 
     An action that was never taken promises what its verb has led to. One that was taken elsewhere promises half
     of what it led to there. Verbs take turns, and among equals the options furthest on go first.
     """
+    played = [episode for _, episode in episodes]
+    by_text = len({step.choices for episode in played for step in episode.steps}) == 1
     taken, options = set(map.forked), dict[tuple[str, str], Option]()
     for number, episode in episodes:
-        for at, step in situations(map, episode):
-            taken.add(Option(step.action, at, number).key)
-            for option in (Option(action, at, number) for action in step.choices if at.distance < max_steps):
-                rival = options.setdefault(option.key, option)
-                options[option.key] = min(rival, option, key=lambda option: option.at.distance)
-    played = [episode for _, episode in episodes]
-    by_action, by_verb = _promise(played, str), _promise(played, _verb)
+        for at, step in situations(map, episode, by_text):
+            taken.add((at.id, step.action))
+            for action in step.choices if at.distance < max_steps else ():
+                if (at.id, action) not in options or at.distance < options[at.id, action].at.distance:
+                    options[at.id, action] = Option(action, at, number)
+    by_action, by_verb = _promise(played, str, by_text), _promise(played, _verb, by_text)
+    left: dict[str, list[Option]] = defaultdict(list)
+    for key, option in options.items():
+        if key not in taken and (by_text or by_action.get(option.action, 1) > IDLE):
+            left[option.action].append(option)
     queued: Counter[str] = Counter()
 
-    def worth(option: Option) -> tuple[float, int, float, int]:
-        (action, at, _), verb = option, _verb(option.action)
-        promise = by_action[action] / 2 if action in by_action else by_verb.get(verb, 0.5)
-        changed = len(at.used_up) * (action in by_action)  # a known action needs a reason to go otherwise
-        return promise / (1 + queued[verb] + 3 * queued[action]), changed, at.score, -at.distance
+    def standing(option: Option) -> tuple[int, float, int]:
+        changed = len(option.at.used_up) * (option.action in by_action)  # a known action needs a reason to go otherwise
+        return changed, option.at.score, -option.at.distance
 
-    left = [option for key, option in options.items() if key not in taken and by_action.get(option.action, 1) > IDLE]
+    def worth(action: str) -> tuple[float, tuple[int, float, int]]:
+        promise = by_action[action] / 2 if action in by_action else by_verb.get(_verb(action), 0.5)
+        return promise / (1 + queued[_verb(action)] + 3 * queued[action]), standing(left[action][0])
+
+    for places in left.values():
+        places.sort(key=standing, reverse=True)
     ranked: list[Option] = []
-    while left and len(ranked) < RANKED:
-        ranked.append(best := max(left, key=worth))
-        left.remove(best)
-        queued.update([_verb(best.action), best.action])
+    while len(ranked) < count and (action := max((own for own in left if left[own]), key=worth, default="")):
+        ranked.append(left[action].pop(0))
+        queued.update([_verb(action), action])
     return ranked
 
 
-def _promise(episodes: Sequence[Episode], name: Callable[[str], str]) -> dict[str, float]:
+def _promise(episodes: Sequence[Episode], name: Callable[[str], str], by_text: bool) -> dict[str, float]:
     """For each name of an action, how often it scored or changed the valid actions, by Laplace's rule.
 
     A change counts in full when it shows an option that is new to the episode, and else by half.
     """
     uses, hits = Counter[str](), defaultdict[str, float](float)
     for episode in episodes:
+        shown = [{step.observation} if by_text else set(step.choices) for step in episode.steps]
         seen: set[str] = set()
-        for (step, after), reward in zip(itertools.pairwise(episode.steps), rewards(episode), strict=False):
-            seen |= set(step.choices)
+        for step, (before, after), reward in zip(
+            episode.steps, itertools.pairwise(shown), rewards(episode), strict=False
+        ):
+            seen |= before
             uses[name(step.action)] += 1
-            opened = reward > 0 or not seen.issuperset(after.choices)
-            hits[name(step.action)] += 1 if opened else (after.choices != step.choices) / 2
+            hits[name(step.action)] += 1 if reward > 0 or after - seen else (after != before) / 2
     return {key: (hits[key] + 1) / (count + 2) for key, count in uses.items()}
 
 
@@ -144,9 +150,10 @@ def _verb(action: str) -> str:
 
 
 def add_fork(editor: Editor, option: Option, cause: str) -> None:
-    editor.map = editor.map.model_copy(update={"forked": (*editor.map.forked, option.key)})
     description, actions = option.action[:DESCRIPTION_CHARS], (*option.at.route, option.action)
     editor.add(cause, description=description, actions=actions, prerequisites=option.at.prerequisites)
+    if editor.edits[-1].refused != FULL:
+        editor.map = editor.map.model_copy(update={"forked": (*editor.map.forked, (option.at.id, option.action))})
 
 
 def prune_dead_ends(editor: Editor, cycle: int) -> None:

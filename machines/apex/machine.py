@@ -4,13 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 from evogate.engine.ending import Ending
 from evogate.engine.episode import Episode
 from evogate.engine.machine import Edge, Method
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.tools import Rollout, Tools
-from evogate.envs.protocol import Ability, Split
+from evogate.envs.protocol import Ability
 from evogate.machines.apex import credit, forks, refining
 from evogate.machines.apex.atlas import PROMPTS, Atlas, Walk
 from evogate.machines.apex.evidence import Diagnosed, Edited, Played, Propagated, Summarised
@@ -20,6 +21,9 @@ from evogate.machines.apex.policies import Policy
 from evogate.machines.apex.proposals import Numbered, Writer
 from evogate.machines.apex.settings import Settings
 from evogate.machines.apex.summaries import summary, variety
+
+OFFERED = 8
+"""Options that the writer picks each fork from."""
 
 
 class State(Enum):
@@ -52,14 +56,11 @@ EDGES = (
 
 
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
-    atlas, ids = memory.atlas or _new_atlas(tools), tools.task_ids(Split.EVOLVE)
-    done = len(memory.scores)
-    laps: dict[int, list[str]] = {}
-    for number in range(done, min(done + tools.settings.period, tools.settings.episodes)):
-        laps.setdefault(number // len(ids), []).append(ids[number % len(ids)])
+    atlas, done = memory.atlas or _new_atlas(tools), len(memory.scores)
+    laps, position = tools.rotation(memory.position, min(tools.settings.period, tools.settings.episodes - done))
     rollouts = tuple(tools.rollout(atlas, turn, lap=lap) for lap, turn in laps.items())
     cycle = Cycle(rollouts=rollouts, scores=tuple(score for rollout in rollouts for score in rollout.scores.values()))
-    update = {"atlas": atlas, "cycles": (*memory.cycles, cycle)}
+    update = {"atlas": atlas, "position": position, "cycles": (*memory.cycles, cycle)}
     return memory.model_copy(update=update), Played(first=done + 1, scores=cycle.scores)
 
 
@@ -86,10 +87,11 @@ def refine(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
     fresh: set[str] = set()
 
     def work(editor: Editor, writer: Writer, latest: Numbered, _: Numbered) -> None:
-        for number, episode in sorted(latest, key=lambda pair: -pair[1].score):
+        peaks = [(number, refining.to_its_peak(episode)) for number, episode in latest]
+        for number, episode in sorted(peaks, key=lambda pair: -pair[1].score):
             if refining.has_news(editor.map, episode):
                 for shortened in tools.shortened([episode]):
-                    fresh.update(refining.refine(editor, number, shortened, tools.settings.discount))
+                    fresh.update(refining.refine(editor, number, shortened, _credit(tools.settings)))
         if tools.settings.edits == "writer":
             writer.edit(editor, latest)
 
@@ -100,12 +102,11 @@ def refine(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
 def propagate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Propagated]:
     assert memory.atlas is not None
     settings, maps = tools.settings, list(memory.atlas.maps)
-    rule = credit.along_edges if settings.credit == "dag" else credit.in_sequence
     returns: dict[int, dict[str, float]] = {}
     for index, episodes in _by_map(tools, memory, latest=True).items():
         for number, episode in episodes:
             attempts, milestones = Walk.model_validate(episode.notes).attempts, maps[index].by_id
-            earned = rule(maps[index], {id: attempt.reward for id, attempt in attempts.items()}, settings.discount)
+            earned = _credit(settings)(maps[index], {id: attempt.reward for id, attempt in attempts.items()})
             returns[number] = {id: value for id, value in earned.items() if id not in memory.fresh}
             for id, value in returns[number].items():
                 old = milestones[id]
@@ -124,13 +125,13 @@ def propagate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Propagate
 
 def discover(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
     def work(editor: Editor, writer: Writer, latest: Numbered, all: Numbered) -> None:
-        options, count = forks.untried(editor.map, all, tools.max_steps), tools.settings.forks
+        count = tools.settings.forks
         if not any(step.choices for _, episode in latest for step in episode.steps):
             writer.invent_forks(editor, latest, all, count)
         elif tools.settings.edits == "writer":
-            writer.pick_forks(editor, options, count)
+            writer.pick_forks(editor, forks.untried(editor.map, all, tools.max_steps, OFFERED * count), count)
         else:
-            for option in options[:count]:
+            for option in forks.untried(editor.map, all, tools.max_steps, count):
                 forks.add_fork(editor, option, f"episode {option.number} saw it, and none has tried it there")
 
     return _edited(tools, memory, work)
@@ -140,7 +141,7 @@ def diagnose(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Diagnosed]
     """A stuck milestone gets one more chance, with the writer's advice. Lessons come from worse beside better."""
     settings, learned = tools.settings, []
 
-    def work(editor: Editor, writer: Writer, latest: Numbered, _: Numbered) -> None:
+    def work(editor: Editor, writer: Writer, latest: Numbered, all: Numbered) -> None:
         forks.prune_dead_ends(editor, len(memory.cycles))
         missed = {
             id: episode
@@ -160,7 +161,7 @@ def diagnose(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Diagnosed]
             if milestone.diagnosis is not None:
                 editor.prune(milestone.id, "it stayed stuck after its diagnosis")
 
-        best = max((episode for _, episode in latest), key=lambda episode: episode.score)
+        best = max((episode for _, episode in reversed(all)), key=lambda episode: episode.score)
         pairs = [(episode, best) for _, episode in latest if episode.score < best.score]
         lessons = writer.lessons(pairs[: min(settings.new_lessons, settings.lessons)])
         learned.extend(new_ones := [text for text in dict.fromkeys(lessons) if text not in editor.map.lessons])
@@ -193,6 +194,10 @@ def _edited(
         "unusable": dict(Counter(memory.unusable) + writer.unusable),
     }
     return memory.model_copy(update=update), Edited(edits=tuple(edits), unusable=writer.unusable)
+
+
+def _credit(settings: Settings) -> credit.Rule:
+    return partial(credit.along_edges if settings.credit == "dag" else credit.in_sequence, discount=settings.discount)
 
 
 def _played(tools: Tools[Settings], rollouts: tuple[Rollout, ...]) -> list[Episode]:

@@ -29,6 +29,8 @@ class Cycle(Frozen):
 class Memory(Frozen):
     atlas: Atlas | None = None
     cycles: tuple[Cycle, ...] = ()
+    position: int = 0
+    """In the rotation of evolve tasks."""
     numbered: int = 0
     """Milestone ids given out."""
     fresh: tuple[str, ...] = ()
@@ -48,7 +50,7 @@ class Memory(Frozen):
             return "No episode was played."
         last = scores[-LAST:]
         sentences = [f"The last {len(last)} of {len(scores)} learning episodes scored {fmean(last):.0%} on average."]
-        if not any(scores):
+        if self.atlas and not any(m.reward for map in self.atlas.maps for m in map.milestones):
             sentences.append("No reward was found: try more episodes or steps.")
         if self.asked and self.asked == sum(self.unusable.values()):
             sentences.append(f"The writer gave nothing usable ({counted(self.unusable)}): try a stronger --writer.")

@@ -1,12 +1,13 @@
 """The strategy map: a DAG of milestones, which no edit can leave cyclic or dangling."""
 
 import graphlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, Self
 
 from evogate.core.values import Frozen
 
 MAX_MILESTONES = 200
+FULL = f"the map has {MAX_MILESTONES} milestones"
 
 
 class Returns(Frozen):
@@ -77,6 +78,19 @@ class StrategyMap(Frozen):
     def dependents(self, id: str) -> list[Milestone]:
         return [milestone for milestone in self.milestones if id in milestone.prerequisites]
 
+    def leading_to(self, wanted: Callable[[Milestone], bool]) -> set[str]:
+        """The milestones that are wanted, with all that they need."""
+        found: set[str] = set()
+        for milestone in reversed(self.ordered()):
+            if milestone.id in found or wanted(milestone):
+                found |= {milestone.id, *milestone.prerequisites}
+        return found
+
+    def worthwhile(self) -> list[Milestone]:
+        """Those that have earned something or lead to one that has, each after its prerequisites."""
+        ids = self.leading_to(lambda milestone: milestone.returns.mean > 0)
+        return [milestone for milestone in self.ordered() if milestone.id in ids]
+
     def actions_up_to(self, id: str) -> set[str]:
         """The key actions of a milestone and of all that it needs."""
         by_id, needed = self.by_id, [id]
@@ -107,8 +121,10 @@ class StrategyMap(Frozen):
             return "a milestone needs a description and key actions"
         if unknown := [id for id in new.prerequisites if id not in known]:
             return f"its prerequisite {unknown[0]} is not on the map"
+        if new.reward:  # it was seen, so there is always room for it, even if the same actions paid before
+            return ""
         if edit.op == "add" and len(known) >= MAX_MILESTONES:
-            return f"the map has its most milestones, {MAX_MILESTONES}"
+            return FULL
         same = (new.actions, set(new.prerequisites), new.reward > 0)
         twins = [m.id for m in self.milestones if (m.actions, set(m.prerequisites), m.reward > 0) == same]
         return f"it would repeat {twins[0]}" if twins and edit.id not in twins else ""

@@ -89,7 +89,7 @@ class Writer:
         spots = {
             step.observation: (number, at)
             for number, episode in reversed(latest)
-            for at, step in reversed(list(situations(editor.map, episode))[:-1])
+            for at, step in reversed(list(situations(editor.map, episode, by_text=True))[:-1])
         }
         chosen = sorted(spots, key=len, reverse=True)[:count]  # a long description has most to try
         asked = [("invent", [scene], {"task": editor.map.task, "tried": sorted(tried)[-20:]}) for scene in chosen]

@@ -11,6 +11,12 @@ from evogate.machines.apex.tracking import Tracker, same
 DESCRIPTION_CHARS = 80
 
 
+def to_its_peak(episode: Episode) -> Episode:
+    """What was earned counts, even if it was lost again."""
+    peak = max(range(len(episode.steps)), key=lambda index: episode.steps[index].score)
+    return episode.model_copy(update={"steps": episode.steps[: peak + 1], "score": episode.steps[peak].score})
+
+
 def has_news(map: StrategyMap, episode: Episode) -> bool:
     """Whether it beats the map's best episode, or earned a reward that no milestone accounts for."""
     tracker = Tracker(map)
@@ -18,11 +24,11 @@ def has_news(map: StrategyMap, episode: Episode) -> bool:
         achieved = tracker.step(step.action, reward)
         tracker.achieved += [milestone.id for milestone in achieved]
         if reward > 0 and not any(milestone.reward for milestone in achieved):
-            return episode.score > 0
-    return episode.score > map.best
+            return episode.score > episode.start_score
+    return episode.score > max(map.best, episode.start_score)
 
 
-def refine(editor: Editor, number: int, episode: Episode, discount: float) -> set[str]:
+def refine(editor: Editor, number: int, episode: Episode, credited: credit.Rule) -> set[str]:
     """Bring an episode without detours into the map. Gives the milestones whose statistics start anew.
 
     A best episode also corrects the milestones that it passed, so that the map always holds the best known way.
@@ -71,7 +77,7 @@ def refine(editor: Editor, number: int, episode: Episode, discount: float) -> se
         start = end
 
     # Returns from before a better way was known would hide it, so this episode is their first visit.
-    returns = credit.along_edges(editor.map, chain, discount)
+    returns = credited(editor.map, chain)
     editor.map = editor.map.with_milestones(
         m.model_copy(update={"returns": Returns().plus(returns[m.id])}) if m.id in fresh else m
         for m in editor.map.milestones

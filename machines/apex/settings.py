@@ -11,7 +11,7 @@ class Settings(Frozen):
     episodes: int = Field(50, ge=1)
     """Episodes to learn from, as in the paper. Evolve tasks are taken in rotation."""
     period: int = Field(5, ge=1)
-    """Episodes between two updates of the map, as in the paper. They are played side by side."""
+    """Episodes between two updates of the map, as in the paper. Different tasks are played side by side."""
     policy: Literal["thompson", "ucb", "epsilon"] = "thompson"
     """How a milestone is chosen: Thompson sampling, UCB or epsilon-greedy."""
     first_sd: float = Field(0.3, ge=0)
@@ -39,15 +39,15 @@ class Settings(Frozen):
     discount: float = Field(0.6, ge=0, le=1)
     """The share of a dependent's return that a milestone gets, as in the paper."""
     forks: int = Field(6, ge=0)
-    """The most new forks in an update, as in the paper. 0 is its ablation."""
+    """The most forks that a map gains in an update, as in the paper. 0 is its ablation."""
     forks_until: float = Field(0.6, ge=0, le=1)
-    """The share of the episodes after which no fork is added, as in the paper."""
+    """The share of the episodes after which no fork is added, as in the paper. It must cover one update."""
     stuck_after: int = Field(3, ge=1)
     """Visits after which a milestone that has earned nothing is diagnosed, as in the paper."""
     lessons: int = Field(20, ge=0)
     """The most lessons that a map keeps, as in the paper. The oldest go first."""
     new_lessons: int = Field(5, ge=0)
-    """The most new lessons in an update, as in the paper."""
+    """The most lessons that a map gains in an update, as in the paper."""
     similarity: float = Field(0.9, ge=-1, le=1)
     """The cosine between two tasks' openings from which they share a map."""
     temperature: float = Field(0.3, ge=0, le=2)

@@ -26,7 +26,7 @@ class Summary(Frozen):
 
 def rewards(episode: Episode) -> list[float]:
     """For each step."""
-    scores = [0.0, *(step.score for step in episode.steps)]
+    scores = [episode.start_score, *(step.score for step in episode.steps)]
     return [round(after - before, 9) for before, after in itertools.pairwise(scores)]
 
 
