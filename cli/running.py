@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 TASKS_HELP = (
     "A CSV, TSV, JSON, JSON Lines or xlsx file; or alfworld:DIR, twx:GAME[:PARAMS], textworld:PATH, jericho:FILE, "
-    "gym:ID, miniwob:PAGE or py:FILE:NAME."
+    "gym:ID, miniwob:PAGE, workspace:DIR or py:FILE:NAME."
 )
 MODEL_HELP = "A GGUF file, hf:ORG/NAME[:QUANT], a server's URL, or py:FILE:FUNCTION."
 

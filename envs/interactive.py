@@ -15,6 +15,7 @@ from evogate.envs.games import alfworld, custom, gym, jericho, miniwob, textworl
 from evogate.envs.games.game import Counts, Game, Rules
 from evogate.envs.protocol import Ability, Observation, Task
 from evogate.envs.scorers import folded
+from evogate.envs.workspace.game import Workspace
 
 KINDS: dict[str, Callable[[str], Game]] = {
     "alfworld": alfworld.Alfworld,
@@ -23,10 +24,10 @@ KINDS: dict[str, Callable[[str], Game]] = {
     "jericho": jericho.Jericho,
     "gym": gym.Gym,
     "miniwob": miniwob.MiniWob,
+    "workspace": Workspace,
     "py": custom.Custom,
 }
 INSTRUCTION = "You act in a text environment. Complete your task, one action at a time."
-ACTION_TOKENS = 64
 MAX_OBSERVATION_CHARS = 1_000_000
 MAX_CHOICES = 10_000
 INVALID = "That is not one of the valid actions."
@@ -96,8 +97,6 @@ def _loosely(action: str) -> str:
 
 
 class Interactive:
-    reply_tokens = ACTION_TOKENS
-
     def __init__(self, config: GameConfig, workers: int | None, timeout: float) -> None:
         self._workers = Workers(partial(_worker, config, timeout))
         rules: Rules = self._workers.first_answer("describe")
@@ -105,6 +104,7 @@ class Interactive:
         self.abilities = frozenset([Ability.STEPS, *[Ability.REPLAY] * rules.replayable])
         self.briefing = f"Reply with one action, and nothing else. {rules.briefing}".strip()
         self.max_steps = config.max_steps or rules.max_steps
+        self.reply_tokens = rules.reply_tokens
         self.at_once = workers or rules.workers
 
     def world(self, task: Task, seed: int) -> "Seat":

@@ -118,4 +118,18 @@ def custom(folder):
     return f"py:{EXAMPLES / 'lockbox.py'}:Lockbox", solve
 
 
-GAMES = [custom, gym, twx, textworld_file, textworld_generated, jericho, miniwob, alfworld]
+def sandboxed():
+    need(shutil.which("bwrap"), "bubblewrap")
+
+
+def workspace(folder):
+    sandboxed()
+
+    def solve(task, first):
+        item, count = task.input.split()[-4 if task.type == "stock" else -3], re.search(r"\d+", task.input)[0]
+        return ["larder list", f"larder {task.type} {item} {count}", "submit"]
+
+    return f"workspace:{EXAMPLES}/workspace", solve
+
+
+GAMES = [workspace, custom, gym, twx, textworld_file, textworld_generated, jericho, miniwob, alfworld]

@@ -61,7 +61,8 @@ def test_tasks_are_distinct(game):
 def test_a_known_solution_wins_and_is_the_same_again(game):
     first, *between, last = seen = played(game, game.tasks[0])
     assert (bool(first.text), first.score, first.done) == (True, 0, False)
-    assert all(0 <= step.score < 1 and not step.done for step in between)
+    assert all(0 <= step.score < 1 and not step.done for step in between[:-1])
+    assert not any(step.done for step in between)
     assert (last.score, last.done) == (1, True)
     assert len(seen) - 1 <= game.environment.max_steps
     again = played(game, game.tasks[0])  # in the same worker, which the first episode must have left clean

@@ -13,6 +13,7 @@ from evogate.envs.games.game import Counts, Game, Rules
 from evogate.envs.protocol import SPLIT_NAMES, Observation, Task
 
 MAX_TASKS = 100_000
+STATED = ("max_steps", "replayable", "workers", "one_game", "briefing")
 ABOUT = ("type", "group", "split")
 
 
@@ -38,7 +39,7 @@ class Custom(Game):
             )
         self._game: Any = self._make()
         self._playing = False
-        stated = {name: getattr(self._game, name) for name in Rules.model_fields if hasattr(self._game, name)}
+        stated = {name: getattr(self._game, name) for name in STATED if hasattr(self._game, name)}
         try:
             self.rules = Rules(**{"max_steps": 20, "replayable": False, **stated, "fingerprint": loaded.fingerprint})
         except ValidationError as invalid:

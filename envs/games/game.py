@@ -35,6 +35,8 @@ class Rules(Frozen):
     """Whether the tasks are only seeds of a single game."""
     briefing: str = ""
     """What the agent must know about the form of an action."""
+    reply_tokens: int = Field(default=64, ge=1)
+    """Room enough for one."""
 
 
 class Game(ABC):

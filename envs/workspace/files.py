@@ -1,0 +1,63 @@
+"""A workspace's files, as a value. They touch no disk outside the sandbox, so keeping one is a snapshot."""
+
+import base64
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from evogate.core.errors import InputError
+from evogate.core.values import digest_of
+
+MAX_MB = 32
+MAX_FILES = 2000
+
+
+class File(NamedTuple):
+    content: str | None
+    """In Base64. A folder has none."""
+    mode: int
+
+
+Files = Mapping[str, File]
+"""By relative path."""
+
+
+def fingerprint(files: Files) -> str:
+    return digest_of(sorted((os.fsencode(name).hex(), file) for name, file in files.items()))[:16]
+
+
+def read_files(root: Path, name: str, *, optional: bool = False) -> dict[str, File]:
+    """The file of that name in the root, or all in the folder of that name. Nothing outside the root is read."""
+    start = root / name
+    if optional and not os.path.lexists(start):
+        return {}
+    found = [start]
+    if _inside(start, root).is_dir():
+        found = sorted(Path(folder, own) for folder, below, names in os.walk(start) for own in below + names)
+    found = [path for path in found if "__pycache__" not in path.parts]
+    if len(found) > MAX_FILES or sum(_inside(path, root).stat().st_size for path in found) > MAX_MB * 2**20:
+        raise InputError(f"{start} is past the limit of {MAX_MB} MB or {MAX_FILES:,} files. Make it smaller.")
+    return {path.name if path == start else path.relative_to(start).as_posix(): _read(path) for path in found}
+
+
+def _inside(path: Path, root: Path) -> Path:
+    """Any link is refused: one that stays in the folder could still show the agent its checkers or answers."""
+    plain = Path(os.path.normpath(path))
+    if not plain.is_relative_to(root) or plain == root or os.path.realpath(path) != str(plain):
+        raise InputError(f"{path} is a link, or is not inside {root}. Put a copy of the file there.")
+    if not (path.is_file() or path.is_dir()):
+        raise InputError(f"There is no file or folder {path}. Check its name.")
+    return path
+
+
+def _read(path: Path) -> File:
+    if path.is_dir():
+        return File(None, 0o755)
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    # Archives and wheels lose the executable bit, so a script's first line decides too.
+    runs = content.startswith(b"#!") or os.access(path, os.X_OK)
+    return File(base64.b64encode(content).decode(), 0o755 if runs else 0o644)

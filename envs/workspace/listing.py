@@ -1,0 +1,55 @@
+"""A workspace folder's tasks, from its own table or from GAIA's ``metadata.jsonl``."""
+
+from pathlib import Path
+
+from evogate.core.errors import InputError
+from evogate.core.values import Frozen
+from evogate.envs import sheets
+from evogate.envs.protocol import SPLIT_NAMES, Task
+from evogate.envs.scorers import folded
+from evogate.envs.workspace.files import fingerprint, read_files
+
+GAIA = "metadata.jsonl"
+GAIA_COLUMNS = {"question": "input", "final_answer": "answer", "file_name": "files", "level": "type"}
+HIDDEN = "checks"
+
+
+class Start(Frozen):
+    """A task's ``data``: what it starts from, and how it is judged."""
+
+    files: str = ""
+    fingerprint: str = ""
+    """Of those files."""
+    setup: str = ""
+    check: str = ""
+
+
+def list_tasks(root: Path) -> list[Task]:
+    tables = [path for path in sorted(root.iterdir()) if path.stem.lower() == "tasks" and path.is_file()]
+    if len(tables) == 1:
+        table, records = tables[0], sheets.read_records(tables[0], ["input"], None)
+    elif not tables and (table := root / GAIA).is_file():
+        found = sheets.read_records(table, ["question", "final_answer"], None)
+        records = [r._replace(cells={own: r.cells.get(key, "") for key, own in GAIA_COLUMNS.items()}) for r in found]
+        if records and {record.cells["answer"] for record in records} == {"?"}:
+            raise InputError(f"{table} withholds its answers, so nothing can be scored. Use the validation folder.")
+    else:
+        raise InputError(f"{root} must hold one table of tasks, such as tasks.csv or tasks.jsonl, or GAIA's {GAIA}.")
+    if not records:
+        raise InputError(f"{table} has no tasks. Add at least 10.")
+    has_splits = any(record.cells.get("split") for record in records)
+    return [_task(f"t{number}", record, table, has_splits) for number, record in enumerate(records, 1)]
+
+
+def _task(id: str, record: sheets.Record, table: Path, has_splits: bool) -> Task:
+    root, place = table.parent, record.place
+    own = {key: record.cells.get(key, "") for key in ("input", "answer", "type", "group")}
+    files, setup, check, split = (record.cells.get(key, "") for key in ("files", "setup", "check", "split"))
+    if not own["input"] or not (own["answer"] or check):
+        raise InputError(f"{place} needs an input, and an answer or a check. Fill it in, or delete the row.")
+    if has_splits and folded(split) not in SPLIT_NAMES:
+        raise InputError(f"{place} has the split {split!r:.40}. Give every task one of evolve, validate and test.")
+    if files and any((root / files).resolve().is_relative_to(secret) for secret in (root / HIDDEN, table)):
+        raise InputError(f"{place} would give the agent {files}, which judges it. Name other files.")
+    start = Start(files=files, fingerprint=files and fingerprint(read_files(root, files)), setup=setup, check=check)
+    return Task(id=id, split=SPLIT_NAMES.get(folded(split)), data=start.model_dump(), **own)

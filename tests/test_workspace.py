@@ -1,0 +1,152 @@
+"""`workspace:DIR`: its folder, its actions, its hidden checker, and GAIA."""
+
+import json
+import re
+
+import pytest
+from games import sandboxed
+from support import EXAMPLES, RECORDING, recorded, scripted, write_csv
+
+from evogate import api
+from evogate.core.errors import Breakdown
+from evogate.envs.workspace import gaia
+from evogate.envs.workspace.game import Workspace
+
+SOLUTIONS = {
+    "stock": "larder stock {item} {count}",
+    "use": "larder use {item} {count}",
+    "toss": "larder toss {item} --really",
+    "label": "larder label {last} {item}",
+    "thaw": "larder thaw {item}; larder use {item} {count}",
+}
+
+
+@pytest.fixture(autouse=True)
+def needs_a_sandbox():
+    sandboxed()
+
+
+def made(folder, contents=None, **task):
+    for name, text in (contents or {}).items():
+        (folder / name).parent.mkdir(exist_ok=True, parents=True)
+        (folder / name).write_text(text)
+    write_csv(folder / "tasks.csv", [{"input": "Do it."} | task])
+    game = Workspace(str(folder))
+    return game, game.reset(game.tasks({})[0], 0)
+
+
+def test_each_type_of_the_bundled_tasks_can_be_solved_and_none_by_doing_nothing():
+    game = Workspace(str(EXAMPLES / "workspace"))
+    for task in game.tasks({})[:12]:
+        game.reset(task, 0)
+        assert game.step("submit").score == 0
+        item, count = task.data["setup"].split()[2], re.search(r"\d+|$", task.input)[0]
+        if task.type == "count":
+            answer = re.search(rf"{item} (\d+)", game.step("larder list --cold").text)[1]
+        else:
+            answer = ""
+            game.step(SOLUTIONS[task.type].format(item=item, count=count, last=task.input.split()[-1].rstrip(".")))
+        assert game.step(f"submit {answer}").score == 1
+
+
+def test_actions_are_shell_or_python_and_the_work_counts_without_a_submit(tmp_path):
+    files = {"files/common.txt": "2", "one/own.txt": "3"}
+    game, first = made(tmp_path, files, setup="echo 4 > set.txt", check="grep -q 24 out", files="one")
+    assert (first.goal, first.text) == ("Do it.", "Files here: common.txt, own.txt, set.txt")
+    assert [game.step(action).text for action in ("`cat own.txt`", "$ false", "true")] == [
+        "3",
+        "(exit status 1)",
+        "(no output)",
+    ]
+    program = "print(int(open('common.txt').read()) * 3 * int(open('set.txt').read()), file=open('out', 'w'))"
+    seen = game.step(f"Here you are:\n```python\n{program}\n```\nGood luck.")
+    assert (seen.score, seen.done) == (1, False)
+
+
+def test_the_agent_never_sees_the_checker_and_the_checker_changes_nothing(tmp_path):
+    check = "#!/bin/sh\nrm -f mine; python3 -c 'import json' && echo SECRET; exit 1"
+    game, _ = made(tmp_path, {"checks/judge": check, "bin/tool": "#!/bin/sh\necho hello"}, check="judge")
+    assert game.step("echo 'raise SystemExit(5)' > json.py; touch mine").feedback == "SECRET"
+    assert (
+        game.step("tool; ls mine; grep -rl 'SECRE[T]' /opt /work /tmp; judge 2>/dev/null").text
+        == "hello\nmine\n(exit status 127)"
+    )
+
+
+@pytest.mark.parametrize(
+    "task", [{"check": "no-such-checker"}, {"check": "exit 99"}, {"check": "true", "setup": "exit 2"}]
+)
+def test_a_broken_checker_or_setup_is_no_score(task, tmp_path):
+    with pytest.raises(Breakdown):
+        made(tmp_path, **task)[0].step("submit")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ("../outside", "not inside"),
+        (".", "not inside"),
+        ("linked", "is a link"),
+        ("checks", "judges it"),
+        ("tasks.csv", "judges it"),
+        ("gone", "no file"),
+    ],
+)
+def test_no_fixture_comes_from_outside_or_from_what_judges(files, message, tmp_path):
+    (tmp_path / "outside").write_text("private")
+    root = tmp_path / "root"
+    (root / "linked").mkdir(parents=True)
+    (root / "linked" / "file").symlink_to(tmp_path / "outside")
+    with pytest.raises(api.InputError, match=message):
+        made(root, {"checks/judge": ""}, check="true", files=files)
+
+
+def test_a_fixture_that_changes_in_mid_run_is_noticed(tmp_path):
+    game, _ = made(tmp_path, {"data.txt": "1"}, check="true", files="data.txt")
+    (task,) = game.tasks({})
+    (tmp_path / "data.txt").write_text("2")
+    with pytest.raises(Breakdown, match="has changed"):
+        game.reset(task, 0)
+
+
+@pytest.mark.parametrize(
+    ("answer", "truth", "right"),
+    [
+        ("$1,234.50", "1234.5", True),
+        ("17 apples", "17", False),
+        ("St. Petersburg!", "st petersburg", True),
+        ("B ; a,3%", "b, a, 3", True),
+        ("a, b", "b, a", False),
+        ("a, b.", "a, b", False),
+        ("a", "a, b", False),
+    ],
+)
+def test_gaias_rules(answer, truth, right):
+    assert gaia.is_right(answer, truth) == right
+
+
+def test_a_gaia_folder_is_learned_from_with_its_attachments_and_keeps_its_answers_hidden(tmp_path):
+    (folder := tmp_path / "validation").mkdir()
+    lines = [
+        {
+            "task_id": str(n),
+            "Question": f"What is in note {n}?",
+            "Level": 1,
+            "Final answer": f"{n}00",
+            "file_name": f"{n}.txt",
+        }
+        for n in range(1, 14)
+    ]
+    (folder / "metadata.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    for n in range(1, 14):
+        (folder / f"{n}.txt").write_text(f"${n}00")
+    reader = """
+    def act(request):
+        last = request["messages"][-1]["content"]
+        informed = "cat *" if "Files here" in last else "submit " + last.split()[0]
+        return informed if taught(request) else "submit none"
+    """
+    model = scripted(tmp_path, reader, RECORDING)
+    result = api.evolve("rsea", f"workspace:{folder}", model, split=(4, 2, 7), workers=2, settings={"generations": 1})
+    assert (result.outcome, result.test.empty, result.test.evolved) == ("confirmed", 0, 1)
+    assert "Final answer" not in json.dumps(recorded(tmp_path))
