@@ -10,6 +10,7 @@ from support import EXAMPLES, RECORDING, recorded, scripted, write_csv
 from evogate import api
 from evogate.core.errors import Breakdown
 from evogate.envs.workspace import gaia
+from evogate.envs.workspace.actions import action_in
 from evogate.envs.workspace.game import Workspace
 
 SOLUTIONS = {
@@ -74,8 +75,48 @@ def test_the_agent_never_sees_the_checker_and_the_checker_changes_nothing(tmp_pa
 
 
 @pytest.mark.parametrize(
-    "task", [{"check": "no-such-checker"}, {"check": "exit 99"}, {"check": "true", "setup": "exit 2"}]
+    "check",
+    ["gone", "true && gone", "/opt/checks/gone", "python3 checks/fine.py", "if true", "python3 /opt/checks/bad.py"],
 )
+def test_a_checker_that_cannot_run_is_refused_at_the_start(check, tmp_path):
+    with pytest.raises(api.InputError, match="The check of task t1"):
+        made(tmp_path, {"checks/fine.py": "", "checks/bad.py": "def"}, check=check)
+
+
+def test_checkers_work_as_people_write_them(tmp_path):
+    files = {"checks/judge": "#!/usr/bin/python3\r\nimport helper\r\n", "checks/helper.py": "", "checks/bare": "true"}
+    game, _ = made(tmp_path, files, check="test -f sol.py\njudge; bare; PYTHONPATH=. python3 -c 'import sol'; true")
+    assert game.step("true").score == 0
+    assert game.step("echo 'raise SystemExit(99)' > sol.py").score == 0
+    assert game.step("echo x = 7 > sol.py").score == 1
+    assert game.step("```python\nimport sol\nprint(sol.x)\n```").text == "7"
+
+
+@pytest.mark.parametrize(
+    ("reply", "meant"),
+    [
+        ("Submit.", ("",)),
+        ('submit: "42"\nDone.', ("42",)),
+        ("```\nsubmit a b\n```", ("a b",)),
+        ("submit-job x", ("shell", "submit-job x")),
+        ("submit.sh", ("shell", "submit.sh")),
+        ("So:\r\n``` bash\r\n$ ls\r\n```\r\n```\nmore\n```", ("shell", "ls")),
+        ("```python\nprint('```')\n```", ("python", "print('```')\n")),
+        ("cat > a <<E\n```\nx\n```\nE", ("shell", "cat > a <<E\n```\nx\n```\nE")),
+    ],
+)
+def test_a_reply_is_read_as_it_was_meant(reply, meant):
+    assert action_in(reply) == meant
+
+
+def test_a_misnamed_column_is_refused_and_an_answer_keeps_its_punctuation(tmp_path):
+    with pytest.raises(api.InputError, match="Name it 'check'"):
+        made(tmp_path, answer="1", checker="false")
+    game, _ = made(tmp_path, answer="C++")
+    assert [game.step(f"submit {answer}").score for answer in ("C#", "c++")] == [0, 1]
+
+
+@pytest.mark.parametrize("task", [{"check": "echo BROKEN; exit 99"}, {"check": "true", "setup": "false; true"}])
 def test_a_broken_checker_or_setup_is_no_score(task, tmp_path):
     with pytest.raises(Breakdown):
         made(tmp_path, **task)[0].step("submit")

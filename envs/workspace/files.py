@@ -17,6 +17,8 @@ class File(NamedTuple):
     content: str | None
     """In Base64. A folder has none."""
     mode: int
+    changed: float | None = None
+    """When, as a Unix time. A fixture is as new as its sandbox."""
 
 
 Files = Mapping[str, File]
@@ -41,6 +43,18 @@ def read_files(root: Path, name: str, *, optional: bool = False) -> dict[str, Fi
     return {path.name if path == start else path.relative_to(start).as_posix(): _read(path) for path in found}
 
 
+def merged(common: Files, own: Files, place: str) -> Files:
+    """A task's own files, over those that every task has."""
+    files = {**common, **own}
+    if clash := [
+        name for name in own if name in common and (own[name].content is None) != (common[name].content is None)
+    ]:
+        raise InputError(f"{place}: {clash[0]} is a file in one place and a folder in the other. Rename one.")
+    if len(files) > MAX_FILES or sum(len(file.content or "") for file in files.values()) * 3 // 4 > MAX_MB * 2**20:
+        raise InputError(f"{place} starts past the limit of {MAX_MB} MB or {MAX_FILES:,} files. Give it less.")
+    return files
+
+
 def _inside(path: Path, root: Path) -> Path:
     """Any link is refused: one that stays in the folder could still show the agent its checkers or answers."""
     plain = Path(os.path.normpath(path))
@@ -60,4 +74,6 @@ def _read(path: Path) -> File:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     # Archives and wheels lose the executable bit, so a script's first line decides too.
     runs = content.startswith(b"#!") or os.access(path, os.X_OK)
+    if content.startswith(b"#!") and content.partition(b"\n")[0].endswith(b"\r"):  # saved on Windows
+        content = content.replace(b"\r\n", b"\n")
     return File(base64.b64encode(content).decode(), 0o755 if runs else 0o644)

@@ -12,42 +12,51 @@ import signal
 import stat
 import subprocess
 import sys
-from typing import Any, Dict  # noqa: UP035  (the system's Python may be older than evogate's)
+import threading
+from typing import IO, Any, Dict  # noqa: UP035  (the system's Python may be older than evogate's)
 
 Json = Dict[str, Any]  # noqa: UP006
 
 
 def unpack(root: str, files: Json) -> None:
-    for name, (content, mode) in files.items():
+    for name, (content, _, _) in files.items():
         path = os.path.join(root, name)
         os.makedirs(path if content is None else os.path.dirname(path), exist_ok=True)
         if content is not None:
             with open(path, "wb") as file:
                 file.write(base64.b64decode(content))
-            os.chmod(path, mode)
+    for name, (_, mode, changed) in sorted(files.items(), reverse=True):  # a folder after all that is in it
+        os.utime(os.path.join(root, name), None if changed is None else (changed, changed))
+        os.chmod(os.path.join(root, name), mode)
 
 
 def pack(limits: Json) -> Any:
     """Folders and regular files. Links and devices are dropped. None when there is too much."""
     files: Json = {}
     room = limits["disk"]
+    os.chmod("/work", 0o700)
     for folder, folders, names in os.walk("/work"):
         for path in (os.path.join(folder, name) for name in folders + names):
-            found = os.lstat(path)
-            if stat.S_ISDIR(found.st_mode):
-                os.chmod(path, 0o700)
-                files[os.path.relpath(path, "/work")] = [None, 0o755]
-            elif stat.S_ISREG(found.st_mode):
-                room -= found.st_size
-                if room < 0:
-                    return None
-                os.chmod(path, 0o600)
+            found, content = os.lstat(path), None
+            if not (stat.S_ISDIR(found.st_mode) or stat.S_ISREG(found.st_mode)):
+                continue
+            room -= found.st_size if stat.S_ISREG(found.st_mode) else 0
+            if room < 0 or len(files) == limits["files"] or len(os.fsencode(path)) > limits["path"]:
+                return None
+            os.chmod(path, 0o700)
+            if stat.S_ISREG(found.st_mode):
                 with open(path, "rb") as file:
                     content = base64.b64encode(file.read()).decode()
-                files[os.path.relpath(path, "/work")] = [content, 0o755 if found.st_mode & 0o100 else 0o644]
-            if len(files) > limits["files"]:
-                return None
+            changed = min(max(0, found.st_mtime), 2**33)
+            files[os.path.relpath(path, "/work")] = [content, found.st_mode & 0o777, changed]
     return files
+
+
+def listen(pipe: IO[bytes], kept: bytearray, limits: Json) -> None:
+    """Keeps the output's start. A program that never stops printing finds its pipe closed."""
+    with pipe:
+        kept += pipe.read(limits["output"] + 1)
+        pipe.read(limits["disk"])
 
 
 def run(job: Json) -> Json:
@@ -65,25 +74,24 @@ def run(job: Json) -> Json:
 
     with open("/io/program", "w", encoding="utf-8") as program:
         program.write(job["program"])
-    with open("/io/output", "w+b") as output:
-        child = subprocess.Popen(
-            [job["interpreter"], "/io/program"],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            cwd="/work",
-            env=job["variables"],
-            preexec_fn=confine,
-        )
-        status = None
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            status = child.wait(limits["seconds"])
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(-1, signal.SIGKILL)  # all else in this sandbox, so that nothing writes while the files are read
-        output.seek(0)
-        text = output.read(limits["output"] + 1)
-    os.chmod("/work", 0o700)
-    return {"status": status, "output": base64.b64encode(text).decode(), "files": pack(limits)}
+    child = subprocess.Popen(
+        [job["interpreter"], "/io/program"],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd="/work",
+        env=job["variables"],
+        preexec_fn=confine,
+    )
+    output, status = bytearray(), None
+    listener = threading.Thread(target=listen, args=(child.stdout, output, limits))
+    listener.start()
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        status = child.wait(limits["seconds"])
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(-1, signal.SIGKILL)  # all else in this sandbox, so that nothing writes while the files are read
+    listener.join()
+    return {"status": status, "output": base64.b64encode(output).decode(), "files": pack(limits) if job["keep"] else {}}
 
 
 def main() -> None:
@@ -92,6 +100,8 @@ def main() -> None:
     job = json.load(sys.stdin)
     for root, files in job["folders"].items():
         unpack(root, files)
+    os.mkdir("/io/bin")
+    os.symlink(sys.executable, "/io/bin/python")
     print("ready", flush=True)
     json.dump(run(job), sys.stdout)
 

@@ -1,5 +1,7 @@
 """A workspace folder's tasks, from its own table or from GAIA's ``metadata.jsonl``."""
 
+import difflib
+import re
 from pathlib import Path
 
 from evogate.core.errors import InputError
@@ -11,6 +13,8 @@ from evogate.envs.workspace.files import fingerprint, read_files
 
 GAIA = "metadata.jsonl"
 GAIA_COLUMNS = {"question": "input", "final_answer": "answer", "file_name": "files", "level": "type"}
+TABLE = r"tasks\.(csv|tsv|json|jsonl|ndjson|xlsx|xlsm)"
+COLUMNS = ("input", "answer", "files", "setup", "check", "type", "group", "split")
 HIDDEN = "checks"
 
 
@@ -22,23 +26,38 @@ class Start(Frozen):
     """Of those files."""
     setup: str = ""
     check: str = ""
+    gaia: bool = False
 
 
 def list_tasks(root: Path) -> list[Task]:
-    tables = [path for path in sorted(root.iterdir()) if path.stem.lower() == "tasks" and path.is_file()]
+    tables = [path for path in sorted(root.iterdir()) if re.fullmatch(TABLE, path.name.lower())]
     if len(tables) == 1:
-        table, records = tables[0], sheets.read_records(tables[0], ["input"], None)
+        table, records = tables[0], _records(tables[0], ["input"])
+        unknown = {key for record in records for key in record.cells} - set(COLUMNS)
+        for key in sorted(unknown):
+            if meant := difflib.get_close_matches(key, COLUMNS, n=1, cutoff=0.75):
+                raise InputError(
+                    f"{table.name} has a column '{key}', which would be ignored. Name it '{meant[0]}', or unlike that."
+                )
     elif not tables and (table := root / GAIA).is_file():
-        found = sheets.read_records(table, ["question", "final_answer"], None)
+        found = _records(table, ["question", "final_answer"])
         records = [r._replace(cells={own: r.cells.get(key, "") for key, own in GAIA_COLUMNS.items()}) for r in found]
-        if records and {record.cells["answer"] for record in records} == {"?"}:
-            raise InputError(f"{table} withholds its answers, so nothing can be scored. Use the validation folder.")
+        if any(record.cells["answer"] == "?" for record in records):
+            raise InputError(f"{table} withholds answers, so its tasks cannot be scored. Use the validation folder.")
     else:
-        raise InputError(f"{root} must hold one table of tasks, such as tasks.csv or tasks.jsonl, or GAIA's {GAIA}.")
+        found_too = f"has {' and '.join(path.name for path in tables)}, and " if tables else ""
+        raise InputError(f"{root} {found_too}must hold one table, such as tasks.csv or tasks.jsonl, or GAIA's {GAIA}.")
     if not records:
         raise InputError(f"{table} has no tasks. Add at least 10.")
     has_splits = any(record.cells.get("split") for record in records)
     return [_task(f"t{number}", record, table, has_splits) for number, record in enumerate(records, 1)]
+
+
+def _records(table: Path, needed: list[str]) -> list[sheets.Record]:
+    try:
+        return sheets.read_records(table, needed, None)
+    except InputError as error:  # the options that it may advise are for task files
+        raise InputError(re.sub(r",? or [^.]*--[^.]*", "", str(error))) from error
 
 
 def _task(id: str, record: sheets.Record, table: Path, has_splits: bool) -> Task:
@@ -51,5 +70,11 @@ def _task(id: str, record: sheets.Record, table: Path, has_splits: bool) -> Task
         raise InputError(f"{place} has the split {split!r:.40}. Give every task one of evolve, validate and test.")
     if files and any((root / files).resolve().is_relative_to(secret) for secret in (root / HIDDEN, table)):
         raise InputError(f"{place} would give the agent {files}, which judges it. Name other files.")
-    start = Start(files=files, fingerprint=files and fingerprint(read_files(root, files)), setup=setup, check=check)
+    start = Start(
+        files=files,
+        fingerprint=files and fingerprint(read_files(root, files)),
+        setup=setup,
+        check=check,
+        gaia=table.name == GAIA,
+    )
     return Task(id=id, split=SPLIT_NAMES.get(folded(split)), data=start.model_dump(), **own)

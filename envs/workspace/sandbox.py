@@ -25,7 +25,13 @@ SYSTEM = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share")
 NOBODY = 65534
 SPARE_SECONDS = 20
 """For moving the files in and out."""
-VARIABLES = {"PATH": "/opt/bin:/usr/bin:/bin", "HOME": "/work", "LANG": "C.UTF-8", "PYTHONDONTWRITEBYTECODE": "1"}
+VARIABLES = {
+    "PATH": "/opt/bin:/usr/bin:/bin:/io/bin",
+    "USER": "agent",
+    "HOME": "/work",
+    "LANG": "C.UTF-8",
+    "PYTHONDONTWRITEBYTECODE": "1",
+}
 
 
 class Limits(Frozen):
@@ -35,6 +41,7 @@ class Limits(Frozen):
     processes: int = 16
     disk: int = MAX_MB * 2**20
     files: int = MAX_FILES
+    path: int = 1000
     output: int = 4000
 
 
@@ -77,8 +84,10 @@ class Sandbox:
         files: Files,
         beside: Files | None = None,
         variables: Mapping[str, str] | None = None,
+        *,
+        keep: bool = True,
     ) -> Ran:
-        """``files`` are in /work, and come back changed. Those ``beside`` are in /opt, for this program alone.
+        """``files`` are in /work, and come back if ``keep``. Those ``beside`` are in /opt, for this program alone.
 
         Whatever the program does is a result. Only a sandbox that does not start is a breakdown.
         """
@@ -87,6 +96,7 @@ class Sandbox:
             "program": program,
             "folders": {"/work": files, "/opt": beside or {}},
             "variables": VARIABLES | dict(variables or {}),
+            "keep": keep,
             "limits": self._limits.model_dump(),
         }
         first, _, rest = self._exchange(json.dumps(job).encode()).partition(b"\n")
@@ -107,7 +117,7 @@ class Sandbox:
             output += f"\n(It was stopped after {limits.seconds:g} seconds.)"
         if report.files is None:
             return Ran(f"{output}\n(It left too much on disk, and its changes were undone.)", None, before)
-        _check_tree(report.files, limits.disk)
+        _check_tree(report.files, limits)
         return Ran(output, report.status, report.files)
 
     def _exchange(self, job: bytes) -> bytes:
@@ -138,21 +148,31 @@ class Sandbox:
         command += ["--die-with-parent", "--new-session", "--hostname", "workspace", "--proc", "/proc", "--dev", "/dev"]
         for path in [*(f"{top}/{name}" for top in ("/usr", "") for name in SYSTEM), "/etc/alternatives"]:
             command += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
-        # Twice the limit, since each small file takes a whole page.
-        for path in ("/work", "/opt", "/tmp", "/io"):
-            command += ["--size", str(self._limits.disk * (2 if path != "/tmp" else 1) + 2**24), "--tmpfs", path]
+        # With room to spare, since each small file takes a whole page.
+        for path in ("/work", "/opt", "/tmp", "/dev/shm", "/io"):
+            command += [
+                "--size",
+                str(self._limits.disk * (2 if path in ("/work", "/opt") else 1) + 2**24),
+                "--tmpfs",
+                path,
+            ]
         command += ["--remount-ro", "/dev", "--remount-ro", "/"]
         source = Path(__file__).with_name("guest.py").read_text(encoding="utf-8")
         return [*command, INTERPRETERS["python"], "-I", "-S", "-c", source]
 
 
-def _check_tree(files: Files, disk: int) -> None:
+def _check_tree(files: Files, limits: Limits) -> None:
     """A forged report must not break the next sandbox, or put a file outside /work in the checker's."""
-    if sum(len(base64.b64decode(file.content or "", validate=True)) for file in files.values()) > disk:
+    if sum(len(base64.b64decode(file.content or "", validate=True)) for file in files.values()) > limits.disk:
         raise ValueError("too large")
     for name, file in files.items():
         parent, parts = name.rpartition("/")[0], os.fsencode(name).split(b"/")
         odd = any(part in (b"", b".", b"..") or b"\0" in part or len(part) > 255 for part in parts)
         orphan = parent and (parent not in files or files[parent].content is not None)
-        if odd or orphan or len(os.fsencode(name)) > 1000 or file.mode not in (0o644, 0o755):
+        if (
+            odd
+            or orphan
+            or len(os.fsencode(name)) > limits.path
+            or not (0 <= file.mode <= 0o777 and 0 <= (file.changed or 0) <= 2**33)
+        ):
             raise ValueError("not a tree of files")
