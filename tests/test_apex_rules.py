@@ -171,6 +171,22 @@ def test_a_fork_is_an_untried_option_by_a_route_without_idle_steps_or_circles():
     assert not {("out", ()), ("up", ()), ("hum", ()), ("take key", ("up",))} & found
 
 
+def test_a_route_leaves_out_what_was_undone():
+    idle = "hum,sit,nap,"
+    walk = [("open box,take cup", "open box"), ("shut box,take cup", "take cup"), ("shut box,drink", "shut box")]
+    steps = [("Hall", idle + choices, action, 0) for choices, action in [*walk, ("open box,drink,rinse", "hum")]]
+    found = {option.action: option.at.route for option in forks.untried(mapped(), [(1, episode(*steps))], 12, 99)}
+    assert found["rinse"] == ("take cup",)
+
+
+def test_a_key_action_that_is_done_already_is_passed_over():
+    tracker = Tracker(mapped(door := milestone("door", actions=("open box", "take key", "unlock"))))
+    tracker.step("take key", 0)
+    tracker.step("open box", 0)
+    tracker.see(["shut box", "unlock"])
+    assert tracker.next_action(door) == "unlock"
+
+
 def test_variety_is_the_mean_jaccard_distance():
     one, other = (episode(*[("", "", action, 0) for action in actions]) for actions in ("abc", "bcd"))
     assert [variety([one, one]), variety([one, other]), variety([one, one, other])] == [0, 1 / 2, 1 / 3]

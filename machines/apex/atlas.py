@@ -118,7 +118,8 @@ class Pursuit(Session):
             if current:
                 question = PROMPTS.render("achieved", milestone=current, observation=observation.text)
                 achieved = [current] * same((yield from ask(question, YES_NO)), YES_NO[0])
-        earner = achieved[0] if achieved else current
+        # A reward on the way is no merit of the pursuit, and gets a milestone of its own. A penalty is its cost.
+        earner = achieved[0] if achieved else current if reward < 0 or self._atlas.self_report else None
         for milestone in [*achieved, *([current] if current and current not in achieved else [])]:
             before = self._attempts.get(milestone.id, Attempt(achieved=False, reward=0)).reward
             earned = before + reward * (milestone is earner)
@@ -129,11 +130,13 @@ class Pursuit(Session):
 
     def advice(self, observation: Observation) -> Advice:
         self._score = observation.score
+        self._tracker.see(observation.choices)
         self._current = self._current or self._select(observation.choices)
         if self._current is None:
             return Advice()
         action = self._tracker.hint(self._current, observation.choices)
-        return Advice(PROMPTS.render("advice", milestone=self._current, action=action), action)
+        on_track = action == self._tracker.next_action(self._current)  # a way back may well be a loop
+        return Advice(PROMPTS.render("advice", milestone=self._current, action=action), action if on_track else None)
 
     def _select(self, valid: tuple[str, ...] | None) -> Milestone | None:
         atlas = self._atlas

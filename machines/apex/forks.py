@@ -45,24 +45,43 @@ class _Move(NamedTuple):
     action: str
     achieved: str
     """The milestone, if any."""
+    opened: frozenset[str]
+    """The options that it added, if it stayed in its place and scored nothing."""
+
+
+def _without_undoing(way: Sequence[_Move]) -> list[_Move]:
+    """Two moves cancel out when each opens the other, as opening and closing do, and none between needs the first."""
+    kept: list[_Move] = []
+    for move in way:
+        first = max((index for index, other in enumerate(kept) if move.action in other.opened), default=None)
+        if first is None or kept[first].action not in move.opened:
+            kept.append(move)
+            continue
+        if any(between.action in kept[first].opened for between in kept[first + 1 :]):
+            kept.append(move)
+        else:
+            del kept[first]
+    return kept
 
 
 def situations(map: StrategyMap, episode: Episode, by_text: bool) -> Iterator[tuple[Situation, Step]]:
     """One before each step, and one at the end.
 
-    A route leaves out the steps that came full circle or changed no option, even if they scored. Situations are
-    told apart by their valid actions, or ``by_text`` in a game where those never change.
+    A route leaves out the steps that came full circle, were undone, or changed no option even though they scored.
+    Situations are told apart by their valid actions, or ``by_text`` in a game where those never change.
     """
     tracker, place, used_up = Tracker(map), "", frozenset[str]()
     states: list[object] = []
     way: list[_Move] = []
     repeatable: set[str] = set()
-    before = Step(observation="", action="")
+    before, earlier_score = Step(observation="", action="", score=episode.start_score), 0.0
     end = Step(observation=episode.last_observation, action="", choices=episode.last_choices)
     for step, reward in zip((*episode.steps, end), (*rewards(episode), 0), strict=True):
         gone, now = set(before.choices) - set(step.choices), set(step.choices)
         if 2 * len(now & set(before.choices)) <= len(now) and gone != {before.action}:  # most options are new
             place = step.observation.partition("\n")[0][:PLACE_CHARS]
+        elif way and before.score == earlier_score:
+            way[-1] = way[-1]._replace(opened=frozenset(now - set(before.choices)))
         repeatable |= {before.action} if step.choices == before.choices else set()
         used_up = (used_up | (gone - repeatable if gone == {before.action} else set())) - now
         state = (step.observation, before.score) if by_text else (now | repeatable & gone, used_up)
@@ -70,11 +89,12 @@ def situations(map: StrategyMap, episode: Episode, by_text: bool) -> Iterator[tu
             del states[states.index(state) :], way[len(states) :]
         states.append(state)
         id = digest_of(step.observation if by_text else place, sorted(used_up))[:8]
-        yield Situation(id, used_up, before.score, len(way), *_from_a_milestone(map, way, used_up)), step
+        short = _without_undoing(way)
+        yield Situation(id, used_up, before.score, len(short), *_from_a_milestone(map, short, used_up)), step
         achieved = tracker.step(step.action, reward)
         tracker.achieved += [milestone.id for milestone in achieved]
-        way.append(_Move(step.action, achieved[0].id if achieved else ""))
-        before = step
+        way.append(_Move(step.action, achieved[0].id if achieved else "", frozenset()))
+        before, earlier_score = step, before.score
 
 
 def _from_a_milestone(

@@ -20,6 +20,7 @@ class Tracker:
     def __init__(self, map: StrategyMap) -> None:
         self._milestones = map.milestones
         self.achieved: list[str] = []
+        self._done: set[str] = set()
         self._taken: Counter[str] = Counter()
 
     def eligible(self) -> list[Milestone]:
@@ -29,6 +30,7 @@ class Tracker:
     def step(self, action: str, reward: float, pursued: str | None = None) -> list[Milestone]:
         """Those that the step would achieve. The one that earned its reward, if any did, is first."""
         eligible, reached = self.eligible(), []
+        self._done.add(action)
         for milestone in eligible:
             if same(action, self.next_action(milestone)):
                 last = self._taken[milestone.id] == len(milestone.actions) - 1
@@ -37,6 +39,14 @@ class Tracker:
         open = [m for m in self._milestones if m.reward and m.id not in self.achieved]
         scoring = [m for m in open if reward > 0 and same(action, m.actions[-1])]
         return sorted(scoring, key=lambda m: (m.id != pursued, m not in eligible))[:1] + reached
+
+    def see(self, valid: Sequence[str] | None) -> None:
+        """Pass over key actions that this episode has taken already, and that cannot be taken again."""
+        for milestone in self.eligible() if valid else ():
+            for action in milestone.actions[self._taken[milestone.id] : -1]:
+                if action not in self._done or action in (valid or ()):
+                    break
+                self._taken[milestone.id] += 1
 
     def next_action(self, milestone: Milestone) -> str:
         return milestone.actions[self._taken[milestone.id]]
