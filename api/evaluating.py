@@ -16,6 +16,7 @@ from evogate.engine.actor import ActorSettings
 from evogate.engine.config import RunConfig
 from evogate.engine.estimate import estimate
 from evogate.engine.splits import Splits, check_sizes
+from evogate.engine.verifying import verifier
 from evogate.envs.interactive import GameConfig, names_a_game
 from evogate.envs.protocol import Split
 from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig
@@ -80,6 +81,8 @@ def _inherited(config: RunConfig, tasks: TaskSource | None, stated: dict[str, An
     in_game = isinstance(config.environment, GameConfig) if tasks is None else names_a_game(tasks)
     options = config.actor.model_dump() | {"seed": config.seed, "embedder": config.embedder}
     options |= {"reuse": config.reuse, "timeout": config.model_options.timeout}
+    if in_game and verifier.ROLE in config.roles:
+        options["roles"] = {verifier.ROLE: config.roles[verifier.ROLE]}
     if same_model:
         options |= config.model_options.model_dump(include={"window", "kv_mb"})
     if isinstance(config.environment, GameConfig):

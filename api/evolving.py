@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -109,6 +109,7 @@ def resume(
     model: str | Path | None = None,
     writer: str | Path | None = None,
     embedder: str | Path | None = None,
+    roles: Mapping[str, str | Path] | None = None,
     accept_change: bool = False,
     threads: int | None = None,
     gpu_layers: int | None = None,
@@ -117,7 +118,7 @@ def resume(
 ) -> Result:
     """Take a run to its end, by default the latest unfinished one. A finished run just gives its result.
 
-    ``model``, ``writer`` and ``embedder`` say where the same models are now, if they have moved.
+    ``model``, ``writer``, ``embedder`` and ``roles`` say where the same models are now, if they have moved.
     """
     watcher = watcher or Watcher()
     with Ledger(Path(db)) as ledger:
@@ -126,6 +127,8 @@ def resume(
             return result_of(history)
         stored = RunConfig.model_validate_json(history.run.config)
         machine = method_of(stored)
+        if unknown := set(roles or ()) - set(stored.roles):
+            raise InputError(f"Run {history.run.name} has no model of its own for '{min(unknown)}'. Leave that out.")
         local = {"threads": threads, "gpu_layers": gpu_layers, "timeout": timeout}
         options = stored.model_options.model_dump() | {k: v for k, v in local.items() if v is not None}
         config = stored.model_copy(
@@ -133,6 +136,7 @@ def resume(
                 "model": os.fspath(model or stored.model),
                 "writer": os.fspath(writer) if writer else stored.writer,
                 "embedder": os.fspath(embedder) if embedder and stored.embedder else stored.embedder,
+                "roles": stored.roles | {role: os.fspath(spec) for role, spec in (roles or {}).items()},
                 "model_options": checked(ModelOptions, options, "option"),
                 "workers": checked(Options, {"workers": workers}, "option").workers or stored.workers,
             }
@@ -164,7 +168,7 @@ def _accept_or_refuse(stored: RunConfig, now: RunConfig, recorder: Recorder, acc
     accepted = {event.detail for event in recorder.history.events() if event.kind == "changed"}
     source = now.environment.scorer if isinstance(now.environment, QuestionsConfig) else now.environment.spec
     names = {"model": now.model, "writer": now.writer, "embedder": now.embedder, "agent": now.agent and now.agent.spec}
-    names |= {"scorer": source, "environment": source, "prompts": "evogate's own"}
+    names |= {"scorer": source, "environment": source, "prompts": "evogate's own", **now.roles}
     for what, fingerprint in now.fingerprints.items():
         before = stored.fingerprints.get(what, "none")
         change = f"The {what} ({names[what]}) changed after the run began, from {before[:12]} to {fingerprint[:12]}."

@@ -32,6 +32,8 @@ class Export(Frozen):
 
     Without an input, it is None for a context that tells each task something else.
     """
+    files: dict[str, str]
+    """By path, for a context that is a folder."""
     head: str
 
 
@@ -43,11 +45,13 @@ def export(
     input: str | None = None,
     type: str = "",
     embedder: str | Path | None = None,
+    folder: str | Path | None = None,
     watcher: Watcher | None = None,
 ) -> Export:
     """The context that the run handed out. With ``nominee``, the one it tested, even if that failed.
 
     With an ``input`` and its ``type``, what that task is told. ``embedder`` says where the run's is, if it has moved.
+    A context that is a folder is written to ``folder``, which must be new or empty.
     """
     if input is None and (type or embedder):
         raise InputError("--type and --embedder need --input. Add it, or leave them out.")
@@ -58,7 +62,7 @@ def export(
     guidance = nomination.nominee if context and nomination.nominee else Guidance()
     messages: tuple[Message, ...] | None = nomination.messages if context else nomination.starting_messages
     if context and context.advises and input is not None:
-        raise InputError(f"Run {run}'s context advises the agent step by step, so no one prompt holds it. Use eval.")
+        raise InputError(f"Run {run}'s context depends on what the agent does, so no one prompt holds it. Use eval.")
     if context and context.varies:
         messages = None
         if input is not None:
@@ -68,7 +72,25 @@ def export(
     if messages and input is not None:
         messages = (*messages, _last_message(input, guidance, result.config))
     as_dicts = None if messages is None else [message._asdict() for message in messages]
-    return Export(run=run, outcome=outcome, context=guidance.as_text(), messages=as_dicts, head=result.head)
+    files = context.files() if context else {}
+    if folder is not None:
+        _write_folder(Path(folder), files, run)
+    return Export(
+        run=run, outcome=outcome, context=guidance.as_text(), messages=as_dicts, files=files, head=result.head
+    )
+
+
+def _write_folder(folder: Path, files: dict[str, str], run: str) -> None:
+    if not files:
+        raise InputError(f"Run {run} handed out no files. Leave --folder out, or see --nominee.")
+    try:
+        if folder.exists() and any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty. Name a new folder.")
+        for path, text in files.items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_text(f"{text}\n", encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {error.filename}: {error.strerror}. Name another folder.") from error
 
 
 def handed_out(history: History, nominee: bool) -> tuple[Result, Nomination, Context | None]:

@@ -44,6 +44,8 @@ class Options(FileOptions, ActorSettings, ModelOptions):
     gate: Gate = Gate.CONFIRM
     writer: Annotated[str | None, BeforeValidator(_path_as_text)] = None
     embedder: Annotated[str | None, BeforeValidator(_path_as_text)] = None
+    roles: Mapping[str, Annotated[str, BeforeValidator(_path_as_text)]] = {}
+    """A model of its own for a role, such as the verifier."""
     settings: Mapping[str, Any] = {}
     """The method's own settings."""
     max_calls: int | None = Field(None, ge=1)
@@ -68,6 +70,8 @@ def checked(kind: type[F], values: Mapping[str, Any], what: str) -> F:
         return kind.model_validate(values)
     except ValidationError as invalid:
         error = invalid.errors()[0]
+        if not error["loc"]:
+            raise InputError(f"The {what}s cannot be so: {error['msg'].removeprefix('Value error, ')}.") from invalid
         key = str(error["loc"][0])
         if error["type"] == "extra_forbidden":
             close = difflib.get_close_matches(key, kind.model_fields, n=1)

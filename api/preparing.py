@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from evogate.api.options import Options, checked
-from evogate.api.sources import Source
+from evogate.api.sources import Source, refuse
 from evogate.core.errors import InputError
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
@@ -17,6 +17,7 @@ from evogate.db.history import History
 from evogate.db.records import TaskRecord
 from evogate.engine import actor
 from evogate.engine.acting import ModelActor
+from evogate.engine.actor import ActorSettings
 from evogate.engine.agent import AgentActor
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY
@@ -24,8 +25,10 @@ from evogate.engine.machine import Method
 from evogate.engine.setup import Setup
 from evogate.engine.splits import Splits, identity, units
 from evogate.engine.statistics import detectable_gain
+from evogate.engine.verifying import verifier
+from evogate.engine.verifying.actor import VerifiedActor
 from evogate.envs.interactive import Interactive
-from evogate.envs.protocol import Environment, Split, Task
+from evogate.envs.protocol import Ability, Environment, Split, Task
 from evogate.envs.questions import Questions, QuestionsConfig
 from evogate.envs.scorers import folded
 from evogate.machines import evaluation
@@ -51,6 +54,7 @@ def new_setup(
     if options.embedder and not method.embeds:
         raise InputError(f"--embedder has no effect on {method.name}, which retrieves nothing. Leave it out.")
     source = open_source()
+    acting = _actor_settings(method, source.actor, options)
     config = RunConfig(
         version=version("evogate"),
         method=method.name,
@@ -60,12 +64,13 @@ def new_setup(
         split_seed=options.split_seed,
         tasks=source.name,
         environment=source.environment,
-        actor=source.actor,
+        actor=acting,
         agent=AgentConfig(spec=options.agent, folder=agent_folder or os.getcwd()) if options.agent else None,
         workers=options.workers,
         model=os.fspath(model),
         writer=options.writer,
         embedder=(options.embedder or DEFAULT_EMBEDDER) if method.embeds else None,
+        roles=dict(options.roles),
         model_options=options.part(ModelOptions),
         budget=options.budget(),
         reuse=options.reuse,
@@ -77,16 +82,35 @@ def new_setup(
         yield setup
 
 
+def _actor_settings(method: Method[Any, Any], settings: ActorSettings, options: Options) -> ActorSettings:
+    settings = settings.model_copy(update={k: v for k, v in method.actor.items() if k not in options.model_fields_set})
+    if method.actor.get("verify") and not settings.verify:
+        raise InputError(f"{method.name} learns from a verifier's verdicts. Leave verify on.")
+    if not settings.verify:
+        refuse(options, ["probes"], "is for a verifier, which --verify adds")
+    roles = [*method.roles, *[verifier.ROLE] * settings.verify]
+    if unknown := set(options.roles) - set(roles):
+        hint = f"Choose from: {', '.join(roles)}." if roles else "Leave --role out."
+        raise InputError(f"This run has no role '{min(unknown)}'. {hint}")
+    return settings
+
+
 @contextmanager
 def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher: Watcher) -> Iterator[Setup]:
     """The setup's config names and fingerprints what was really opened."""
     with ExitStack() as stack:
         environment = stack.enter_context(closing(_environment(config)))
         if missing := method.needs - environment.abilities:
-            raise InputError(f"{method.name} needs tasks that can {' and '.join(sorted(missing))}. Use another method.")
+            advice = "Use workspace:DIR, or" if Ability.SNAPSHOT in missing else "Use"
+            raise InputError(
+                f"{method.name} needs tasks that can {' and '.join(sorted(missing))}. {advice} another method."
+            )
+        if config.actor.verify and Ability.SNAPSHOT not in environment.abilities:
+            raise InputError(f"--verify needs tasks that can {Ability.SNAPSHOT}, as a workspace's can. Leave it out.")
+        prompts = [method.prompts, actor.PROMPTS, *[verifier.PROMPTS] * config.actor.verify]
         fingerprints = {
             "scorer" if isinstance(environment, Questions) else "environment": environment.fingerprint,
-            "prompts": digest_of(method.prompts.fingerprint, actor.PROMPTS.fingerprint),
+            "prompts": digest_of(*(part.fingerprint for part in prompts)),
         }
         agent = None
         if config.agent:
@@ -100,15 +124,26 @@ def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher:
             writer = stack.enter_context(closing(open_backbone(config.writer, config.model_options, watcher)))
             watcher.note(f"Writer: {writer.description}.")
             fingerprints["writer"] = writer.fingerprint
+        roles, known = {}, {config.model: model, config.writer or config.model: writer}
+        for role, spec in config.roles.items():
+            if spec not in known:
+                known[spec] = stack.enter_context(closing(open_backbone(spec, config.model_options, watcher)))
+            roles[role], fingerprints[role] = known[spec], known[spec].fingerprint
+            watcher.note(f"{role.title()}: {roles[role].description}.")
         embedder = None
         if config.embedder:
             embedder = stack.enter_context(closing(open_embedder(config.embedder, config.model_options, watcher)))
             watcher.note(f"Embedder: {embedder.description}.")
             fingerprints["embedder"] = embedder.fingerprint
         found = {"model": model.spec, "writer": config.writer and writer.spec, "embedder": embedder and embedder.spec}
-        config = config.model_copy(update=found | {"fingerprints": fingerprints})
-        acting = (AgentActor if agent else ModelActor)(config.actor, environment, agent or model)
-        yield Setup(config, splits, environment, acting, agent or model, writer, embedder)
+        specs = {role: backbone.spec for role, backbone in roles.items()}
+        config = config.model_copy(update={**found, "roles": specs, "fingerprints": fingerprints})
+        acting: actor.Actor
+        if config.actor.verify:
+            acting = VerifiedActor(config.actor, environment, model, roles.get(verifier.ROLE, model))
+        else:
+            acting = (AgentActor if agent else ModelActor)(config.actor, environment, agent or model)
+        yield Setup(config, splits, environment, acting, agent or model, writer, embedder, roles)
 
 
 def _environment(config: RunConfig) -> Environment:
@@ -131,7 +166,7 @@ def _check(setup: Setup) -> None:
 
 
 def _describe_tasks(tasks: int, setup: Setup) -> str:
-    sizes, labels = setup.sizes
+    sizes, labels, _ = setup.sizes
     if setup.config.method == evaluation.NAME:  # the other splits are those that the context came from
         sizes = {Split.TEST: sizes[Split.TEST]}
     unused, option = tasks - sum(sizes.values()), "--split" if len(sizes) > 1 else "--limit"

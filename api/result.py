@@ -7,11 +7,12 @@ from evogate.db.history import History
 from evogate.db.records import EventRecord, TransitionRecord
 from evogate.engine.budget import Cost
 from evogate.engine.config import RunConfig
-from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination, Trial
+from evogate.engine.ending import BUDGET_SPENT, FINAL, PHRASE_WORDS, Ending, Nomination, Trial
 from evogate.engine.machine import Table
 from evogate.engine.selection import mean
 from evogate.engine.splits import units
 from evogate.engine.statistics import ALPHA, detectable_gain
+from evogate.engine.verifying.agreement import Agreement
 from evogate.envs.protocol import Split, Task
 from evogate.machines.registry import method_of
 
@@ -35,6 +36,7 @@ class TestResult(Frozen):
     """What p had to reach: 0.05 over the number of nominees that these test tasks have met."""
     gain: float | None = None
     interval: tuple[float, float] | None = None
+    verifier: Agreement | None = None
 
 
 class Result(Frozen):
@@ -89,11 +91,13 @@ def result_of(history: History) -> Result:
         sentences = [
             *_verdict(outcome, trial, len(units(test_tasks))),
             nomination.report,
+            *_overlaps(nomination),
+            *([trial.verifier.summary()] if trial.verifier else []),
             *(record.summary for record in transitions if record.trigger == BUDGET_SPENT),
         ]
     else:
         status, sentences = _unfinished(driven, events)
-    if config.actor.attempts > 1:
+    if config.actor.attempts > 1 and not config.actor.verify:
         sentences.append(f"Each score is the best of up to {config.actor.attempts} attempts, in both arms.")
     if overrun := outcome and config.budget.exceeded_by(Cost.of(usage)):
         sentences.append(f"The run went past its budget of {overrun}: it cost more than could be foreseen.")
@@ -122,6 +126,12 @@ def result_of(history: History) -> Result:
     )
 
 
+def _overlaps(nomination: Nomination) -> list[str]:
+    tasks = {id for ids in nomination.overlaps.values() for id in ids}
+    sentence = f"The instructions of {len(tasks)} test tasks share {PHRASE_WORDS} words in a row with"
+    return [f"{sentence} {', '.join(nomination.overlaps)}."] if tasks else []
+
+
 def _unfinished(driven: bool, events: list[EventRecord]) -> tuple[Status, list[str]]:
     if driven:
         return "running", ["The run is going on."]
@@ -133,7 +143,7 @@ def _unfinished(driven: bool, events: list[EventRecord]) -> tuple[Status, list[s
 def _test_result(trial: Trial) -> TestResult:
     test = trial.comparison
     if trial.nominee is None or test is None:
-        return TestResult(tasks=len(trial.empty), empty=mean(trial.empty))
+        return TestResult(tasks=len(trial.empty), empty=mean(trial.empty), verifier=trial.verifier)
     return TestResult(
         tasks=len(trial.empty),
         empty=mean(trial.empty),
@@ -142,6 +152,7 @@ def _test_result(trial: Trial) -> TestResult:
         alpha=test.alpha,
         gain=test.gain,
         interval=(test.low, test.high),
+        verifier=trial.verifier,
     )
 
 

@@ -18,7 +18,7 @@ GAME_SPLIT = (24, 20, 60)
 """For games that can make any number of tasks. An episode costs as much as ten questions or more."""
 ONE_GAME_TEMPERATURE = 0.7
 """At 0, every seed of one game could give the same episode, which counts once and proves nothing."""
-GAME_OPTIONS = ("max_steps", "show_actions", "allow_loops")
+GAME_OPTIONS = ("max_steps", "show_actions", "allow_loops", "verify", "probes")
 ACTOR_OPTIONS = ("actor", "attempts", "temperature", "reply_tokens", "writer")
 
 

@@ -31,6 +31,14 @@ machine = together(
     click.option("--workers", type=int, help="Copies of the environment or agent at a time, up to 16."),
 )
 
+roles = click.option(
+    "--role",
+    "roles",
+    multiple=True,
+    metavar="ROLE=MODEL",
+    help="A model of its own for the verifier or the curriculum.",
+)
+
 new_run = together(
     click.option("--name", metavar="RUN", help="The run's name.  [default: r1, r2, ...]"),
     click.option("--instruction", metavar="TEXT", help="What the starting agent is told."),
@@ -41,6 +49,7 @@ new_run = together(
         "--actor", type=click.Choice(["nothinking", "react", "plan", "reflact"]), help="[default: nothinking]"
     ),
     click.option("--attempts", type=int, help="Tries at each task, with reflections between.  [default: 1]"),
+    roles,
     click.option("--agent", metavar="AGENT", help="Your own agent: py:FILE:FUNCTION or cmd:COMMAND."),
     click.option("--temperature", type=float, help="The agent's temperature.  [default: 0]"),
     click.option("--reply-tokens", type=int, help="The agent's longest reply.  [default: by the answers]"),
@@ -73,4 +82,6 @@ environment = together(
     click.option("--max-steps", type=int, help="The most steps in an episode.  [default: by the environment]"),
     click.option("--show-actions", type=click.Choice(["relevant", "all", "none"]), help="[default: relevant]"),
     click.option("--allow-loops", is_flag=True, default=None, help="Let the agent repeat what led nowhere."),
+    click.option("--verify", is_flag=True, default=None, help="A verifier, and not the score, judges each attempt."),
+    click.option("--probes", type=int, help="The most programs that the verifier runs for a verdict.  [default: 1]"),
 )

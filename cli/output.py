@@ -52,7 +52,9 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     table = [list(map(str, row)) for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for *cells, last in table:
-        say(wrapped(last, "".join(cell.ljust(width + 2) for cell, width in zip(cells, widths, strict=False))))
+        first = "".join(cell.ljust(width + 2) for cell, width in zip(cells, widths, strict=False))
+        for number, line in enumerate(last.splitlines() or [""]):
+            say(wrapped(line, " " * len(first) if number else first) or first)
 
 
 def duration(seconds: float) -> str:

@@ -68,6 +68,7 @@ def log(run: str, about: str | None, db: str, as_json: bool) -> None:
 @click.command()
 @click.argument("run")
 @click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="Write to a file.")
+@click.option("--folder", metavar="DIR", help="Write a memory's files to a new folder.")
 @click.option("--nominee", is_flag=True, help="The tested context, even if it was not confirmed.")
 @click.option("--input", metavar="TEXT", help="What this one task is told; --json gives its whole prompt.")
 @click.option("--type", default="", metavar="TYPE", help="That task's type.")
@@ -87,7 +88,9 @@ def export(run: str, output: Path | None, db: str, as_json: bool, **given: Any) 
     elif any(message["role"] == "assistant" for message in exported.messages) and not as_json:
         tell("The test gave the user/assistant pairs as chat turns: send them so. --json has the exact messages.")
     text = as_json_text(exported) if as_json else exported.context
-    if output is None:
+    if given["folder"] and not (output or as_json):
+        tell(f"Wrote {len(exported.files)} files to {given['folder']}.")
+    elif output is None:
         click.echo(text, nl=bool(text))
     elif text:
         _write(output, text, Path(db))

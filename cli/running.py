@@ -53,6 +53,7 @@ def evolve(**given: Any) -> None:
 @click.option("--model", metavar="MODEL", help="Where the same model is now.")
 @click.option("--writer", metavar="MODEL", help="Where the same writer is now.")
 @click.option("--embedder", metavar="MODEL", help="Where the same embedder is now.")
+@options.roles
 @click.option("--accept-change", is_flag=True, help="Go on with a mended model, agent or task, and record that.")
 @options.machine
 @options.common
@@ -81,7 +82,14 @@ def evaluate(**given: Any) -> None:
 
 
 def _stated(given: dict[str, Any]) -> dict[str, Any]:
+    given["roles"] = _pairs(given["roles"], "--role takes ROLE=MODEL") or None
     return {name: value for name, value in given.items() if value is not None}
+
+
+def _pairs(assignments: Sequence[str], usage: str) -> dict[str, str]:
+    if wrong := [assignment for assignment in assignments if "=" not in assignment]:
+        raise InputError(f"{usage}, not '{wrong[0]}'.")
+    return {key.strip(): value.strip() for key, _, value in (assignment.partition("=") for assignment in assignments)}
 
 
 def _start(
@@ -104,12 +112,7 @@ def _settings(config: str | None, assignments: Sequence[str]) -> dict[str, Any]:
     from evogate import api
 
     settings = api.read_settings(config) if config else {}
-    for assignment in assignments:
-        key, equals, value = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set takes KEY=VALUE, not '{assignment}'. `evogate methods` lists the keys.")
-        settings[key.strip()] = value.strip()
-    return settings
+    return settings | _pairs(assignments, "--set takes KEY=VALUE (`evogate methods` lists the keys)")
 
 
 def _drive(function: Callable[..., "Result"], /, db: str, as_json: bool, **given: Any) -> None:

@@ -14,6 +14,12 @@ def words(text: str) -> set[str]:
     return set(re.findall(r"\w{3,}|\d+", text.casefold()))
 
 
+def phrases(text: str, length: int) -> set[tuple[str, ...]]:
+    """Every run of that many words."""
+    found = re.findall(r"\w+", text.casefold())
+    return {tuple(found[start : start + length]) for start in range(len(found) - length + 1)}
+
+
 def shortened(text: str, fits: Callable[[str], bool]) -> str:
     """The text, or as many of its first and last words as fit, around a mark."""
     if fits(text):

@@ -15,7 +15,7 @@ from evogate.engine.episode import Episode, Job, Step, guarded, observed, openin
 from evogate.engine.loops import Loops
 from evogate.engine.menu import relevant
 from evogate.envs.interactive import meant
-from evogate.envs.protocol import Ability, Environment, Observation, Task, World
+from evogate.envs.protocol import Ability, Change, Environment, Observation, Task, World
 from evogate.models.protocol import Backbone, Message, Reply, Request
 
 THOUGHT_TOKENS = {Style.NOTHINKING: 0, Style.REACT: 48, Style.REFLACT: 48, Style.PLAN: 96}
@@ -29,10 +29,10 @@ MARGIN_TOKENS = 8
 """For what joins a context's text to the instruction."""
 
 
-def framed(text: str, goal: str, **extras: object) -> str:
+def framed(text: str, goal: str, ending: str = "", **extras: object) -> str:
     """An observation as it stays in the dialogue."""
     blank = dict.fromkeys(["forgot", "tried", "reflections", "cue"])
-    return PROMPTS.render("observation", text=text, goal=goal, **blank | extras)
+    return f"{PROMPTS.render('observation', text=text, goal=goal, **blank | extras)}\n{ending}".strip()
 
 
 class ModelActor(Actor):
@@ -41,8 +41,12 @@ class ModelActor(Actor):
         self.interactive = Ability.STEPS in environment.abilities
         steps = environment.max_steps
         thoughts = sum(map(self.thinks_at, range(steps)))
-        self.calls = settings.attempts * (steps + thoughts + 1) - 1
+        self.attempt_calls = steps + thoughts
         self.thought_tokens = THOUGHT_TOKENS[settings.actor] * thoughts // steps
+
+    @property
+    def calls(self) -> int:
+        return self.settings.attempts * (self.attempt_calls + 1) - 1
 
     def thinks_at(self, step: int) -> bool:
         style = self.settings.actor
@@ -65,7 +69,8 @@ class ModelActor(Actor):
         aim = goal or episode.steps[0].observation
         return tuple(
             Case(
-                input=self.with_menu(framed(step.observation, "" if n else goal), step.choices, aim), reply=step.action
+                input=self.with_menu(framed(step.observation, "" if n else goal, step.cue), step.choices, aim),
+                reply=step.action,
             )
             for n, step in enumerate(episode.steps)
         )
@@ -73,7 +78,7 @@ class ModelActor(Actor):
     def with_menu(self, text: str, choices: Sequence[str], goal: str) -> str:
         """Where an environment states no goal, its first observation stands for it."""
         mode = self.settings.show_actions
-        if not self.interactive or mode == "none":
+        if not self.interactive or mode == "none" or Ability.PROGRAMS in self.environment.abilities:
             return text
         actions = choices if mode == "all" else relevant(choices, goal)
         goal = goal if len(goal) <= RESTATED_GOAL_CHARS else ""
@@ -101,20 +106,24 @@ class Attempt:
         self._actor, self._settings = actor, actor.settings
         self._seeds = seeds
         self._reflections = [text for text in reflections if text]
-        self._loops = Loops()
+        # A hidden checker's score must not show, even in what the agent is warned of.
+        self._loops = Loops(heed_score=Ability.SNAPSHOT not in actor.environment.abilities)
         self._steps: list[Step] = []
+        self.start = ""
+        self.work: tuple[Change, ...] = ()
 
     def play(self, world: World, opener: Opener, task: Task, seed: int) -> Job[Episode]:
         actor, limit = self._actor, self._actor.environment.max_steps
         seen = yield from observed(world.reset)
-        self._goal, start_score = seen.goal, seen.score
+        self._goal, start_score, self.start = seen.goal, seen.score, seen.start
         self._aim = seen.goal or seen.text
         session = opener(Opening(task.id, opening_text(seen.goal, seen.text), task.type, seed, actor.backbone.count))
+        yield from session.prepare(self._ask_first)
         self._open(session, seen)
         while not seen.done and len(self._steps) < limit:
             self._advice = session.advice(seen) if actor.interactive else Advice()
             self._show(seen)
-            thought = yield from self._think()
+            thought = yield from self._think(seen)
             reply = yield from self._choose(seen)
             if actor.interactive and not reply.cut_off:  # as the environment takes it, so that it can be replayed
                 reply = dataclasses.replace(reply, text=meant(reply.text, seen.choices or ()) or reply.text)
@@ -124,8 +133,18 @@ class Attempt:
             self._loops.record(seen, reply.text, after)
             choices = (seen.choices or ()) if actor.interactive else ()
             self._steps.append(
-                Step(observation=seen.text, action=reply.text, thought=thought, choices=choices, score=after.score)
+                Step(
+                    observation=seen.text,
+                    action=reply.text,
+                    thought=thought,
+                    choices=choices,
+                    score=after.score,
+                    cue=seen.cue,
+                    failed=after.failed,
+                    changed=after.work != self.work,
+                )
             )
+            self.work = after.work
             yield from session.observe(reply.text, after, self._aside)
             seen = after
         return Episode(
@@ -172,15 +191,17 @@ class Attempt:
 
     def _framed(self, seen: Observation, text: str, forgot: bool) -> str:
         first, warns = not self._steps, seen.choices is None and not self._settings.allow_loops
+        thinks = self._actor.thinks_at(len(self._steps))
         message = framed(
             text,
             self._goal if first else "",
+            "" if thinks else seen.cue,
             forgot=forgot,
             tried=[action[:80] for action in sorted(self._loops.spent(seen) - {self._advice.action})[:5]]
             if warns
             else [],
             reflections=self._reflections if first else [],
-            cue=self._cue(self._settings.actor) if self._actor.thinks_at(len(self._steps)) else "",
+            cue=self._cue(self._settings.actor) if thinks else "",
         )
         return self._guidance.before(message) if first else message
 
@@ -194,22 +215,26 @@ class Attempt:
         offer = (*earlier, Message("user", self._with_menu(last.content, seen)))
         backbone, tokens = self._actor.backbone, self._actor.reply_tokens
         fits = offer == messages or backbone.count_prompt(offer) + tokens <= backbone.window
-        return self._ask(offer if fits else messages, tokens, self._choices(seen))
+        return self._ask(
+            offer if fits else messages, tokens, self._choices(seen), self._actor.environment.reply_pattern
+        )
 
     def _choices(self, seen: Observation) -> tuple[str, ...] | None:
         return seen.choices if self._settings.allow_loops else self._loops.choices(seen, self._advice.action)
 
-    def _think(self) -> Job[str]:
+    def _think(self, seen: Observation) -> Job[str]:
         if not self._actor.thinks_at(len(self._steps)):
             return ""
         thought = yield from self._write(THOUGHT_TOKENS[self._settings.actor])
-        self._dialogue.add(Message("assistant", thought or "..."), Message("user", self._cue("act")))
+        self._dialogue.add(Message("assistant", thought or "..."), Message("user", seen.cue or self._cue("act")))
         return thought
 
     def _act(self, world: World, seen: Observation, reply: Reply) -> Job[Observation]:
         """Half a reply can hold the right words by accident, so it achieves nothing."""
         if reply.cut_off and self._actor.interactive:
-            return Observation(self._cue("cut off"), seen.choices, seen.score)
+            return Observation(
+                self._cue("cut off"), seen.choices, seen.score, failed=True, cue=seen.cue, work=self.work
+            )
         after = yield from observed(world.step, reply.text)
         return dataclasses.replace(after, score=0.0, feedback="The reply was cut off.") if reply.cut_off else after
 
@@ -220,15 +245,21 @@ class Attempt:
         fits = backbone.count_prompt(messages) + ASIDE_TOKENS <= backbone.window
         return (yield from self._ask(messages if fits else (asked,), ASIDE_TOKENS, answers)).text
 
+    def _ask_first(self, question: str, answers: tuple[str, ...]) -> Job[str]:
+        tokens = ASIDE_TOKENS + max(map(self._actor.backbone.count, answers))
+        return (yield from self._ask((Message("user", question),), tokens, answers)).text
+
     def _write(self, tokens: int) -> Job[str]:
         """Free text that only the agent reads. If it is cut off, its whole sentences stay."""
         reply = yield from self._ask(self._dialogue.messages, tokens, None)
         whole = re.match(r".*[^\d\s][.!?](?=\s|$)", reply.text, re.DOTALL) if reply.cut_off else None
         return shortened(whole[0] if whole else reply.text, lambda text: self._actor.backbone.count(text) <= tokens + 8)
 
-    def _ask(self, messages: tuple[Message, ...], tokens: int, choices: tuple[str, ...] | None) -> Job[Reply]:
+    def _ask(
+        self, messages: tuple[Message, ...], tokens: int, choices: tuple[str, ...] | None, pattern: str | None = None
+    ) -> Job[Reply]:
         temperature, seed = self._settings.temperature, next(self._seeds)
-        reply: Reply = yield Request(messages, "act", tokens, choices, None, temperature, seed)
+        reply: Reply = yield Request(messages, "act", tokens, choices, None, temperature, seed, pattern)
         return reply
 
     def _cue(self, cue: str, **values: object) -> str:

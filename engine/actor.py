@@ -1,5 +1,6 @@
 """The actor: the agent that plays an episode. It is the same for every context."""
 
+import copy
 from abc import ABC, abstractmethod
 from enum import StrEnum
 from typing import Literal, Self
@@ -36,14 +37,16 @@ class ActorSettings(Frozen):
     actor: Style = Style.NOTHINKING
     attempts: int = Field(1, ge=1, le=100)
     """Above 1, a failed task is tried again with the agent's reflections (Reflexion)."""
+    verify: bool = False
+    """Whether a verifier judges each attempt. The score then decides nothing, and the last attempt counts."""
+    probes: int = Field(1, ge=0, le=20)
+    """The most programs that the verifier runs for a verdict."""
     show_actions: Literal["relevant", "all", "none"] = "relevant"
     """Which of the valid actions each step of an interactive episode lists."""
     allow_loops: bool = False
 
 
 class Actor(ABC):
-    calls: int
-    """The most that an episode takes."""
     thought_tokens = 0
     """The most that an average step spends on thinking."""
 
@@ -52,6 +55,11 @@ class Actor(ABC):
         self.environment = environment
         self.backbone = backbone
         self.reply_tokens = settings.reply_tokens or environment.reply_tokens
+
+    @property
+    def calls(self) -> int:
+        """The most that an episode takes."""
+        return 1
 
     @abstractmethod
     def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
@@ -64,11 +72,12 @@ class Actor(ABC):
         """An episode's steps as this actor would have seen them, without its thoughts."""
         return tuple(Case(input=step.observation, reply=step.action) for step in episode.steps)
 
-    def at(self, temperature: float) -> Self:
-        """The same actor at another temperature."""
-        return type(self)(
-            self.settings.model_copy(update={"temperature": temperature}), self.environment, self.backbone
-        )
+    def exploring(self, temperature: float, attempts: int = 1) -> Self:
+        """The same actor, with at least that temperature and that many attempts."""
+        own, actor = self.settings, copy.copy(self)
+        update = {"temperature": max(temperature, own.temperature), "attempts": max(attempts, own.attempts)}
+        actor.settings = own.model_copy(update=update)
+        return actor
 
     @property
     def reserved_tokens(self) -> int:

@@ -14,8 +14,6 @@ from evogate.models.protocol import Message, Reply, Request
 class AgentActor(Actor):
     """It is given the very text that `export` prints, and never the task's answer."""
 
-    calls = 1
-
     def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
         return (Message("system", guidance.as_text()),)
 

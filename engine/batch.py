@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import closing
@@ -13,7 +13,7 @@ from evogate.core.errors import Breakdown
 from evogate.db.records import Answer
 from evogate.engine.episode import Job
 from evogate.engine.journal import Asked, Journal
-from evogate.models.protocol import WIDTH, Backbone, Queue, Reply
+from evogate.models.protocol import WIDTH, Backbone, Queue, Reply, Request
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ class _Live(Generic[T]):
 
 @dataclass
 class _Flight(Generic[T]):
-    """A request at the backbone, and every job that waits for its answer."""
+    """A request at a backbone, and every job that waits for its answer."""
 
     waiting: list[tuple[_Live[T], Asked]] = field(default_factory=list)
     failures: int = 0
@@ -55,16 +55,19 @@ class _Flight(Generic[T]):
 class Batch(Generic[T]):
     """Results never depend on the order in which jobs finish: each job sees only its own replies."""
 
-    def __init__(self, journal: Journal, backbone: Backbone, works: Sequence[Work[T]], width: int = WIDTH) -> None:
+    def __init__(
+        self, journal: Journal, answerer: Callable[[Request], Backbone], works: Sequence[Work[T]], width: int = WIDTH
+    ) -> None:
         self._width = width
         self._journal = journal
-        self._backbone = backbone
+        self._answerer = answerer
         self._todo = deque(works)
         self._live: set[_Live[T]] = set()
         self._ready: deque[tuple[_Live[T], Answer | None]] = deque()
         self._awaiting: dict[Future[Any], tuple[_Live[T], float]] = {}
         """Jobs whose environment is at work, and until when the others wait for each."""
-        self._queue: Queue = deque()
+        self._queues: dict[Backbone, Queue] = defaultdict(deque)
+        """They are drained one at a time, so that a kill loses no more with several models than with one."""
         self._flights: dict[int, _Flight[T]] = {}
         self._by_question: dict[str, _Flight[T]] = {}
         self._tickets = itertools.count()
@@ -72,9 +75,9 @@ class Batch(Generic[T]):
     def run(self) -> None:
         try:
             self._advance()
-            while self._queue or self._awaiting:
-                if self._queue:
-                    self._drain()
+            while any(self._queues.values()) or self._awaiting:
+                if backbone := next((backbone for backbone, queue in self._queues.items() if queue), None):
+                    self._drain(backbone)
                 else:
                     self._journal.commit()
                     wait(self._awaiting, return_when=FIRST_COMPLETED)
@@ -85,13 +88,13 @@ class Batch(Generic[T]):
                 if live.job:
                     live.job.close()
 
-    def _drain(self) -> None:
-        with closing(self._backbone.complete(self._queue)) as stream:
+    def _drain(self, backbone: Backbone) -> None:
+        with closing(backbone.complete(self._queues[backbone])) as stream:
             while True:
                 try:
                     replies = next(stream, None)
                 except Breakdown as breakdown:
-                    self._requeue(breakdown)
+                    self._requeue(self._queues[backbone], breakdown)
                     return
                 if replies is None:
                     return
@@ -107,14 +110,14 @@ class Batch(Generic[T]):
             self._journal.add_call(call, answer, reused=index > 0)
             self._ready.append((live, answer))
 
-    def _requeue(self, breakdown: Breakdown) -> None:
-        queued = {ticket for ticket, _ in self._queue}
+    def _requeue(self, into: Queue, breakdown: Breakdown) -> None:
+        queued = {ticket for queue in self._queues.values() for ticket, _ in queue}
         lost = [(ticket, flight) for ticket, flight in self._flights.items() if ticket not in queued]
         if not lost:
             raise breakdown
         for ticket, flight in reversed(lost):
             flight.failures += 1
-            self._queue.appendleft((ticket, flight.waiting[0][1].request))
+            into.appendleft((ticket, flight.waiting[0][1].request))
         worst = max((flight for _, flight in lost), key=lambda flight: flight.failures)
         _wait_or_give_up(breakdown, worst.failures, worst.waiting[0][0].work.task)
 
@@ -170,7 +173,7 @@ class Batch(Generic[T]):
                 self._awaiting[request] = (live, time.monotonic() + STRAGGLER_SECONDS)
                 return None
             live.turn += 1
-            call = self._journal.asked(f"{live.key}/{live.turn}", request, self._backbone)
+            call = self._journal.asked(f"{live.key}/{live.turn}", request, self._answerer(request))
             answer = self._journal.answer(call)
             if answer is None:
                 return call
@@ -180,7 +183,7 @@ class Batch(Generic[T]):
         if flight is None:
             ticket = next(self._tickets)
             flight = self._flights[ticket] = _Flight()
-            self._queue.append((ticket, call.request))
+            self._queues[self._answerer(call.request)].append((ticket, call.request))
             if call.question and self._journal.reuse:
                 self._by_question[call.question] = flight
         flight.waiting.append((live, call))

@@ -40,11 +40,13 @@ class RunConfig(Frozen):
     model: str
     writer: str | None
     embedder: str | None = None
+    roles: dict[str, str] = {}  # noqa: RUF012  (pydantic copies defaults)
+    """Further models, such as the verifier's."""
     model_options: ModelOptions
     budget: Budget
     reuse: bool
     fingerprints: dict[str, str]
-    """Of the model, writer, embedder, agent, scorer or environment, and prompts. Resume refuses a change in any."""
+    """Of each model, the agent, the scorer or environment, and the prompts. Resume refuses a change in any."""
 
     def shown_type(self, type: str) -> str:
         """What a context may know of a task's type."""

@@ -81,6 +81,10 @@ class Session:
         self._guidance = guidance
         self._count = opening.count
 
+    def prepare(self, ask: Ask) -> Job[None]:
+        """Ask the agent what it wants to be told. It has seen nothing yet, so a question must state the task."""
+        yield from ()
+
     def guidance(self, budget: int | None) -> Guidance:
         """What the agent is told at the start. Past the token budget, whole cases and lines are left out."""
         lines, cases = self._guidance.text.splitlines(), list(self._guidance.cases)
@@ -111,10 +115,16 @@ class Context(Frozen):
     """A frozen, storable value. This class itself is the empty context: the starting agent."""
 
     kind: ClassVar[str] = "empty"
-    varies: ClassVar[bool] = False
-    """Whether what the agent is told depends on the task."""
-    advises: ClassVar[bool] = False
-    """Whether it also depends on how the episode goes."""
+
+    @property
+    def varies(self) -> bool:
+        """Whether what the agent is told depends on the task."""
+        return self.advises
+
+    @property
+    def advises(self) -> bool:
+        """Whether it also depends on what the agent does."""
+        return False
 
     def guidance(self) -> Guidance:
         """Everything in the context, whatever the task."""
@@ -124,9 +134,13 @@ class Context(Frozen):
         """The most that one episode is told, for budgets."""
         return self.guidance()
 
-    def questions(self) -> int:
-        """The most that a session asks the agent after a step, for budgets."""
+    def questions(self, steps: int) -> int:
+        """The most that a session asks the agent in an episode of that length, for budgets."""
         return 0
+
+    def files(self) -> dict[str, str]:
+        """By path, for a context that is a folder."""
+        return {}
 
     def opener(self, embed: Embed) -> Opener:
         """Gives a session for each episode of a batch. What they share, such as an index, is built here."""

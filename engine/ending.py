@@ -1,8 +1,10 @@
 """The ending that every method shares: nominate one context, test it, and confirm or revert."""
 
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any
 
+from evogate.core.text import phrases
 from evogate.core.values import derive_seed, digest_of, exact
 from evogate.engine.config import Gate
 from evogate.engine.context import EMPTY, Context, Guidance
@@ -11,10 +13,13 @@ from evogate.engine.outside import Outside, Scores
 from evogate.engine.selection import mean
 from evogate.engine.splits import identity, units
 from evogate.engine.statistics import ALPHA, Comparison, compare
-from evogate.envs.protocol import Ability, Split
+from evogate.engine.verifying import verifier
+from evogate.engine.verifying.agreement import Agreement, agreement
+from evogate.envs.protocol import Ability, Split, Task
 from evogate.models.protocol import Message
 
 BUDGET_SPENT = "budget_spent"
+PHRASE_WORDS = 8
 
 
 class Ending(Enum):
@@ -45,6 +50,8 @@ class Nomination(Evidence):
     """What the agent is sent before a task's input, with the nominee. There are none if that varies by task."""
     starting_messages: tuple[Message, ...]
     """The same with the empty context."""
+    overlaps: dict[str, tuple[str, ...]] = {}  # noqa: RUF012  (pydantic copies defaults)
+    """For each file of the nominee that has any, the test tasks whose instruction shares a phrase with it."""
 
     def summary(self) -> str:
         return f"{self.report} " + ("One context goes to the test." if self.nominee else "There is no nominee.")
@@ -61,6 +68,8 @@ class Trial(Evidence):
     nominees_tried: int = 1
     seed: int = 0
     comparison: Comparison | None = None
+    verifier: Agreement | None = None
+    """Over both arms, where there is one."""
 
     def summary(self) -> str:
         start = f"On {len(self.empty)} test tasks the starting agent scored {mean(self.empty):.0%}"
@@ -110,11 +119,20 @@ def handle(state: Ending, outside: Outside, nominee: Context | None, report: str
             nominee=nominee.guidance() if nominee else None,
             messages=() if nominee and nominee.varies else setup.actor.preamble((nominee or EMPTY).guidance()),
             starting_messages=setup.actor.preamble(EMPTY.guidance()),
+            overlaps=_overlaps(nominee or EMPTY, setup.splits[Split.TEST]),
         )
     if nominee is None:
-        empty = outside.scores(EMPTY, setup.tasks(Split.TEST), "playing test tasks without a context")
-        return Trial(gate=setup.config.gate, empty=empty)
+        played = outside.play(EMPTY, setup.tasks(Split.TEST), "playing test tasks without a context")
+        empty = {id: episode.score for id, (_, episode) in played.items()}
+        return Trial(gate=setup.config.gate, empty=empty, verifier=agreement(e for _, e in played.values()))
     return _test(outside, nominee)
+
+
+def _overlaps(nominee: Context, tasks: Sequence[Task]) -> dict[str, tuple[str, ...]]:
+    """They are only reported: to remove a file for them would let the test steer the context."""
+    own = {path: phrases(text, PHRASE_WORDS) for path, text in nominee.files().items()}
+    theirs = {task.id: phrases(task.input, PHRASE_WORDS) for task in tasks if own}
+    return {path: ids for path in own if (ids := tuple(id for id in theirs if own[path] & theirs[id]))}
 
 
 def _test(outside: Outside, nominee: Context) -> Trial:
@@ -137,6 +155,7 @@ def _test(outside: Outside, nominee: Context) -> Trial:
             if setup.embedder
             else []
         ),
+        *(setup.roles[role].fingerprint for role in [verifier.ROLE] if role in setup.roles),
     )
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
     tried = outside.recorder.claim_trial(outside.journal.trial)
@@ -160,4 +179,5 @@ def _test(outside: Outside, nominee: Context) -> Trial:
         nominees_tried=tried,
         seed=seed,
         comparison=compare(differences, ALPHA / tried, seed),
+        verifier=agreement(episode for arm in (without, within) for _, episode in arm.values()),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
+from enum import StrEnum
 from typing import Any, TypeVar
 
 from pydantic import Field, JsonValue
@@ -27,6 +28,25 @@ class Step(Frozen):
     """The valid actions, in an interactive episode that listed them."""
     score: float = 0.0
     """The episode's score after the action."""
+    cue: str = ""
+    """What followed the observation."""
+    failed: bool = False
+    """Whether the action ended in an error."""
+    changed: bool = False
+    """Whether it changed the work, in an environment that tells."""
+
+
+class Outcome(StrEnum):
+    PASS = "PASS"
+    FAIL = "FAIL"
+    UNVERIFIED = "UNVERIFIED"
+
+
+class Verdict(Frozen):
+    """A verifier's judgement of one attempt."""
+
+    outcome: Outcome
+    findings: str = ""
 
 
 class Episode(Frozen):
@@ -47,9 +67,11 @@ class Episode(Frozen):
     trace: str = ""
     """What the user's own agent says that it did."""
     reflections: tuple[str, ...] = ()
-    """One for each attempt after the first. The steps and the score are those of the best attempt."""
+    """One for each attempt after the first. The steps and score are the best attempt's; with a verifier, the last's."""
     attempt_scores: tuple[float, ...] = ()
     """In order, where there was more than one."""
+    verdicts: tuple[Verdict, ...] = ()
+    """One for each attempt, where there is a verifier."""
 
     @property
     def input(self) -> str:

@@ -51,6 +51,7 @@ class Journal:
                 "max_tokens": request.max_tokens,
                 "temperature": request.temperature,
             }
+            | ({"pattern": request.pattern} if request.pattern else {})
         )
         content = digest(prompt[-1].hash + parameters)
         model = backbone.reuse_key or f"{backbone.fingerprint} in run {self._recorder.history.run.id}"

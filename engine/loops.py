@@ -14,7 +14,8 @@ class Loops:
     that it gave before, wherever that was. It only rests, longer each time, since it may be needed again.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, heed_score: bool = True) -> None:
+        self._heed_score = heed_score
         self._steps = 0
         self._taken: dict[object, set[str]] = defaultdict(set)
         self._results: Counter[tuple[str, str]] = Counter()
@@ -22,16 +23,19 @@ class Loops:
 
     def record(self, before: Observation, action: str, after: Observation) -> None:
         self._steps += 1
-        self._taken[before.text, before.choices, before.score].add(action)
+        self._taken[self._situation(before)].add(action)
         self._resting[action] = self._steps + REST_STEPS * self._results[action, after.text]
         self._results[action, after.text] += 1
-        if after.score != before.score:
+        if self._heed_score and after.score != before.score:
             self._results.clear()
             self._resting.clear()
 
     def spent(self, now: Observation) -> set[str]:
         resting = {action for action, until in self._resting.items() if until > self._steps}
-        return self._taken[now.text, now.choices, now.score] | resting
+        return self._taken[self._situation(now)] | resting
+
+    def _situation(self, seen: Observation) -> object:
+        return seen.text, seen.choices, self._heed_score and seen.score
 
     def choices(self, now: Observation, advised: str | None = None) -> tuple[str, ...] | None:
         """The valid actions that are not spent, or all of them when all are."""

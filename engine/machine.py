@@ -1,7 +1,7 @@
 """How a method is written down: states, edges, a memory, settings and a handler for each state."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
@@ -73,6 +73,10 @@ class Method(Generic[S, M]):
     prompts: Prompts
     needs: frozenset[Ability] = frozenset()
     embeds: bool = False
+    actor: Mapping[str, JsonValue] = field(default_factory=dict)
+    """Its own defaults for the actor's settings."""
+    roles: tuple[str, ...] = ()
+    """The purposes of its requests that `--role` can give to another model."""
     view: Callable[[M], list[Table]] | None = None
     """For a context that is better shown in tables than as its text."""
 

@@ -28,6 +28,8 @@ class Sizes(NamedTuple):
     tasks: Mapping[Split, int]
     labels: int
     """The size of the closed set of answers, or 0."""
+    attempts: int = 1
+    """The most that an episode makes."""
 
 
 Kind = Literal["empty", "context"] | None

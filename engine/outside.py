@@ -3,16 +3,18 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
 
 from evogate.core.values import derive_seed, digest_of
 from evogate.db.recorder import Recorder
 from evogate.db.records import EpisodeRecord
+from evogate.engine.actor import Actor
 from evogate.engine.batch import Batch, Work, retried
 from evogate.engine.budget import Cost, OutOfBudget
 from evogate.engine.context import EMPTY, Context, Opening, Session
 from evogate.engine.embeddings import Embeddings
-from evogate.engine.episode import Episode, Job
+from evogate.engine.episode import Episode, Job, Step, guarded, observed
 from evogate.engine.journal import Journal
 from evogate.engine.meter import Kind, Meter
 from evogate.engine.setup import Setup
@@ -23,8 +25,8 @@ from evogate.models.protocol import WIDTH, Reply, Request
 
 Scores = dict[str, float]
 """By task id."""
-SHORTENED = '{"kind":"shortened"}'
-"""Stands for the context of an episode that no agent played."""
+SHORTENED, LOOKED_AT = '{"kind":"shortened"}', '{"kind":"looked at"}'
+"""Each stands for the context of an episode that no agent played."""
 
 
 class Outside:
@@ -53,11 +55,11 @@ class Outside:
                 raise OutOfBudget(limit)
 
     def play(
-        self, context: Context, tasks: Sequence[Task], doing: str, explore: float = 0.0, lap: int = 0
+        self, context: Context, tasks: Sequence[Task], doing: str, actor: Actor | None = None, lap: int = 0
     ) -> dict[str, tuple[str, Episode]]:
-        """Each task's episode with its key, in the tasks' order. ``explore`` is the least temperature to act at."""
-        actor = self.setup.actor.at(max(explore, self.setup.config.actor.temperature))
-        self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call), context)
+        """Each task's episode with its key, in the tasks' order."""
+        actor = actor or self.setup.actor
+        self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call, actor), context)
         kind: Kind = "empty" if context == EMPTY else "context"
         own = retried(lambda: context.opener(self._embed))
 
@@ -84,6 +86,17 @@ class Outside:
 
         return [episode for _, episode in self._episodes(SHORTENED, tasks, job, "cutting detours", None).values()]
 
+    def starts(self, tasks: Sequence[Task]) -> list[str]:
+        """What each task starts with, journaled as an episode of one step that takes no action."""
+
+        def job(task: Task, seed: int) -> Job[Episode]:
+            with closing(guarded(self.setup.environment.world, task, seed)) as world:
+                first = yield from observed(world.reset)
+            return Episode(task=task.id, type=task.type, steps=(Step(observation=first.start, action=""),), score=0)
+
+        looked = self._episodes(LOOKED_AT, tasks, job, "looking at tasks", None)
+        return [episode.steps[0].observation for _, episode in looked.values()]
+
     def _episodes(
         self,
         stored: str,
@@ -102,9 +115,9 @@ class Outside:
             if record := self.journal.episode(key, blank.request):
                 episodes[task.id] = (key, Episode.model_validate_json(record.body))
             else:
-                works.append(self._episode_work(partial(job, task, seed), blank, episodes))
+                works.append(self._episode_work(partial(job, task, seed), task, blank, episodes))
         self._meter.begin_batch(doing, len(episodes), len(tasks))
-        Batch(self.journal, self.setup.model, works, self.setup.environment.at_once or WIDTH).run()
+        Batch(self.journal, self.setup.acting, works, self.setup.environment.at_once or WIDTH).run()
         self._meter.end_batch(self.journal.usage(batch), kind)
         return {task.id: episodes[task.id] for task in tasks}
 
@@ -113,7 +126,7 @@ class Outside:
         return derive_seed(self.setup.config.seed, task.id, *[lap] * (lap > 0))
 
     def _episode_work(
-        self, job: Callable[[], Job[Episode]], record: EpisodeRecord, into: dict[str, tuple[str, Episode]]
+        self, job: Callable[[], Job[Episode]], task: Task, record: EpisodeRecord, into: dict[str, tuple[str, Episode]]
     ) -> Work[Episode]:
         replayable = Ability.REPLAY in self.setup.environment.abilities
         attempt = 1
@@ -131,14 +144,14 @@ class Outside:
             into[record.task] = (record.key, episode)
             self._meter.tick("episodes")
 
-        return Work(start, finish, record.task)
+        return Work(start, finish, task.practice.base if task.practice else task.id)
 
     def scores(self, context: Context, tasks: Sequence[Task], doing: str) -> Scores:
         return {task: episode.score for task, (_, episode) in self.play(context, tasks, doing).items()}
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
-        writer = self.setup.writer
-        tokens = sum(writer.count_prompt(request.messages) + request.max_tokens for request in requests)
+        writer = self.setup.writing
+        tokens = sum(writer(request).count_prompt(request.messages) + request.max_tokens for request in requests)
         self._afford(Cost(len(requests), tokens, len(requests) * self._meter.seconds_a_call))
         batch = next(self._batches)
         replies: dict[int, Reply] = {}

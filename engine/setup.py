@@ -1,7 +1,7 @@
 """What a run works with, and what playing tasks with it costs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from evogate.engine.actor import Actor
 from evogate.engine.budget import Cost
@@ -12,7 +12,7 @@ from evogate.engine.splits import Splits
 from evogate.envs.protocol import Environment, Split, Task
 from evogate.envs.questions import QuestionsConfig
 from evogate.models.embedding import Embedder
-from evogate.models.protocol import Backbone
+from evogate.models.protocol import Backbone, Request
 
 STEP_TOKENS = 60
 
@@ -27,10 +27,20 @@ class Setup:
     """What acts."""
     writer: Backbone
     embedder: Embedder | None = None
+    roles: Mapping[str, Backbone] = field(default_factory=dict)
+    """Further models, by the purpose of the requests that each answers."""
     skipped: frozenset[str] = frozenset()
     change: str = ""
     """Marks a change of model or scorer that the user accepted. It is part of every key from then on, so the
     interrupted step starts afresh, and no test compares one model's answers with another's."""
+
+    def acting(self, request: Request) -> Backbone:
+        """The model that answers a request of an episode."""
+        return self.roles.get(request.purpose, self.model)
+
+    def writing(self, request: Request) -> Backbone:
+        """The model that answers a request of a method."""
+        return self.roles.get(request.purpose, self.writer)
 
     def tasks(self, split: Split) -> list[Task]:
         return [task for task in self.splits[split] if task.id not in self.skipped]
@@ -39,7 +49,7 @@ class Setup:
     def sizes(self) -> Sizes:
         source = self.config.environment
         labels = len(source.choices or ()) if isinstance(source, QuestionsConfig) else 0
-        return Sizes({split: len(self.splits[split]) for split in Split}, labels)
+        return Sizes({split: len(self.splits[split]) for split in Split}, labels, self.config.actor.attempts)
 
     def input_tokens(self, task: Task) -> int:
         """Of an episode's first observation. That of a game is known only roughly."""
@@ -51,9 +61,10 @@ class Setup:
         """Roughly what each later step adds to an episode."""
         return STEP_TOKENS + self.actor.thought_tokens
 
-    def cost(self, context: Context, tasks: Sequence[Task], seconds_a_call: float) -> Cost:
+    def cost(self, context: Context, tasks: Sequence[Task], seconds_a_call: float, actor: Actor | None = None) -> Cost:
         """What playing the tasks costs: at most for calls, and closely for the tokens of one-step tasks."""
-        each = self.actor.calls + context.questions() * self.environment.max_steps * self.config.actor.attempts
+        actor = actor or self.actor
+        each = actor.calls + context.questions(self.environment.max_steps) * actor.settings.attempts
         calls = len(tasks) * each
         tokens = 0
         if self.config.budget.tokens:  # counting is not free

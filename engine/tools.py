@@ -8,7 +8,7 @@ from evogate.core.values import Frozen, derive_seed
 from evogate.engine.context import Case, Context
 from evogate.engine.episode import Episode
 from evogate.engine.outside import Outside, Scores
-from evogate.envs.protocol import Split, Task
+from evogate.envs.protocol import Practice, Split, Task
 from evogate.models.embedding import Vectors
 from evogate.models.protocol import Reply, Request
 
@@ -23,6 +23,14 @@ class Rollout(Frozen):
     scores: Scores
 
 
+class Project(Frozen):
+    """A task to practise on."""
+
+    id: str
+    input: str
+    practice: Practice
+
+
 class Tools(Generic[S]):
     """What a method can do. No validate or test text passes through here, so none can reach its prompts."""
 
@@ -32,6 +40,7 @@ class Tools(Generic[S]):
         self.settings = settings
         self.gate = setup.config.gate
         self.instruction = setup.config.actor.instruction
+        self.background = setup.environment.background
         self.abilities = setup.environment.abilities
         self.labels = setup.sizes.labels
         self.max_steps = setup.environment.max_steps
@@ -65,12 +74,35 @@ class Tools(Generic[S]):
         """Play evolve tasks, by default all, at a temperature of at least ``explore``.
 
         A task keeps its seed, but for another ``lap``, which draws another."""
-        played = self._outside.play(context, self._tasks(Split.EVOLVE, ids), "playing evolve tasks", explore, lap)
+        tasks, actor = self._tasks(Split.EVOLVE, ids), self._setup.actor.exploring(explore)
+        played = self._outside.play(context, tasks, "playing evolve tasks", actor, lap)
         return Rollout(
             seq=self._outside.seq,
             keys=tuple(key for key, _ in played.values()),
             scores={task: episode.score for task, (_, episode) in played.items()},
         )
+
+    def practise(
+        self, context: Context, projects: Sequence[Project], *, explore: float, attempts: int, lap: int
+    ) -> list[Episode]:
+        """Nothing scores a project: its episode's score is 0, and only its verdicts tell how it went."""
+        bases = self._tasks(Split.EVOLVE, [project.practice.base for project in projects])
+        tasks = [
+            base.model_copy(update={**dict(project), "answer": ""})
+            for base, project in zip(bases, projects, strict=True)
+        ]
+        played = self._outside.play(context, tasks, "practising", self._setup.actor.exploring(explore, attempts), lap)
+        return [episode for _, episode in played.values()]
+
+    def instructions(self) -> dict[str, str]:
+        """Of the evolve tasks, by id."""
+        return {task.id: task.input for task in self._setup.tasks(Split.EVOLVE)}
+
+    def starts(self, ids: Sequence[str]) -> dict[str, str]:
+        """What each of those evolve tasks starts with, in words."""
+        tasks = self._tasks(Split.EVOLVE, list(dict.fromkeys(ids)))
+        unscored = [task.model_copy(update={"practice": Practice(base=task.id)}) for task in tasks]
+        return dict(zip((task.id for task in tasks), self._outside.starts(unscored), strict=True))
 
     def episodes(self, rollout: Rollout) -> list[Episode]:
         return list(self.keyed_episodes(rollout).values())
@@ -105,7 +137,7 @@ class Tools(Generic[S]):
         return self._outside.embed(texts)
 
     def fits(self, request: Request) -> bool:
-        writer = self._setup.writer
+        writer = self._setup.writing(request)
         return writer.count_prompt(request.messages) + request.max_tokens <= writer.window
 
     def count(self, text: str) -> int:

@@ -1,5 +1,6 @@
 """Asking the writer for something that code will read, and refusing replies that must not become context."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Callable, Sequence
@@ -64,7 +65,7 @@ def fitted(
     shown: list[T] = []
     for item in items:
         messages = tuple(Message(cast(Any, role), content) for role, content in turns([*shown, item]))
-        attempt = Request(messages, template.purpose, template.max_tokens, None, template.schema, template.temperature)
+        attempt = dataclasses.replace(template, messages=messages)
         if tools.fits(attempt):
             request, shown = attempt, [*shown, item]
     return request

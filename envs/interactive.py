@@ -1,5 +1,6 @@
 """An interactive environment: a game that is played in worker processes, one episode in each."""
 
+import dataclasses
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -13,7 +14,7 @@ from evogate.core.values import Frozen, storable
 from evogate.core.worker import Worker, Workers
 from evogate.envs.games import alfworld, custom, gym, jericho, miniwob, textworld, twx
 from evogate.envs.games.game import Counts, Game, Rules
-from evogate.envs.protocol import Ability, Observation, Task
+from evogate.envs.protocol import Ability, Change, Observation, Task
 from evogate.envs.scorers import folded
 from evogate.envs.workspace.game import Workspace
 
@@ -65,7 +66,9 @@ class Referee:
     def reset(self, task: Task, seed: int, fingerprint: str) -> Observation:
         if self._game.rules.fingerprint != fingerprint:  # a worker that starts late loads the code anew
             raise Breakdown("was edited while the run went on")
-        first = self._checked(self._game.reset(task, seed))
+        self._practice = task.practice is not None
+        first = self._game.reset(task, seed)
+        first = self._checked(dataclasses.replace(first, goal=task.input) if self._practice else first)
         if first.done:
             raise Breakdown("began an episode that is already done, or that has an empty list of actions")
         return first
@@ -74,16 +77,24 @@ class Referee:
         choices = self._last.choices
         valid = action if choices is None else meant(action, choices)
         if valid is None:
-            return Observation(INVALID, choices, self._last.score)
+            return Observation(INVALID, choices, self._last.score, failed=True, work=self._last.work)
         return self._checked(self._game.step(valid))
+
+    def probe(self, action: str) -> Observation:
+        return Observation(storable(self._game.probe(action).text[:MAX_OBSERVATION_CHARS]))
 
     def _checked(self, seen: Observation) -> Observation:
         if len(seen.text) > MAX_OBSERVATION_CHARS or len(seen.choices or ()) > MAX_CHOICES:
             raise Breakdown(f"is past the limit of {MAX_OBSERVATION_CHARS:,} characters or {MAX_CHOICES:,} actions")
         choices = None if seen.choices is None else tuple(dict.fromkeys(filter(str.strip, map(storable, seen.choices))))
         done = seen.done or choices == ()  # with no action left, the episode is over
-        feedback, goal = storable(seen.feedback)[:MAX_FEEDBACK_CHARS], storable(seen.goal)
-        self._last = Observation(storable(seen.text), choices, float(seen.score), done, feedback, goal=goal)
+        # In practice no score leaves the worker, so none can reach what is learned.
+        score, feedback = (0, "") if self._practice else (seen.score, storable(seen.feedback)[:MAX_FEEDBACK_CHARS])
+        work = tuple(Change(storable(what), *(text and storable(text) for text in texts)) for what, *texts in seen.work)
+        text, goal, start = map(storable, (seen.text, seen.goal, seen.start))
+        self._last = Observation(
+            text, choices, float(score), done, feedback, "", goal, seen.failed, seen.cue, start, work
+        )
         return self._last
 
 
@@ -101,10 +112,12 @@ class Interactive:
         self._workers = Workers(partial(_worker, config, timeout))
         rules: Rules = self._workers.first_answer("describe")
         self.fingerprint = rules.fingerprint
-        self.abilities = frozenset([Ability.STEPS, *[Ability.REPLAY] * rules.replayable])
-        self.briefing = f"Reply with one action, and nothing else. {rules.briefing}".strip()
+        self.abilities = frozenset([Ability.STEPS, *[Ability.REPLAY] * rules.replayable, *rules.extras])
+        self.background = rules.background or rules.briefing
+        told = ("Reply with one action, and nothing else.", rules.briefing, rules.background)
+        self.briefing = " ".join(filter(None, told))
         self.max_steps = config.max_steps or rules.max_steps
-        self.reply_tokens = rules.reply_tokens
+        self.reply_tokens, self.reply_pattern = rules.reply_tokens, rules.reply_pattern
         self.at_once = workers or rules.workers
 
     def world(self, task: Task, seed: int) -> "Seat":
@@ -126,6 +139,9 @@ class Seat:
 
     def step(self, action: str) -> Future[Observation]:
         return self._worker.call("step", action)
+
+    def probe(self, action: str) -> Future[Observation]:
+        return self._worker.call("probe", action)
 
     def close(self) -> None:
         self._workers.give_back(self._worker)

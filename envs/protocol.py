@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from pydantic import JsonValue
 
@@ -26,6 +26,17 @@ SPLIT_NAMES = {
 }
 
 
+class Practice(Frozen):
+    """Makes a task one to practise on: it starts as its base does, and nothing scores it."""
+
+    base: str
+    """The id of an evolve task."""
+    invented: bool = False
+    """Whether its instruction is a new one."""
+    prepare: str = ""
+    """A program that changes the base's files first. It has no more rights than the agent's."""
+
+
 class Task(Frozen):
     id: str
     input: str
@@ -37,6 +48,7 @@ class Task(Frozen):
     """The split that the task's source put it in, if any."""
     data: JsonValue = None
     """What an interactive environment sets the task up from. The same input with other data is another task."""
+    practice: Practice | None = None
 
 
 class Ability(StrEnum):
@@ -46,9 +58,23 @@ class Ability(StrEnum):
     """One closed set of them, which are the answers."""
     STEPS = "be played over many steps"
     REPLAY = "replay an episode from its actions"
-    SNAPSHOT = "snapshot its state"
+    SNAPSHOT = "be probed on a copy"
     PROGRAMS = "run programs"
-    NEW_TASKS = "host new tasks"
+    NEW_TASKS = "host invented tasks"
+
+
+class Change(NamedTuple):
+    """A part of the agent's work."""
+
+    what: str
+    """Such as ``the file a.txt``. Without an ``after``, it is a whole statement."""
+    after: str | None = None
+    before: str | None = None
+    """None for what is new."""
+
+
+ANSWER = "the answer"
+"""The `Change.what` of an answer to the task's question."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +90,14 @@ class Observation:
     """The right answer, where there is one. Like the feedback, it is given only once the episode is done."""
     goal: str = ""
     """What the agent is to achieve, where the first observation states that apart from its text."""
+    failed: bool = False
+    """Whether the action ended in an error, as the agent can see."""
+    cue: str = ""
+    """Asks for the next action, after the text."""
+    start: str = ""
+    """What the task starts with, in the first observation. The agent is not shown it."""
+    work: tuple[Change, ...] = ()
+    """All that differs from the start, for a verifier. The agent is not shown it."""
 
 
 Awaited = Observation | Future[Observation]
@@ -80,6 +114,13 @@ class World(Protocol):
     def close(self) -> None: ...
 
 
+class Copyable(World, Protocol):
+    """The world of an environment with `Ability.SNAPSHOT`."""
+
+    def probe(self, action: str) -> Awaited:
+        """What the action would show, taken on a copy."""
+
+
 class Environment(Protocol):
     @property
     def abilities(self) -> frozenset[Ability]: ...
@@ -91,6 +132,14 @@ class Environment(Protocol):
     @property
     def briefing(self) -> str:
         """What every agent is told about the form of its replies."""
+
+    @property
+    def background(self) -> str:
+        """What its author tells anyone about it."""
+
+    @property
+    def reply_pattern(self) -> str | None:
+        """A regular expression that every action matches, if there is one."""
 
     @property
     def max_steps(self) -> int: ...

@@ -96,6 +96,7 @@ class Questions:
         else:
             self.score = scorers.label(config.choices) if config.choices else BUILT_IN[config.scorer]
         self.abilities = frozenset([Ability.REPLAY, *([Ability.CHOICES] if config.choices else [])])
+        self.background, self.reply_pattern = "", None
         self.briefing = (
             f"Reply with exactly one of these labels: {', '.join(config.choices)}"
             if config.choices

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evogate.core import usercode
 from evogate.core.errors import InputError
@@ -62,7 +62,7 @@ def load_tasks(source: TaskSource, options: FileOptions, *, self_scoring: bool =
             if len(cells[column]) > sheets.MAX_CELL_CHARS:
                 raise InputError(f"{place}: the {column} is past the limit of {sheets.MAX_CELL_CHARS:,} characters.")
         # A column that is the answer must not also be the type, which methods see on held-out tasks.
-        optional = {key: cells.get(key, "") for key in ("group", "type") if key not in (input, answer)}
+        optional: dict[str, Any] = {key: cells.get(key, "") for key in ("group", "type") if key not in (input, answer)}
         split = _split(place, cells.get("split", "")) if has_splits else None
         tasks.append(Task(id=f"t{number}", input=cells[input], answer=cells.get(answer, ""), split=split, **optional))
 

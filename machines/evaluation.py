@@ -52,9 +52,10 @@ def evaluation(origin: Method[Any, Any]) -> Method[Origin, Memory]:
         return origin.context.model_validate_json(memory.origin.context) if memory.origin else None
 
     def workload(settings: Origin, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
-        guidance = origin.context.model_validate_json(settings.context).largest()
+        context = origin.context.model_validate_json(settings.context)
+        guidance = context.largest()
         entries = len(guidance.cases) + len(f"{guidance.text}{guidance.note}".splitlines())
-        contexts = sizes.tasks[Split.TEST] if origin.context.varies else 1
+        contexts = sizes.tasks[Split.TEST] if context.varies else 1
         return Workload(contexts=contexts, context_entries=entries, context_tokens=len(guidance.as_text()))
 
     return Method(

@@ -8,9 +8,10 @@ from evogate.engine.machine import Method
 from evogate.machines import evaluation
 from evogate.machines.apex.machine import APEX
 from evogate.machines.rsea.machine import RSEA
+from evogate.machines.rsiagent.machine import RSIAGENT
 from evogate.machines.uce.machine import UCE
 
-_ALL: list[Method[Any, Any]] = [RSEA, UCE, APEX]
+_ALL: list[Method[Any, Any]] = [RSEA, UCE, APEX, RSIAGENT]
 METHODS = {method.name: method for method in _ALL}
 
 

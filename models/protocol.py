@@ -33,6 +33,8 @@ class Request:
     schema: dict[str, Any] | None = None
     temperature: float = 0.0
     seed: int = 0
+    pattern: str | None = None
+    """A regular expression for the reply. Only llama.cpp holds a model to it, since small models need that."""
 
 
 @dataclass(frozen=True, slots=True)

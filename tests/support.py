@@ -138,11 +138,30 @@ class Parcels:
     def step(self, action):
         if action == "ring":
             return {"text": "Where is it to go? " * 6, "choices": ["north", "south", "east", "west"], "score": 0.25}
-        return {"text": "Sent.", "score": 1 if action == self.task["answer"] else 0.25, "done": True}
+        return {"text": "Sent.", "score": 1 if action == self.task["answer"] else 0.25, "done": True, "work": action}
+
+    def probe(self, action):
+        return "The clerk sleeps."
 """
 PARCEL_LEARNER = """
+import re
+
 def number(request):
-    return int(request["messages"][1]["content"].split("is number ")[1].split()[0])
+    return int(re.findall(r"is number (\\d+)", json.dumps(request["messages"]))[-1])
+
+def model(request):
+    before(request)
+    last = request["messages"][-1]["content"]
+    if request["purpose"] == "verifier":
+        return ("PASS" if "as expected" in last else "FAIL") if request["choices"] else reply(request, True)
+    return act(request) if request["purpose"] == "act" else write(request)
+
+def write(request, lesson=write):
+    if request["choices"]:
+        return request["choices"][0]
+    if request["purpose"] == "curriculum":
+        return json.dumps({"task": re.search("A task: (.*)", request["messages"][-1]["content"])[1]})
+    return lesson(request)
 
 def act(request):
     if request["choices"] == ["ring"]:

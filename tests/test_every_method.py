@@ -26,7 +26,6 @@ from support import (
 )
 
 from evogate import api
-from evogate.envs.protocol import Ability
 from evogate.machines.registry import METHODS
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
@@ -46,7 +45,15 @@ def before(request):
 
 
 def needs_a_game(method):
-    return Ability.STEPS in METHODS[method].needs
+    return bool(METHODS[method].needs)
+
+
+def cost_of_the_test(method, model):
+    """What a budget keeps back for two empty arms, in calls and in tokens."""
+    with pytest.raises(api.InputError, match="cannot pay for the test alone") as refusal:
+        api.estimate(method, source(method), model, max_calls=1, max_tokens=1)
+    figures = re.search(r"takes (\d+) calls and at least (\d+) tokens", str(refusal.value).replace(",", ""))
+    return {"calls": int(figures[1]), "tokens": int(figures[2])}
 
 
 def source(method, tasks=None):
@@ -133,7 +140,7 @@ def test_no_held_out_text_reaches_a_prompt_that_writes_context(method, tmp_path)
     for split, body in sql("SELECT split, text.body FROM task JOIN text ON text.hash = task.body"):
         marks[split].append(json.loads(body)["input"].split()[1])
     calls = recorded(tmp_path)
-    written = json.dumps([call for call in calls if call["purpose"] != "act"])
+    written = json.dumps([call for call in calls if call["purpose"] not in ("act", "verifier")])
     contexts = result.context + "".join(
         json.dumps(call["messages"]).replace(own_input(call), "") for call in calls if call["purpose"] == "act"
     )
@@ -142,7 +149,7 @@ def test_no_held_out_text_reaches_a_prompt_that_writes_context(method, tmp_path)
 
 
 def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
-    result = api.evolve(method, source(method), learner(method, tmp_path, RECORDING), reuse=False)
+    result = api.evolve(method, source(method), learner(method, tmp_path, RECORDING), reuse=False, attempts=1)
     bodies = sql("SELECT text.body FROM task JOIN text ON text.hash = task.body WHERE split = 'test'")
     inputs = {json.loads(body)["input"] for (body,) in bodies}
     calls = [call | {"messages": own_input(call)} for call in recorded(tmp_path) if call["purpose"] == "act"]
@@ -172,6 +179,8 @@ def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, s
     cost = {"calls": "count(*)", "tokens": "sum(prompt_tokens + reply_tokens)"}[unit]
     query = f"SELECT {cost} FROM call WHERE key NOT LIKE 'embed/%' GROUP BY seq = {whole.transitions}"
     (search,), (test,) = sql(query, db="whole.db")
+    if METHODS[method].actor.get("verify"):  # most episodes pass at once, and the budget reckons with the worst
+        test = cost_of_the_test(method, learner(method, tmp_path))[unit]
     limit = int(test + share * search)
     result = api.evolve(method, source(method), learner(method, tmp_path, RECORDING), **{f"max_{unit}": limit})
     assert (len(recorded(tmp_path)) if unit == "calls" else result.tokens) <= limit
@@ -204,7 +213,9 @@ def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_pat
         assert api.show("r1").status == "running"
         second = evogate("resume", "r1")
         assert (second.returncode, "already running in another process" in second.stderr) == (1, True)
-        assert api.evolve(method, tasks, model, seed=1, max_calls=245 if needs_a_game(method) else 130).run == "r2"
+        assert (
+            api.evolve(method, tasks, model, seed=1, max_calls=cost_of_the_test(method, model)["calls"] + 5).run == "r2"
+        )
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=60)
     finally:

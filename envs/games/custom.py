@@ -8,9 +8,10 @@ from pydantic import Field, ValidationError
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.text import MAX_FEEDBACK_CHARS
 from evogate.core.values import Frozen, canonical
 from evogate.envs.games.game import Counts, Game, Rules
-from evogate.envs.protocol import SPLIT_NAMES, Observation, Task
+from evogate.envs.protocol import SPLIT_NAMES, Ability, Change, Observation, Task
 
 MAX_TASKS = 100_000
 STATED = ("max_steps", "replayable", "workers", "one_game", "briefing")
@@ -25,6 +26,8 @@ class Seen(Frozen):
     score: float | None = Field(None, ge=0, le=1)
     done: bool = False
     feedback: str = ""
+    failed: bool = False
+    work: str | None = None
 
 
 class Custom(Game):
@@ -40,6 +43,8 @@ class Custom(Game):
         self._game: Any = self._make()
         self._playing = False
         stated = {name: getattr(self._game, name) for name in STATED if hasattr(self._game, name)}
+        if hasattr(self._game, "probe"):
+            stated["extras"] = frozenset([Ability.SNAPSHOT, Ability.NEW_TASKS])
         try:
             self.rules = Rules(**{"max_steps": 20, "replayable": False, **stated, "fingerprint": loaded.fingerprint})
         except ValidationError as invalid:
@@ -60,7 +65,9 @@ class Custom(Game):
         except (TypeError, ValueError) as error:
             raise InputError(f"Task {number} of {self._name} is not JSON ({error}). Use dicts and lists.") from error
         known = data if isinstance(data, dict) else {}
-        fields = {name: "" if known.get(name) is None else str(known[name]) for name in ("input", *ABOUT)}
+        fields: dict[str, Any] = {
+            name: "" if known.get(name) is None else str(known[name]) for name in ("input", *ABOUT)
+        }
         split = fields.pop("split").strip().lower()
         if split and split not in SPLIT_NAMES:
             raise InputError(f"Task {number} of {self._name} has the split {split!r}. Use evolve, validate or test.")
@@ -72,12 +79,16 @@ class Custom(Game):
         assert isinstance(task.data, dict)
         self.close()
         self._game, self._score = self._make(), 0.0  # a new one, so that no episode can leave a trace in the next
+        self._works: list[str] = []
         first = self._game.reset(task.data["task"], seed)
         self._playing = True
         return self._observation("reset", first, goal=task.input)
 
     def step(self, action: str) -> Observation:
         return self._observation("step", self._game.step(action))
+
+    def probe(self, action: str) -> Observation:
+        return Observation(str(self._game.probe(action)))
 
     def _observation(self, method: str, returned: object, goal: str = "") -> Observation:
         if not isinstance(returned, str | Mapping):
@@ -87,7 +98,12 @@ class Custom(Game):
         except ValidationError as invalid:
             raise Breakdown(f"returned a wrong {_first(invalid)} from {method}") from invalid
         self._score = self._score if seen.score is None else seen.score
-        return Observation(seen.text, seen.choices, self._score, seen.done, seen.feedback, goal=goal)
+        stated = [seen.work[:MAX_FEEDBACK_CHARS]] if seen.work is not None else self._works[-1:] or [""]
+        start, now = self._works = [(self._works or stated)[0], *stated]
+        work = (Change("the work", now, start or None),) * (now != start)
+        return Observation(
+            seen.text, seen.choices, self._score, seen.done, seen.feedback, "", goal, seen.failed, "", start, work
+        )
 
     def close(self) -> None:
         playing, self._playing = self._playing, False

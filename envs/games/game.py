@@ -14,7 +14,7 @@ from pydantic import Field
 
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.values import Frozen
-from evogate.envs.protocol import Observation, Split, Task
+from evogate.envs.protocol import Ability, Observation, Split, Task
 
 Counts = Mapping[Split, int]
 """How many tasks each split wants, for a game that can make any number."""
@@ -37,6 +37,10 @@ class Rules(Frozen):
     """What the agent must know about the form of an action."""
     reply_tokens: int = Field(default=64, ge=1)
     """Room enough for one."""
+    reply_pattern: str | None = None
+    background: str = ""
+    """What anyone should know about the place, the verifier too."""
+    extras: frozenset[Ability] = frozenset()
 
 
 class Game(ABC):
@@ -56,6 +60,10 @@ class Game(ABC):
     @abstractmethod
     def step(self, action: str) -> Observation:
         """Where the last observation listed choices, the action is one of them."""
+
+    def probe(self, action: str) -> Observation:
+        """For a game with `Ability.SNAPSHOT`: what the action would show, leaving the state as it is."""
+        raise NotImplementedError
 
     def describe(self) -> Rules:
         return self.rules

@@ -3,6 +3,7 @@
 import difflib
 import re
 from pathlib import Path
+from typing import Any
 
 from evogate.core.errors import InputError
 from evogate.core.values import Frozen
@@ -26,6 +27,8 @@ class Start(Frozen):
     """Of those files."""
     setup: str = ""
     check: str = ""
+    asks: bool = False
+    """Whether an answer is judged."""
     gaia: bool = False
 
 
@@ -62,7 +65,7 @@ def _records(table: Path, needed: list[str]) -> list[sheets.Record]:
 
 def _task(id: str, record: sheets.Record, table: Path, has_splits: bool) -> Task:
     root, place = table.parent, record.place
-    own = {key: record.cells.get(key, "") for key in ("input", "answer", "type", "group")}
+    own: dict[str, Any] = {key: record.cells.get(key, "") for key in ("input", "answer", "type", "group")}
     files, setup, check, split = (record.cells.get(key, "") for key in ("files", "setup", "check", "split"))
     if not own["input"] or not (own["answer"] or check):
         raise InputError(f"{place} needs an input, and an answer or a check. Fill it in, or delete the row.")
@@ -75,6 +78,7 @@ def _task(id: str, record: sheets.Record, table: Path, has_splits: bool) -> Task
         fingerprint=files and fingerprint(read_files(root, files)),
         setup=setup,
         check=check,
+        asks=bool(own["answer"]) or "ANSWER" in check,
         gaia=table.name == GAIA,
     )
     return Task(id=id, split=SPLIT_NAMES.get(folded(split)), data=start.model_dump(), **own)

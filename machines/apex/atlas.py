@@ -45,8 +45,6 @@ class Walk(Frozen):
 
 class Atlas(Context):
     kind: ClassVar[str] = "apex"
-    varies: ClassVar[bool] = True
-    advises: ClassVar[bool] = True
 
     maps: tuple[StrategyMap, ...] = ()
     policy: Policy
@@ -68,8 +66,12 @@ class Atlas(Context):
     def largest(self) -> Guidance:
         return max((_lessons(map) for map in self.maps), key=lambda shown: len(shown.text), default=Guidance())
 
-    def questions(self) -> int:
-        return int(self.self_report)
+    @property
+    def advises(self) -> bool:
+        return True
+
+    def questions(self, steps: int) -> int:
+        return steps * self.self_report
 
     def nearest(self, input: str, embed: Embed) -> int | None:
         """The map of the task that is most like this one, if any is enough so."""

@@ -28,12 +28,15 @@ class Retrieval(Frozen):
 
 class Library(Context):
     kind: ClassVar[str] = "uce"
-    varies: ClassVar[bool] = True
 
     units: tuple[Unit, ...] = ()
     retrieval: Retrieval
     practising: bool = False
     """Set on evolve tasks. None is then given a unit that came from it alone, which would earn fitness for nothing."""
+
+    @property
+    def varies(self) -> bool:
+        return True
 
     def with_units(self, units: Sequence[Unit]) -> "Library":
         return self.model_copy(update={"units": tuple(units)})

@@ -1,4 +1,4 @@
-"""Choosing a reply's tokens: freely, among choices, or under a JSON Schema.
+"""Choosing a reply's tokens: freely, among choices, or under a JSON Schema or a pattern.
 
 Each decoder is a generator. It appends to the sequence's tokens, and yields when it needs the logits that
 follow them. Tokens that are forced are appended together, and so cost no step of their own.
@@ -60,7 +60,7 @@ class Decoders:
         tokens, start = prompt.tokens, len(prompt.tokens)
         sample = Sampler(request.temperature, request.seed)
         opening = "<think>" if prompt.opens_thinking else ""
-        if request.choices is None and request.schema is None:
+        if request.choices is None and request.schema is None and request.pattern is None:
             text = yield from self._free(tokens, sample, request.max_tokens, opening)
         else:
             text = (yield from self._think(tokens, sample)) if opening else ""
@@ -104,7 +104,12 @@ class Decoders:
     def _constrained(self, tokens: list[int], sample: Sampler, request: Request) -> Decoding:
         if request.choices is not None:
             return self._choose(tokens, sample, self._trie(request.choices))
-        matcher = self._matcher(canonical(request.schema)).deep_copy()
+        grammar = (
+            _json_grammar(canonical(request.schema))
+            if request.pattern is None
+            else llguidance.LLMatcher.grammar_from_regex(request.pattern)
+        )
+        matcher = self._matcher(grammar).deep_copy()
         return self._follow(tokens, sample, matcher, min(len(tokens) + request.max_tokens, self._native.window))
 
     def _choose(self, tokens: list[int], sample: Sampler, node: Trie) -> Decoding:
@@ -159,12 +164,16 @@ class Decoders:
     def _tokenizer(self) -> llguidance.LLTokenizer:
         return lltokenizer_from_vocab(self._native.vocab, eos_token=self._chat.endings)
 
-    def _build_matcher(self, schema: str) -> llguidance.LLMatcher:
-        # One fixed layout forces every token between two values, and is the one that models know best.
-        grammar = llguidance.LLMatcher.grammar_from_json_schema(
-            schema, defaults={"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-        )
+    def _build_matcher(self, grammar: str) -> llguidance.LLMatcher:
         matcher = llguidance.LLMatcher(self._tokenizer, grammar, log_level=0)
         if matcher.is_error():
             raise InputError(f"A reply's JSON Schema cannot be used: {matcher.get_error()}")
         return matcher
+
+
+@lru_cache(maxsize=64)
+def _json_grammar(schema: str) -> str:
+    # One fixed layout forces every token between two values, and is the one that models know best.
+    return llguidance.LLMatcher.grammar_from_json_schema(
+        schema, defaults={"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+    )

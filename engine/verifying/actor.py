@@ -1,0 +1,61 @@
+"""The loop of acting and verifying."""
+
+import itertools
+from contextlib import closing
+from typing import Self, cast
+
+from evogate.core.text import shortened
+from evogate.core.values import derive_seed
+from evogate.engine.acting import REFLECTION_TOKENS, REFLECTIONS_SHOWN, Attempt, ModelActor
+from evogate.engine.actor import ActorSettings
+from evogate.engine.context import Opener
+from evogate.engine.episode import Episode, Job, Outcome, Verdict, guarded
+from evogate.engine.verifying.verifier import PROMPTS, Submission, Verifier
+from evogate.envs.protocol import Copyable, Environment, Task
+from evogate.models.protocol import Backbone
+
+
+class VerifiedActor(ModelActor):
+    """An attempt that does not pass is undone, and the next is told the findings. The last one counts.
+
+    Starting afresh means that a false FAIL cannot make the agent do its work twice over. It is not shown its earlier
+    actions or errors, which a small model would copy.
+    """
+
+    def __init__(self, settings: ActorSettings, environment: Environment, backbone: Backbone, judge: Backbone) -> None:
+        super().__init__(settings, environment, backbone)
+        self._verifier = Verifier(judge, environment.background, settings.probes)
+        self._retrying: ModelActor | None = None
+
+    @property
+    def calls(self) -> int:
+        return self.settings.attempts * (self.attempt_calls + self._verifier.calls)
+
+    def exploring(self, temperature: float, attempts: int = 1) -> Self:
+        """Its first attempt stays its best guess, and only the later ones are drawn."""
+        actor = super().exploring(0, attempts)
+        actor._retrying = super().exploring(temperature, attempts)
+        return actor
+
+    def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]:
+        seeds = (derive_seed(seed, number) for number in itertools.count())
+        episodes: list[Episode] = []
+        verdicts: list[Verdict] = []
+        notes: list[str] = []
+        while True:
+            attempt = Attempt(
+                self._retrying if notes and self._retrying else self,
+                seeds,
+                list(dict.fromkeys(notes))[-REFLECTIONS_SHOWN:],
+            )
+            with closing(guarded(self.environment.world, task, seed)) as world:
+                episodes.append((yield from attempt.play(world, opener, task, seed)))
+                invented = task.practice is not None and task.practice.invented
+                submission = Submission(episodes[-1].goal, attempt.start, attempt.work, may_abstain=not invented)
+                verdicts.append((yield from self._verifier.judge(submission, cast(Copyable, world).probe, seeds)))
+            if verdicts[-1].outcome is Outcome.PASS or len(episodes) == self.settings.attempts:
+                scores = tuple(episode.score for episode in episodes) if notes else ()
+                told = {"reflections": tuple(notes), "attempt_scores": scores, "verdicts": tuple(verdicts)}
+                return episodes[-1].model_copy(update=told)
+            note = verdicts[-1].findings or PROMPTS.render("cues", cue="unverified")
+            notes.append(shortened(note, lambda text: self.backbone.count(text) <= REFLECTION_TOKENS))
