@@ -215,9 +215,12 @@ class Attempt:
         offer = (*earlier, Message("user", self._with_menu(last.content, seen)))
         backbone, tokens = self._actor.backbone, self._actor.reply_tokens
         fits = offer == messages or backbone.count_prompt(offer) + tokens <= backbone.window
-        return self._ask(
-            offer if fits else messages, tokens, self._choices(seen), self._actor.environment.reply_pattern
-        )
+        request = self._request(offer if fits else messages, tokens, self._choices(seen))
+        return self._action(dataclasses.replace(request, pattern=self._actor.environment.reply_pattern))
+
+    def _action(self, request: Request) -> Job[Reply]:
+        reply: Reply = yield request
+        return reply
 
     def _choices(self, seen: Observation) -> tuple[str, ...] | None:
         return seen.choices if self._settings.allow_loops else self._loops.choices(seen, self._advice.action)
@@ -255,12 +258,12 @@ class Attempt:
         whole = re.match(r".*[^\d\s][.!?](?=\s|$)", reply.text, re.DOTALL) if reply.cut_off else None
         return shortened(whole[0] if whole else reply.text, lambda text: self._actor.backbone.count(text) <= tokens + 8)
 
-    def _ask(
-        self, messages: tuple[Message, ...], tokens: int, choices: tuple[str, ...] | None, pattern: str | None = None
-    ) -> Job[Reply]:
-        temperature, seed = self._settings.temperature, next(self._seeds)
-        reply: Reply = yield Request(messages, "act", tokens, choices, None, temperature, seed, pattern)
+    def _ask(self, messages: tuple[Message, ...], tokens: int, choices: tuple[str, ...] | None) -> Job[Reply]:
+        reply: Reply = yield self._request(messages, tokens, choices)
         return reply
+
+    def _request(self, messages: tuple[Message, ...], tokens: int, choices: tuple[str, ...] | None) -> Request:
+        return Request(messages, "act", tokens, choices, None, self._settings.temperature, next(self._seeds))
 
     def _cue(self, cue: str, **values: object) -> str:
         return PROMPTS.render("cues", cue=cue, interactive=self._actor.interactive, **values)

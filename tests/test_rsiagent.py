@@ -66,14 +66,14 @@ def needs_a_sandbox():
     sandboxed()
 
 
-def workspace(name="tasks", check="grep -qx {number} out || {{ echo GOLD; false; }}"):
+def workspace(name="tasks", check="grep -qx $1 out || { echo GOLD; false; }"):
     """Only numbers that end in 0 are solved untaught: every project's, and no task's."""
     (folder := Path(name).absolute()).mkdir()
     (folder / "checks").mkdir()
-    (folder / "checks" / "key").write_text("")
+    (folder / "checks" / "judge").write_text(check)
     splits = ["evolve"] * 12 + ["validate"] + ["test"] * 6
     rows = [
-        {"input": f"{KINDS[index % 6]} <{number}>", "check": check.format(number=number), "split": split}
+        {"input": f"{KINDS[index % 6]} <{number}>", "check": f"judge {number}", "split": split}
         for index, split in enumerate(splits)
         for number in [10 * index + 11]
     ]
@@ -115,19 +115,16 @@ def test_all_three_phases_run_and_each_role_sees_only_its_own():
     outputs = [m["content"] for talk in prompts("verifier") for m in talk[10:] if m["content"].endswith("Verdict?")]
     assert {re.sub(r"\d+", "N", output) for output in outputs} == {"N\nVerdict?", "junk\nVerdict?"}
 
-    first, second = (
-        [talk for talk in prompts("act") if re.search(f"<({numbers})>", "".join(m["content"] for m in talk[-5:]))]
-        for numbers in (
-            "|".join(re.search(r"\d+", project["input"])[0] for project in entry.evidence["projects"])
-            for entry in log
-            if entry.trigger == "wave"
-        )
-    )
-    alone = [talk for talk in first if "LESSON" not in talk[0]["content"]]
-    assert len(alone) == 8
-    assert all(len(set(re.findall(r"<\d+>", json.dumps(talk)))) == 1 for talk in alone)
-    assert all(len(set(re.findall(r"<\d+>", json.dumps(talk)))) == 3 for talk in second[:8])
-    assert len({json.dumps(talk[:9]) for talk in second[:8] if len(talk) > 9} | {json.dumps(second[0][:9])}) == 1
+    # A project's prompts name itself and the waves before it, and never a project of its own wave.
+    named, commits = {}, 0
+    for call in recorded(Path.cwd()):
+        commits += call["purpose"] == "distil"
+        if call["purpose"] == "act":
+            named.setdefault(commits, set()).add(frozenset(re.findall(r"<\d+>", json.dumps(call["messages"]))))
+    waves = [entry.evidence["projects"] for entry in log if entry.trigger == "wave"]
+    first, second = ([project["input"].split()[-1] for project in wave] for wave in waves)
+    assert named[0] == {frozenset([own]) for own in first}
+    assert named[2] == {frozenset([*first, own]) for own in second}
 
     tested = sql(f"SELECT DISTINCT context FROM episode WHERE seq = {len(log)} AND key LIKE '2/%'")
     purposes = sql(

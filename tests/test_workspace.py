@@ -43,7 +43,7 @@ def test_each_type_of_the_bundled_tasks_can_be_solved_and_none_by_doing_nothing(
         assert game.step("submit").score == 0
         item, count = task.data["setup"].split()[2], re.search(r"\d+|$", task.input)[0]
         if task.type == "count":
-            answer = re.search(rf"{item} (\d+)", game.step("larder list --cold").text)[1]
+            answer = re.search(rf"{item}: (\d+)", game.step("larder list --cold").text)[1]
         else:
             answer = ""
             game.step(SOLUTIONS[task.type].format(item=item, count=count, last=task.input.split()[-1].rstrip(".")))
@@ -62,6 +62,31 @@ def test_actions_are_shell_or_python_and_the_work_counts_without_a_submit(tmp_pa
     program = "print(int(open('common.txt').read()) * 3 * int(open('set.txt').read()), file=open('out', 'w'))"
     seen = game.step(f"Here you are:\n```python\n{program}\n```\nGood luck.")
     assert (seen.score, seen.done) == (1, False)
+
+
+def test_a_probe_changes_nothing_and_the_work_is_what_differs_from_the_start(tmp_path):
+    long = "".join(f"line {number}\n" for number in range(500))
+    game, first = made(tmp_path, {"files/a": "1", "files/gone": "", "files/long": long}, check="grep -q 2 a")
+    assert first.start.startswith("File a:\n1\nFile gone:")
+    assert game.step("touch a").work == ()
+    work = game.step("echo 2 > a; rm gone; sed -i 's/line 250/odd/' long; printf '\\0' > new").work
+    assert work == (
+        ("the file a", "2", "1"),
+        ("gone was removed", None, None),
+        ("the file long", "odd", "line 250"),
+        ("the new file new", "(1 bytes that are not text)", None),
+    )
+    assert game.probe("cat a; rm a long; ls /opt").text == "2"
+    assert (last := game.step("submit unasked")).score == 1
+    assert last.work == work
+
+
+def test_a_bare_submit_is_asked_for_its_answer_and_a_stuck_agent_is_done(tmp_path):
+    game, _ = made(tmp_path, answer="7")
+    assert [(seen.done, seen.score) for seen in map(game.step, ["submit", "7"])] == [(False, 0), (True, 1)]
+    game, _ = made(tmp_path, check="true")
+    actions = ["echo >> a", "echo >> a", "ls", "pwd", "ls", "ls"]
+    assert [game.step(action).done for action in actions] == [False] * 5 + [True]
 
 
 def test_the_agent_never_sees_the_checker_and_the_checker_changes_nothing(tmp_path):

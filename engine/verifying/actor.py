@@ -1,6 +1,7 @@
 """The loop of acting and verifying."""
 
 import itertools
+from collections.abc import Iterator
 from contextlib import closing
 from typing import Self, cast
 
@@ -10,6 +11,7 @@ from evogate.engine.acting import REFLECTION_TOKENS, REFLECTIONS_SHOWN, Attempt,
 from evogate.engine.actor import ActorSettings
 from evogate.engine.context import Opener
 from evogate.engine.episode import Episode, Job, Outcome, Verdict, guarded
+from evogate.engine.verifying.exploring import REDRAWS, ExploringAttempt
 from evogate.engine.verifying.verifier import PROMPTS, Submission, Verifier
 from evogate.envs.protocol import Copyable, Environment, Task
 from evogate.models.protocol import Backbone
@@ -29,12 +31,12 @@ class VerifiedActor(ModelActor):
 
     @property
     def calls(self) -> int:
-        return self.settings.attempts * (self.attempt_calls + self._verifier.calls)
+        return self.settings.attempts * (self.attempt_calls + self._verifier.calls + REDRAWS * bool(self._retrying))
 
     def exploring(self, temperature: float, attempts: int = 1) -> Self:
         """Its first attempt stays its best guess, and only the later ones are drawn."""
         actor = super().exploring(0, attempts)
-        actor._retrying = super().exploring(temperature, attempts)
+        actor._retrying = super().exploring(temperature, attempts) if temperature else None
         return actor
 
     def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]:
@@ -43,11 +45,7 @@ class VerifiedActor(ModelActor):
         verdicts: list[Verdict] = []
         notes: list[str] = []
         while True:
-            attempt = Attempt(
-                self._retrying if notes and self._retrying else self,
-                seeds,
-                list(dict.fromkeys(notes))[-REFLECTIONS_SHOWN:],
-            )
+            attempt = self._attempt(seeds, notes, episodes)
             with closing(guarded(self.environment.world, task, seed)) as world:
                 episodes.append((yield from attempt.play(world, opener, task, seed)))
                 invented = task.practice is not None and task.practice.invented
@@ -59,3 +57,10 @@ class VerifiedActor(ModelActor):
                 return episodes[-1].model_copy(update=told)
             note = verdicts[-1].findings or PROMPTS.render("cues", cue="unverified")
             notes.append(shortened(note, lambda text: self.backbone.count(text) <= REFLECTION_TOKENS))
+
+    def _attempt(self, seeds: Iterator[int], notes: list[str], earlier: list[Episode]) -> Attempt:
+        told = list(dict.fromkeys(notes))[-REFLECTIONS_SHOWN:]
+        if self._retrying is None:
+            return Attempt(self, seeds, told)
+        dead_ends = {tuple(step.action for step in episode.steps) for episode in earlier}
+        return ExploringAttempt(self._retrying if earlier else self, seeds, told, dead_ends)

@@ -27,6 +27,7 @@ ANSWER_CUE = "Reply with the answer alone."
 PROGRAM_TOKENS = 256
 TRIED_CHECKERS = 10
 LISTED_FILES = 20
+QUESTION_CHARS = 400
 
 
 class Workspace(Game):
@@ -96,7 +97,7 @@ class Workspace(Game):
             meant = Submission(meant.text.strip())
         elif meant == Submission("") and self._asks and not self._awaits_answer:
             self._awaits_answer, (score, feedback) = True, self._score(None)
-            return Observation("The task asks for an answer.", score=score, feedback=feedback, cue=ANSWER_CUE)
+            return Observation(self._task.input[-QUESTION_CHARS:], score=score, feedback=feedback, cue=ANSWER_CUE)
         if isinstance(meant, Submission):
             score, feedback = self._score(meant.answer)
             return Observation("Submitted.", score=score, done=True, feedback=feedback, work=self._work(meant.answer))

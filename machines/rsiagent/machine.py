@@ -220,7 +220,7 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     each = settings.target_rounds + settings.target_projects
     played = broad + len(memory.planned) + (settings.targets - len(memory.targets[:-1])) * each - spent
     return Workload(
-        episodes=ceil(played * max(1, settings.attempts / sizes.attempts)),
+        episodes=ceil(2 * played * max(1, settings.attempts / sizes.attempts)),  # redraws at most double its calls
         lessons=4 * played + 2 * len(memory.judged),  # to decide, invent, distil and reconcile
         contexts=played,
         context_entries=2 * settings.projects,

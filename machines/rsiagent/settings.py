@@ -23,7 +23,7 @@ class Settings(Frozen):
     attempts: int = Field(6, ge=1, le=100)
     """The most attempts, each with its verdict, when a project or target is played. On test, --attempts says."""
     explore: float = Field(0.7, ge=0, le=2)
-    """The agent's temperature while it learns, after its first attempt."""
+    """The agent's temperature while it learns, after its first attempt. 0 also stops redrawing what has failed."""
     fixtures: Literal["borrowed", "written"] = "borrowed"
     """A project starts from an evolve task's files. written lets the curriculum change them: for a strong model."""
     reading: Literal["auto", "listing"] = "auto"
