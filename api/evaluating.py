@@ -100,6 +100,8 @@ def _inherited(config: RunConfig, tasks: TaskSource | None, stated: dict[str, An
     ):
         options["scorer"] = source.scorer
     left_out = [*GAME_OPTIONS * (not in_game), *ACTOR_OPTIONS * bool(stated.get("agent"))]
+    if config.actor.verify and not stated.get("verify", in_game):  # or its retries would turn into Reflexion's
+        left_out += ["roles", "probes", "attempts"]
     return {name: value for name, value in options.items() if name not in left_out}
 
 

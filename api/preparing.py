@@ -106,7 +106,9 @@ def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher:
                 f"{method.name} needs tasks that can {' and '.join(sorted(missing))}. {advice} another method."
             )
         if config.actor.verify and Ability.SNAPSHOT not in environment.abilities:
-            raise InputError(f"--verify needs tasks that can {Ability.SNAPSHOT}, as a workspace's can. Leave it out.")
+            raise InputError(
+                f"--verify needs tasks that can {Ability.SNAPSHOT}, as a workspace's can. Use --no-verify."
+            )
         prompts = [method.prompts, actor.PROMPTS, *[verifier.PROMPTS] * config.actor.verify]
         fingerprints = {
             "scorer" if isinstance(environment, Questions) else "environment": environment.fingerprint,
@@ -166,7 +168,7 @@ def _check(setup: Setup) -> None:
 
 
 def _describe_tasks(tasks: int, setup: Setup) -> str:
-    sizes, labels, _ = setup.sizes
+    sizes, labels, *_ = setup.sizes
     if setup.config.method == evaluation.NAME:  # the other splits are those that the context came from
         sizes = {Split.TEST: sizes[Split.TEST]}
     unused, option = tasks - sum(sizes.values()), "--split" if len(sizes) > 1 else "--limit"

@@ -82,6 +82,6 @@ environment = together(
     click.option("--max-steps", type=int, help="The most steps in an episode.  [default: by the environment]"),
     click.option("--show-actions", type=click.Choice(["relevant", "all", "none"]), help="[default: relevant]"),
     click.option("--allow-loops", is_flag=True, default=None, help="Let the agent repeat what led nowhere."),
-    click.option("--verify", is_flag=True, default=None, help="A verifier, and not the score, judges each attempt."),
+    click.option("--verify/--no-verify", default=None, help="A verifier, and not the score, judges each attempt."),
     click.option("--probes", type=int, help="The most programs that the verifier runs for a verdict.  [default: 1]"),
 )

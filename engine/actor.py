@@ -72,12 +72,14 @@ class Actor(ABC):
         """An episode's steps as this actor would have seen them, without its thoughts."""
         return tuple(Case(input=step.observation, reply=step.action) for step in episode.steps)
 
-    def exploring(self, temperature: float, attempts: int = 1) -> Self:
-        """The same actor, with at least that temperature and that many attempts."""
-        own, actor = self.settings, copy.copy(self)
-        update = {"temperature": max(temperature, own.temperature), "attempts": max(attempts, own.attempts)}
-        actor.settings = own.model_copy(update=update)
+    def changed(self, **settings: object) -> Self:
+        actor = copy.copy(self)
+        actor.settings = self.settings.model_copy(update=settings)
         return actor
+
+    def exploring(self, temperature: float) -> Self:
+        """The same actor, with at least that temperature."""
+        return self.changed(temperature=max(temperature, self.settings.temperature))
 
     @property
     def reserved_tokens(self) -> int:

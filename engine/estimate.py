@@ -46,7 +46,7 @@ def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
     context = min(entries, work.context_tokens, model.window // 2) * CONTEXT_FILLED
     lesson = LESSON_EPISODES * (input + TURN_TOKENS + history / 4)
 
-    calls = turns + work.lessons
+    calls = turns + work.lessons + work.asides
     tokens = turns * (setup.actor.prompt_tokens(Guidance(), "") + context * PLAYED_WITH_CONTEXT + input + reply)
     tokens += turns * history / 2
     tokens += work.lessons * (LESSON_SHARED_TOKENS + lesson + LESSON_REPLY_TOKENS)

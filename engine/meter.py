@@ -16,6 +16,8 @@ class Workload(NamedTuple):
     episodes: int = 0
     lessons: int = 0
     """Calls to the writer."""
+    asides: int = 0
+    """Small calls within those episodes, beyond the actor's own."""
     contexts: int = 0
     """Different contexts that those episodes are played under."""
     context_entries: int = 0
@@ -30,6 +32,8 @@ class Sizes(NamedTuple):
     """The size of the closed set of answers, or 0."""
     attempts: int = 1
     """The most that an episode makes."""
+    steps: int = 1
+    """The most in each."""
 
 
 Kind = Literal["empty", "context"] | None

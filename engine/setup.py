@@ -49,7 +49,12 @@ class Setup:
     def sizes(self) -> Sizes:
         source = self.config.environment
         labels = len(source.choices or ()) if isinstance(source, QuestionsConfig) else 0
-        return Sizes({split: len(self.splits[split]) for split in Split}, labels, self.config.actor.attempts)
+        return Sizes(
+            {split: len(self.splits[split]) for split in Split},
+            labels,
+            self.config.actor.attempts,
+            self.environment.max_steps,
+        )
 
     def input_tokens(self, task: Task) -> int:
         """Of an episode's first observation. That of a game is known only roughly."""

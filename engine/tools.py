@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from evogate.core.values import Frozen, derive_seed
-from evogate.engine.context import Case, Context
+from evogate.engine.acting import MARGIN_TOKENS
+from evogate.engine.context import Case, Context, Guidance
 from evogate.engine.episode import Episode
 from evogate.engine.outside import Outside, Scores
+from evogate.engine.verifying.actor import VerifiedActor
 from evogate.envs.protocol import Practice, Split, Task
 from evogate.models.embedding import Vectors
 from evogate.models.protocol import Reply, Request
@@ -47,6 +49,11 @@ class Tools(Generic[S]):
         self.shown_type = setup.config.shown_type
         self.window = setup.model.window
         self.writer_window = setup.writer.window
+
+    def context_room(self) -> int:
+        """The most tokens that a context can give an interactive episode."""
+        actor = self._setup.actor
+        return (self.window - actor.reserved_tokens) // 2 - actor.prompt_tokens(Guidance(), "") - MARGIN_TOKENS
 
     def task_ids(self, split: Split) -> list[str]:
         return [task.id for task in self._setup.tasks(split)]
@@ -91,7 +98,9 @@ class Tools(Generic[S]):
             base.model_copy(update={**dict(project), "answer": ""})
             for base, project in zip(bases, projects, strict=True)
         ]
-        played = self._outside.play(context, tasks, "practising", self._setup.actor.exploring(explore, attempts), lap)
+        actor = self._setup.actor
+        assert isinstance(actor, VerifiedActor), "a method that practises sets verify"
+        played = self._outside.play(context, tasks, "practising", actor.practising(explore, attempts), lap)
         return [episode for _, episode in played.values()]
 
     def instructions(self) -> dict[str, str]:

@@ -10,7 +10,7 @@ from evogate.engine.ending import Ending
 from evogate.engine.machine import Edge, Evidence, Method
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.tools import Tools
-from evogate.envs.protocol import Split
+from evogate.envs.protocol import Ability, Split
 
 NAME = "eval"
 
@@ -56,7 +56,10 @@ def evaluation(origin: Method[Any, Any]) -> Method[Origin, Memory]:
         guidance = context.largest()
         entries = len(guidance.cases) + len(f"{guidance.text}{guidance.note}".splitlines())
         contexts = sizes.tasks[Split.TEST] if context.varies else 1
-        return Workload(contexts=contexts, context_entries=entries, context_tokens=len(guidance.as_text()))
+        asides = sizes.tasks[Split.TEST] * sizes.attempts * context.questions(sizes.steps)
+        return Workload(
+            asides=asides, contexts=contexts, context_entries=entries, context_tokens=len(guidance.as_text())
+        )
 
     return Method(
         name=NAME,
@@ -70,6 +73,6 @@ def evaluation(origin: Method[Any, Any]) -> Method[Origin, Memory]:
         report=lambda memory: f"The context is that of run {memory.origin.run}." if memory.origin else "",
         workload=workload,
         prompts=Prompts(),
-        needs=origin.needs,
+        needs=origin.needs - {Ability.SNAPSHOT, Ability.NEW_TASKS},  # which only learning takes
         embeds=origin.embeds,
     )

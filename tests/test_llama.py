@@ -210,6 +210,13 @@ def test_forced_tokens_take_no_step(native):
     assert (json.loads(reply.text), steps) == ({key: True}, 1)
 
 
+def test_a_pattern_holds_and_lets_the_reply_end(model):
+    question = "What is the capital of France?"
+    free, held = answers(model, [asking(question, 40), asking(question, 40, pattern=r"[a-z][a-z ]{0,20}")])
+    assert free.text[0].isupper()
+    assert (held.text.islower(), 0 < len(held.text) <= 21, held.cut_off) == (True, True, False)
+
+
 def test_an_invalid_schema_is_an_error_and_no_crash(model):
     with pytest.raises(InputError, match="JSON Schema"):
         answers(model, [asking("?", schema={"type": "nonsense"})])

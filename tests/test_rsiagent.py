@@ -7,7 +7,19 @@ from pathlib import Path
 
 import pytest
 from games import sandboxed
-from support import RECORDING, episodes, evogate, recorded, scripted, sql, triggers, write_csv
+from support import (
+    PARCEL_LEARNER,
+    RECORDING,
+    episodes,
+    evogate,
+    parcels,
+    recorded,
+    rows,
+    scripted,
+    sql,
+    triggers,
+    write_csv,
+)
 
 from evogate import api
 
@@ -72,12 +84,12 @@ def workspace(name="tasks", check="grep -qx $1 out || { echo GOLD; false; }"):
     (folder / "checks").mkdir()
     (folder / "checks" / "judge").write_text(check)
     splits = ["evolve"] * 12 + ["validate"] + ["test"] * 6
-    rows = [
+    table = [
         {"input": f"{KINDS[index % 6]} <{number}>", "check": f"judge {number}", "split": split}
         for index, split in enumerate(splits)
         for number in [10 * index + 11]
     ]
-    write_csv(folder / "tasks.csv", rows)
+    write_csv(folder / "tasks.csv", table)
     return f"workspace:{folder}"
 
 
@@ -211,13 +223,14 @@ def test_each_role_can_have_its_own_model_which_eval_keeps_and_resume_guards(tmp
         run(tasks=tasks, options={"roles": {"judge": roles["verifier"]}})
     run(tasks=tasks, options={"roles": roles})
     api.evaluate("r1", limit=5, reuse=False)
+    assert api.evaluate("r1", limit=5, verify=False).test.verifier is None
     heard = {folder: {call["purpose"] for call in recorded(tmp_path / folder)} for folder in (".", *roles)}
     assert heard == {".": {"act", "distil"}, "verifier": {"verifier"}, "curriculum": {"curriculum"}}
 
     broken = scripted(tmp_path / "verifier", "def model(request): raise OSError('down')", name="broken.py")
     with pytest.raises(api.Paused, match="down"):
         run(tasks=tasks, options={"roles": {"verifier": broken}})
-    assert triggers(api.log("r3")) == ["wave"]
+    assert triggers(api.log("r4")) == ["wave"]
     with pytest.raises(api.InputError, match=r"The verifier .* changed"):
         api.resume(roles={"verifier": roles["verifier"]})
     assert api.resume(roles={"verifier": roles["verifier"]}, accept_change=True).status == "finished"
@@ -257,6 +270,42 @@ def test_phrases_shared_with_test_tasks_are_reported_and_stay(monkeypatch):
     result = run(projects=6, wave=6, targets=0)
     assert re.search(r"1 test tasks share 8 words in a row with procedures/[\w-]+\.md\.", result.explanation)
     assert "big red crate" in result.context
+
+
+def test_procedures_that_differ_only_in_their_verb_are_both_kept(monkeypatch):
+    monkeypatch.setitem(globals(), "KINDS", ("Open the big red crate", "Shut the big red crate") * 3)
+    verbs = """
+    def act(request, plain=act):
+        verb = re.findall(r"Task: (\\w+)", said(request))[-1].lower()
+        return plain(request).replace("echo", f": {verb} && echo")
+    """
+    result = run(verbs, EAGER, projects=12, wave=12, targets=0, options={"attempts": 1})
+    assert {re.search(r"\$ : (\w+)", row["text"])[1] for row in result.view[0].rows} == {"open", "shut"}
+
+
+def test_practice_redraws_what_has_failed_and_the_test_does_not():
+    stubborn = """
+    def act(request, plain=act):
+        able = "Done?" in request["messages"][-1]["content"] or request["temperature"] > 1
+        return plain(request) if able else "false"
+    """
+    result = run(stubborn, projects=2, targets=0, attempts=1)
+    assert [step["action"][:5] for step in episodes("task = 'p1'")[0]["steps"]] == ["false", "echo ", "submi"]
+    assert {step["action"] for e in episodes(f"seq = {result.transitions}") for step in e["steps"]} == {"false"}
+
+
+def test_a_probe_of_the_users_own_class_shows_no_score(tmp_path):
+    tasks = parcels(tmp_path, rows(20))
+    with open("parcels.py", "a") as game:
+        game.write("    probe = lambda self, action: {'text': 'SEEN', 'score': 1, 'feedback': 'GOLD'}\n")
+    prober = """
+    def model(request, plain=model):
+        if request["purpose"] == "verifier" and (request["schema"] or "PROBE" in (request["choices"] or ())):
+            return "PROBE" if request["choices"] else '{"command": "look"}'
+        return plain(request)
+    """
+    api.evolve("rsiagent", tasks, scripted(tmp_path, PARCEL_LEARNER, prober, RECORDING), settings={"targets": 0})
+    assert ("SEEN" in (heard := json.dumps(recorded(tmp_path))), "GOLD" in heard) == (True, False)
 
 
 def test_what_cannot_work_is_refused(tmp_path):

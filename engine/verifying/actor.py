@@ -33,10 +33,10 @@ class VerifiedActor(ModelActor):
     def calls(self) -> int:
         return self.settings.attempts * (self.attempt_calls + self._verifier.calls + REDRAWS * bool(self._retrying))
 
-    def exploring(self, temperature: float, attempts: int = 1) -> Self:
+    def practising(self, temperature: float, attempts: int) -> Self:
         """Its first attempt stays its best guess, and only the later ones are drawn."""
-        actor = super().exploring(0, attempts)
-        actor._retrying = super().exploring(temperature, attempts) if temperature else None
+        actor = self.changed(attempts=attempts)
+        actor._retrying = self.exploring(temperature) if temperature else None
         return actor
 
     def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]:

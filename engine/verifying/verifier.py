@@ -20,6 +20,7 @@ ROLE = "verifier"
 PROBE = "PROBE"
 EXPECTED_PARTS = 3
 SPARE_TOKENS, NEW_TOKENS, PROBE_TOKENS, FINDINGS_TOKENS = 16, 48, 128, 48
+PROBE_ROOM = 600
 PROBE_SCHEMA = {
     "type": "object",
     "properties": {"command": {"type": "string"}},
@@ -63,6 +64,7 @@ class Verifier:
             foreseen = change.after is not None and number < EXPECTED_PARTS
             parts.append(compared(change, (yield from self._expect(given, change, seeds)) if foreseen else ""))
         talk = self._turns("verdict", task=given.task, parts=parts, answer=ANSWER)
+        talk = self._fitted(talk, min(self._backbone.window // 4, self._probes * PROBE_ROOM + FINDINGS_TOKENS)) or talk
         surprised, probes = any(part.missing or part.unexpected for part in parts), 0
         while True:
             offered = {
@@ -82,12 +84,13 @@ class Verifier:
                 break
             probes += 1
             talk += yield from self._probe(talk, probe, seeds)
+            talk = self._fitted(talk, 2 * FINDINGS_TOKENS) or talk
         findings = ""
         if said == Outcome.FAIL:
             findings = PROMPTS.render("differences", parts=parts, answer=ANSWER)
             if probes or not findings:
                 asked = [*talk, Message("user", PROMPTS.render("cues", cue="findings"))]
-                findings = yield from self._ask(asked, seeds, FINDINGS_TOKENS)
+                findings = (yield from self._ask(asked, seeds, FINDINGS_TOKENS)) or findings
         return Verdict(outcome=Outcome(said), findings=" ".join(findings.split())[: 8 * FINDINGS_TOKENS])
 
     def _expect(self, given: Submission, change: Change, seeds: Iterator[int]) -> Job[str]:
@@ -112,14 +115,18 @@ class Verifier:
     def _turns(self, template: str, **values: object) -> list[Message]:
         return [Message(cast(Any, role), content) for role, content in PROMPTS.turns(template, **values)]
 
-    def _ask(self, talk: list[Message], seeds: Iterator[int], tokens: int, **form: Any) -> Job[str]:
-        """Empty when the reply is cut off, or when the window is too small even for a shortened last message."""
+    def _fitted(self, talk: list[Message], spare: int) -> list[Message] | None:
+        """With its last message shortened to leave that many tokens, if that can be done."""
         *earlier, last = talk
 
         def fits(text: str) -> bool:
-            return self._backbone.count_prompt((*earlier, Message("user", text))) + tokens <= self._backbone.window
+            return self._backbone.count_prompt((*earlier, Message("user", text))) + spare <= self._backbone.window
 
-        if not fits(text := shortened(last.content, fits)):
+        return [*earlier, Message("user", text)] if fits(text := shortened(last.content, fits)) else None
+
+    def _ask(self, talk: list[Message], seeds: Iterator[int], tokens: int, **form: Any) -> Job[str]:
+        """Empty when the reply is cut off, or when the window is too small even for a shortened last message."""
+        if not (fitted := self._fitted(talk, tokens)):
             return ""
-        reply: Reply = yield Request((*earlier, Message("user", text)), ROLE, tokens, seed=next(seeds), **form)
+        reply: Reply = yield Request(tuple(fitted), ROLE, tokens, seed=next(seeds), **form)
         return "" if reply.cut_off or self._backbone.count(reply.text) > 2 * tokens else reply.text

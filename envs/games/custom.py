@@ -57,6 +57,8 @@ class Custom(Game):
             raise InputError(f"{self._name} must list 1 to {MAX_TASKS:,} tasks. About 200 work well.")
         if len({task.split is None for task in tasks}) > 1:
             raise InputError(f"Only some tasks of {self._name} have a split. Give it to all, or to none.")
+        if Ability.SNAPSHOT in self.rules.extras and not all(task.input for task in tasks):
+            raise InputError(f"{self._name} has a probe, and a task without an 'input' for its verifier. Add one.")
         return tasks
 
     def _task(self, number: int, given: object) -> Task:
@@ -80,7 +82,10 @@ class Custom(Game):
         self.close()
         self._game, self._score = self._make(), 0.0  # a new one, so that no episode can leave a trace in the next
         self._works: list[str] = []
-        first = self._game.reset(task.data["task"], seed)
+        given = task.data["task"]
+        first = self._game.reset(
+            given | {"input": task.input} if task.practice and isinstance(given, dict) else given, seed
+        )
         self._playing = True
         return self._observation("reset", first, goal=task.input)
 
@@ -88,15 +93,19 @@ class Custom(Game):
         return self._observation("step", self._game.step(action))
 
     def probe(self, action: str) -> Observation:
-        return Observation(str(self._game.probe(action)))
+        """Only its text, since it may be all that ``step`` returns, with the score."""
+        return Observation(self._seen("probe", self._game.probe(action)).text)
 
-    def _observation(self, method: str, returned: object, goal: str = "") -> Observation:
+    def _seen(self, method: str, returned: object) -> Seen:
         if not isinstance(returned, str | Mapping):
             raise Breakdown(f"returned {returned!r:.60} from {method}, which must return a string or a dict")
         try:
-            seen = Seen.model_validate({"text": returned} if isinstance(returned, str) else {"text": "", **returned})
+            return Seen.model_validate({"text": returned} if isinstance(returned, str) else {"text": "", **returned})
         except ValidationError as invalid:
             raise Breakdown(f"returned a wrong {_first(invalid)} from {method}") from invalid
+
+    def _observation(self, method: str, returned: object, goal: str = "") -> Observation:
+        seen = self._seen(method, returned)
         self._score = self._score if seen.score is None else seen.score
         stated = [seen.work[:MAX_FEEDBACK_CHARS]] if seen.work is not None else self._works[-1:] or [""]
         start, now = self._works = [(self._works or stated)[0], *stated]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from evogate.envs.workspace.sandbox import Language
 
-PATTERN = r"[a-z0-9./][^\n]*|```(.|\n)*"
-"""One line that begins like a command, or a fenced block. It keeps a small model from explaining itself."""
+PATTERN = r"([a-z0-9./]|-[0-9]|[^\x00-\x7f])[^\n]*|```(.|\n)*"
+"""One line that begins like a command or an answer, or a fenced block. So no model can explain itself."""
 _BLOCK = re.compile(r"(?ms)^[ \t]*```[ \t]*(\w*)[ \t]*\n(.*?)(?:^[ \t]*```[ \t]*$|```\Z|\Z)")
 _SUBMIT = re.compile(r"(?i)submit(?:\.?$|[:\s](.*))", re.MULTILINE)
 

@@ -8,14 +8,14 @@ from evogate.core.values import Frozen, storable
 from evogate.engine.episode import Outcome
 from evogate.engine.tools import Project, Tools
 from evogate.engine.writing import Fault, Line, fitted, read, schema_of
-from evogate.envs.protocol import Practice
+from evogate.envs.protocol import Ability, Practice
 from evogate.machines.common.lessons import copies_example
 from evogate.machines.rsiagent.notes import PROMPTS, likeness
 from evogate.machines.rsiagent.settings import Settings
 from evogate.models.protocol import Request
 
 ROLE = "curriculum"
-PROJECT_TOKENS, FIXTURE_TOKENS = 64, 256
+PROJECT_TOKENS, MOST_PROJECT_TOKENS, FIXTURE_TOKENS = 64, 400, 256
 SHOWN_RESULTS = 4
 EXAMPLE_THINGS = {"volume", "bass", "radio"}
 
@@ -36,6 +36,7 @@ class Result(Frozen):
     """The instruction of the evolve task that it was made from."""
     outcome: Outcome
     diagnosis: str = ""
+    committed: bool = True
 
 
 class Outlook(Frozen):
@@ -60,7 +61,7 @@ def neediest(instructions: Mapping[str, str], results: Sequence[Result], count: 
     def of_its_kind(id: str, task: str) -> bool:
         return likeness(instructions[id], task) >= alike
 
-    passes = [result.task for result in results if result.outcome is Outcome.PASS]
+    passes = [result.task for result in results if result.outcome is Outcome.PASS and result.committed]
     need = {
         id: (any(of_its_kind(id, task) for task in passes), sum(of_its_kind(id, result.base) for result in results))
         for id in instructions
@@ -92,8 +93,9 @@ def invent(
 ) -> list[tuple[Project, Fault | None]]:
     """One project for each base. With a fault, the base's own instruction stands in."""
     settings, instructions, starts = tools.settings, tools.instructions(), tools.starts(bases)
-    form = InventedWithFiles if settings.fixtures == "written" else Invented
-    tokens = PROJECT_TOKENS + FIXTURE_TOKENS * (form is InventedWithFiles)
+    form = InventedWithFiles if settings.fixtures == "written" and Ability.PROGRAMS in tools.abilities else Invented
+    longest = max(tools.count(instructions[base]) for base in bases)
+    tokens = min(max(PROJECT_TOKENS, 2 * longest), MOST_PROJECT_TOKENS) + FIXTURE_TOKENS * (form is InventedWithFiles)
     template = Request((), ROLE, tokens, None, schema_of(form), settings.temperature)
 
     def turns(base: str, shown: Sequence[str]) -> list[tuple[str, str]]:

@@ -127,11 +127,11 @@ def _path(draft: Draft, tree: Tree) -> str:
 
 
 def _form(note: Note) -> list[list[str]]:
-    """Its actions, without what they took from the task or from an output."""
+    """Its actions, without the arguments that they took from the task or from an output."""
     given = " ".join([note.task, *(step.output for step in note.steps)])
     particular = {word.strip(".,:;?!\"'") for word in given.casefold().split()}
     return [
-        [word for place, word in enumerate(step.action.casefold().split()) if not place or word not in particular]
+        [word for place, word in enumerate(step.action.casefold().split()) if place < 2 or word not in particular]
         for step in note.steps
     ]
 

@@ -10,7 +10,8 @@ from evogate.engine.episode import Outcome
 from evogate.engine.machine import Edge, Method
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.tools import Project, Tools
-from evogate.envs.protocol import Ability, Practice
+from evogate.engine.verifying.exploring import REDRAWS
+from evogate.envs.protocol import Ability, Practice, Split
 from evogate.machines.rsiagent import curriculum, learning
 from evogate.machines.rsiagent.curriculum import Decision, Result
 from evogate.machines.rsiagent.evidence import Aimed, Committed, Distilled, Judged, Planned
@@ -177,7 +178,7 @@ def reconcile(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Committed
     assert memory.draft is not None
     settings, (episode, *waiting) = tools.settings, memory.judged
     tree, resolution = learning.reconcile(tools, memory.tree, memory.draft)
-    tokens = min(settings.context_tokens, tools.window // 2)
+    tokens = min(settings.context_tokens, tools.context_room())
     folder = Folder(tree=tree, reads=None, tokens=tokens, guesses=settings.guesses)
     if settings.reading == "listing" or folder.guidance().tokens(tools.count) > folder.tokens:
         folder = folder.model_copy(update={"reads": settings.reads})
@@ -220,7 +221,9 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     each = settings.target_rounds + settings.target_projects
     played = broad + len(memory.planned) + (settings.targets - len(memory.targets[:-1])) * each - spent
     return Workload(
-        episodes=ceil(2 * played * max(1, settings.attempts / sizes.attempts)),  # redraws at most double its calls
+        episodes=ceil(played * settings.attempts / sizes.attempts),
+        asides=played * settings.attempts * (REDRAWS + settings.reads)
+        + sizes.tasks[Split.TEST] * sizes.attempts * settings.reads,
         lessons=4 * played + 2 * len(memory.judged),  # to decide, invent, distil and reconcile
         contexts=played,
         context_entries=2 * settings.projects,

@@ -75,7 +75,9 @@ class Memory(Frozen):
         return self.changed(written=self.written + len(faults), unusable=dict(unusable))
 
     def discarding(self, _: object) -> Self:
-        return self.changed(judged=())
+        kept = len(self.results) - len(self.judged)
+        lost = (result.model_copy(update={"committed": False}) for result in self.results[kept:])
+        return self.changed(judged=(), results=(*self.results[:kept], *lost))
 
     def nominee(self, gate: Gate) -> Folder | None:
         """The last version. No validate score chooses it, since that would be a gold score."""

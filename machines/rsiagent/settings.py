@@ -25,7 +25,7 @@ class Settings(Frozen):
     explore: float = Field(0.7, ge=0, le=2)
     """The agent's temperature while it learns, after its first attempt. 0 also stops redrawing what has failed."""
     fixtures: Literal["borrowed", "written"] = "borrowed"
-    """A project starts from an evolve task's files. written lets the curriculum change them: for a strong model."""
+    """A project starts from an evolve task's files. In a workspace, written lets a strong curriculum change them."""
     reading: Literal["auto", "listing"] = "auto"
     """With listing the agent always chooses which files to read, as in the paper. auto gives it all while they fit."""
     guesses: bool = False
