@@ -175,14 +175,20 @@ def test_a_useless_writer_adds_nothing_to_the_context_and_says_so(method, text, 
 @pytest.mark.parametrize(("unit", "share"), [("calls", 0.02), ("calls", 0.8), ("tokens", 0.8)])
 def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, share, tmp_path):
     """The budget pays for the test, and for that share of the search."""
-    whole = api.evolve(method, source(method), learner(method, tmp_path), db="whole.db", reuse=False)
+    # Most verified episodes end early, while a budget reckons with their worst case.
+    verifies = METHODS[method].actor.get("verify")
+    settings = {"attempts": 2, "projects": 16} if verifies else {}
+    whole = api.evolve(method, source(method), learner(method, tmp_path), db="whole.db", reuse=False, settings=settings)
     cost = {"calls": "count(*)", "tokens": "sum(prompt_tokens + reply_tokens)"}[unit]
     query = f"SELECT {cost} FROM call WHERE key NOT LIKE 'embed/%' GROUP BY seq = {whole.transitions}"
     (search,), (test,) = sql(query, db="whole.db")
-    if METHODS[method].actor.get("verify"):  # most episodes pass at once, and the budget reckons with the worst
-        test = cost_of_the_test(method, learner(method, tmp_path))[unit]
+    if verifies:
+        worst = cost_of_the_test(method, learner(method, tmp_path))[unit]
+        search, test = search * (worst / test if unit == "tokens" else 1), worst
     limit = int(test + share * search)
-    result = api.evolve(method, source(method), learner(method, tmp_path, RECORDING), **{f"max_{unit}": limit})
+    result = api.evolve(
+        method, source(method), learner(method, tmp_path, RECORDING), settings=settings, **{f"max_{unit}": limit}
+    )
     assert (len(recorded(tmp_path)) if unit == "calls" else result.tokens) <= limit
     assert "budget_spent" in triggers(api.log("r1"))
     assert f"budget of {limit:,}" in result.explanation
