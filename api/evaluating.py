@@ -4,18 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from evogate.api.evolving import driven
-from evogate.api.exporting import check_embedder, handed_out
+from evogate.api.handing import check_embedder, handed_out
 from evogate.api.options import DEFAULT_LEDGER, Options, checked
-from evogate.api.preparing import new_setup, stored_splits
+from evogate.api.preparing import new_setup
 from evogate.api.result import Result
-from evogate.api.sources import ACTOR_OPTIONS, GAME_OPTIONS, Source, check_suited, refuse, unseen_source
+from evogate.api.sources import ACTOR_OPTIONS, GAME_OPTIONS, Source, check_suited, only_test, refuse, unseen_source
 from evogate.core.errors import InputError
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
 from evogate.engine.actor import ActorSettings
 from evogate.engine.config import RunConfig
 from evogate.engine.estimate import estimate
-from evogate.engine.splits import Splits, check_sizes
+from evogate.engine.splits import CAPS, Splits
 from evogate.engine.verifying import verifier
 from evogate.envs.interactive import GameConfig, names_a_game
 from evogate.envs.protocol import Split
@@ -23,9 +23,9 @@ from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig
 from evogate.envs.scorers import label_key
 from evogate.envs.taskfile import FileOptions, TaskSource
 from evogate.machines.evaluation import Origin, evaluation
-from evogate.machines.registry import method_named
+from evogate.machines.registry import maker
 
-SEARCH_OPTIONS = ("writer", "settings", "split", "gate", "max_calls", "max_tokens", "max_seconds")
+SEARCH_OPTIONS = ("writer", "settings", "split", "gate", "start", "max_calls", "max_tokens", "max_seconds")
 
 
 def evaluate(
@@ -45,19 +45,13 @@ def evaluate(
     """
     watcher = watcher or Watcher()
     refuse(checked(Options, options, "option"), SEARCH_OPTIONS, "has no effect on eval, which learns nothing")
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit cannot be {limit}: it should be at least 1.")
-    with Ledger(Path(db)) as ledger:
-        history = ledger.run(run)
-        result, nomination, context = handed_out(history, nominee)
-        splits = stored_splits(history)
-    if context is None:
-        failed = " To measure the one that failed its test, add --nominee." if nomination.nominee else ""
-        raise InputError(f"Run {run} handed out no context.{failed}")
-    config = result.config
-    method = str(config.settings.get("method", config.method))
-    origin = Origin(run=run, head=result.head, method=method, context=context.model_dump_json())
+    handout = handed_out(run, db, nominee)
+    config, context, seen = handout.result.config, handout.needed(), handout.seen
+    origin = Origin(run=run, head=handout.result.head, method=handout.maker, context=context.model_dump_json())
     inherited = _inherited(config, tasks, options, same_model=model is None)
+    machine = evaluation(maker(handout.maker))
+    if not machine.embeds:
+        del inherited["embedder"]
     given = checked(Options, inherited | options | {"settings": origin.model_dump()}, "option")
     if given.agent and model is not None:
         raise InputError("--model has no effect on eval where your own agent acts. Name another with --agent.")
@@ -65,13 +59,13 @@ def evaluate(
 
     def source() -> Source:
         if tasks is not None:
-            return _with_labels(unseen_source(tasks, given, splits, limit, watcher), config)
-        return _own_test(config, splits, given, limit)
+            return _with_labels(unseen_source(tasks, given, seen, limit, watcher, CAPS[Split.TEST]), config)
+        return _own_test(config, handout.splits, given, limit)
 
-    machine = evaluation(method_named(method))
     folder = config.agent.folder if config.agent and "agent" not in options else None
-    with new_setup(machine, source, config.model if model is None else model, given, watcher, folder) as setup:
-        if setup.embedder and "embedder" not in options:
+    model = config.model if model is None else model
+    with new_setup(machine, source, model, given, watcher, folder, seen=seen) as setup:
+        if "embedder" not in options:
             check_embedder(setup.embedder, config)
         return driven(machine, setup, given.name, estimate(machine, setup), Path(db), watcher)
 
@@ -121,7 +115,7 @@ def _own_test(config: RunConfig, splits: Splits, options: Options, limit: int | 
     check_suited(options, game=isinstance(environment, GameConfig))
     if isinstance(environment, GameConfig):
         environment = environment.model_copy(update={"max_steps": options.max_steps})
-    tested = {**splits, Split.TEST: splits[Split.TEST][:limit]}
-    return Source(
-        config.tasks, len(splits[Split.TEST]), check_sizes(tested, "--limit"), environment, options.part(ActorSettings)
-    )
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit cannot be {limit}: it should be at least 1.")
+    tested = only_test(splits[Split.TEST][:limit], "--limit")
+    return Source(config.tasks, len(splits[Split.TEST]), tested, environment, options.part(ActorSettings))

@@ -52,6 +52,8 @@ class Options(FileOptions, ActorSettings, ModelOptions):
     max_tokens: int | None = Field(None, ge=1)
     max_seconds: float | None = Field(None, gt=0)
     reuse: bool = True
+    start: str | None = None
+    """The run whose context is the one to beat: ``--from``."""
     agent: str | None = None
     max_steps: int | None = Field(None, ge=1, le=10_000)
     workers: int | None = Field(None, ge=1, le=WIDTH)

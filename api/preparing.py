@@ -13,29 +13,23 @@ from evogate.api.sources import Source, refuse
 from evogate.core.errors import InputError
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
-from evogate.db.history import History
 from evogate.db.records import TaskRecord
-from evogate.engine import actor
-from evogate.engine.acting import ModelActor
 from evogate.engine.actor import ActorSettings
-from evogate.engine.agent import AgentActor
-from evogate.engine.config import RunConfig
-from evogate.engine.context import EMPTY
+from evogate.engine.config import RunConfig, Seen, Start
 from evogate.engine.machine import Method
-from evogate.engine.setup import Setup
+from evogate.engine.setup import Setup, actor_for, prompts_fingerprint
 from evogate.engine.splits import Splits, identity, units
 from evogate.engine.statistics import detectable_gain
 from evogate.engine.verifying import verifier
-from evogate.engine.verifying.actor import VerifiedActor
 from evogate.envs.interactive import Interactive
-from evogate.envs.protocol import Ability, Environment, Split, Task
+from evogate.envs.protocol import Ability, Environment, Split
 from evogate.envs.questions import Questions, QuestionsConfig
 from evogate.envs.scorers import folded
-from evogate.machines import evaluation
+from evogate.machines.registry import maker, only_tests, start_of
 from evogate.models.agent import AgentBackbone, AgentConfig
 from evogate.models.embedding import DEFAULT_EMBEDDER
 from evogate.models.opening import open_backbone, open_embedder
-from evogate.models.protocol import ModelOptions
+from evogate.models.protocol import Backbone, ModelOptions
 
 
 @contextmanager
@@ -46,12 +40,15 @@ def new_setup(
     options: Options,
     watcher: Watcher,
     agent_folder: str | None = None,
+    start: Start | None = None,
+    seen: Seen | None = None,
 ) -> Iterator[Setup]:
     """What is cheap to check is checked before a model is fetched."""
     if not isinstance(model, str | os.PathLike):
         raise InputError("The model is a GGUF path, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION.")
     settings = checked(method.settings, options.settings, f"{method.name} setting")
-    if options.embedder and not method.embeds:
+    embeds = method.embeds or (start is not None and maker(start.method).embeds)
+    if options.embedder and not embeds:
         raise InputError(f"--embedder has no effect on {method.name}, which retrieves nothing. Leave it out.")
     source = open_source()
     acting = _actor_settings(method, source.actor, options)
@@ -69,12 +66,14 @@ def new_setup(
         workers=options.workers,
         model=os.fspath(model),
         writer=options.writer,
-        embedder=(options.embedder or DEFAULT_EMBEDDER) if method.embeds else None,
+        embedder=(options.embedder or DEFAULT_EMBEDDER) if embeds else None,
         roles=dict(options.roles),
         model_options=options.part(ModelOptions),
         budget=options.budget(),
         reuse=options.reuse,
         fingerprints={},
+        start=start,
+        seen=seen or Seen(),
     )
     with opened(method, config, source.splits, watcher) as setup:
         _check(setup)
@@ -109,18 +108,24 @@ def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher:
             raise InputError(
                 f"--verify needs tasks that can {Ability.SNAPSHOT}, as a workspace's can. Use --no-verify."
             )
-        prompts = [method.prompts, actor.PROMPTS, *[verifier.PROMPTS] * config.actor.verify]
+        if config.start and Ability.STEPS in maker(config.start.method).needs - environment.abilities:
+            raise InputError(f"The context of {config.start.name} needs tasks that can {Ability.STEPS}.")
         fingerprints = {
             "scorer" if isinstance(environment, Questions) else "environment": environment.fingerprint,
-            "prompts": digest_of(*(part.fingerprint for part in prompts)),
+            "prompts": prompts_fingerprint(method.prompts, config),
         }
         agent = None
         if config.agent:
             agent = stack.enter_context(closing(AgentBackbone(config.agent, config.model_options, config.workers)))
             watcher.note(f"Agent: {agent.description}.")
             fingerprints["agent"] = agent.fingerprint
-        model = writer = stack.enter_context(closing(open_backbone(config.model, config.model_options, watcher)))
-        watcher.note(f"Model: {model.description}.")
+        model: Backbone
+        writer: Backbone
+        if agent and not config.model and only_tests(config):  # nothing is written, so the agent is all there is
+            model = writer = agent
+        else:
+            model = writer = stack.enter_context(closing(open_backbone(config.model, config.model_options, watcher)))
+            watcher.note(f"Model: {model.description}.")
         fingerprints["model"] = model.fingerprint
         if config.writer:
             writer = stack.enter_context(closing(open_backbone(config.writer, config.model_options, watcher)))
@@ -137,15 +142,17 @@ def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher:
             embedder = stack.enter_context(closing(open_embedder(config.embedder, config.model_options, watcher)))
             watcher.note(f"Embedder: {embedder.description}.")
             fingerprints["embedder"] = embedder.fingerprint
-        found = {"model": model.spec, "writer": config.writer and writer.spec, "embedder": embedder and embedder.spec}
+        found = {
+            "model": config.model and model.spec,
+            "writer": config.writer and writer.spec,
+            "embedder": embedder and embedder.spec,
+        }
         specs = {role: backbone.spec for role, backbone in roles.items()}
         config = config.model_copy(update={**found, "roles": specs, "fingerprints": fingerprints})
-        acting: actor.Actor
-        if config.actor.verify:
-            acting = VerifiedActor(config.actor, environment, model, roles.get(verifier.ROLE, model))
-        else:
-            acting = (AgentActor if agent else ModelActor)(config.actor, environment, agent or model)
-        yield Setup(config, splits, environment, acting, agent or model, writer, embedder, roles)
+        acting = actor_for(config, environment, agent or model, roles)
+        yield Setup(
+            config, splits, environment, acting, agent or model, writer, embedder, roles, start=start_of(config)
+        )
 
 
 def _environment(config: RunConfig) -> Environment:
@@ -155,10 +162,10 @@ def _environment(config: RunConfig) -> Environment:
 
 
 def _check(setup: Setup) -> None:
-    for split in [Split.TEST] if setup.config.method == evaluation.NAME else Split:
-        for task in setup.splits[split]:
+    for tasks in setup.splits.values():
+        for task in tasks:
             setup.actor.check_fits(task)
-    ending = setup.ending_cost(EMPTY, seconds_a_call=0)
+    ending = setup.ending_cost(setup.start, seconds_a_call=0)
     if limit := setup.config.budget.exceeded_by(ending):
         tokens = f" and at least {ending.tokens:,.0f} tokens" if ending.tokens else ""
         raise InputError(
@@ -169,7 +176,7 @@ def _check(setup: Setup) -> None:
 
 def _describe_tasks(tasks: int, setup: Setup) -> str:
     sizes, labels, *_ = setup.sizes
-    if setup.config.method == evaluation.NAME:  # the other splits are those that the context came from
+    if only_tests(setup.config):
         sizes = {Split.TEST: sizes[Split.TEST]}
     unused, option = tasks - sum(sizes.values()), "--split" if len(sizes) > 1 else "--limit"
     if isinstance(source := setup.config.environment, QuestionsConfig):
@@ -192,19 +199,12 @@ def task_records(splits: Splits) -> list[TaskRecord]:
     ]
 
 
-def stored_splits(history: History) -> Splits:
-    records = history.tasks()
-    return {
-        split: [Task.model_validate_json(record.body) for record in records if record.split == split] for split in Split
-    }
-
-
 def with_skipped(setup: Setup, skipped: Sequence[str]) -> Setup:
     known = {task.id for tasks in setup.splits.values() for task in tasks}
     if unknown := set(skipped) - known:
         raise InputError(f"This run has no task '{min(unknown)}'. Use the id that the pause named, such as t12.")
     setup = dataclasses.replace(setup, skipped=frozenset(skipped))
     for split in Split:
-        if not setup.tasks(split):
+        if setup.splits[split] and not setup.tasks(split):
             raise InputError(f"That would skip every {split} task. Mend the cause instead.")
     return setup

@@ -6,7 +6,7 @@ from evogate.core.values import Frozen
 from evogate.db.history import History
 from evogate.db.records import EventRecord, TransitionRecord
 from evogate.engine.budget import Cost
-from evogate.engine.config import RunConfig
+from evogate.engine.config import RunConfig, Start
 from evogate.engine.ending import BUDGET_SPENT, FINAL, PHRASE_WORDS, Ending, Nomination, Trial
 from evogate.engine.machine import Table
 from evogate.engine.selection import mean
@@ -14,7 +14,7 @@ from evogate.engine.splits import units
 from evogate.engine.statistics import ALPHA, detectable_gain
 from evogate.engine.verifying.agreement import Agreement
 from evogate.envs.protocol import Split, Task
-from evogate.machines.registry import method_of
+from evogate.machines.registry import method_of, start_of
 
 Status = Literal["running", "paused", "interrupted", "finished"]
 Outcome = Literal["confirmed", "unconfirmed", "empty"]
@@ -46,7 +46,7 @@ class Result(Frozen):
     outcome: Outcome | None
     """None until the run has finished."""
     context: str
-    """The text handed out, which is empty unless the outcome is confirmed or unconfirmed."""
+    """The text handed out, which under the outcome ``empty`` is the context to beat, or nothing."""
     view: list[Table]
     """The method's own tables of what it has learned, such as a library by kind."""
     test: TestResult
@@ -77,7 +77,7 @@ def nomination_in(transitions: list[TransitionRecord]) -> Nomination | None:
 def result_of(history: History) -> Result:
     driven = history.is_driven()  # asked first, so that a run which ends just now does not look killed
     config = RunConfig.model_validate_json(history.run.config)
-    transitions, events, usage = history.transitions(), history.events(), history.usage()
+    transitions, events, usage = history.transitions(memory=False), history.events(), history.usage()
     test_tasks = [Task.model_validate_json(task.body) for task in history.tasks() if task.split == Split.TEST]
     outcome = OUTCOMES.get(transitions[-1].target) if transitions else None
     test, context = TestResult(tasks=len(test_tasks)), ""
@@ -88,8 +88,10 @@ def result_of(history: History) -> Result:
         status, test = "finished", _test_result(trial)
         if nomination.nominee and outcome != "empty":
             context = nomination.nominee.as_text()
+        elif config.start:
+            context = start_of(config).guidance().as_text()
         sentences = [
-            *_verdict(outcome, trial, len(units(test_tasks))),
+            *_verdict(outcome, trial, len(units(test_tasks)), config.start),
             nomination.report,
             *_overlaps(nomination),
             *([trial.verifier.summary()] if trial.verifier else []),
@@ -104,8 +106,9 @@ def result_of(history: History) -> Result:
     if skipped := [event.detail for event in events if event.kind == "skipped"]:
         sentences.append(f"Skipped by the user: {', '.join(skipped)}. On test, those count against the nominee.")
     sentences += [event.detail for event in events if event.kind == "changed"]
-    method = method_of(config)
-    memory = method.memory.model_validate_json(transitions[-1].memory) if transitions else method.memory()
+    sentences += [f"It is a fork of run {parent.run} at transition {parent.seq}." for parent in config.lineage[-1:]]
+    method, last = method_of(config), history.transitions(len(transitions), len(transitions))
+    memory = method.memory.model_validate_json(last[0].memory) if last else method.memory()
     return Result(
         run=history.run.name,
         method=config.method,
@@ -135,6 +138,7 @@ def _overlaps(nomination: Nomination) -> list[str]:
 def _unfinished(driven: bool, events: list[EventRecord]) -> tuple[Status, list[str]]:
     if driven:
         return "running", ["The run is going on."]
+    events = [event for event in events if event.kind != "copied"]
     if events and events[-1].kind == "paused":
         return "paused", [events[-1].detail, "Mend the cause, then resume it."]
     return "interrupted", ["The run was stopped before its end. Nothing is lost: resume it."]
@@ -156,17 +160,19 @@ def _test_result(trial: Trial) -> TestResult:
     )
 
 
-def _verdict(outcome: Outcome, trial: Trial, test_units: int) -> list[str]:
+def _verdict(outcome: Outcome, trial: Trial, test_units: int, start: Start | None) -> list[str]:
     test = trial.comparison
+    kept = f"The context of {start.name} stays" if start else "No context is handed out"
+    against = [f"The starting agent has the context of {start.name}."] if start and outcome != "empty" else []
     if test is None:
-        return ["No context is handed out: no candidate beat the starting agent.", trial.summary()]
+        return [f"{kept}: no candidate beat the starting agent.", trial.summary()]
     sentences = {
-        "confirmed": "Confirmed: the evolved context beats the starting agent on tasks that played no part in "
-        "choosing it.",
+        "confirmed": f"Confirmed: the {'new' if start else 'evolved'} context beats the starting agent on tasks that "
+        "played no part in choosing it.",
         "unconfirmed": f"Unconfirmed: --gate {trial.gate} hands out the nominee whatever the test says.",
-        "empty": "No context is handed out: the nominee was not proved better than the starting agent.",
+        "empty": f"{kept}: the nominee was not proved better than the starting agent.",
     }
-    verdict = [sentences[outcome], trial.summary()]
+    verdict = [sentences[outcome], *against, trial.summary()]
     if len(trial.units) < test_units:
         verdict.append(
             f"Some test tasks gave the very same episodes and count once, which leaves {len(trial.units)} "

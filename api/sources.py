@@ -7,7 +7,8 @@ from evogate.api.options import Options
 from evogate.core.errors import InputError
 from evogate.core.watch import Watcher
 from evogate.engine.actor import ActorSettings
-from evogate.engine.splits import CAPS, Splits, check_sizes, split_tasks, unseen
+from evogate.engine.config import Seen
+from evogate.engine.splits import Splits, check_sizes, split_tasks, unseen
 from evogate.envs import interactive
 from evogate.envs.interactive import GameConfig
 from evogate.envs.protocol import Split, Task
@@ -38,23 +39,28 @@ class _Listed(NamedTuple):
     actor: ActorSettings
 
 
-def open_source(tasks: TaskSource, options: Options, watcher: Watcher) -> Source:
+def open_source(tasks: TaskSource, options: Options, watcher: Watcher, seen: Seen | None = None) -> Source:
     listed = _listed(tasks, options, options.split or GAME_SPLIT, watcher)
-    splits = split_tasks(listed.tasks, options.split, options.split_seed, listed.labels)
+    splits = split_tasks(listed.tasks, options.split, options.split_seed, listed.labels, seen)
     return Source(listed.name, len(listed.tasks), splits, listed.environment, listed.actor)
 
 
-def unseen_source(tasks: TaskSource, options: Options, earlier: Splits, limit: int | None, watcher: Watcher) -> Source:
-    """Tasks to test an earlier run's context on. Its evolve and validate tasks are kept beside them, unplayed."""
+def unseen_source(
+    tasks: TaskSource, options: Options, seen: Seen, limit: int | None, watcher: Watcher, most: int | None
+) -> Source:
+    """Test tasks alone, for a context that has seen those. ``most`` stands in for a ``limit`` that is not given."""
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit cannot be {limit}: it should be at least 1.")
     listed = _listed(tasks, options, (1, 1, limit or GAME_SPLIT[2]), watcher)
-    test = unseen(listed.tasks, earlier, options.split_seed, listed.labels)
+    test = unseen(listed.tasks, seen, options.split_seed, listed.labels)
     if left_out := sum(task.split in (None, Split.TEST) for task in listed.tasks) - len(test):
         watcher.note(f"{left_out} tasks are left out: the context was learned or chosen on them, or on their group.")
-    splits = {split: [task.model_copy(update={"id": f"~{task.id}"}) for task in earlier[split]] for split in Split}
-    splits[Split.TEST] = test[: limit or CAPS[Split.TEST]]
-    return Source(
-        listed.name, len(test), check_sizes(splits, "--limit" * bool(limit)), listed.environment, listed.actor
-    )
+    splits = only_test(test[: limit or most], "--limit" * bool(limit))
+    return Source(listed.name, len(test), splits, listed.environment, listed.actor)
+
+
+def only_test(tasks: Sequence[Task], option: str) -> Splits:
+    return check_sizes({Split.EVOLVE: [], Split.VALIDATE: [], Split.TEST: tasks}, option, [Split.TEST])
 
 
 def _listed(tasks: TaskSource, options: Options, counts: Sequence[int], watcher: Watcher) -> _Listed:

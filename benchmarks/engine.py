@@ -14,7 +14,7 @@ from evogate import api
 from evogate.core.values import Frozen
 from evogate.engine.context import Context
 from evogate.engine.ending import Ending
-from evogate.engine.machine import Edge, Evidence, Method
+from evogate.engine.machine import Edge, Evidence, Method, guard
 from evogate.engine.meter import Workload
 from evogate.engine.tools import Tools
 from evogate.machines.registry import METHODS
@@ -49,13 +49,18 @@ def step(tools: Tools[Steps], memory: Steps) -> tuple[Steps, Count]:
     return Steps(steps=memory.steps + 1), Count(left=tools.settings.steps - memory.steps - 1)
 
 
+@guard(lambda e: f"{e.left} > 0")
+def steps_left(evidence: Count) -> bool:
+    return evidence.left > 0
+
+
 LOOP = Method(
     name="loop",
     summary="Transitions and nothing else.",
     settings=Steps,
     memory=Steps,
     context=Context,
-    edges=[Edge("again", Loop.AGAIN, Loop.AGAIN, lambda e: e.left > 0), Edge("finish", Loop.AGAIN, Ending.NOMINATE)],
+    edges=[Edge("again", Loop.AGAIN, Loop.AGAIN, steps_left), Edge("finish", Loop.AGAIN, Ending.NOMINATE)],
     handlers={Loop.AGAIN: step},
     nominee=lambda *_: None,
     report=lambda _: "",

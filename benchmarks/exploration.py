@@ -40,7 +40,7 @@ def baseline(tasks: str, model: str, db: Path, attempts: int, options: dict[str,
     given, quiet = api.Options(**options, attempts=attempts), api.Watcher()
     with (
         new_setup(method_named("rsea"), lambda: open_source(tasks, given, quiet), model, given, quiet) as setup,
-        Ledger(db, create=True) as ledger,
+        Ledger(db, "create") as ledger,
     ):
         history = ledger.create_run(given.name, setup.config.model_dump_json(), task_records(setup.splits))
         with recording(history) as recorder:

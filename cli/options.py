@@ -1,11 +1,24 @@
 """Options that several commands share. Their defaults are the API's, so an option left out is None here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
+from evogate.core.errors import InputError
+
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+def stated(given: dict[str, Any]) -> dict[str, Any]:
+    given["roles"] = pairs(given["roles"], "--role takes ROLE=MODEL") or None
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def pairs(assignments: Sequence[str], usage: str) -> dict[str, str]:
+    if wrong := [assignment for assignment in assignments if "=" not in assignment]:
+        raise InputError(f"{usage}, not '{wrong[0]}'.")
+    return {key.strip(): value.strip() for key, _, value in (assignment.partition("=") for assignment in assignments)}
 
 
 def together(*options: Callable[[F], F]) -> Callable[[F], F]:
@@ -39,6 +52,14 @@ roles = click.option(
     help="A model of its own for the verifier or the curriculum.",
 )
 
+whereabouts = together(
+    click.option("--model", metavar="MODEL", help="Where the same model is now."),
+    click.option("--embedder", metavar="MODEL", help="Where the same embedder is now."),
+    roles,
+    click.option("--accept-change", is_flag=True, help="Go on with a mended model, agent or task, and record that."),
+    machine,
+)
+
 new_run = together(
     click.option("--name", metavar="RUN", help="The run's name.  [default: r1, r2, ...]"),
     click.option("--instruction", metavar="TEXT", help="What the starting agent is told."),
@@ -58,16 +79,21 @@ new_run = together(
     machine,
 )
 
-search = together(
+steering = together(
     click.option("--writer", metavar="MODEL", help="A second model, which writes the lessons."),
     click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="A setting of the method."),
     click.option("--config", metavar="FILE.toml", help="The method's settings; --set overrides them."),
     click.option("--gate", type=click.Choice(["confirm", "paper", "none"]), help="[default: confirm]"),
-    click.option("--split", metavar="E,V,T", help="How many tasks evolve, validate and test get."),
-    click.option("--split-seed", type=int, help="Seeds the split.  [default: 0]"),
     click.option("--max-calls", type=int, help="A budget in model calls."),
     click.option("--max-tokens", type=int, help="A budget in prompt and reply tokens."),
     click.option("--max-seconds", type=float, help="A budget in time."),
+)
+
+search = together(
+    steering,
+    click.option("--from", "start", metavar="RUN", help="Go on from that run's context, and beat it."),
+    click.option("--split", metavar="E,V,T", help="How many tasks evolve, validate and test get."),
+    click.option("--split-seed", type=int, help="Seeds the split.  [default: 0]"),
     click.option("--dry-run", is_flag=True, help="Check everything, estimate the cost, and stop."),
 )
 

@@ -69,10 +69,10 @@ def estimate_line(calls: int, tokens: int, seconds: float | None) -> str:
     return f"Estimate: at most {calls:,} model calls, about {tokens:,} tokens, and {time}."
 
 
-def command_for(verb: str, run: str, db: str) -> str:
+def command_for(verb: str, run: str, db: str, *more: str) -> str:
     """A command that the user can paste."""
     program = sys.argv[0] if sys.argv[0].endswith("evogate") and not shutil.which("evogate") else "evogate"
-    return shlex.join([program, verb, run, *(["--db", db] if db != "evogate.db" else [])])
+    return shlex.join([program, verb, run, *more, *(["--db", db] if db != "evogate.db" else [])])
 
 
 def say_result(result: "Result", db: str, as_json: bool, whole: bool = False) -> None:
@@ -80,13 +80,14 @@ def say_result(result: "Result", db: str, as_json: bool, whole: bool = False) ->
     if as_json:
         say_json(result)
         return
+    withheld = "" if result.outcome in ("confirmed", "unconfirmed") else ", not handed out"
     for table in result.view:
-        say(f"{table.title} ({len(table.rows)}{'' if result.context else ', not handed out'})")
+        say(f"{table.title} ({len(table.rows)}{withheld})")
         rows = table.rows if whole else table.rows[:HEAD_ROWS]
         columns = [column for column in rows[0] if any(row[column] != "" for row in rows)]
         say_table([column.upper() for column in columns], [[row[column] for column in columns] for row in rows])
         say(f"... and more: {command_for('show', result.run, db)}\n" if len(rows) < len(table.rows) else "")
-    if result.context and not result.view and result.method != "eval":
+    if result.context and not result.view and result.method not in ("eval", "gate"):
         say(f"The context:\n\n{textwrap.indent(result.context, '    ')}\n")
     say(f"Run {result.run} ({result.method}): {result.status}")
     say(wrapped(result.explanation))
@@ -94,7 +95,8 @@ def say_result(result: "Result", db: str, as_json: bool, whole: bool = False) ->
     say(f"\nCost: {result.calls:,} model calls, {result.tokens:,} tokens, {duration(result.seconds)}{reused}.")
     say(f"Chain head: {result.head}")
     say(f"Every decision: {command_for('log', result.run, db)}")
-    if result.context:
+    say(f"As a page:      {command_for('report', result.run, db)}")
+    if result.context and result.method != "gate":
         input = " --input TEXT" if result.method == "uce" else ""
         say(f"Take it away:   {command_for('export', result.run, db)} --json{input}")
     elif result.status in ("paused", "interrupted"):

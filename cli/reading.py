@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from evogate.cli import options
-from evogate.cli.output import as_json_text, command_for, say, say_json, say_result, say_table, tell
+from evogate.cli.output import as_json_text, say, say_json, say_result, say_table, tell, wrapped
 from evogate.core.errors import InputError
 
 
@@ -52,59 +52,26 @@ def show(run: str, mermaid: bool, db: str, as_json: bool) -> None:
 
 @click.command()
 @click.argument("run")
+@click.option("--decisions", is_flag=True, help="Only the gate's decisions.")
+@click.option("--trigger", "triggers", multiple=True, metavar="NAME", help="Only that edge, such as reject.")
+@click.option("--state", "states", multiple=True, metavar="NAME", help="Only steps from that state.")
+@click.option("--since", default=0, metavar="SEQ", help="From that transition on.")
 @click.option("--about", metavar="ID", help="Only what happened to one entry, such as the unit u12.")
+@click.option("-f", "--follow", is_flag=True, help="Wait for more, until the run ends or stops.")
 @options.common
-def log(run: str, about: str | None, db: str, as_json: bool) -> None:
+def log(run: str, follow: bool, db: str, as_json: bool, **filters: Any) -> None:
     """List RUN's transitions; --json adds their evidence."""
     from evogate import api
 
-    entries = api.log(run, db=db, about=about)
+    entries = [] if follow else api.log(run, db=db, **filters)
+    for entry in api.follow(run, db=db, **filters) if follow else ():
+        entries.append(entry)
+        (tell if as_json else say)(wrapped(entry.summary, f"{entry.seq:>3}  {entry.trigger:<16} "))
     if as_json:
-        return say_json(entries)
-    rows = [(entry.seq, entry.source, entry.trigger, entry.target, entry.summary) for entry in entries]
-    say_table(("SEQ", "FROM", "TRIGGER", "TO", "EVIDENCE"), rows)
-
-
-@click.command()
-@click.argument("run")
-@click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="Write to a file.")
-@click.option("--folder", metavar="DIR", help="Write a memory's files to a new folder.")
-@click.option("--nominee", is_flag=True, help="The tested context, even if it was not confirmed.")
-@click.option("--input", metavar="TEXT", help="What this one task is told; --json gives its whole prompt.")
-@click.option("--type", default="", metavar="TYPE", help="That task's type.")
-@click.option("--embedder", metavar="MODEL", help="Where the run's embedder is now.")
-@options.common
-def export(run: str, output: Path | None, db: str, as_json: bool, **given: Any) -> None:
-    """Print RUN's context as text; --json adds the exact messages."""
-    from evogate import api
-
-    exported = api.export(run, db=db, **given)
-    if exported.outcome == "empty":
-        tell(f"Run {run} handed out no context: keep the starting agent. See {command_for('show', run, db)}")
-    elif exported.outcome == "unconfirmed":
-        tell("UNCONFIRMED: this context was not proved better than the starting agent.")
-    if exported.messages is None:
-        tell("This is the whole context, and the test gave each task only part of it.")
-    elif any(message["role"] == "assistant" for message in exported.messages) and not as_json:
-        tell("The test gave the user/assistant pairs as chat turns: send them so. --json has the exact messages.")
-    text = as_json_text(exported) if as_json else exported.context
-    if given["folder"] and not (output or as_json):
-        tell(f"Wrote {len(exported.files)} files to {given['folder']}.")
-    elif output is None:
-        click.echo(text, nl=bool(text))
-    elif text:
-        _write(output, text, Path(db))
-        if as_json:
-            click.echo(text)
-
-
-def _write(output: Path, text: str, ledger: Path) -> None:
-    try:
-        if output.exists() and output.samefile(ledger):
-            raise InputError(f"{output} is the ledger itself. Name another file with -o.")
-        output.write_text(text + "\n", encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror}. Name another file with -o.") from error
+        say_json(entries)
+    elif not follow:
+        rows = [(entry.seq, entry.source, entry.trigger, entry.target, entry.summary) for entry in entries]
+        say_table(("SEQ", "FROM", "TRIGGER", "TO", "EVIDENCE"), rows)
 
 
 @click.command()
@@ -154,4 +121,4 @@ def models(fetch: tuple[str, ...], db: str, as_json: bool) -> None:
         say("The cache is empty. Fetch a model with: evogate models hf:HuggingFaceTB/SmolLM2-360M-Instruct")
 
 
-COMMANDS = (runs, show, log, export, methods, diagram, models)
+COMMANDS = (runs, show, log, methods, diagram, models)

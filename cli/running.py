@@ -9,7 +9,7 @@ import click
 
 from evogate.cli import options
 from evogate.cli.output import command_for, estimate_line, say, say_json, say_result, tell
-from evogate.core.errors import InputError, Paused
+from evogate.core.errors import Paused
 
 if TYPE_CHECKING:
     from evogate.api import Result
@@ -30,7 +30,7 @@ def demo(**given: Any) -> None:
     """Evolve a support router on the bundled, model-written example."""
     from evogate import api
 
-    _start(**api.DEMO | _stated(given))
+    _start(**api.DEMO | options.stated(given))
 
 
 @click.command()
@@ -44,24 +44,20 @@ def demo(**given: Any) -> None:
 @options.common
 def evolve(**given: Any) -> None:
     """Evolve a context with METHOD, and test it on held-out tasks."""
-    _start(**_stated(given))
+    _start(**options.stated(given))
 
 
 @click.command()
 @click.argument("run", required=False)
 @click.option("--skip", multiple=True, metavar="TASK", help="Leave out a task that always breaks.")
-@click.option("--model", metavar="MODEL", help="Where the same model is now.")
 @click.option("--writer", metavar="MODEL", help="Where the same writer is now.")
-@click.option("--embedder", metavar="MODEL", help="Where the same embedder is now.")
-@options.roles
-@click.option("--accept-change", is_flag=True, help="Go on with a mended model, agent or task, and record that.")
-@options.machine
+@options.whereabouts
 @options.common
 def resume(**given: Any) -> None:
     """Go on with RUN, by default the latest unfinished one."""
     from evogate import api
 
-    _drive(api.resume, **_stated(given))
+    _drive(api.resume, **options.stated(given))
 
 
 @click.command("eval")
@@ -78,18 +74,40 @@ def evaluate(**given: Any) -> None:
     """Test RUN's context on other tasks, or under another model or actor. All defaults are RUN's."""
     from evogate import api
 
-    _drive(api.evaluate, **_stated(given))
+    _drive(api.evaluate, **options.stated(given))
 
 
-def _stated(given: dict[str, Any]) -> dict[str, Any]:
-    given["roles"] = _pairs(given["roles"], "--role takes ROLE=MODEL") or None
-    return {name: value for name, value in given.items() if value is not None}
+@click.command()
+@click.argument("old")
+@click.argument("new")
+@click.option("--tasks", required=True, metavar="TASKS", help="As for evolve. All are test tasks.")
+@click.option("--model", metavar="MODEL", help=MODEL_HELP)
+@click.option("--limit", type=int, help="The most tasks to play.  [default: all]")
+@click.option("--check", is_flag=True, help="Exit with 1 unless NEW is confirmed.")
+@options.task_file
+@options.environment
+@options.new_run
+@options.common
+def gate(check: bool, **given: Any) -> None:
+    """Test whether the prompt in the file NEW beats that in OLD."""
+    from evogate import api
+
+    if _drive(api.gate, **options.stated(given)).outcome != "confirmed" and check:
+        sys.exit(1)
 
 
-def _pairs(assignments: Sequence[str], usage: str) -> dict[str, str]:
-    if wrong := [assignment for assignment in assignments if "=" not in assignment]:
-        raise InputError(f"{usage}, not '{wrong[0]}'.")
-    return {key.strip(): value.strip() for key, _, value in (assignment.partition("=") for assignment in assignments)}
+@click.command()
+@click.argument("run")
+@click.option("--at", type=int, required=True, metavar="SEQ", help="The last transition to keep; 0 for none.")
+@click.option("--name", metavar="RUN", help="The new run's name.")
+@options.steering
+@options.whereabouts
+@options.common
+def fork(assignments: Sequence[str], config: str | None, **given: Any) -> None:
+    """Start a new run from RUN's transition SEQ, with other settings. RUN stays as it is."""
+    from evogate import api
+
+    _drive(api.fork, settings=_settings(config, assignments), **options.stated(given))
 
 
 def _start(
@@ -100,7 +118,8 @@ def _start(
 
     given["settings"] = _settings(config, assignments)
     if not dry_run:
-        return _drive(api.evolve, db, as_json, **given)
+        _drive(api.evolve, db, as_json, **given)
+        return None
     with Display() as display, redirect_stdout(sys.stderr):
         cost = api.estimate(db=db, watcher=display, **given)
     if as_json:
@@ -112,10 +131,10 @@ def _settings(config: str | None, assignments: Sequence[str]) -> dict[str, Any]:
     from evogate import api
 
     settings = api.read_settings(config) if config else {}
-    return settings | _pairs(assignments, "--set takes KEY=VALUE (`evogate methods` lists the keys)")
+    return settings | options.pairs(assignments, "--set takes KEY=VALUE (`evogate methods` lists the keys)")
 
 
-def _drive(function: Callable[..., "Result"], /, db: str, as_json: bool, **given: Any) -> None:
+def _drive(function: Callable[..., "Result"], /, db: str, as_json: bool, **given: Any) -> "Result":
     from evogate import api
     from evogate.cli.progress import Display
 
@@ -135,6 +154,7 @@ def _drive(function: Callable[..., "Result"], /, db: str, as_json: bool, **given
         sys.exit(1 if paused else 130)
     tell("")
     say_result(result, db, as_json)
+    return result
 
 
-COMMANDS = (demo, evolve, resume, evaluate)
+COMMANDS = (demo, evolve, resume, fork, evaluate, gate)

@@ -1,17 +1,20 @@
 """Opening a ledger file safely, and real transactions on it."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Connection, NullPool, create_engine
 from sqlalchemy.exc import DBAPIError
 
 from evogate.core.errors import EvogateError, InputError
-from evogate.db.tables import APPLICATION_ID, FORMAT_VERSION, Row
+from evogate.db import lock
+from evogate.db.schema import bring_up_to_date
+from evogate.db.tables import APPLICATION_ID, FORMAT_VERSION
 
 BUSY_SECONDS = 30
 PATIENCE_SECONDS = 0.25
@@ -19,38 +22,63 @@ PATIENCE_SECONDS = 0.25
 BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_BUSY_RECOVERY)
 
 
+Mode = Literal["read", "write", "create"]
+
+
 class Database:
-    def __init__(self, path: Path, *, create: bool) -> None:
+    def __init__(self, path: Path, mode: Mode) -> None:
         self.path = path
-        if not create and not path.exists():
+        if mode != "create" and not path.exists():
             raise InputError(f"There is no ledger at {path}. Name one with --db, or start a run first.")
+        read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.resolve().parent))
         try:
-            # With no isolation level, the driver leaves BEGIN to us.
-            self._driver = sqlite3.connect(path, timeout=PATIENCE_SECONDS, isolation_level=None)
+            self._attach(_connect(_read_only_uri(path) if read_only else path.absolute().as_uri()))
         except sqlite3.Error as error:
             raise InputError(f"Cannot open {path} as a ledger ({error}). Name another with --db.") from error
-        self._connection = create_engine("sqlite://", creator=lambda: self._driver, poolclass=NullPool).connect()
         try:
-            self._prepare(create)
+            self._prepare(mode, read_only)
         except BaseException:
             self.close()
             raise
 
-    def _prepare(self, create: bool) -> None:
+    def _attach(self, driver: sqlite3.Connection) -> None:
+        self._driver = driver
+        self.connection = create_engine("sqlite://", creator=lambda: driver, poolclass=NullPool).connect()
+
+    def _prepare(self, mode: Mode, read_only: bool) -> None:
         """Nothing is written until the file is known to be a ledger, or blank."""
-        blank = self._is_blank()
-        if blank and not create:
+        version = self._version()
+        if not version and mode != "create":
             raise InputError(f"{self.path} holds no runs yet. Name another ledger with --db, or start a run.")
+        if read_only and mode != "read":
+            raise InputError(f"{self.path} or its folder is read-only. Take a run out of it with: evogate copy")
         self.query("PRAGMA synchronous=FULL")
         self.query("PRAGMA foreign_keys=ON")
         self.query("PRAGMA recursive_triggers=ON")  # or REPLACE gets past the triggers
-        if blank:
+        if version == FORMAT_VERSION:
+            return
+        if not version:
             self.query("PRAGMA journal_mode=WAL")
-            with self.writing() as connection:
-                if self._is_blank():
-                    _create_tables(connection)
+        elif mode == "read":
+            self._move_to_a_copy()
+        elif any(lock.is_held(self.path, run) for (run,) in self.query("SELECT id FROM run")):
+            raise EvogateError(f"An older evogate is running in {self.path}. Wait for it, or name another --db.")
+        with self.writing() as connection:
+            if (version := self._version()) != FORMAT_VERSION:
+                bring_up_to_date(connection, version)
 
-    def _is_blank(self) -> bool:
+    def _move_to_a_copy(self) -> None:
+        """A reader changes no file, so it migrates a temporary one."""
+        copy = _connect("")
+        try:
+            self._driver.backup(copy)
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
+        self.close()
+        self._attach(copy)
+
+    def _version(self) -> int:
+        """0 for a blank file."""
         ((application, version, tables),) = self.query(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         )
@@ -58,15 +86,15 @@ class Database:
             # SQLite takes a file of one byte for an empty database, too.
             if self.path.stat().st_size == 1:
                 raise self._not_a_ledger()
-            return True
-        if application != APPLICATION_ID:
+            return 0
+        if application != APPLICATION_ID or version < 1:
             raise self._not_a_ledger()
-        if version != FORMAT_VERSION:
+        if version > FORMAT_VERSION:
             raise InputError(
-                f"{self.path} has ledger format {version}, and this evogate reads format {FORMAT_VERSION}. "
+                f"{self.path} has ledger format {version}, and this evogate reads up to format {FORMAT_VERSION}. "
                 "Upgrade evogate."
             )
-        return False
+        return int(version)
 
     def _not_a_ledger(self) -> InputError:
         return InputError(f"{self.path} is not an evogate ledger, and was left as it is. Name another with --db.")
@@ -85,13 +113,27 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         try:
-            with self._connection.begin():
+            with self.connection.begin():
                 self.query("BEGIN IMMEDIATE")
-                yield self._connection
+                yield self.connection
         except DBAPIError as error:
             raise self._explained(error.orig) from error
         except sqlite3.Error as error:
             raise self._explained(error) from error
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Every query sees one moment of the ledger, while its runs go on."""
+        if self._driver.in_transaction:
+            yield
+            return
+        self.query("BEGIN")
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
+        finally:
+            self._driver.rollback()
 
     def _explained(self, error: BaseException | None) -> EvogateError:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
@@ -102,16 +144,15 @@ class Database:
         )
 
     def close(self) -> None:
-        self._connection.close()
+        self.connection.close()
 
 
-def _create_tables(connection: Connection) -> None:
-    Row.metadata.create_all(connection)
-    for table in Row.metadata.tables:
-        for change in ("UPDATE", "DELETE"):
-            connection.exec_driver_sql(
-                f'CREATE TRIGGER no_{change.lower()}_{table} BEFORE {change} ON "{table}" '
-                "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
-            )
-    connection.exec_driver_sql(f"PRAGMA application_id={APPLICATION_ID}")
-    connection.exec_driver_sql(f"PRAGMA user_version={FORMAT_VERSION}")
+def _connect(uri: str) -> sqlite3.Connection:
+    """With no isolation level, the driver leaves BEGIN to us."""
+    return sqlite3.connect(uri, timeout=PATIENCE_SECONDS, isolation_level=None, uri=True)
+
+
+def _read_only_uri(path: Path) -> str:
+    """SQLite would make files beside it even to read. Without a log there, nobody has it open, and it needs none."""
+    real = path.resolve()
+    return f"{real.as_uri()}?{'mode=ro' if real.with_name(f'{real.name}-wal').exists() else 'immutable=1'}"

@@ -1,34 +1,38 @@
 """Reading one run. It takes no lock that a writer waits for."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from evogate.db import lock
 from evogate.db.connection import Database
 from evogate.db.records import (
     EMBEDDING,
     Answer,
+    BasisRecord,
     CallRecord,
     EpisodeRecord,
     EventRecord,
+    Played,
     RunRecord,
     TaskRecord,
     TransitionRecord,
     Usage,
+    WholeCall,
 )
-
-
-def _body(column: str) -> str:
-    return f"(SELECT text.body FROM text WHERE text.hash = {column})"
-
+from evogate.db.views import body as _body
 
 _TRANSITIONS = (
-    f'SELECT seq, source, "trigger", target, summary, {_body("evidence")}, {_body("memory")}, journal, hash '
-    'FROM "transition" WHERE run = ? ORDER BY seq'
+    f"SELECT seq, source, \"trigger\", target, summary, {_body('evidence')}, iif(?, {_body('memory')}, ''), journal, "
+    'hash FROM "transition" WHERE run = ? AND seq BETWEEN ? AND coalesce(?, seq) ORDER BY seq'
 )
 _ANSWER = f"{_body('reply')}, {_body('thinking')}, cut_off, prompt_tokens, reply_tokens"
+_USAGE = (
+    "coalesce(sum(NOT reused), 0), coalesce(sum(iif(reused, 0, prompt_tokens + reply_tokens)), 0), "
+    "coalesce(sum(reused), 0), coalesce(sum(iif(reused, prompt_tokens + reply_tokens, 0)), 0), total(seconds) "
+    f"FROM call WHERE run = ? AND key NOT GLOB '{EMBEDDING}/*'"
+)
 _EPISODES = (
-    f"SELECT key, request, task, {_body('context')}, attempt, score, {_body('episode.body')} "
+    f"SELECT key, request, task, context, attempt, score, {_body('episode.body')} "
     "FROM episode WHERE run = ? AND seq = ?"
 )
 
@@ -50,11 +54,30 @@ class History:
         sql = f"SELECT id, split, identity, {_body('task.body')} FROM task WHERE run = ? ORDER BY position"
         return [TaskRecord(*row) for row in self.database.query(sql, self.run.id)]
 
-    def transitions(self) -> list[TransitionRecord]:
-        return [TransitionRecord(*row) for row in self.database.query(_TRANSITIONS, self.run.id)]
+    def task_fields(self, *fields: str) -> list[tuple[Any, ...]]:
+        """Each task's id and split, with those fields. It spares reading them whole."""
+        columns = "".join(", json_extract(text.body, ?)" for _ in fields)
+        sql = f"SELECT id, split{columns} FROM task JOIN text ON hash = task.body WHERE run = ? ORDER BY position"
+        return self.database.query(sql, *(f"$.{field}" for field in fields), self.run.id)
+
+    def transitions(self, first: int = 0, last: int | None = None, *, memory: bool = True) -> list[TransitionRecord]:
+        """Memories can be large, so without ``memory`` they are left blank."""
+        return [TransitionRecord(*row) for row in self.database.query(_TRANSITIONS, memory, self.run.id, first, last)]
+
+    def decisions(self) -> set[int]:
+        """The transitions in which the gate decided."""
+        return {seq for (seq,) in self.database.query("SELECT seq FROM decisions WHERE run = ?", self.run.name)}
+
+    def basis(self, seq: int) -> BasisRecord | None:
+        """None for a step that was taken in format 1."""
+        sql = f"SELECT {_body('profile')}, {_body('counts')} FROM basis WHERE run = ? AND seq = ?"
+        return next((BasisRecord(*row) for row in self.database.query(sql, self.run.id, seq)), None)
+
+    def text(self, hash: str) -> str:
+        return str(self.database.query("SELECT body FROM text WHERE hash = ?", hash)[0][0])
 
     def last_transition(self) -> TransitionRecord | None:
-        rows = self.database.query(f"{_TRANSITIONS} DESC LIMIT 1", self.run.id)
+        rows = self.database.query(f"{_TRANSITIONS} DESC LIMIT 1", True, self.run.id, 0, None)
         return TransitionRecord(*rows[0]) if rows else None
 
     def events(self) -> list[EventRecord]:
@@ -69,8 +92,76 @@ class History:
             for key, request, reused, seconds, *answer in self.database.query(sql, self.run.id, seq)
         ]
 
-    def episodes(self, seq: int) -> list[EpisodeRecord]:
-        return [EpisodeRecord(*row) for row in self.database.query(_EPISODES, self.run.id, seq)]
+    def whole_calls(self, seq: int, under: str = "") -> list[WholeCall]:
+        """In the order made, with a key that is ``under`` or begins with it and a slash."""
+        sql = (
+            f"SELECT key, request, reused, seconds, prompt, {_body('parameters')}, seed, model, {_ANSWER} FROM call "
+            "WHERE run = ?1 AND seq = ?2 AND (?3 = '' OR key = ?3 OR key BETWEEN ?3 || '/' AND ?3 || '/~') "
+            "ORDER BY rowid"
+        )
+        return [
+            WholeCall(CallRecord(key, request, _answer(rest[4:]), bool(reused), seconds), *rest[:4])
+            for key, request, reused, seconds, *rest in self.database.query(sql, self.run.id, seq, under)
+        ]
+
+    def call_keys(self, seq: int) -> list[str]:
+        sql = f"SELECT key FROM call WHERE run = ? AND seq = ? AND key NOT GLOB '{EMBEDDING}/*'"
+        return [key for (key,) in self.database.query(sql, self.run.id, seq)]
+
+    def prompt(self, last: str) -> list[tuple[str, str]]:
+        """The role and content of each message."""
+        messages, seen, link = [], set(), last
+        while link and link not in seen:  # only a forged ledger has a circle
+            seen.add(link)
+            sql = f"SELECT previous, role, {_body('content')} FROM message WHERE hash = ?"
+            link, role, content = self.database.query(sql, link)[0]
+            messages.append((role, content))
+        return messages[::-1]
+
+    def episodes(self, seq: int, key: str | None = None) -> list[EpisodeRecord]:
+        sql = f"{_EPISODES}{' AND key = ?' if key else ''} ORDER BY rowid"
+        rows = self.database.query(sql, self.run.id, seq, *filter(None, [key]))
+        contexts = {hash: self.text(hash) for hash in {row[3] for row in rows}}  # each may be a whole library
+        return [EpisodeRecord(*row)._replace(context=contexts[row[3]]) for row in rows]
+
+    def played(self, first: int, last: int, context: str | None = None) -> list[Played]:
+        """The episodes of those steps in the order played, or only those under the context with that hash."""
+        sql = (
+            "SELECT seq, key, task, context, score FROM episode "
+            "WHERE run = ? AND seq BETWEEN ? AND ? AND context = coalesce(?, context) ORDER BY seq, rowid"
+        )
+        return [Played(*row) for row in self.database.query(sql, self.run.id, first, last, context)]
+
+    def view(self, name: Literal["transitions", "episodes"]) -> list[dict[str, Any]]:
+        """The run's rows of a documented view."""
+        columns = [row[0] for row in self.database.query("SELECT name FROM pragma_table_info(?)", name)]
+        rows = self.database.query(f"SELECT * FROM {name} WHERE run = ? ORDER BY seq", self.run.name)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def trial(self) -> str | None:
+        """The nominee that the run has claimed a try for."""
+        return next(
+            (row[0] for row in self.database.query("SELECT nominee FROM trial WHERE run = ?", self.run.id)), None
+        )
+
+    def priors(self) -> set[str]:
+        return {row[0] for row in self.database.query("SELECT nominee FROM prior WHERE run = ?", self.run.id)}
+
+    def met(self) -> set[str]:
+        """The nominees that had met any of the run's test tasks before its own did, as far as this ledger knows.
+
+        A run that was copied here brings those of its first ledger with it.
+        """
+        sql = """
+            WITH sharing(run) AS (
+                SELECT DISTINCT other.run FROM task AS own JOIN task AS other USING (identity)
+                WHERE own.run = ?1 AND own.split = 'test' AND other.split = 'test')
+            SELECT nominee FROM trial
+            WHERE run IN sharing AND id < coalesce((SELECT id FROM trial WHERE run = ?1), id + 1)
+            UNION SELECT nominee FROM prior
+            WHERE run IN sharing AND run IN (SELECT run FROM event WHERE kind = 'copied')
+                AND NOT EXISTS (SELECT 1 FROM trial WHERE run = ?1)"""
+        return {row[0] for row in self.database.query(sql, self.run.id)}
 
     def embeddings(self, model: str) -> dict[str, str]:
         """The vectors that this model gave in any step, by their keys."""
@@ -79,13 +170,19 @@ class History:
 
     def usage(self, before: int | None = None) -> Usage:
         """What the run has asked for, in all or in the steps before a transition."""
-        sql = (
-            "SELECT total(NOT reused), total(iif(reused, 0, prompt_tokens + reply_tokens)), total(reused), "
-            "total(iif(reused, prompt_tokens + reply_tokens, 0)), total(seconds) "
-            f"FROM call WHERE run = ? AND seq < coalesce(?, seq + 1) AND key NOT GLOB '{EMBEDDING}/*'"
-        )
-        calls, tokens, reused_calls, reused_tokens, seconds = self.database.query(sql, self.run.id, before)[0]
-        return Usage(int(calls), int(tokens), int(reused_calls), int(reused_tokens), seconds)
+        return Usage(*self.database.query(f"SELECT {_USAGE} AND seq < coalesce(?, seq + 1)", self.run.id, before)[0])
+
+    def usage_by_step(self) -> dict[int, Usage]:
+        return {
+            seq: Usage(*rest) for seq, *rest in self.database.query(f"SELECT seq, {_USAGE} GROUP BY seq", self.run.id)
+        }
+
+    def answers_of(self, token: str, seq: int) -> dict[tuple[str, str, str], Answer]:
+        """What another run was answered in that step, by key, request and model. It need not be in this ledger."""
+        runs = (RunRecord(*row) for row in self.database.query("SELECT id, name, created, '', genesis FROM run"))
+        other = next((History(self.database, run) for run in runs if run.token == token), None)
+        calls = other.whole_calls(seq) if other else []
+        return {(call.record.key, call.record.request, call.model): call.record.answer for call in calls}
 
     def known_answers(self, questions: Sequence[str]) -> dict[str, Answer]:
         """The first answer that any run of the ledger got to each question."""

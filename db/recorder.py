@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from evogate.core.values import storable
 from evogate.db import lock, tables
 from evogate.db.history import History
-from evogate.db.records import EpisodeRecord, EventKind, NewCall, TransitionRecord
-from evogate.db.rows import Rows, now
+from evogate.db.records import BasisRecord, EpisodeRecord, EventKind, NewCall, TransitionRecord
+from evogate.db.rows import Rows, next_id, now
 
 
 @contextmanager
@@ -56,34 +56,38 @@ class Recorder:
         self._commit(rows)
         self._stored_messages.update(links)
 
-    def transition(self, record: TransitionRecord) -> None:
+    def transition(self, record: TransitionRecord, basis: BasisRecord) -> None:
         """The edge, its evidence and the new memory: all of them, or none."""
         rows = Rows()
         texts = {"evidence": rows.text(record.evidence), "memory": rows.text(record.memory)}
         rows.add(tables.Transition, run=self._run, at=now(), **record._asdict() | texts)
+        rows.add(
+            tables.Basis,
+            run=self._run,
+            seq=record.seq,
+            profile=rows.text(basis.profile),
+            counts=rows.text(basis.counts),
+        )
         self._commit(rows)
         self._stored_messages.clear()
 
     def event(self, kind: EventKind, detail: str = "") -> None:
-        rows = Rows()
-        rows.add(tables.Event, id=None, run=self._run, kind=kind, detail=storable(detail), at=now())
-        self._commit(rows)
+        with self.history.database.writing() as connection:
+            rows, id = Rows(), next_id(connection, tables.Event)
+            rows.add(tables.Event, id=id, run=self._run, kind=kind, detail=storable(detail), at=now())
+            rows.insert(connection)
 
     def claim_trial(self, nominee: str) -> int:
         """Count this nominee against the run's test tasks, and say how many different ones they have met.
 
         Later trials are not counted, so the answer is the same when a resumed run asks again.
         """
-        values = {"run": self._run, "nominee": nominee}
-        with self.history.database.writing() as connection:
-            connection.exec_driver_sql(
-                "INSERT INTO trial (run, nominee) VALUES (:run, :nominee) ON CONFLICT DO NOTHING", values
-            )
-            count: int = connection.exec_driver_sql(
-                "SELECT count(DISTINCT nominee) FROM trial "
-                "WHERE id <= (SELECT id FROM trial WHERE run = :run) AND run IN ("
-                " SELECT other.run FROM task AS own JOIN task AS other USING (identity)"
-                " WHERE own.run = :run AND own.split = 'test' AND other.split = 'test')",
-                values,
-            ).scalar_one()
-        return count
+        history = self.history
+        with history.database.writing() as connection:
+            if (claimed := history.trial()) is None:
+                rows = Rows()
+                for other in sorted(history.met() - history.priors() - {nominee}):
+                    rows.add(tables.Prior, run=self._run, nominee=other)
+                rows.add(tables.Trial, id=next_id(connection, tables.Trial), run=self._run, nominee=nominee)
+                rows.insert(connection)
+            return len(history.priors() | {claimed or nominee})

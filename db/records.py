@@ -17,6 +17,11 @@ class RunRecord(NamedTuple):
     genesis: str
     """Where the run's hash chain starts: a hash of its config, its tasks and their split."""
 
+    @property
+    def token(self) -> str:
+        """Tells this run from any other, in this ledger or another."""
+        return digest_of(self.name, self.created, self.genesis)
+
 
 class TaskRecord(NamedTuple):
     id: str
@@ -90,7 +95,34 @@ class EpisodeRecord(NamedTuple):
     body: str
 
 
-EventKind = Literal["resumed", "paused", "interrupted", "skipped", "changed", "restarted"]
+EventKind = Literal["resumed", "paused", "interrupted", "skipped", "changed", "restarted", "copied"]
+
+
+class BasisRecord(NamedTuple):
+    profile: str
+    counts: str
+
+
+class WholeCall(NamedTuple):
+    """A call with all that it asked."""
+
+    record: CallRecord
+    prompt: str
+    """The hash of its last message."""
+    parameters: str
+    seed: int
+    model: str
+
+
+class Played(NamedTuple):
+    """An episode without its steps."""
+
+    seq: int
+    key: str
+    task: str
+    context: str
+    """The hash of the stored context."""
+    score: float
 
 
 class EventRecord(NamedTuple):
@@ -107,12 +139,24 @@ class Usage(NamedTuple):
     seconds: float = 0.0
 
 
+def message_hash(previous: str | None, role: str, content: str) -> str:
+    return digest(f"{previous} {role} {content}")
+
+
 def link_messages(messages: Iterable[tuple[str, str]]) -> list[Link]:
     links: list[Link] = []
     for role, content in messages:
         previous = links[-1].hash if links else None
-        links.append(Link(digest(f"{previous} {role} {content}"), previous, role, content))
+        links.append(Link(message_hash(previous, role, content), previous, role, content))
     return links
+
+
+def question_hash(prompt: str, parameters: str) -> str:
+    return digest(prompt + parameters)
+
+
+def request_hash(prompt: str, parameters: str, seed: int) -> str:
+    return digest(f"{question_hash(prompt, parameters)} {seed}")
 
 
 def genesis_hash(config: str, tasks: Iterable[TaskRecord]) -> str:

@@ -1,39 +1,53 @@
-"""Gathers the rows of one transaction, and inserts each table's in one statement."""
+"""Whole rows: gathering those of one transaction, and reading those of one run."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
 from evogate.core.values import digest, storable
 from evogate.db import tables
+from evogate.db.seals import Values, seals
 
-_SHARED = (tables.Text, tables.Message)
-"""Keyed by content, so a row that is there already is the same row."""
+
+def _columns(table: type[tables.Row]) -> str:
+    return ", ".join(f'"{column}"' for column in table.model_fields)
 
 
 def _insert(table: type[tables.Row]) -> str:
-    columns = ", ".join(f'"{column}"' for column in table.model_fields)
     marks = ", ".join(f":{column}" for column in table.model_fields)
-    conflict = " ON CONFLICT DO NOTHING" if table in _SHARED else ""
-    return f'INSERT INTO "{table.__tablename__}" ({columns}) VALUES ({marks}){conflict}'
+    conflict = " ON CONFLICT DO NOTHING" if table in tables.SHARED else ""
+    return f'INSERT INTO "{table.__tablename__}" ({_columns(table)}) VALUES ({marks}){conflict}'
 
 
 # Plain SQL on the driver's cursor, since ORM objects would cost more than the rest of the engine.
-# Parents come first.
-_INSERTS = {
-    table: _insert(table)
-    for table in (*_SHARED, tables.Run, tables.Task, tables.Call, tables.Episode, tables.Transition, tables.Event)
-}
+_INSERTS = {table: _insert(table) for table in (*tables.SHARED, *tables.OF_A_RUN, tables.Seal)}
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def next_id(connection: Connection, table: type[tables.Row]) -> int:
+    id: int = connection.exec_driver_sql(f'SELECT coalesce(max(id), 0) + 1 FROM "{table.__tablename__}"').scalar_one()
+    return id
+
+
+def rows_of(connection: Connection, table: type[tables.Row], run: int) -> Iterator[Values]:
+    """In the order in which they were added, where the table keeps that."""
+    clustered = not tables.described(table).dialect_options["sqlite"]["with_rowid"]
+    columns, own = list(table.model_fields), "id" if table is tables.Run else "run"
+    sql = (
+        f'SELECT {_columns(table)} FROM "{table.__tablename__}" WHERE {own} = ?{"" if clustered else " ORDER BY rowid"}'
+    )
+    for row in connection.connection.cursor().execute(sql, (run,)).fetchall():
+        yield dict(zip(columns, row, strict=True))
+
+
 class Rows:
     def __init__(self) -> None:
         self._hashes: dict[str, str] = {}
-        self._rows: dict[type[tables.Row], list[dict[str, object]]] = {}
+        self._rows: dict[type[tables.Row], list[Values]] = {}
 
     def text(self, body: str) -> str:
         """Store a text, and give its hash."""
@@ -47,7 +61,9 @@ class Rows:
         self._rows.setdefault(table, []).append(values)
 
     def insert(self, connection: Connection) -> None:
+        """Each table's in one statement, with their seals."""
         cursor = connection.connection.cursor()
+        rows = self._rows | {tables.Seal: [*self._rows.get(tables.Seal, ()), *seals(self._rows)]}
         for table, statement in _INSERTS.items():
-            if table in self._rows:
-                cursor.executemany(statement, self._rows[table])
+            if table in rows:
+                cursor.executemany(statement, rows[table])

@@ -5,14 +5,14 @@ A column that refers to ``text`` holds a hash, so each text is stored once howev
 
 from typing import Any
 
-from sqlalchemy import Index
+from sqlalchemy import Index, Table
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
 APPLICATION_ID = 0x45564F47  # "EVOG"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_CLUSTERED = {"sqlite_with_rowid": False}
+CLUSTERED = {"sqlite_with_rowid": False}
 
 
 class Row(SQLModel, registry=registry()):
@@ -35,7 +35,7 @@ class Text(Row, table=True):
 class Message(Row, table=True):
     """A prompt is its last message. One that extends another adds only its new messages."""
 
-    __table_args__ = _CLUSTERED
+    __table_args__ = CLUSTERED
     hash: str = Field(primary_key=True)
     previous: str | None = Field(foreign_key="message.hash")
     role: str
@@ -51,7 +51,7 @@ class Run(Row, table=True):
 
 
 class Task(Row, table=True):
-    __table_args__ = _CLUSTERED
+    __table_args__ = (Index("ix_task_id", "run", "id"), CLUSTERED)
     run: int = _run()
     position: int = Field(primary_key=True)
     id: str
@@ -114,6 +114,33 @@ class Trial(Row, table=True):
     nominee: str
 
 
+class Prior(Row, table=True):
+    """Another nominee that had met a run's test tasks before its own. It stays with the run when that is copied."""
+
+    __table_args__ = CLUSTERED
+    run: int = _run()
+    nominee: str = Field(primary_key=True)
+
+
+class Basis(Row, table=True):
+    """What a step knew of its models and environment apart from calls and episodes, for a replay without them."""
+
+    __table_args__ = CLUSTERED
+    run: int = _run()
+    seq: int = Field(primary_key=True)
+    profile: str = _text()
+    counts: str = _text()
+
+
+class Seal(Row, table=True):
+    """A checksum of the rows that one transaction added to a step, or at 0 to the run as a whole."""
+
+    __table_args__ = CLUSTERED
+    run: int = _run()
+    seq: int = Field(primary_key=True)
+    checksum: str = Field(primary_key=True)
+
+
 class Event(Row, table=True):
     """What happened to a run rather than in it. Events are outside the hash chain."""
 
@@ -122,3 +149,19 @@ class Event(Row, table=True):
     kind: str
     detail: str
     at: str
+
+
+SHARED = (Text, Message)
+"""Keyed by content, so a row that is there already is the same row."""
+OF_A_RUN = (Run, Task, Call, Episode, Transition, Basis, Trial, Prior, Event)
+"""Parents come first."""
+
+
+def described(table: type[Row]) -> Table:
+    return Row.metadata.tables[str(table.__tablename__)]
+
+
+def columns_to(table: type[Row], target: type[Row]) -> list[str]:
+    """Those that refer to the target."""
+    keys = described(table).foreign_keys
+    return sorted(key.parent.name for key in keys if key.column.table.name == target.__tablename__)

@@ -11,7 +11,7 @@ from evogate.core.values import derive_seed
 from evogate.engine.actor import PROMPTS, Actor, ActorSettings, Style
 from evogate.engine.context import Advice, Case, Guidance, Opener, Opening, Session
 from evogate.engine.dialogue import Dialogue
-from evogate.engine.episode import Episode, Job, Step, guarded, observed, opening_text
+from evogate.engine.episode import CUT_OFF, Episode, Job, Step, guarded, observed, opening_text
 from evogate.engine.loops import Loops
 from evogate.engine.menu import relevant
 from evogate.envs.interactive import meant
@@ -239,7 +239,7 @@ class Attempt:
                 self._cue("cut off"), seen.choices, seen.score, failed=True, cue=seen.cue, work=self.work
             )
         after = yield from observed(world.step, reply.text)
-        return dataclasses.replace(after, score=0.0, feedback="The reply was cut off.") if reply.cut_off else after
+        return dataclasses.replace(after, score=0.0, feedback=CUT_OFF) if reply.cut_off else after
 
     def _aside(self, question: str, answers: tuple[str, ...]) -> Job[str]:
         """With the dialogue so far, if there is room for it."""

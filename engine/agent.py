@@ -5,7 +5,7 @@ from contextlib import closing
 from evogate.core.values import canonical
 from evogate.engine.actor import Actor
 from evogate.engine.context import Guidance, Opener, Opening
-from evogate.engine.episode import Episode, Job, Step, guarded, observed
+from evogate.engine.episode import CUT_OFF, Episode, Job, Step, guarded, observed
 from evogate.envs.protocol import Observation, Task
 from evogate.models.agent import Outcome
 from evogate.models.protocol import Message, Reply, Request
@@ -31,7 +31,7 @@ class AgentActor(Actor):
             if outcome.score is not None:
                 graded = Observation(score=outcome.score, expected=task.answer)
             elif reply.cut_off:
-                graded = Observation(feedback="The reply was cut off.")
+                graded = Observation(feedback=CUT_OFF)
             else:
                 graded = yield from observed(world.step, outcome.output)
         return Episode(

@@ -29,12 +29,14 @@ class Chart:
     def follow(self, source: Enum, evidence: Evidence) -> Edge:
         """The first edge from the state whose guard holds."""
         self._machine.set_state(source.name)
-        spent = isinstance(evidence, BudgetSpent)
-        for edge in self._edges:
-            offered = edge.source is source and (edge.trigger == BUDGET_SPENT) == spent
-            if offered and self._machine.events[edge.trigger].trigger(self._position, evidence):
+        for edge in self.offered(source, evidence):
+            if self._machine.events[edge.trigger].trigger(self._position, evidence):
                 return edge
         raise AssertionError("_check ensures that every state has an edge without a guard")
+
+    def offered(self, source: Enum, evidence: Evidence) -> list[Edge]:
+        spent = isinstance(evidence, BudgetSpent)
+        return [edge for edge in self._edges if edge.source is source and (edge.trigger == BUDGET_SPENT) == spent]
 
 
 def _check(method: Method[Any, Any], edges: Sequence[Edge], states: dict[str, Enum]) -> None:
@@ -55,6 +57,6 @@ def _check(method: Method[Any, Any], edges: Sequence[Edge], states: dict[str, En
 def mermaid(method: Method[Any, Any]) -> str:
     lines = ["stateDiagram-v2", f"    [*] --> {method.initial.name}"]
     for edge in all_edges(method):
-        guard = f" [{edge.guard.__name__}]" if edge.guard else ""
+        guard = f" [{edge.guard.name}]" if edge.guard else ""
         lines.append(f"    {edge.source.name} --> {edge.target.name}: {edge.trigger}{guard}")
     return "\n".join(lines + [f"    {state} --> [*]" for state in sorted(FINAL)])

@@ -22,6 +22,40 @@ class Gate(StrEnum):
     """Nominates the last candidate."""
 
 
+class Start(Frozen):
+    """The context to beat, in place of the empty one."""
+
+    name: str
+    """Such as ``run r1``."""
+    head: str = ""
+    confirmed: bool = False
+    method: str
+    context: str
+    """As JSON, so that this run stands without the other."""
+
+
+class Seen(Frozen):
+    """Marks of the tasks that a context from an earlier run was learned on, and chosen on."""
+
+    learned: tuple[str, ...] = ()
+    chosen: tuple[str, ...] = ()
+
+
+class Parent(Frozen):
+    """A run that this one was forked from, with all that a fork may change."""
+
+    run: str
+    token: str
+    genesis: str
+    seq: int
+    """The last transition that they share."""
+    hash: str
+    """Its hash in the parent's chain."""
+    settings: dict[str, JsonValue]
+    gate: Gate
+    budget: Budget
+
+
 class RunConfig(Frozen):
     version: str
     """Of the evogate that started the run."""
@@ -47,6 +81,20 @@ class RunConfig(Frozen):
     reuse: bool
     fingerprints: dict[str, str]
     """Of each model, the agent, the scorer or environment, and the prompts. Resume refuses a change in any."""
+
+    start: Start | None = None
+    seen: Seen = Seen()
+    lineage: tuple[Parent, ...] = ()
+    """The oldest first."""
+
+    def at(self, seq: int) -> "RunConfig":
+        """As it was for that step, which a fork may have inherited."""
+        config = self
+        for parent in reversed(self.lineage):
+            if seq > parent.seq:
+                break
+            config = self.model_copy(update={"settings": parent.settings, "gate": parent.gate, "budget": parent.budget})
+        return config
 
     def shown_type(self, type: str) -> str:
         """What a context may know of a task's type."""

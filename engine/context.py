@@ -48,6 +48,10 @@ class Guidance(Frozen):
         cases = [f"user\n{case.input}\nassistant\n{case.reply}" for case in self.cases]
         return "\n\n".join(filter(None, [self.text, self.note, *cases])).strip()
 
+    def outline(self) -> list[str]:
+        cases = (" ".join(f"{case.input} -> {case.reply}".split()) for case in self.cases)
+        return [line for line in (*self.text.splitlines(), *self.note.splitlines(), *cases) if line]
+
     def tokens(self, count: Callable[[str], int]) -> int:
         return count(self.text + self.note) + sum(count(turn.content) + TURN_TOKENS for turn in self.turns())
 
@@ -141,6 +145,11 @@ class Context(Frozen):
     def files(self) -> dict[str, str]:
         """By path, for a context that is a folder."""
         return {}
+
+    def outline(self) -> list[str]:
+        """All that it holds, a line for each entry, for diffs."""
+        files = [f"{path}: {line}" for path, text in sorted(self.files().items()) for line in text.splitlines() if line]
+        return files or self.guidance().outline()
 
     def opener(self, embed: Embed) -> Opener:
         """Gives a session for each episode of a batch. What they share, such as an index, is built here."""

@@ -4,18 +4,19 @@ from enum import Enum
 from typing import Any
 
 from evogate.core.errors import Breakdown, Paused
+from evogate.core.values import canonical
 from evogate.core.watch import Watcher
 from evogate.db.recorder import Recorder
-from evogate.db.records import TransitionRecord
+from evogate.db.records import BasisRecord, TransitionRecord
 from evogate.engine import ending
 from evogate.engine.budget import OutOfBudget
 from evogate.engine.chart import Chart
-from evogate.engine.context import EMPTY
 from evogate.engine.embeddings import Embeddings
 from evogate.engine.ending import FINAL, BudgetSpent, Ending
 from evogate.engine.machine import Evidence, Method
 from evogate.engine.meter import Meter, Workload
 from evogate.engine.outside import Outside
+from evogate.engine.profile import profile_of
 from evogate.engine.setup import Setup
 from evogate.engine.tools import Tools
 from evogate.envs.protocol import Split
@@ -30,6 +31,7 @@ class Driver:
         self._recorder = recorder
         self._watcher = watcher
         self._chart = Chart(method)
+        self._profile = profile_of(setup).model_dump_json()
         self._settings = method.settings.model_validate(setup.config.settings)
         self._embeddings = Embeddings(setup.embedder, recorder.history)
         self._last = recorder.history.last_transition()
@@ -48,24 +50,21 @@ class Driver:
 
     def _step(self) -> TransitionRecord:
         # Always from what was stored, so that a resumed run sees exactly what an undisturbed one does.
-        last, method = self._last, self._method
+        last, method, setup = self._last, self._method, self._setup
         seq = last.seq + 1 if last else 1
         state = self._chart.states[last.target] if last else method.initial
-        memory = method.memory.model_validate_json(last.memory) if last else method.memory()
+        memory = method.memory.model_validate_json(last.memory) if last else method.first_memory(setup.start)
 
-        self._meter.begin_step(state.name.lower(), workload(method, self._settings, state, memory, self._setup))
-        nominee = method.nominee(memory, self._setup.config.gate)
+        self._meter.begin_step(state.name.lower(), workload(method, self._settings, state, memory, setup))
+        nominee = method.nominated(memory, setup.config.gate, setup.start) or setup.start
+        reserved = None if isinstance(state, Ending) else nominee
+        outside = Outside(setup, self._recorder, self._meter, self._embeddings, seq, reserved)
         evidence: Evidence
-        if isinstance(state, Ending):
-            outside = Outside(self._setup, self._recorder, self._meter, self._embeddings, seq, nominee=None)
-            evidence = ending.handle(state, outside, nominee, method.report(memory))
-        else:
-            outside = Outside(self._setup, self._recorder, self._meter, self._embeddings, seq, nominee or EMPTY)
-            try:
-                memory, evidence = method.handlers[state](Tools(outside, self._settings), memory)
-            except OutOfBudget as limit:
-                spent = self._meter.spent
-                evidence = BudgetSpent(limit=str(limit), calls=int(spent.calls), tokens=int(spent.tokens))
+        try:
+            memory, evidence = handled(method, self._settings, state, memory, outside)
+        except OutOfBudget as limit:
+            spent = self._meter.spent
+            evidence = BudgetSpent(limit=str(limit), calls=int(spent.calls), tokens=int(spent.tokens))
 
         edge = self._chart.follow(state, evidence)
         if edge.effect:
@@ -80,7 +79,7 @@ class Driver:
             memory=memory.model_dump_json(),
             journal=outside.journal.hash(),
         ).chained(last.hash if last else self._recorder.history.run.genesis)
-        self._recorder.transition(record)
+        self._recorder.transition(record, BasisRecord(self._profile, canonical(list(outside.counts.values()))))
         return record
 
     def _pause(self, breakdown: Breakdown) -> Paused:
@@ -90,6 +89,16 @@ class Driver:
         self._recorder.event("paused", reason)
         skip = f" If only this task breaks, add --skip {breakdown.task}." if breakdown.task else ""
         return Paused(f"{reason} Nothing was scored for it, and nothing is lost. Mend the cause, then resume.{skip}")
+
+
+def handled(
+    method: Method[Any, Any], settings: Any, state: Enum, memory: Any, outside: Outside
+) -> tuple[Any, Evidence]:
+    """Run a state's handler."""
+    if not isinstance(state, Ending):
+        return method.handlers[state](Tools(outside, settings), memory)
+    nominee = method.nominated(memory, outside.setup.config.gate, outside.setup.start)
+    return memory, ending.handle(state, outside, nominee, method.report(memory))
 
 
 def workload(method: Method[Any, Any], settings: Any, state: Enum, memory: Any, setup: Setup) -> Workload:

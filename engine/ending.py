@@ -1,14 +1,15 @@
 """The ending that every method shares: nominate one context, test it, and confirm or revert."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any
 
 from evogate.core.text import phrases
 from evogate.core.values import derive_seed, digest_of, exact
-from evogate.engine.config import Gate
+from evogate.engine.config import Gate, RunConfig
 from evogate.engine.context import EMPTY, Context, Guidance
-from evogate.engine.machine import Edge, Evidence, Method
+from evogate.engine.episode import Episode
+from evogate.engine.machine import Edge, Evidence, Method, guard
 from evogate.engine.outside import Outside, Scores
 from evogate.engine.selection import mean
 from evogate.engine.splits import identity, units
@@ -20,6 +21,9 @@ from evogate.models.protocol import Message
 
 BUDGET_SPENT = "budget_spent"
 PHRASE_WORDS = 8
+
+Arm = Mapping[str, Episode]
+"""By task id."""
 
 
 class Ending(Enum):
@@ -83,14 +87,27 @@ class Trial(Evidence):
         )
 
 
+@guard(lambda e: "there is a context that differs from the one to beat, and that the method prefers")
 def has_nominee(evidence: Nomination) -> bool:
     return evidence.nominee is not None
 
 
+@guard(lambda e: f"--gate {e.gate} hands the nominee out whatever the test says")
 def needs_no_proof(evidence: Trial) -> bool:
     return evidence.gate is not Gate.CONFIRM
 
 
+def _proof(evidence: Trial) -> str:
+    test = evidence.comparison
+    assert test is not None
+    level = f"{ALPHA} / {evidence.nominees_tried} nominees tried" if evidence.nominees_tried > 1 else ALPHA
+    return (
+        f"p = {test.p:.3g} <= {level}, by the {test.test} test on {test.units} independent units: "
+        f"{test.wins} won, {test.losses} lost"
+    )
+
+
+@guard(_proof)
 def proved_better(evidence: Trial) -> bool:
     return evidence.comparison is not None and evidence.comparison.p <= evidence.comparison.alpha
 
@@ -122,9 +139,8 @@ def handle(state: Ending, outside: Outside, nominee: Context | None, report: str
             overlaps=_overlaps(nominee or EMPTY, setup.splits[Split.TEST]),
         )
     if nominee is None:
-        played = outside.play(EMPTY, setup.tasks(Split.TEST), "playing test tasks without a context")
-        empty = {id: episode.score for id, (_, episode) in played.items()}
-        return Trial(gate=setup.config.gate, empty=empty, verifier=agreement(e for _, e in played.values()))
+        played = outside.play(setup.start, setup.tasks(Split.TEST), "playing test tasks with the starting agent")
+        return judged(setup.config, setup.splits[Split.TEST], 1, {id: episode for id, (_, episode) in played.items()})
     return _test(outside, nominee)
 
 
@@ -149,25 +165,35 @@ def _test(outside: Outside, nominee: Context) -> Trial:
         [setup.model.fingerprint, setup.environment.fingerprint, model.window, None if settled else config.seed],
         sorted((identity(task), task.answer) for task in setup.splits[Split.TEST]),
         config.environment.model_dump(include={"spec", "max_steps"}),
-        None if repeats_itself else outside.recorder.history.run.id,
+        None if repeats_itself else outside.recorder.history.run.token,
         *(
             [setup.embedder.fingerprint, sorted((identity(t), t.type) for t in setup.splits[Split.TEST])]
             if setup.embedder
             else []
         ),
         *(setup.roles[role].fingerprint for role in [verifier.ROLE] if role in setup.roles),
+        *([setup.start.id()] if config.start else []),
     )
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
     tried = outside.recorder.claim_trial(outside.journal.trial)
-    skipped = tuple(task.id for task in setup.splits[Split.TEST] if task.id in setup.skipped)
-    without = outside.play(EMPTY, tasks, "playing test tasks without a context")
+    without = outside.play(setup.start, tasks, "playing test tasks with the starting agent")
     within = outside.play(nominee, tasks, "playing test tasks with the nominee")
-    empty = {id: episode.score for id, (_, episode) in without.items()} | dict.fromkeys(skipped, 1.0)
-    evolved = {id: episode.score for id, (_, episode) in within.items()} | dict.fromkeys(skipped, 0.0)
+    arms = ({id: episode for id, (_, episode) in arm.items()} for arm in (without, within))
+    return judged(config, setup.splits[Split.TEST], tried, *arms)
+
+
+def judged(config: RunConfig, tasks: Sequence[Task], tried: int, without: Arm, within: Arm | None = None) -> Trial:
+    """All that follows from the test's episodes. A task without any was skipped."""
+    empty = {id: episode.score for id, episode in without.items()}
+    if within is None:
+        return Trial(gate=config.gate, empty=empty, verifier=agreement(without.values()))
+    skipped = tuple(task.id for task in tasks if task.id not in without)
+    empty |= dict.fromkeys(skipped, 1.0)
+    evolved = {id: episode.score for id, episode in within.items()} | dict.fromkeys(skipped, 0.0)
 
     # Seeds that turn out to give the very same pair of episodes are one piece of evidence.
-    repeats = {id: digest_of(without[id][1].course(), within[id][1].course()) for id in without}
-    ids = tuple(tuple(task.id for task in unit) for unit in units(setup.splits[Split.TEST], repeats))
+    repeats = {id: digest_of(without[id].course(), within[id].course()) for id in without}
+    ids = tuple(tuple(task.id for task in unit) for unit in units(tasks, repeats))
     seed = derive_seed(config.seed, "sign flips")
     differences = [[exact(evolved[id]) - exact(empty[id]) for id in unit] for unit in ids]
     return Trial(
@@ -179,5 +205,5 @@ def _test(outside: Outside, nominee: Context) -> Trial:
         nominees_tried=tried,
         seed=seed,
         comparison=compare(differences, ALPHA / tried, seed),
-        verifier=agreement(episode for arm in (without, within) for _, episode in arm.values()),
+        verifier=agreement([*without.values(), *within.values()]),
     )

@@ -12,6 +12,8 @@ from evogate.core.values import Frozen
 from evogate.envs.protocol import Awaited, Observation
 from evogate.models.protocol import Request
 
+CUT_OFF = "The reply was cut off."
+
 T = TypeVar("T")
 Job = Generator[Request | Future[Any], Any, T]
 """Work that can advance side by side with other work.

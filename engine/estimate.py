@@ -32,8 +32,8 @@ class Estimate(Frozen):
 
 def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
     settings = method.settings.model_validate(setup.config.settings)
-    work = workload(method, settings, method.initial, method.memory(), setup)
-    sample, model = setup.splits[Split.EVOLVE][:50], setup.model
+    work = workload(method, settings, method.initial, method.first_memory(setup.start), setup)
+    sample, model = (setup.splits[Split.EVOLVE] or setup.splits[Split.TEST])[:50], setup.model
     turns, tries = work.episodes * setup.actor.calls, work.episodes * setup.config.actor.attempts
     steps = setup.environment.max_steps
     input = fmean(map(setup.input_tokens, sample))

@@ -10,8 +10,28 @@ from typing import NamedTuple
 from evogate.core.errors import EvogateError
 from evogate.core.values import canonical, digest
 from evogate.db.recorder import Recorder
-from evogate.db.records import Answer, CallRecord, EpisodeRecord, Link, NewCall, Usage, journal_hash, link_messages
+from evogate.db.records import (
+    Answer,
+    CallRecord,
+    EpisodeRecord,
+    Link,
+    NewCall,
+    Usage,
+    journal_hash,
+    link_messages,
+    question_hash,
+    request_hash,
+)
 from evogate.models.protocol import Backbone, Request
+
+
+class Diverged(EvogateError):
+    def __init__(self, run: str, seq: int, what: str) -> None:
+        super().__init__(
+            f"Run {run} cannot go on: {what} of step {seq} now asks for something other than what the ledger "
+            "recorded, so evogate or the environment has changed. Resume with the earlier version, or start a new run."
+        )
+        self.what = what
 
 
 class Asked(NamedTuple):
@@ -28,7 +48,8 @@ class Asked(NamedTuple):
 
 
 class Journal:
-    def __init__(self, recorder: Recorder, seq: int, *, reuse: bool) -> None:
+    def __init__(self, recorder: Recorder, seq: int, *, reuse: bool, parent: str | None = None) -> None:
+        """``parent`` is the token of the run that this one was forked from."""
         self._recorder = recorder
         self._seq = seq
         self.reuse = reuse
@@ -37,6 +58,7 @@ class Journal:
         self._calls = {call.key: call for call in recorder.history.calls(seq)}
         self._episodes = {episode.key: episode for episode in recorder.history.episodes(seq)}
         self._begun = {key.rpartition("/")[0] for key in self._calls}
+        self._parents = recorder.history.answers_of(parent, seq) if parent and reuse else {}
         self._new_calls: list[NewCall] = []
         self._new_episodes: list[EpisodeRecord] = []
         self._clock = time.monotonic()
@@ -53,18 +75,20 @@ class Journal:
             }
             | ({"pattern": request.pattern} if request.pattern else {})
         )
-        content = digest(prompt[-1].hash + parameters)
-        model = backbone.reuse_key or f"{backbone.fingerprint} in run {self._recorder.history.run.id}"
+        content = question_hash(prompt[-1].hash, parameters)
+        model = backbone.reuse_key or f"{backbone.fingerprint} in run {self._recorder.history.run.token}"
         circumstances = "" if backbone.is_pure else f"{request.seed} {self.trial}"
         identity = f"{model} {backbone.window} {content} {circumstances}"
         question = None if request.temperature else digest(identity)
-        return Asked(
-            key, request, digest(f"{content} {request.seed}"), question, backbone.fingerprint, prompt, parameters
-        )
+        hash = request_hash(prompt[-1].hash, parameters, request.seed)
+        return Asked(key, request, hash, question, backbone.fingerprint, prompt, parameters)
 
     def answer(self, call: Asked) -> Answer | None:
-        """What this very call was answered before the run was interrupted."""
+        """What this very call was answered before the run was interrupted, or in the run that it was forked from."""
         record = self._calls.get(call.key)
+        if record is None and not self.trial and (paid := self._parents.get((call.key, call.hash, call.model))):
+            self.add_call(call, paid, reused=True)
+            return paid
         if record is not None and record.request != call.hash:
             raise self._diverged(f"call {call.key}")
         return record.answer if record else None
@@ -75,12 +99,8 @@ class Journal:
             raise self._diverged(f"episode {key}")
         return record
 
-    def _diverged(self, what: str) -> EvogateError:
-        return EvogateError(
-            f"Run {self._recorder.history.run.name} cannot go on: {what} of step {self._seq} now asks for something "
-            "other than what the ledger recorded, so evogate or the environment has changed. "
-            "Resume with the earlier version, or start a new run."
-        )
+    def _diverged(self, what: str) -> Diverged:
+        return Diverged(self._recorder.history.run.name, self._seq, what)
 
     def fresh_attempt(self, key: str) -> int:
         """The first attempt at an episode that has made no call yet. Any other than the first is logged."""

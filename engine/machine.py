@@ -10,13 +10,15 @@ from pydantic import JsonValue
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.config import Gate
-from evogate.engine.context import Context
+from evogate.engine.context import EMPTY, Context, Guidance
+from evogate.engine.episode import Episode
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.tools import Tools
 from evogate.envs.protocol import Ability
 
 S = TypeVar("S", bound=Frozen)
 M = TypeVar("M", bound=Frozen)
+E = TypeVar("E", bound="Evidence")
 
 
 class Evidence(Frozen):
@@ -29,6 +31,36 @@ class Evidence(Frozen):
     def about(self, entry: str) -> list[str]:
         """What the step did with one entry of the context, such as a library's unit."""
         return []
+
+    def reported(self) -> Sequence[object] | None:
+        """What it says of each episode of its step, in the form of `of`. `verify` holds the two together."""
+        return None
+
+    @staticmethod
+    def of(episode: Episode) -> object:
+        return episode.task, episode.score
+
+    def plotted(self) -> tuple[str, float] | None:
+        """The step's point on the score curve, and the name of its line."""
+        return None
+
+    def dropped(self) -> Guidance | None:
+        """A candidate that no memory holds."""
+        return None
+
+
+class Guard(Generic[E]):
+    """A pure function of the evidence, which can also state itself with the evidence's numbers."""
+
+    def __init__(self, test: Callable[[E], bool], statement: Callable[[E], str]) -> None:
+        self._test, self.statement, self.name = test, statement, test.__name__
+
+    def __call__(self, evidence: E) -> bool:
+        return self._test(evidence)
+
+
+def guard(statement: Callable[[Any], str]) -> Callable[[Callable[[E], bool]], Guard[E]]:
+    return lambda test: Guard(test, statement)
 
 
 class Table(Frozen):
@@ -47,8 +79,7 @@ class Edge:
     trigger: str
     source: Enum
     target: Enum
-    guard: Callable[[Any], bool] | None = None
-    """A pure function of the evidence."""
+    guard: Guard[Any] | None = None
     effect: Callable[[Any, Any], Any] | None = None
     """From the handler's memory and evidence to the memory that is stored."""
 
@@ -79,6 +110,20 @@ class Method(Generic[S, M]):
     """The purposes of its requests that `--role` can give to another model."""
     view: Callable[[M], list[Table]] | None = None
     """For a context that is better shown in tables than as its text."""
+    draft: Callable[[M], Context | None] | None = None
+    """The context that is being worked on, where that is not the nominee."""
+    adopt: Callable[[Any], M] | None = None
+    """The memory that goes on from one of its own contexts."""
+    fixed: tuple[str, ...] = ()
+    """Settings that its memory depends on, which a fork cannot change after the first step."""
+
+    def first_memory(self, start: Context) -> M:
+        return self.adopt(start) if self.adopt and isinstance(start, self.context) else self.memory()
+
+    def nominated(self, memory: M, gate: Gate, start: Context) -> Context | None:
+        """A context that is still the one to beat is no nominee."""
+        nominee = self.nominee(memory, gate)
+        return None if nominee is None or (start != EMPTY and nominee.id() == start.id()) else nominee
 
     @property
     def initial(self) -> Enum:

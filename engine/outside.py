@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
 from functools import partial
 
@@ -29,6 +29,11 @@ SHORTENED, LOOKED_AT = '{"kind":"shortened"}', '{"kind":"looked at"}'
 """Each stands for the context of an episode that no agent played."""
 
 
+def episode_seed(run_seed: int, task: str, lap: int) -> int:
+    """It does not depend on the context, so both arms of a comparison get the same one."""
+    return derive_seed(run_seed, task, *[lap] * (lap > 0))
+
+
 class Outside:
     """One step's view of the world. Only the ending holds this itself; methods get `Tools`."""
 
@@ -39,11 +44,20 @@ class Outside:
         self.setup = setup
         self.recorder = recorder
         self.seq = seq
-        self.journal = Journal(recorder, seq, reuse=setup.config.reuse)
+        parents = (parent.token for parent in reversed(setup.config.lineage))
+        self.journal = Journal(recorder, seq, reuse=setup.config.reuse, parent=next(parents, None))
+        self.counts: dict[Hashable, int] = {}
+        """The handler's token counts, in the order first asked for."""
         self._meter = meter
         self._embed = partial(embeddings.of, self.journal)
         self._nominee = nominee
         self._batches = (f"{number}{setup.change}" for number in itertools.count(1))
+
+    def counted(self, what: Hashable, count: Callable[[], int]) -> int:
+        """Counts are stored with the transition, since a replay has no tokenizer."""
+        if what not in self.counts:
+            self.counts[what] = count()
+        return self.counts[what]
 
     def _afford(self, cost: Cost, context: Context = EMPTY) -> None:
         """A context that is being played may become the nominee, so its test is kept back too."""
@@ -122,8 +136,7 @@ class Outside:
         return {task.id: episodes[task.id] for task in tasks}
 
     def _seed(self, task: Task, lap: int) -> int:
-        """It does not depend on the context, so both arms of a comparison get the same one."""
-        return derive_seed(self.setup.config.seed, task.id, *[lap] * (lap > 0))
+        return episode_seed(self.setup.config.seed, task.id, lap)
 
     def _episode_work(
         self, job: Callable[[], Job[Episode]], task: Task, record: EpisodeRecord, into: dict[str, tuple[str, Episode]]

@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 from evogate.core.values import Frozen, total
 from evogate.engine.config import Gate
 from evogate.engine.context import Context
-from evogate.engine.machine import Edge, Evidence
+from evogate.engine.machine import Edge, Evidence, guard
 from evogate.engine.outside import Scores
 from evogate.engine.tools import Tools
 from evogate.envs.protocol import Split
@@ -34,6 +34,20 @@ class Validation(Evidence):
     working: Scores
     best: Scores
 
+    def reported(self) -> list[object]:
+        return list(self.candidate.items())
+
+    def plotted(self) -> tuple[str, float]:
+        return self.split, mean(self.candidate)
+
+    def points(self, rival: str) -> str:
+        """The sum that a guard compares."""
+        scores: Scores = getattr(self, rival)
+        unplayed = len(self.working) - len(scores)
+        return f"{rival} {float(total(scores.values())):.10g} of {len(self.working)}" + (
+            f" ({unplayed} left unplayed, since winning them all would not tie)" if unplayed else ""
+        )
+
     def summary(self) -> str:
         tasks, played = len(self.working), len(self.candidate)
         working, best = mean(self.working), mean(self.best)
@@ -50,14 +64,17 @@ def mean(scores: Scores) -> float:
     return float(total(scores.values()) / max(1, len(scores)))
 
 
+@guard(lambda e: "the run has --gate none")
 def ungated(evidence: Validation) -> bool:
     return not evidence.gated
 
 
+@guard(lambda e: f"{e.points('candidate')} > {e.points('best')}")
 def beats_best(evidence: Validation) -> bool:
     return total(evidence.candidate.values()) > total(evidence.best.values())
 
 
+@guard(lambda e: f"{e.points('candidate')} >= {e.points('working')}")
 def ties_working(evidence: Validation) -> bool:
     return total(evidence.candidate.values()) >= total(evidence.working.values())
 

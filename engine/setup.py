@@ -3,18 +3,35 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from evogate.engine.actor import Actor
+from evogate.core.prompts import Prompts
+from evogate.core.values import digest_of
+from evogate.engine.acting import ModelActor
+from evogate.engine.actor import PROMPTS, Actor
+from evogate.engine.agent import AgentActor
 from evogate.engine.budget import Cost
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.meter import Sizes
 from evogate.engine.splits import Splits
+from evogate.engine.verifying import verifier
+from evogate.engine.verifying.actor import VerifiedActor
 from evogate.envs.protocol import Environment, Split, Task
 from evogate.envs.questions import QuestionsConfig
 from evogate.models.embedding import Embedder
 from evogate.models.protocol import Backbone, Request
 
 STEP_TOKENS = 60
+
+
+def actor_for(config: RunConfig, environment: Environment, model: Backbone, roles: Mapping[str, Backbone]) -> Actor:
+    if config.actor.verify:
+        return VerifiedActor(config.actor, environment, model, roles.get(verifier.ROLE, model))
+    return (AgentActor if config.agent else ModelActor)(config.actor, environment, model)
+
+
+def prompts_fingerprint(own: Prompts, config: RunConfig) -> str:
+    """Of a method's own templates and its actor's."""
+    return digest_of(*(part.fingerprint for part in [own, PROMPTS, *[verifier.PROMPTS] * config.actor.verify]))
 
 
 @dataclass(frozen=True)
@@ -33,6 +50,8 @@ class Setup:
     change: str = ""
     """Marks a change of model or scorer that the user accepted. It is part of every key from then on, so the
     interrupted step starts afresh, and no test compares one model's answers with another's."""
+    start: Context = EMPTY
+    """The context to beat."""
 
     def acting(self, request: Request) -> Backbone:
         """The model that answers a request of an episode."""
@@ -80,4 +99,4 @@ class Setup:
 
     def ending_cost(self, nominee: Context, seconds_a_call: float) -> Cost:
         test = self.tasks(Split.TEST)
-        return self.cost(EMPTY, test, seconds_a_call).plus(self.cost(nominee, test, seconds_a_call))
+        return self.cost(self.start, test, seconds_a_call).plus(self.cost(nominee, test, seconds_a_call))

@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from evogate.core.errors import InputError
-from evogate.core.values import canonical, derive_seed
+from evogate.core.values import canonical, derive_seed, digest
+from evogate.engine.config import Seen
 from evogate.engine.statistics import MIN_UNITS
 from evogate.envs.protocol import Split, Task
 from evogate.envs.scorers import folded
@@ -28,10 +29,10 @@ def identity(task: Task) -> str:
     return folded(task.input) + ("" if task.data is None else canonical(task.data))
 
 
-def units(tasks: Sequence[Task], marks: Mapping[str, str] | None = None) -> list[Unit]:
+def units(tasks: Sequence[Task], twins: Mapping[str, str] | None = None) -> list[Unit]:
     """Tasks that are independent of all others.
 
-    Duplicates are joined, and so are tasks that share a group or, by their ids, a mark; through any chain.
+    Duplicates are joined, and so are tasks that share a group or their ids' value in ``twins``; through any chain.
     """
     parents = list(range(len(tasks)))
 
@@ -43,7 +44,7 @@ def units(tasks: Sequence[Task], marks: Mapping[str, str] | None = None) -> list
 
     first: dict[tuple[str, str], int] = {}
     for index, task in enumerate(tasks):
-        links = {"identity": identity(task), "group": folded(task.group), "mark": (marks or {}).get(task.id, "")}
+        links = {"identity": identity(task), "group": folded(task.group), "twin": (twins or {}).get(task.id, "")}
         for link in [(kind, value) for kind, value in links.items() if value]:
             parents[root(index)] = root(first.setdefault(link, index))
     joined: dict[int, Unit] = defaultdict(list)
@@ -52,35 +53,70 @@ def units(tasks: Sequence[Task], marks: Mapping[str, str] | None = None) -> list
     return list(joined.values())
 
 
-def split_tasks(tasks: Sequence[Task], counts: tuple[int, int, int] | None, seed: int, labels: int = 0) -> Splits:
+def marks(task: Task) -> set[str]:
+    """What ties it to tasks that are not independent of it."""
+    return {
+        digest(f"{kind} {value}")[:16]
+        for kind, value in [("task", identity(task)), ("group", folded(task.group))]
+        if value
+    }
+
+
+def seen_in(splits: Splits, before: Seen) -> Seen:
+    """What a context from a run with these splits has seen."""
+    learned = {mark for task in splits[Split.EVOLVE] for mark in marks(task)} | set(before.learned)
+    chosen = {mark for task in splits[Split.VALIDATE] for mark in marks(task)} | set(before.chosen)
+    return Seen(learned=tuple(sorted(learned)), chosen=tuple(sorted(chosen - learned)))
+
+
+def barred(seen: Seen) -> dict[Split, set[str]]:
+    """The marks that each split must not have, when the run starts from a context that has seen those."""
+    return {Split.EVOLVE: set(), Split.VALIDATE: set(seen.learned), Split.TEST: {*seen.learned, *seen.chosen}}
+
+
+def _without(pool: Sequence[Unit], bar: set[str]) -> list[Unit]:
+    return [unit for unit in pool if not bar or all(bar.isdisjoint(marks(task)) for task in unit)]
+
+
+def split_tasks(
+    tasks: Sequence[Task], counts: tuple[int, int, int] | None, seed: int, labels: int = 0, seen: Seen | None = None
+) -> Splits:
     """``labels`` is the size of the closed set of answers, if there is one: each split then gets its share."""
+    bars = barred(seen or Seen())
     wanted = dict(zip(Split, counts, strict=True)) if counts else None
     if counts and sum(counts) > len(tasks):
         raise InputError(f"Too few tasks: the split asks for {sum(counts)}, and there are {len(tasks)}. Lower --split.")
     pool = _shuffled(units(tasks), seed, by_answer=labels > 0)
     if tasks[0].split:
-        splits = _as_declared(pool, wanted)
+        declared = _as_declared(pool, wanted)
+        kept = {
+            split: {id(t) for unit in _without(units(declared[split]), bars[split]) for t in unit} for split in Split
+        }
+        splits = {split: [task for task in declared[split] if id(task) in kept[split]] for split in Split}
     else:
         wanted = wanted or _default_counts(pool, labels)
-        splits = {split: _take(pool, wanted[split]) for split in Split}
+        # What was seen goes first, which leaves the most for the test.
+        pool.sort(key=lambda unit: sum(bool(_without([unit], bar)) for bar in bars.values()))
+        splits = {}
+        for split in Split:
+            pool = _without(pool, bars[split])
+            splits[split] = _take(pool, wanted[split])
     return check_sizes(splits, "--split" if counts else "")
 
 
-def unseen(tasks: Sequence[Task], earlier: Splits, seed: int, labels: int) -> list[Task]:
-    """The tasks that can test a context from the earlier splits: none that repeats a task it was learned or chosen
+def unseen(tasks: Sequence[Task], seen: Seen, seed: int, labels: int) -> list[Task]:
+    """The tasks that can test a context: none that repeats a task it was learned or chosen
     on, or shares a group with one, and none that its own source keeps for learning."""
-    seen = [*earlier[Split.EVOLVE], *earlier[Split.VALIDATE]]
-    known = {id(task) for task in seen}
-    pool = [unit for unit in units([*seen, *tasks]) if id(unit[0]) not in known]
+    pool = _without(units(tasks), barred(seen)[Split.TEST])
     pool = [unit for unit in _shuffled(pool, seed, labels > 0) if all(t.split in (None, Split.TEST) for t in unit)]
     return _spread(pool, len(tasks))
 
 
-def check_sizes(splits: Splits, option: str) -> Splits:
+def check_sizes(splits: Splits, option: str, needed: Sequence[Split] = tuple(Split)) -> Splits:
     """``option`` is the one that set the sizes, if any did."""
     test_units = len(units(splits[Split.TEST]))
-    if test_units < MIN_UNITS or not all(splits.values()):
-        sizes = ", ".join(f"{len(splits[split])} {split}" for split in Split)
+    if test_units < MIN_UNITS or not all(splits[split] for split in needed):
+        sizes = ", ".join(f"{len(splits[split])} {split}" for split in needed)
         grouped = f", in {test_units} independent groups" if test_units < len(splits[Split.TEST]) else ""
         raise InputError(
             f"Too few tasks: the split has {sizes}{grouped}. Each split needs a task, and fewer than "

@@ -53,7 +53,8 @@ class Tools(Generic[S]):
     def context_room(self) -> int:
         """The most tokens that a context can give an interactive episode."""
         actor = self._setup.actor
-        return (self.window - actor.reserved_tokens) // 2 - actor.prompt_tokens(Guidance(), "") - MARGIN_TOKENS
+        prompt = self._outside.counted(None, lambda: actor.prompt_tokens(Guidance(), ""))
+        return (self.window - actor.reserved_tokens) // 2 - prompt - MARGIN_TOKENS
 
     def task_ids(self, split: Split) -> list[str]:
         return [task.id for task in self._setup.tasks(split)]
@@ -147,11 +148,14 @@ class Tools(Generic[S]):
 
     def fits(self, request: Request) -> bool:
         writer = self._setup.writing(request)
-        return writer.count_prompt(request.messages) + request.max_tokens <= writer.window
+        prompt = self._outside.counted(
+            (request.purpose, request.messages), lambda: writer.count_prompt(request.messages)
+        )
+        return prompt + request.max_tokens <= writer.window
 
     def count(self, text: str) -> int:
         """Tokens for the acting model."""
-        return self._setup.model.count(text)
+        return self._outside.counted(text, lambda: self._setup.model.count(text))
 
     def random(self, purpose: str) -> random.Random:
         """A stream of its own for this purpose and step."""

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pydantic import Field
+
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.values import Frozen
@@ -25,6 +27,8 @@ class QuestionsConfig(Frozen):
     reply_tokens: int
     hides_types: bool = False
     """Set where a task's type gives its answer away."""
+    unscored: bool = Field(default=False, exclude=True)
+    """For a question without a known answer, outside any run."""
 
 
 SCORED_BY_AGENT = QuestionsConfig(scorer="the agent's own", choices=None, reply_tokens=WORKING_TOKENS)
@@ -88,7 +92,9 @@ class Questions:
         self.reply_tokens = config.reply_tokens
         self.fingerprint = config.scorer
         self.spellings = {scorers.label_key(choice): choice for choice in config.choices or ()}
-        if config.scorer.startswith(usercode.PREFIX):
+        if config.unscored:
+            self.score: scorers.Scorer = lambda task, reply: scorers.Grade(0.0, "")
+        elif config.scorer.startswith(usercode.PREFIX):
             function = usercode.load_function(config.scorer)
             self.score, self.fingerprint = scorers.python(function), function.fingerprint
         elif config.scorer == SCORED_BY_AGENT.scorer:

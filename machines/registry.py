@@ -4,9 +4,11 @@ from typing import Any
 
 from evogate.core.errors import InputError
 from evogate.engine.config import RunConfig
+from evogate.engine.context import EMPTY, Context
 from evogate.engine.machine import Method
 from evogate.machines import evaluation
 from evogate.machines.apex.machine import APEX
+from evogate.machines.gating import GATE
 from evogate.machines.rsea.machine import RSEA
 from evogate.machines.rsiagent.machine import RSIAGENT
 from evogate.machines.uce.machine import UCE
@@ -21,8 +23,25 @@ def method_named(name: str) -> Method[Any, Any]:
     return METHODS[name.lower()]
 
 
+def maker(name: str) -> Method[Any, Any]:
+    """The machine whose contexts are stored under that name."""
+    return GATE if name == GATE.name else method_named(name)
+
+
+def maker_of(config: RunConfig) -> Method[Any, Any]:
+    """The machine that made a stored run's nominee."""
+    return maker(str(config.settings["method"]) if config.method == evaluation.NAME else config.method)
+
+
 def method_of(config: RunConfig) -> Method[Any, Any]:
     """The machine that drives a stored run."""
-    if config.method == evaluation.NAME:
-        return evaluation.evaluation(method_named(str(config.settings["method"])))
-    return method_named(config.method)
+    return evaluation.evaluation(maker_of(config)) if config.method == evaluation.NAME else maker_of(config)
+
+
+def only_tests(config: RunConfig) -> bool:
+    return config.method in (evaluation.NAME, GATE.name)
+
+
+def start_of(config: RunConfig) -> Context:
+    """The context to beat."""
+    return maker(config.start.method).context.model_validate_json(config.start.context) if config.start else EMPTY

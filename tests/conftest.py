@@ -1,6 +1,9 @@
+import shutil
+from contextlib import chdir
+
 import hypothesis
 import pytest
-from support import SMALL_MODEL
+from support import SMALL_MODEL, learner, rows, source
 
 from evogate import api
 from evogate.engine import batch
@@ -10,10 +13,38 @@ hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def own_folder(tmp_path, monkeypatch):
-    """Each test has its own evogate.db, and waits for no retry."""
+def own_folder(tmp_path, monkeypatch, request):
+    """Each test has its own evogate.db, and waits for no retry. Whatever runs it leaves there must verify."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(batch, "RETRY_SECONDS", (0, 0, 0))
+    yield
+    ledger = tmp_path / "evogate.db"
+    if ledger.exists() and not request.node.get_closest_marker("tampers"):
+        assert [result.fault for result in api.verify(db=ledger, replay=True) if result.fault] == []
+
+
+@pytest.fixture(scope="session")
+def finished_runs(tmp_path_factory):
+    """Gives the ledger of a method's confirmed run r1, which is made once. Tests work on a copy."""
+    ledgers = {}
+
+    def ledger(method):
+        if method not in ledgers:
+            with chdir(folder := tmp_path_factory.mktemp(method)):
+                tasks = [row | {"type": "ab"[number // 4 % 2]} for number, row in enumerate(rows())]
+                small = {"apex": {"episodes": 15}, "rsiagent": {"projects": 4, "targets": 1}}.get(method, {})
+                result = api.evolve(method, source(method, tasks), learner(method, folder), settings=small)
+                assert result.outcome == "confirmed"
+            ledgers[method] = folder / "evogate.db"
+        return ledgers[method]
+
+    return ledger
+
+
+@pytest.fixture
+def finished(method, finished_runs, tmp_path):
+    shutil.copy(finished_runs(method), tmp_path)
+    return api.show("r1")
 
 
 @pytest.fixture(scope="session")

@@ -12,8 +12,11 @@ from pathlib import Path
 from sqlite3 import connect
 
 import pytest
+from click.testing import CliRunner
 
+from evogate.cli.main import main
 from evogate.core.watch import Watcher
+from evogate.machines.registry import METHODS
 from evogate.models.opening import open_backbone
 from evogate.models.protocol import Message, ModelOptions, Request
 
@@ -176,6 +179,34 @@ def parcels(folder, tasks):
     return f"py:{path}:Parcels"
 
 
+SWITCHED = """
+def before(request):
+    with open(HERE / "calls.jsonl", "a") as log:
+        log.write(json.dumps(request) + "\\n")
+    time.sleep(float(os.environ.get("CALL_SECONDS", 0)))
+    fuse = HERE / "fuse"
+    if fuse.exists():
+        left = int(fuse.read_text())
+        if left == 0:
+            raise ConnectionError("the model is down")
+        fuse.write_text(str(left - 1))
+"""
+
+
+def needs_a_game(method):
+    return bool(METHODS[method].needs)
+
+
+def source(method, tasks=None):
+    """The same tasks for every method: as a file, or else as a game of two steps."""
+    tasks = tasks or rows()
+    return parcels(Path.cwd(), tasks) if needs_a_game(method) else write_csv(Path("tasks.csv").absolute(), tasks)
+
+
+def learner(method, folder, *parts):
+    return scripted(folder, PARCEL_LEARNER if needs_a_game(method) else LEARNER, *parts)
+
+
 def need(found, what):
     """CI has everything, so nothing may be skipped there."""
     if not found:
@@ -200,6 +231,11 @@ def evogate(*arguments, **environment):
     return subprocess.run(
         command(*arguments), capture_output=True, text=True, env=os.environ | environment, timeout=600
     )
+
+
+def cli(*arguments, **options):
+    """Within this process, which spares the imports."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)
 
 
 def sql(statement, *values, db="evogate.db"):

@@ -185,7 +185,7 @@ def test_show_draws_the_map_and_the_curve(run):
     assert graph.startswith("flowchart TD")
     assert graph.count("-->") == sum(row["milestone"][0] != "m" for row in table(result, "Map")) > 0
     assert "open the chest" in api.export("r1").context
-    assert evogate("export", "r1", "--input", "x").returncode == 2
+    assert "As one text it is untested" in evogate("export", "r1", "--input", "x").stderr
     assert json.loads(evogate("eval", "r1", "--limit", 8, "--json").stdout)["outcome"] == "confirmed"
 
 

@@ -10,42 +10,12 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import (
-    LEARNER,
-    PARCEL_LEARNER,
-    RECORDING,
-    command,
-    evogate,
-    parcels,
-    recorded,
-    rows,
-    scripted,
-    sql,
-    triggers,
-    write_csv,
-)
+from support import RECORDING, SWITCHED, command, evogate, learner, needs_a_game, recorded, rows, source, sql, triggers
 
 from evogate import api
 from evogate.machines.registry import METHODS
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
-
-SWITCHED = """
-def before(request):
-    with open(HERE / "calls.jsonl", "a") as log:
-        log.write(json.dumps(request) + "\\n")
-    time.sleep(float(os.environ.get("CALL_SECONDS", 0)))
-    fuse = HERE / "fuse"
-    if fuse.exists():
-        left = int(fuse.read_text())
-        if left == 0:
-            raise ConnectionError("the model is down")
-        fuse.write_text(str(left - 1))
-"""
-
-
-def needs_a_game(method):
-    return bool(METHODS[method].needs)
 
 
 def cost_of_the_test(method, model):
@@ -54,16 +24,6 @@ def cost_of_the_test(method, model):
         api.estimate(method, source(method), model, max_calls=1, max_tokens=1)
     figures = re.search(r"takes (\d+) calls and at least (\d+) tokens", str(refusal.value).replace(",", ""))
     return {"calls": int(figures[1]), "tokens": int(figures[2])}
-
-
-def source(method, tasks=None):
-    """The same tasks for every method: as a file, or else as a game of two steps."""
-    tasks = tasks or rows()
-    return parcels(Path.cwd(), tasks) if needs_a_game(method) else write_csv(Path("tasks.csv").absolute(), tasks)
-
-
-def learner(method, folder, *parts):
-    return scripted(folder, PARCEL_LEARNER if needs_a_game(method) else LEARNER, *parts)
 
 
 def own_input(call):

@@ -14,7 +14,7 @@ from evogate.db.recorder import Recorder
 from evogate.db.records import genesis_hash, journal_hash
 from evogate.db.rows import Rows
 
-TABLES = ["text", "message", "run", "task", "transition", "call", "episode", "trial"]
+TABLES = ["text", "message", "run", "task", "transition", "call", "episode", "trial", "basis", "seal"]
 
 
 @pytest.fixture
@@ -55,11 +55,11 @@ def test_a_transition_and_its_memory_commit_together_or_not_at_all(tmp_path, mon
         insert(self, connection)
         raise RuntimeError("before the commit")
 
-    def third_fails(self, record):
+    def third_fails(self, record, basis):
         with monkeypatch.context() as patch:
             if record.seq == 3:
                 patch.setattr(Rows, "insert", failing_insert)
-            transition(self, record)
+            transition(self, record, basis)
 
     model = scripted(tmp_path, LEARNER)
     with monkeypatch.context() as patch:
@@ -85,6 +85,7 @@ def test_a_file_that_is_not_a_ledger_is_refused_and_untouched(content, tmp_path)
     assert path.read_bytes() == before
 
 
+@pytest.mark.tampers
 def test_a_newer_format_is_refused(finished):
     sql("PRAGMA user_version=99")
     with pytest.raises(api.InputError, match=r"format 99.*Upgrade"):

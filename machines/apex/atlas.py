@@ -63,6 +63,15 @@ class Atlas(Context):
         maps = [(map, map.worthwhile()) for map in self.maps]
         return Guidance(text=PROMPTS.render("atlas", maps=maps))
 
+    def outline(self) -> list[str]:
+        milestones = [
+            f"{m.id} {m.description}: {' > '.join(m.actions)}{''.join(f', after {id}' for id in m.prerequisites)} "
+            f"(mean {m.returns.mean:.2f} of {m.returns.n})"
+            for map in self.maps
+            for m in map.milestones
+        ]
+        return [*milestones, *(f"Lesson: {lesson}" for map in self.maps for lesson in map.lessons)]
+
     def largest(self) -> Guidance:
         return max((_lessons(map) for map in self.maps), key=lambda shown: len(shown.text), default=Guidance())
 

@@ -1,7 +1,9 @@
 """What each of APEX's steps stores. Every selection, with its draws, is in its episode's notes."""
 
 from collections import Counter
+from statistics import fmean
 
+from evogate.engine.episode import Episode
 from evogate.engine.machine import Evidence
 from evogate.engine.writing import Fault
 from evogate.machines.apex.milestones import Edit, Returns
@@ -12,6 +14,16 @@ from evogate.machines.common.lessons import counted
 class Played(Evidence):
     first: int
     scores: tuple[float, ...]
+
+    def reported(self) -> tuple[float, ...]:
+        return self.scores
+
+    @staticmethod
+    def of(episode: Episode) -> object:
+        return episode.score
+
+    def plotted(self) -> tuple[str, float]:
+        return "evolve", fmean(self.scores)
 
     def summary(self) -> str:
         scores = ", ".join(f"{score:.0%}" for score in self.scores)

@@ -8,7 +8,7 @@ from functools import partial
 
 from evogate.engine.ending import Ending
 from evogate.engine.episode import Episode
-from evogate.engine.machine import Edge, Method
+from evogate.engine.machine import Edge, Method, guard
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.tools import Rollout, Tools
 from evogate.envs.protocol import Ability
@@ -35,10 +35,12 @@ class State(Enum):
     DIAGNOSE = auto()
 
 
+@guard(lambda e: f"{e.episodes} episodes played <= {e.last_forking_episode}, the last that may fork")
 def still_forking(evidence: Propagated) -> bool:
     return evidence.episodes <= evidence.last_forking_episode
 
 
+@guard(lambda e: f"{e.episodes} episodes played < {e.wanted}")
 def episodes_left(evidence: Diagnosed) -> bool:
     return evidence.episodes < evidence.wanted
 
@@ -56,8 +58,9 @@ EDGES = (
 
 
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
-    atlas, done = memory.atlas or _new_atlas(tools), len(memory.scores)
-    laps, position = tools.rotation(memory.position, min(tools.settings.period, tools.settings.episodes - done))
+    atlas, done = _atlas(tools, memory), len(memory.scores)
+    left = max(1, tools.settings.episodes - done)  # a fork may want fewer than were played
+    laps, position = tools.rotation(memory.position, min(tools.settings.period, left))
     rollouts = tuple(tools.rollout(atlas, turn, lap=lap) for lap, turn in laps.items())
     cycle = Cycle(rollouts=rollouts, scores=tuple(score for rollout in rollouts for score in rollout.scores.values()))
     update = {"atlas": atlas, "position": position, "cycles": (*memory.cycles, cycle)}
@@ -214,10 +217,12 @@ def _by_map(tools: Tools[Settings], memory: Memory, *, latest: bool) -> dict[int
     return grouped
 
 
-def _new_atlas(tools: Tools[Settings]) -> Atlas:
+def _atlas(tools: Tools[Settings], memory: Memory) -> Atlas:
+    """Under the present settings, which a fork may have changed."""
     settings = tools.settings
     new, known = (math.ceil(share * tools.max_steps) for share in (settings.patience_new, settings.patience))
     return Atlas(
+        maps=memory.atlas.maps if memory.atlas else (),
         policy=Policy(name=settings.policy, **settings.model_dump(include={"first_sd", "least_sd", "c", "epsilon"})),
         similarity=settings.similarity,
         patience=(new, known),
@@ -227,7 +232,7 @@ def _new_atlas(tools: Tools[Settings]) -> Atlas:
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
-    episodes = settings.episodes - len(memory.scores)
+    episodes = max(0, settings.episodes - len(memory.scores))
     cycles = math.ceil(episodes / settings.period) + (state is not State.PLAY)
     calls = min(settings.new_lessons, settings.period) + (settings.period + settings.forks) * (
         settings.edits == "writer"
@@ -258,4 +263,7 @@ APEX = Method(
     needs=frozenset([Ability.STEPS]),
     embeds=True,
     view=Memory.view,
+    draft=lambda memory: memory.atlas,
+    adopt=Memory.adopting,
+    fixed=("structure", "credit", "discount"),
 )

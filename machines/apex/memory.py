@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from statistics import fmean
+from typing import Self
 
 from pydantic import JsonValue
 
@@ -38,12 +39,18 @@ class Memory(Frozen):
     asked: int = 0
     unusable: dict[Fault, int] = {}  # noqa: RUF012  (pydantic copies defaults)
 
+    @classmethod
+    def adopting(cls, atlas: Atlas) -> Self:
+        maps = [map.with_milestones(m.model_copy(update={"cycle": 0}) for m in map.milestones) for map in atlas.maps]
+        numbered = max((int(m.id[1:]) for map in maps for m in map.milestones), default=0)
+        return cls(atlas=atlas.model_copy(update={"maps": tuple(maps)}), numbered=numbered)
+
     @property
     def scores(self) -> list[float]:
         return [score for cycle in self.cycles for score in cycle.scores]
 
     def nominee(self, gate: Gate) -> Atlas | None:
-        return self.atlas.frozen() if self.atlas else None
+        return self.atlas.frozen() if self.atlas and self.cycles else None
 
     def report(self) -> str:
         if not (scores := self.scores):

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from evogate.engine.context import EMPTY, Guidance
 from evogate.engine.ending import Ending
-from evogate.engine.machine import Edge, Evidence, Method
+from evogate.engine.machine import Edge, Evidence, Method, guard
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.outside import Scores
 from evogate.engine.selection import Scored, Selecting, Validation, mean, selection_edges, validate
@@ -29,10 +29,12 @@ class State(Enum):
     NEXT = auto()
 
 
+@guard(lambda e: f"the candidate has no fault (it has {e.tokens} tokens{f', and is {e.fault}' if e.fault else ''})")
 def is_usable(evidence: "Written") -> bool:
     return evidence.fault is None
 
 
+@guard(lambda e: f"{e.generation} generations done < {e.generations}")
 def generations_left(evidence: "Progress") -> bool:
     return evidence.generation < evidence.generations
 
@@ -65,6 +67,12 @@ class Played(Evidence):
     split: Split
     scores: Scores
 
+    def reported(self) -> list[object]:
+        return list(self.scores.items())
+
+    def plotted(self) -> tuple[str, float]:
+        return self.split, mean(self.scores)
+
     def summary(self) -> str:
         who = "The starting agent" if self.context == EMPTY.id() else "The working context"
         return f"{who} scored {mean(self.scores):.0%} on {len(self.scores)} {self.split} tasks."
@@ -78,6 +86,9 @@ class Written(Evidence):
     unusable: dict[Fault, int]
     """The writer's replies that were left out."""
     fault: Fault | None
+
+    def dropped(self) -> Guidance | None:
+        return self.candidate if self.fault else None
 
     def summary(self) -> str:
         unusable = f" Of {self.asked} lessons, {counted(self.unusable)}." if self.unusable else ""
@@ -95,9 +106,9 @@ class Progress(Evidence):
 
 
 def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
-    split = Split(tools.settings.select_on)
-    start = Scored[Layers](scores=tools.score(EMPTY, split))
-    evidence = Played(context=EMPTY.id(), split=split, scores=start.scores)
+    split, context = Split(tools.settings.select_on), memory.best.context or EMPTY
+    start = Scored[Layers](context=memory.best.context, scores=tools.score(context, split))
+    evidence = Played(context=context.id(), split=split, scores=start.scores)
     return memory.model_copy(update={"working": start, "best": start}), evidence
 
 
@@ -150,6 +161,10 @@ def count_generation(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Pr
     return memory.model_copy(update={"generation": evidence.generation}), evidence
 
 
+def adopt(layers: Layers) -> Memory:
+    return Memory(working=Scored[Layers](context=layers), best=Scored[Layers](context=layers), tried=(layers.id(),))
+
+
 def report(memory: Memory) -> str:
     scored = f"{memory.validated} candidate{' was' if memory.validated == 1 else 's were'} scored"
     if not memory.discarded:
@@ -161,7 +176,7 @@ def report(memory: Memory) -> str:
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
     topics = sizes.labels or TOPICS_PER_TYPE
-    later = settings.generations - memory.generation - 1
+    later = max(0, settings.generations - memory.generation - 1)
 
     def times(stage: State) -> int:
         return later + int(state.value <= stage.value)
@@ -196,4 +211,7 @@ RSEA = Method(
     report=report,
     workload=workload,
     prompts=rewrite.PROMPTS,
+    draft=lambda memory: memory.candidate or memory.working.context,
+    adopt=adopt,
+    fixed=("select_on",),
 )

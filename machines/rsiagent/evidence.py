@@ -1,6 +1,6 @@
 """What each of RSIAgent's steps found."""
 
-from evogate.engine.episode import Outcome, Verdict
+from evogate.engine.episode import Episode, Outcome, Verdict
 from evogate.engine.machine import Evidence
 from evogate.engine.tools import Project
 from evogate.engine.writing import Fault
@@ -32,6 +32,16 @@ class Judged(Evidence):
     @property
     def outcomes(self) -> list[Outcome]:
         return [own[-1].outcome for own in self.verdicts.values()]
+
+    def reported(self) -> list[object]:
+        return list(self.verdicts.items())
+
+    @staticmethod
+    def of(episode: Episode) -> object:
+        return episode.task, episode.verdicts
+
+    def plotted(self) -> tuple[str, float] | None:
+        return ("practice passed", self.outcomes.count(Outcome.PASS) / len(self.verdicts)) if self.verdicts else None
 
     def summary(self) -> str:
         sentences = (

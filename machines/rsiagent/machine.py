@@ -1,13 +1,13 @@
 """RSIAgent: waves of broad practice, then deep work on one target at a time, and then a frozen memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from math import ceil
 
 from evogate.engine.context import EMPTY
 from evogate.engine.ending import Ending
 from evogate.engine.episode import Outcome
-from evogate.engine.machine import Edge, Method
+from evogate.engine.machine import Edge, Method, guard
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.tools import Project, Tools
 from evogate.engine.verifying.exploring import REDRAWS
@@ -32,46 +32,67 @@ class State(Enum):
     PRACTISE = auto()
 
 
+def _decided(wanted: str) -> Callable[[Planned], str]:
+    return lambda e: f"the decision ({e.decision or 'none'}, of {', '.join(e.offered) or 'none'} offered) is {wanted}"
+
+
+def _judged(wanted: str) -> Callable[[Judged], str]:
+    return lambda e: f"the verdicts ({', '.join(e.outcomes) or 'none'}) are {wanted}"
+
+
+@guard(_decided("to practise"))
 def wants_practice(evidence: Planned) -> bool:
     return evidence.decision in (Decision.WAVE, Decision.PROJECT)
 
 
+@guard(_decided(Decision.SATURATED))
 def is_saturated(evidence: Planned) -> bool:
     return evidence.decision is Decision.SATURATED
 
 
+@guard(_decided(Decision.STALLED))
 def is_stalled(evidence: Planned) -> bool:
     return evidence.decision is Decision.STALLED
 
 
+@guard(
+    lambda e: f"there was practice since the last round ({e.target.practised}), or it failed ({not e.target.passed})"
+)
 def needs_a_round(evidence: Planned) -> bool:
     return evidence.target is not None and (evidence.target.practised or not evidence.target.passed)
 
 
+@guard(_judged("all PASS or FAIL"))
 def all_judged(evidence: Judged) -> bool:
     return bool(evidence.outcomes) and Outcome.UNVERIFIED not in evidence.outcomes
 
 
+@guard(_judged("one PASS"))
 def passed(evidence: Judged) -> bool:
     return evidence.outcomes == [Outcome.PASS]
 
 
+@guard(_judged("one FAIL"))
 def failed(evidence: Judged) -> bool:
     return evidence.outcomes == [Outcome.FAIL]
 
 
+@guard(lambda e: f"{e.waiting} projects still to commit > 0")
 def others_wait(evidence: Committed) -> bool:
     return evidence.waiting > 0
 
 
+@guard(lambda e: f"the phase ({e.version.phase}) is broad")
 def is_broad(evidence: Committed) -> bool:
     return evidence.version.phase == "broad"
 
 
+@guard(lambda e: "the target has stalled, used its rounds, or passed under policy=verifier_pass")
 def target_closed(evidence: Committed) -> bool:
     return evidence.target_closed
 
 
+@guard(lambda e: f"a target is left ({e.target or 'none'})")
 def has_target(evidence: Aimed) -> bool:
     return evidence.target is not None
 
@@ -219,7 +240,7 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     broad = 0 if memory.targets else ceil(max(0, settings.projects - memory.projects) / settings.wave) * settings.wave
     spent = memory.targets[-1].rounds + memory.targets[-1].projects if memory.targets else 0
     each = settings.target_rounds + settings.target_projects
-    played = broad + len(memory.planned) + (settings.targets - len(memory.targets[:-1])) * each - spent
+    played = broad + len(memory.planned) + max(0, (settings.targets - len(memory.targets[:-1])) * each - spent)
     return Workload(
         episodes=ceil(played * settings.attempts / sizes.attempts),
         asides=played * settings.attempts * (REDRAWS + settings.reads)
@@ -256,4 +277,6 @@ RSIAGENT = Method(
     actor={"verify": True, "attempts": 2},
     roles=(curriculum.ROLE,),
     view=Memory.view,
+    draft=lambda memory: memory.folder,
+    adopt=lambda folder: Memory(folder=folder),
 )

@@ -7,7 +7,7 @@ import numpy as np
 from evogate.engine.context import Embed
 from evogate.machines.uce.library import condition_vectors
 from evogate.machines.uce.settings import Settings
-from evogate.machines.uce.units import Kind, Unit
+from evogate.machines.uce.units import INHERITED, Kind, Unit
 
 
 def weak(units: Sequence[Unit], settings: Settings, starting_score: float) -> dict[str, str]:
@@ -25,7 +25,9 @@ def weak(units: Sequence[Unit], settings: Settings, starting_score: float) -> di
 def orphaned(units: Sequence[Unit], tasks: Collection[str]) -> dict[str, str]:
     """Reasons, by id. The text of a task that had to be skipped may be what breaks."""
     return {
-        u.id: "the user skipped a task that it came from" for u in units if any(s.task not in tasks for s in u.sources)
+        u.id: "the user skipped a task that it came from"
+        for u in units
+        if any(s.task not in tasks and not s.task.startswith(INHERITED) for s in u.sources)
     }
 
 

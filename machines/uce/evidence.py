@@ -43,6 +43,12 @@ class Collection(Evidence):
     """The tasks that were played at the exploring temperature."""
     fitness: dict[str, Move]
 
+    def reported(self) -> list[object]:
+        return list(self.scores.items())
+
+    def plotted(self) -> tuple[str, float]:
+        return "evolve", mean(self.scores)
+
     def summary(self) -> str:
         exploring = f", {len(self.explored)} of them exploring" if self.explored else ""
         moved = f" The fitness of {_units(len(self.fitness))} was updated." if self.fitness else ""

@@ -25,6 +25,10 @@ class Collected(NamedTuple):
     topic: str
 
 
+def case_signature(input: str) -> str:
+    return digest_of(folded(input))[:12]
+
+
 class Lead(NamedTuple):
     kind: Kind
     found: tuple[Collected, ...]
@@ -40,7 +44,7 @@ class Lead(NamedTuple):
         """The same for leads that would give the same unit, so that none is tried and paid for twice."""
         first = self.episodes[0]
         if self.quoted and len(first.steps) == 1:  # right or wrong, and for any duplicate, the case is the same
-            return digest_of(folded(first.input))[:12]
+            return case_signature(first.input)
         if self.quoted:
             return digest_of(first.task, first.score)[:12]
         return digest_of(self.kind, sorted(digest_of(episode.course()) for episode in self.episodes))[:12]

@@ -51,6 +51,9 @@ class Library(Context):
     def guidance(self) -> Guidance:
         return self.shown(self.units)
 
+    def outline(self) -> list[str]:
+        return [f"{unit.id} ({unit.kind}): {unit.content}" for unit in self.units]
+
     def largest(self) -> Guidance:
         longest = sorted(self.units, key=lambda unit: -unit.tokens)
         units = [u for kind, k in self.retrieval.limits.items() for u in [u for u in longest if u.kind is kind][:k]]

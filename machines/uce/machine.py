@@ -8,7 +8,7 @@ from evogate.engine.config import Gate
 from evogate.engine.context import EMPTY
 from evogate.engine.ending import Ending
 from evogate.engine.episode import Episode
-from evogate.engine.machine import Edge, Method
+from evogate.engine.machine import Edge, Method, guard
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.selection import Selecting, beats_best, mean, ungated, validate
 from evogate.engine.tools import Tools
@@ -34,14 +34,17 @@ class State(Enum):
     CLEAN_UP = auto()
 
 
+@guard(lambda e: "this is the starting agent, which sets the score to beat")
 def is_first(evidence: Evaluated) -> bool:
     return evidence.first
 
 
+@guard(lambda e: f"{e.done} cycles done < {e.cycles}")
 def cycles_left(evidence: Progress) -> bool:
     return evidence.done < evidence.cycles
 
 
+@guard(lambda e: f"the library has no fault (it has {e.units} units{f', and is {e.fault}' if e.fault else ''})")
 def is_new(evidence: CleanUp) -> bool:
     return evidence.fault is None
 
@@ -63,10 +66,11 @@ EDGES = (
 
 def evaluate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evaluated]:
     """Only scores come back from validate, so nothing here could move a unit's fitness."""
-    if memory.library is None:
-        scores, gated = tools.score(EMPTY, Split.VALIDATE), tools.gate is not Gate.NONE
+    if not memory.best.scores:
+        start = memory.library or EMPTY
+        scores, gated = tools.score(start, Split.VALIDATE), tools.gate is not Gate.NONE
         same = {"candidate": scores, "working": scores, "best": scores}
-        return memory, Evaluated(split=Split.VALIDATE, gated=gated, context=EMPTY.id(), first=True, **same)
+        return memory, Evaluated(split=Split.VALIDATE, gated=gated, context=start.id(), first=True, **same)
     rivals = Selecting[Library](candidate=memory.library, working=memory.best, best=memory.best)
     evidence = Evaluated(**dict(validate(tools, rivals, Split.VALIDATE)))
     return memory.model_copy(update={"evaluated": (*memory.evaluated, evidence.context)}), evidence
@@ -78,7 +82,7 @@ def count_cycle(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progres
 
 
 def collect(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Collection]:
-    library, types = memory.library or _new_library(tools), tools.evolve_types()
+    library, types = _library(tools, memory), tools.evolve_types()
     ids, size = list(types), min(tools.settings.collect, len(types))
     turn = [ids[((memory.cycle - 1) * size + index) % len(ids)] for index in range(size)]
     unsolved = _unsolved_types(tools, memory)
@@ -137,7 +141,7 @@ def generate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Generation
     chosen = [
         lead for kind, share in memory.shares.items() for lead in leads(kind, experience, library.units, spent)[:share]
     ]
-    made = Generator(tools, library, experience).units(chosen, first_number=len(memory.spent) + 1)
+    made = Generator(tools, library, experience).units(chosen, first_number=memory.inherited + len(memory.spent) + 1)
     written = made[sum(lead.quoted for lead in chosen) :]
     update = {
         "library": library.with_units([*library.units, *(unit for unit, fault in made if not fault)]),
@@ -163,7 +167,8 @@ def clean_up(tools: Tools[Settings], memory: Memory) -> tuple[Memory, CleanUp]:
     return memory.model_copy(update={"library": library}), evidence
 
 
-def _new_library(tools: Tools[Settings]) -> Library:
+def _library(tools: Tools[Settings], memory: Memory) -> Library:
+    """Under the present settings, which a fork may have changed."""
     settings = tools.settings
     retrieval = Retrieval(
         limits=settings.limits(),
@@ -173,7 +178,7 @@ def _new_library(tools: Tools[Settings]) -> Library:
         tokens=min(settings.context_tokens, tools.window // 2),
         beside_task=settings.place == "task" or (settings.place == "auto" and Ability.CHOICES in tools.abilities),
     )
-    return Library(retrieval=retrieval)
+    return Library(retrieval=retrieval, units=memory.library.units if memory.library else ())
 
 
 def _experience(tools: Tools[Settings], memory: Memory) -> Experience:
@@ -202,7 +207,7 @@ def _unsolved_types(tools: Tools[Settings], memory: Memory) -> set[str]:
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
-    later = settings.cycles - memory.cycle
+    later = max(0, settings.cycles - memory.cycle)
 
     def times(stage: State) -> int:
         return later + int(State.COLLECT.value <= state.value <= stage.value)
@@ -242,4 +247,6 @@ UCE = Method(
     prompts=PROMPTS,
     embeds=True,
     view=Memory.view,
+    draft=lambda memory: memory.library,
+    adopt=Memory.adopting,
 )

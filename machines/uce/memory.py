@@ -9,6 +9,7 @@ from evogate.engine.selection import Scored, Validation
 from evogate.engine.tools import Rollout
 from evogate.engine.writing import Fault
 from evogate.machines.common.lessons import counted
+from evogate.machines.uce.leads import case_signature
 from evogate.machines.uce.library import Library
 from evogate.machines.uce.units import Kind
 
@@ -35,6 +36,19 @@ class Memory(Frozen):
     unusable: dict[Fault, int] = {}  # noqa: RUF012
     """Those of them that were refused."""
 
+    inherited: int = 0
+    """The highest number of a unit from an earlier run."""
+
+    @classmethod
+    def adopting(cls, library: Library) -> Self:
+        units = [
+            unit.model_copy(update={"sources": tuple(source.inherited() for source in unit.sources)})
+            for unit in library.units
+        ]
+        quoted = tuple(case_signature(unit.cases[0].input) for unit in units if len(unit.cases) == 1)
+        highest = max((int(unit.id[1:]) for unit in units), default=0)
+        return cls(library=library.with_units(units), spent=quoted, inherited=highest)
+
     def promoted(self, evidence: Validation) -> Self:
         best = Scored[Library](context=self.library, scores=evidence.candidate)
         return self.model_copy(update={"best": best, "best_cycle": self.cycle})
@@ -45,7 +59,7 @@ class Memory(Frozen):
     def report(self) -> str:
         count, best = len(self.evaluated), self.best.context
         sentences = [f"{count} {'library was' if count == 1 else 'libraries were'} scored."]
-        if best:
+        if best and self.best_cycle:
             sentences.append(f"The nominee is that of cycle {self.best_cycle}, with {len(best.units)} units.")
         if self.written and self.written == sum(self.unusable.values()):
             quoted = " The library holds only quoted tasks." if best else ""

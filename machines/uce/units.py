@@ -5,6 +5,9 @@ from enum import StrEnum
 from evogate.core.values import Frozen
 from evogate.engine.context import Case
 
+INHERITED = "~"
+"""Begins the id of a source's task where that belongs to an earlier run."""
+
 
 class Kind(StrEnum):
     MEMORY = "memory"
@@ -28,6 +31,9 @@ class Source(Frozen):
     seq: int
     key: str
     score: float
+
+    def inherited(self) -> "Source":
+        return self.model_copy(update={"task": INHERITED + self.task.lstrip(INHERITED)})
 
 
 def fitness(credit: float, uses: int) -> float:

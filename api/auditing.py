@@ -1,0 +1,128 @@
+"""Seeing why a decision fell, down to the prompts, and checking that it follows from the evidence."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from evogate.api.options import DEFAULT_LEDGER
+from evogate.api.reading import stored_run
+from evogate.core.errors import InputError
+from evogate.core.values import Frozen
+from evogate.db.history import History
+from evogate.db.integrity import Inspection
+from evogate.db.ledger import Ledger
+from evogate.engine.audit.explanation import Explainer, Place, Why
+from evogate.engine.audit.verification import Auditor, Finding, Verification
+from evogate.engine.episode import Episode
+
+
+class Call(Frozen):
+    key: str
+    messages: list[dict[str, str]]
+    parameters: dict[str, Any]
+    seed: int
+    reply: str
+    thinking: str
+    cut_off: bool
+    reused: bool
+
+
+class Transcript(Frozen):
+    side: str
+    """Who played it, in a contest."""
+    seq: int
+    key: str
+    episode: Episode
+    calls: list[Call]
+
+
+def why(run: str, seq: int, *, db: str | Path = DEFAULT_LEDGER) -> Why:
+    with Ledger(Path(db)) as ledger:
+        return _why(ledger.run(run), seq)
+
+
+def _why(history: History, seq: int) -> Why:
+    records = history.transitions(seq - 1, seq) if 0 < seq < sys.maxsize else []
+    if not records or records[-1].seq != seq:
+        last = history.last_transition()
+        known = f"Choose from 1 to {last.seq}." if last else "It has none yet."
+        raise InputError(f"Run {history.run.name} has no transition {seq}. {known}")
+    stored = stored_run(history)
+    return Explainer(stored).why(stored.taken(records[-1], stored.memory(records[0] if seq > 1 else None)))
+
+
+def transcripts(run: str, seq: int, task: str, *, db: str | Path = DEFAULT_LEDGER) -> list[Transcript]:
+    """The task's episodes behind that transition, with every prompt and reply. A contest has one for each side."""
+    with Ledger(Path(db)) as ledger:
+        history = ledger.run(run)
+        found = _why(history, seq)
+        places = [("", Place(seq=seq, key=own["key"])) for own in found.episodes if own["task"] == task]
+        if contest := found.contest:
+            pairs = (
+                zip((contest.rival, contest.challenger), p.episodes, strict=True)
+                for p in contest.tasks
+                if p.task == task
+            )
+            places = [(side, place) for side, place in next(pairs, ()) if place]
+        if not places:
+            raise InputError(
+                f"Task '{task}' played no part in transition {seq}. `evogate why {run} {seq}` lists those that did."
+            )
+        return [
+            Transcript(
+                side=side,
+                **dict(place),
+                episode=Episode.model_validate_json(record.body),
+                calls=_calls(history, place.seq, f"{place.key}/{record.attempt}"),
+            )
+            for side, place in places
+            for record in history.episodes(place.seq, place.key)
+        ]
+
+
+def calls(run: str, seq: int, key: str, *, db: str | Path = DEFAULT_LEDGER) -> list[Call]:
+    """That step's call with the key, or all whose keys begin with those parts, such as the batch ``1``."""
+    with Ledger(Path(db)) as ledger:
+        found = _calls(ledger.run(run), seq, key) if 0 < seq < sys.maxsize else []
+    if not found:
+        raise InputError(f"Step {seq} of run {run} has no call '{key}'. `evogate why {run} {seq}` lists its calls.")
+    return found
+
+
+def _calls(history: History, seq: int, key: str) -> list[Call]:
+    return [
+        Call(
+            key=call.record.key,
+            messages=[{"role": role, "content": content} for role, content in history.prompt(call.prompt)],
+            parameters=json.loads(call.parameters),
+            seed=call.seed,
+            reply=call.record.answer.reply,
+            thinking=call.record.answer.thinking,
+            cut_off=call.record.answer.cut_off,
+            reused=call.record.reused,
+        )
+        for call in history.whole_calls(seq, key)
+    ]
+
+
+def verify(
+    run: str | None = None, *, db: str | Path = DEFAULT_LEDGER, replay: bool = False, head: str | None = None
+) -> list[Verification]:
+    """Check a run, or all of them. A result's ``fault`` is None if the run is sound.
+
+    ``replay`` also runs each step again from the journal. ``head`` is where the chain must end.
+    """
+    if head is not None and run is None:
+        raise InputError("--head is one run's. Name the run.")
+    with Ledger(Path(db)) as ledger, ledger.database.snapshot():
+        inspection = Inspection(ledger.database)
+        stray = inspection.stray_rows()
+        histories = [history for history in ledger.runs() if run in (None, history.run.name)]
+        if run is not None and not histories and not stray:
+            ledger.run(run)  # says which there are
+        head = head if head is None else head.strip().lower()
+        results = [Auditor(history, inspection, stored_run).verify(replay, head) for history in histories]
+    if stray:
+        results.append(Verification(run="", fault=Finding(seq=0, check="records", message=stray)))
+    return results

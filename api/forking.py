@@ -1,0 +1,118 @@
+"""Making a run from another: a fork in the same ledger, or a copy in another one."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Unpack
+
+from evogate.api.options import DEFAULT_LEDGER, Options, checked
+from evogate.api.preparing import opened
+from evogate.api.result import Result, result_of
+from evogate.api.resuming import Whereabouts, continued, relocated
+from evogate.core.errors import InputError
+from evogate.core.watch import Watcher
+from evogate.db.copying import Inheritance
+from evogate.db.history import History
+from evogate.db.integrity import check_whole
+from evogate.db.ledger import Ledger
+from evogate.db.recorder import recording
+from evogate.db.records import TransitionRecord
+from evogate.engine.audit.stored import stored_splits
+from evogate.engine.config import Parent, RunConfig
+from evogate.engine.driver import Driver
+from evogate.engine.ending import FINAL, Ending
+from evogate.machines.registry import method_of, only_tests
+
+
+def fork(
+    run: str,
+    at: int,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    watcher: Watcher | None = None,
+    name: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    gate: str | None = None,
+    max_calls: int | None = None,
+    max_tokens: int | None = None,
+    max_seconds: float | None = None,
+    accept_change: bool = False,
+    **here: Unpack[Whereabouts],
+) -> Result:
+    """Start a new run that shares the transitions up to ``at``, and take it to its end.
+
+    What is not given is as in that run. ``writer`` may be another model; the other models must be the same.
+    """
+    watcher = watcher or Watcher()
+    limits = {"max_calls": max_calls, "max_tokens": max_tokens, "max_seconds": max_seconds}
+    stated = {"name": name, "gate": gate, "settings": settings} | limits
+    given = checked(Options, {key: value for key, value in stated.items() if value is not None}, "option")
+    with Ledger(Path(db), "write") as ledger:
+        parent = ledger.run(run)
+        ledger.check_free(given.name)
+        records = parent.transitions(memory=False)
+        if not 0 <= at <= len(records):
+            raise InputError(f"Run {run} has no transition {at}. Choose from 1 to {len(records)}, or 0 for its start.")
+        check_whole([parent])  # the new rows get new seals, which must not hide damage
+        config = _forked(parent, records[:at], given, new_writer=bool(here.get("writer")))
+        machine = method_of(config)
+        with opened(machine, relocated(config, here), stored_splits(parent), watcher) as fresh:
+            writer = {"writer": fresh.writer.fingerprint} if here.get("writer") else {}
+            config = fresh.config.model_copy(update={"fingerprints": config.fingerprints | writer})
+            setup, changes = continued(fresh, config, parent, (), accept_change)
+            inherited = Inheritance(parent, at, tested=at > 0 and records[at - 1].target in FINAL)
+            history = ledger.create_run(given.name, config.model_dump_json(), parent.tasks(), inherited)
+            watcher.started(history.run.name)
+            with recording(history) as recorder:
+                for change in changes:
+                    recorder.event("changed", change)
+                Driver(machine, setup, recorder, watcher).run()
+        return result_of(history)
+
+
+def _forked(parent: History, shared: list[TransitionRecord], given: Options, new_writer: bool) -> RunConfig:
+    old = RunConfig.model_validate_json(parent.run.config)
+    method, before = method_of(old), old.at(len(shared))
+    if only_tests(old) and (given.settings or new_writer):
+        raise InputError(f"Run {parent.run.name} learns nothing, so it has no settings or writer to change.")
+    settings = checked(method.settings, old.settings | dict(given.settings), f"{method.name} setting").model_dump(
+        mode="json"
+    )
+    gate = given.gate if "gate" in given.model_fields_set else old.gate
+    budget = old.budget.model_copy(update=given.budget().model_dump(exclude_none=True))
+    if fixed := [
+        name for name in method.fixed if shared and settings[name] != before.settings.get(name, settings[name])
+    ]:
+        raise InputError(f"What the run has learned so far depends on '{fixed[0]}'. To change it, fork --at 0.")
+    searching = sum(record.target not in Ending.__members__ for record in shared)
+    nominated = len(shared) > searching + 1
+    if (len(shared) > searching and (given.settings or new_writer or budget != old.budget)) or (
+        nominated and gate != before.gate
+    ):
+        raise InputError(
+            f"After transition {len(shared)} the search is over, so that would change nothing. "
+            f"To go on from the search's last step, fork --at {searching}."
+        )
+    own = Parent(
+        run=parent.run.name,
+        token=parent.run.token,
+        genesis=parent.run.genesis,
+        seq=len(shared),
+        hash=shared[-1].hash if shared else parent.run.genesis,
+        settings=old.settings,
+        gate=old.gate,
+        budget=old.budget,
+    )
+    return old.model_copy(update={"settings": settings, "gate": gate, "budget": budget, "lineage": (*old.lineage, own)})
+
+
+def copy(run: str, to: str | Path, *, db: str | Path = DEFAULT_LEDGER, name: str | None = None) -> Result:
+    """Copy a run whole into the ledger ``to``, which is made if need be. Nothing of any other run goes with it."""
+    name, target = checked(Options, {"name": name}, "option").name, Path(to)
+    with Ledger(Path(db)) as source, source.database.snapshot():
+        history = source.run(run)
+        if target.exists() and target.samefile(db):
+            raise InputError(f"{to} is the ledger that the run is in. Name another, or use fork.")
+        Ledger.check_new_run(target, name or run)
+        check_whole([history])
+        with Ledger(target, "create") as ledger:
+            return result_of(ledger.copy_run(history, name))

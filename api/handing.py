@@ -1,0 +1,85 @@
+"""What a finished run hands out, for whatever goes on from it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from evogate.api.result import Outcome, Result, nomination_in, result_of
+from evogate.core.errors import InputError
+from evogate.db.ledger import Ledger
+from evogate.engine.audit.stored import stored_splits
+from evogate.engine.config import RunConfig, Seen, Start
+from evogate.engine.context import Context
+from evogate.engine.ending import Nomination, Trial
+from evogate.engine.splits import Splits, seen_in
+from evogate.machines.registry import maker_of, method_of, start_of
+from evogate.models.embedding import Embedder
+
+
+class Handout(NamedTuple):
+    result: Result
+    nomination: Nomination
+    trial: Trial
+    splits: Splits
+    outcome: Outcome
+    """That of this context: a nominee that failed its test is unconfirmed."""
+    context: Context | None
+    """None when empty."""
+    maker: str
+    """The method whose kind of context it is."""
+    is_nominee: bool
+
+    @property
+    def seen(self) -> Seen:
+        return seen_in(self.splits, self.result.config.seen)
+
+    def needed(self) -> Context:
+        if self.context is None:
+            failed = " To use the one that failed its test, add --nominee." if self.nomination.nominee else ""
+            raise InputError(f"Run {self.result.run} handed out no context.{failed}")
+        return self.context
+
+    def as_start(self) -> Start:
+        if self.context is None:
+            raise InputError(f"Run {self.result.run} handed out no context. Leave --from out.")
+        return Start(
+            name=f"run {self.result.run}",
+            head=self.result.head,
+            confirmed=self.outcome == "confirmed",
+            method=self.maker,
+            context=self.context.model_dump_json(),
+        )
+
+
+def handed_out(run: str, db: str | Path, nominee: bool = False) -> Handout:
+    """With ``nominee``, the context that was tested, even if it failed."""
+    with Ledger(Path(db)) as ledger:
+        history = ledger.run(run)
+        result, nomination = result_of(history), nomination_in(history.transitions(memory=False))
+        last, splits = history.last_transition(), stored_splits(history)
+    if result.outcome is None or nomination is None or last is None:
+        raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")
+    if nominee and nomination.nominee is None:
+        raise InputError(f"Run {run} has no nominee: no candidate beat the starting agent.")
+    config, found = result.config, (result, nomination, Trial.model_validate_json(last.evidence), splits)
+    if nominee or result.outcome != "empty":
+        method = method_of(config)
+        context = method.nominee(method.memory.model_validate_json(last.memory), config.gate)
+        outcome: Outcome = "confirmed" if result.outcome == "confirmed" else "unconfirmed"
+        return Handout(*found, outcome, context, maker_of(config).name, True)
+    if config.start:
+        outcome = "confirmed" if config.start.confirmed else "unconfirmed"
+        return Handout(*found, outcome, start_of(config), config.start.method, False)
+    return Handout(*found, "empty", None, maker_of(config).name, False)
+
+
+def check_embedder(embedder: Embedder | None, config: RunConfig) -> None:
+    if embedder and "embedder" in config.fingerprints:
+        check_fingerprint(embedder, config.fingerprints["embedder"])
+
+
+def check_fingerprint(embedder: Embedder, fingerprint: str) -> None:
+    if embedder.fingerprint != fingerprint:
+        raise InputError(
+            f"The embedder {embedder.spec} has changed since the run, and may retrieve what was never tested. "
+            "Put the original back, or name it with --embedder to use it anyway."
+        )

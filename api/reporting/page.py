@@ -1,0 +1,130 @@
+"""Gathering what the page shows."""
+
+import re
+from collections import defaultdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from evogate.api.files import write_file
+from evogate.api.options import DEFAULT_LEDGER
+from evogate.api.reading import stored_run
+from evogate.api.reporting import figures
+from evogate.api.reporting.figures import Step
+from evogate.api.result import result_of
+from evogate.core.text import shortened
+from evogate.db.history import History
+from evogate.db.integrity import Inspection
+from evogate.db.ledger import Ledger
+from evogate.db.records import Usage
+from evogate.engine.audit.explanation import Explainer, Place, Why
+from evogate.engine.audit.stored import Stored
+from evogate.engine.audit.verification import Auditor
+from evogate.engine.ending import Nomination, Trial
+from evogate.engine.episode import Episode
+
+MAX_TASKS = 500
+"""Test tasks with their replies. Those lost come first, and then those won."""
+MAX_VALIDATE_TASKS = 20
+MAX_CHANGES = 300
+MAX_DIFF_LINES = 400
+
+
+def report(run: str, file: str | Path | None = None, *, db: str | Path = DEFAULT_LEDGER) -> str:
+    """The run as an HTML page, which is also written to ``file``. The run is verified for it."""
+    with Ledger(Path(db)) as ledger, ledger.database.snapshot():
+        history = ledger.run(run)
+        checked = Auditor(history, Inspection(ledger.database), stored_run).verify(replay=False, head=None)
+        values = {} if checked.fault else _values(stored_run(history))
+    page = (
+        _templates().get_template("report.html").render(run=run, checked=checked, version=version("evogate"), **values)
+    )
+    if file is not None:
+        write_file(file, [page], db)
+    return page
+
+
+def _values(stored: Stored) -> dict[str, Any]:
+    history, explainer = stored.history, Explainer(stored)
+    decided, memory = history.decisions(), stored.memory(None)
+    steps: list[Step] = []
+    changes: list[tuple[Step, Why]] = []
+    test = None
+    for record in history.transitions():
+        taken = stored.taken(record, memory)
+        step = Step(record.seq, record.source, record.trigger, record.target, taken.evidence, record.seq in decided)
+        steps.append(step)
+        memory = taken.after
+        if isinstance(step.evidence, Trial):
+            test = explainer.why(taken)
+        elif not isinstance(step.evidence, Nomination) and (step.decided or explainer.changes(taken)):
+            changes.append((step, explainer.why(taken)))
+    # A candidate's diff is shown with its decision, so the step that wrote it need not show it too.
+    changes = [
+        change
+        for change in changes
+        if change[0].decided or change[0].seq + 1 not in decided or not _repeats(change[1], changes)
+    ]
+    result, pairs = result_of(history), test.contest.tasks[:MAX_TASKS] if test and test.contest else []
+    return {
+        "result": result,
+        "config": result.config,
+        "sizes": {split: len(tasks) for split, tasks in stored.splits.items()},
+        "interval": result.test.interval
+        and figures.interval(result.test.interval[0], result.test.gain or 0, result.test.interval[1]),
+        "curve": figures.curve(steps),
+        "machine": figures.machine(stored, steps),
+        "steps": steps,
+        "changes": changes[-MAX_CHANGES:],
+        "more_changes": len(changes[:-MAX_CHANGES]),
+        "test": test,
+        "pairs": [(pair, *(_episode(history, place) for place in pair.episodes)) for pair in pairs],
+        "cost": _cost(history, steps, stored.method.initial.name),
+        "limits": {"diff": MAX_DIFF_LINES, "validate": MAX_VALIDATE_TASKS},
+    }
+
+
+def _repeats(why: Why, changes: list[tuple[Step, Why]]) -> bool:
+    return any(other.seq == why.seq + 1 and other.diff == why.diff for _, other in changes)
+
+
+def _episode(history: History, place: Place | None) -> Episode | None:
+    return Episode.model_validate_json(history.episodes(place.seq, place.key)[0].body) if place else None
+
+
+def _cost(history: History, steps: list[Step], initial: str) -> dict[str, Usage]:
+    """By state, with the step under way."""
+    states = [initial, *(step.target for step in steps)]
+    by_state = defaultdict(list)
+    for seq, usage in history.usage_by_step().items():
+        by_state[states[seq - 1]].append(usage)
+    return {state: Usage(*map(sum, zip(*usages, strict=True))) for state, usages in by_state.items()}
+
+
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "percent": lambda score: f"{score:.1%}",
+        "points": lambda gain: f"{gain * 100:+.1f}".replace("-", "\N{MINUS SIGN}"),
+        "count": lambda number: f"{number:,.0f}",
+        "brief": _brief,
+        "pathless": _pathless,
+    }
+    return templates
+
+
+def _brief(text: object, chars: int = 600) -> str:
+    return shortened(str(text), lambda part: len(part) <= chars)
+
+
+def _pathless(text: str) -> str:
+    """The page is for sending on, so it names no folder of this machine."""
+    return re.sub(r"(?<![\w/.])(?:[A-Za-z]:\\|~?/(?!/))[^:()]*[/\\](?=[^/\\])", "", text)

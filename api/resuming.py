@@ -1,0 +1,125 @@
+"""Going on with a stored run."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from evogate.api.options import DEFAULT_LEDGER, Options, checked
+from evogate.api.preparing import opened, with_skipped
+from evogate.api.result import Result, is_finished, result_of
+from evogate.core.errors import InputError
+from evogate.core.values import digest_of
+from evogate.core.watch import Watcher
+from evogate.db.history import History
+from evogate.db.ledger import Ledger
+from evogate.db.recorder import recording
+from evogate.engine.audit.stored import stored_splits
+from evogate.engine.config import RunConfig
+from evogate.engine.driver import Driver
+from evogate.engine.setup import Setup
+from evogate.envs.questions import QuestionsConfig
+from evogate.machines.registry import method_of
+from evogate.models.protocol import ModelOptions
+
+
+class Whereabouts(TypedDict, total=False):
+    """Where a run's models are now, and what suits this machine."""
+
+    model: str | Path | None
+    writer: str | Path | None
+    embedder: str | Path | None
+    roles: Mapping[str, str | Path] | None
+    threads: int | None
+    gpu_layers: int | None
+    timeout: float | None
+    workers: int | None
+
+
+def resume(
+    run: str | None = None,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    watcher: Watcher | None = None,
+    skip: Sequence[str] = (),
+    accept_change: bool = False,
+    **here: Unpack[Whereabouts],
+) -> Result:
+    """Take a run to its end, by default the latest unfinished one. A finished run just gives its result."""
+    watcher = watcher or Watcher()
+    with Ledger(Path(db)) as ledger:
+        history = ledger.run(run) if run else _latest(ledger)
+        if is_finished(history):
+            return result_of(history)
+    with Ledger(Path(db), "write") as ledger:
+        history = ledger.run(history.run.name)
+        stored = RunConfig.model_validate_json(history.run.config)
+        machine, config = method_of(stored), relocated(stored, here)
+        with recording(history) as recorder:
+            watcher.started(history.run.name)
+            with opened(machine, config, stored_splits(history), watcher) as fresh:
+                setup, changes = continued(fresh, stored, history, skip, accept_change)
+                for change in changes:
+                    recorder.event("changed", change)
+                for task in sorted(set(skip) - _details(history, "skipped")):
+                    recorder.event("skipped", task)
+                recorder.event("resumed")
+                Driver(machine, setup, recorder, watcher).run()
+        return result_of(history)
+
+
+def _latest(ledger: Ledger) -> History:
+    runs = ledger.runs()
+    if not runs:
+        raise InputError(f"{ledger.path} holds no runs yet. Start one with evolve.")
+    unfinished = [history for history in runs if not is_finished(history)]
+    return ([history for history in unfinished if not history.is_driven()] or unfinished or runs)[-1]
+
+
+def relocated(stored: RunConfig, here: Whereabouts) -> RunConfig:
+    if unknown := set(here) - set(Whereabouts.__annotations__):
+        raise InputError(f"The option '{min(unknown)}' is the run's own, and cannot be given here.")
+    roles = {role: os.fspath(spec) for role, spec in (here.get("roles") or {}).items()}
+    if unknown := set(roles) - set(stored.roles):
+        raise InputError(f"This run has no model of its own for '{min(unknown)}'. Leave that out.")
+    local = {name: value for name, value in here.items() if name in ModelOptions.model_fields and value is not None}
+    writer, embedder = here.get("writer"), here.get("embedder")
+    return stored.model_copy(
+        update={
+            "model": os.fspath(here.get("model") or stored.model),
+            "writer": os.fspath(writer) if writer else stored.writer,
+            "embedder": os.fspath(embedder) if embedder and stored.embedder else stored.embedder,
+            "roles": stored.roles | roles,
+            "model_options": checked(ModelOptions, stored.model_options.model_dump() | local, "option"),
+            "workers": checked(Options, {"workers": here.get("workers")}, "option").workers or stored.workers,
+        }
+    )
+
+
+def continued(
+    setup: Setup, stored: RunConfig, history: History, skip: Sequence[str], accept: bool
+) -> tuple[Setup, list[str]]:
+    """The setup with the run's skipped tasks, and the changes since its start that are yet to be recorded."""
+    setup, now = with_skipped(setup, [*_details(history, "skipped"), *skip]), setup.config
+    if now.fingerprints == stored.fingerprints:
+        return setup, []
+    source = now.environment.scorer if isinstance(now.environment, QuestionsConfig) else now.environment.spec
+    names = {"model": now.model, "writer": now.writer, "embedder": now.embedder, "agent": now.agent and now.agent.spec}
+    names |= {"scorer": source, "environment": source, "prompts": "evogate's own", **now.roles}
+    changes = [
+        f"The {what} ({names[what]}) changed after the run began, from {before[:12]} to {fingerprint[:12]}."
+        for what, fingerprint in now.fingerprints.items()
+        if (before := stored.fingerprints.get(what, "none")) != fingerprint
+    ]
+    changes = [change for change in changes if change not in _details(history, "changed")]
+    if changes and not accept:
+        raise InputError(
+            f"{changes[0]} Scores from before and after would not be comparable. Put the original back, or start "
+            "a new run. If the change only mends a fault, add --accept-change, which the result will record."
+        )
+    return dataclasses.replace(setup, change=f"-{digest_of(now.fingerprints)[:8]}"), changes
+
+
+def _details(history: History, kind: str) -> set[str]:
+    return {event.detail for event in history.events() if event.kind == kind}

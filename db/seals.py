@@ -1,0 +1,38 @@
+"""Checksums over every column of a run's rows.
+
+The hash chain leaves out what differs between two equal runs, such as times, and cannot tell a dropped end from an
+interrupted run. Seals cover both. They are sums, so that a step may be written in any number of transactions.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from evogate.core.values import digest_of
+from evogate.db import tables
+
+MODULUS = 1 << 128
+
+Values = Mapping[str, Any]
+"""A row, by column."""
+Place = tuple[int, int]
+"""A run and a step."""
+
+
+def sums(rows: Mapping[type[tables.Row], Iterable[Values]]) -> dict[Place, int]:
+    totals: Counter[Place] = Counter()
+    for table in tables.OF_A_RUN:
+        columns = list(table.model_fields)
+        for row in rows.get(table, ()):
+            place = (row["id" if table is tables.Run else "run"], row.get("seq", 0))
+            totals[place] += int(digest_of(table.__tablename__, *(_as_stored(row[name]) for name in columns)), 16)
+    return {place: total % MODULUS for place, total in totals.items()}
+
+
+def _as_stored(value: object) -> object:
+    """SQLite has no booleans, and hands 1.0 back for 1 where a column is real."""
+    return int(value) if isinstance(value, int) or (isinstance(value, float) and value.is_integer()) else value
+
+
+def seals(rows: Mapping[type[tables.Row], Iterable[Values]]) -> list[Values]:
+    return [{"run": run, "seq": seq, "checksum": f"{total:032x}"} for (run, seq), total in sums(rows).items()]

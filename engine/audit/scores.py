@@ -1,0 +1,185 @@
+"""Checking that a step's evidence follows from its episodes, and its edge from its evidence."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from evogate.core.values import total
+from evogate.db.records import EpisodeRecord, WholeCall
+from evogate.engine.audit.stored import Stored, Taken, require, rivals
+from evogate.engine.budget import Cost
+from evogate.engine.config import Gate
+from evogate.engine.context import EMPTY, Context
+from evogate.engine.ending import BudgetSpent, Ending, Nomination, Trial, judged
+from evogate.engine.episode import CUT_OFF, Episode
+from evogate.engine.machine import Edge
+from evogate.engine.selection import Validation
+from evogate.envs.interactive import meant
+from evogate.envs.protocol import Split
+from evogate.envs.questions import BUILT_IN, Questions, QuestionsConfig
+from evogate.models.agent import Outcome
+
+Episodes = Sequence[tuple[EpisodeRecord, Episode]]
+
+
+class Scoring:
+    def __init__(self, stored: Stored) -> None:
+        self._stored, config = stored, stored.config
+        self._tasks = {task.id: task for tasks in stored.splits.values() for task in tasks}
+        events = stored.history.events()
+        self._skipped = {event.detail for event in events if event.kind == "skipped"}
+        self._disturbed = any(event.kind in ("skipped", "changed") for event in events)
+        """A step that began afresh also holds episodes that its evidence leaves out."""
+        self._copied = any(event.kind == "copied" for event in events)
+        # Another release may word a summary otherwise, or have mended a scorer.
+        self._own_release = config.version == version("evogate")
+        source = config.environment
+        built_in = isinstance(source, QuestionsConfig) and source.scorer in ("label", *BUILT_IN) and self._own_release
+        self._scorer = Questions(source).score if built_in and isinstance(source, QuestionsConfig) else None
+
+    def check_edge(self, step: Taken) -> Edge:
+        record, chart = step.record, self._stored.chart
+        state = chart.states[record.source]
+        taken = (record.trigger, record.target)
+        edges = chart.offered(state, step.evidence)
+        require(
+            taken in [(edge.trigger, edge.target.name) for edge in edges],
+            f"The machine has no edge {record.trigger} from {record.source} to {record.target}.",
+        )
+        edge = chart.follow(state, step.evidence)
+        require(
+            edge.trigger == record.trigger, f"The guards give {edge.trigger}, and the ledger says {record.trigger}."
+        )
+        return edge
+
+    def check_episodes(self, calls: Sequence[WholeCall], episodes: Episodes) -> None:
+        """Each action is one that the model gave, and a built-in scorer gives the same score for it."""
+        replies = defaultdict(list)
+        for call in calls:
+            replies[call.record.key.rpartition("/")[0]].append(call.record.answer.reply)
+        for record, episode in episodes:
+            require(record.score == episode.score, f"Episode {record.key} has two different scores.")
+            if '"value":' not in record.context:  # no agent played it
+                continue
+            said, own_score = replies[f"{record.key}/{record.attempt}"], None
+            if self._stored.config.agent and said:
+                outcome = Outcome.model_validate_json(said[0])
+                said, own_score = [outcome.output], outcome.score
+            for step in episode.steps:
+                given = step.action in said or any(meant(reply, [step.action]) for reply in said)
+                require(given, f"Episode {record.key} has an action that the model did not give.")
+            if own_score is None and self._scorer:
+                cut_off = episode.feedback == CUT_OFF and not episode.score
+                own_score = 0 if cut_off else self._scorer(self._tasks[record.task], episode.steps[-1].action)[0]
+            require(
+                own_score in (None, episode.score),
+                f"Episode {record.key} has the score {episode.score:g}, and its reply earns {own_score or 0:g}.",
+            )
+
+    def check_evidence(self, step: Taken, edge: Edge, episodes: Episodes) -> None:
+        evidence = step.evidence
+        contexts = {text: self._stored.context(text) for text in {record.context for record, _ in episodes}}
+        played = [(context, episode) for record, episode in episodes if (context := contexts[record.context])]
+        if (reported := evidence.reported()) is not None:
+            said, found = Counter(reported), Counter(evidence.of(episode) for _, episode in played)
+            require(
+                said <= found if self._disturbed else said == found, "The evidence does not follow from the episodes."
+            )
+        if isinstance(evidence, Validation):
+            self._check_validation(step, evidence, played)
+        elif isinstance(evidence, Nomination | Trial):
+            self._check_ending(step, played)
+        elif isinstance(evidence, BudgetSpent):
+            self._check_budget(step.record.seq, evidence)
+        self._check_rivals(step, edge, played)
+        if self._own_release:
+            require(step.record.summary == evidence.summary(), "The summary does not say what the evidence does.")
+
+    def _check_validation(self, step: Taken, evidence: Validation, played: list[tuple[Context, Episode]]) -> None:
+        ids = {task.id for task in self._stored.splits[evidence.split]}
+        require(
+            ids - self._skipped <= evidence.working.keys() == evidence.best.keys() <= ids
+            and evidence.candidate.keys() <= evidence.working.keys(),
+            f"The comparison is not on the {evidence.split} tasks.",
+        )
+        gate = self._stored.config.at(step.record.seq).gate
+        require(evidence.gated == (gate is not Gate.NONE), f"The evidence does not follow --gate {gate}.")
+        distinct = {id(context): context for context, _ in played}.values()
+        require({context.id() for context in distinct} == {evidence.context}, "Another candidate was played.")
+        unplayed = len(evidence.working) - len(evidence.candidate)
+        hopeless = total(evidence.candidate.values()) + unplayed < total(evidence.working.values())
+        require(not unplayed or hopeless, "The candidate was stopped while it could still tie.")
+        held = rivals(step.before)
+        for name, scores in {"best": evidence.best, "working": evidence.working}.items():
+            earned = held.get(name, held["best"]).scores or evidence.candidate  # the first has no rival but itself
+            require(scores.items() <= earned.items(), f"The {name} context's scores are not those that it earned.")
+
+    def _check_rivals(self, step: Taken, edge: Edge, played: list[tuple[Context, Episode]]) -> None:
+        """A context becomes best or working only by its edge's effect, and with the scores that it has just earned."""
+        before, after = rivals(step.before), rivals(step.after)
+        if isinstance(step.evidence, Validation):
+            due = rivals(edge.effect(step.before, step.evidence)) if edge.effect else before
+        else:
+            due = {
+                name: old if old.scores else old.model_copy(update={"scores": after[name].scores})
+                for name, old in before.items()
+            }
+        for name, scored in after.items():
+            require(scored == due[name], f"The {name} context is not the one that {edge.trigger} leaves.")
+            if scored != before[name]:
+                same = {id(c) for c in {id(c): c for c, _ in played}.values() if c == (scored.context or EMPTY)}
+                earned = {(episode.task, episode.score) for context, episode in played if id(context) in same}
+                require(scored.scores.items() <= earned, f"The {name} context did not earn its scores.")
+
+    def _check_ending(self, step: Taken, played: list[tuple[Context, Episode]]) -> None:
+        stored, evidence, seq = self._stored, step.evidence, step.record.seq
+        require(step.after == step.before, "The method's memory changed within the ending.")
+        nominee = stored.nominee(step.before, seq)
+        if isinstance(evidence, Nomination):
+            require(evidence.nominee == (nominee and nominee.guidance()), "The nominee is not the method's choice.")
+            return
+        assert isinstance(evidence, Trial)
+        tasks = stored.splits[Split.TEST]
+        ids = [task.id for task in tasks if task.id in evidence.empty and task.id not in evidence.skipped]
+        require(
+            {task.id for task in tasks} - set(ids) <= self._skipped, "Test tasks were left out that nobody skipped."
+        )
+        arms = []
+        for wanted in [stored.start, *[nominee] * (step.record.source == Ending.TEST.name)]:
+            same = {id(c) for c in {id(c): c for c, _ in played}.values() if c == wanted}
+            arm = {episode.task: episode for context, episode in played if id(context) in same and not episode.lap}
+            require(arm.keys() >= set(ids), "A test task was not played with the right context, in both arms.")
+            arms.append({id: arm[id] for id in ids})
+        require(self._disturbed or len(played) == len(arms) * len(ids), "Test tasks were played more than once.")
+        again = judged(stored.config.at(seq), tasks, self._tried(seq) if len(arms) > 1 else 1, *arms)
+        for field, value in again.model_dump().items():
+            require(
+                _close(value, evidence.model_dump(include={field})[field]), f"The test's '{field}' does not recompute."
+            )
+
+    def _tried(self, seq: int) -> int:
+        history, lineage = self._stored.history, self._stored.config.lineage
+        require(history.trial(), "The test was not counted as a try on its tasks.")
+        tried = history.priors() | {history.trial()}
+        if not self._copied and not (lineage and seq <= lineage[-1].seq):
+            require(history.met() <= tried, "An earlier nominee on these test tasks was not counted.")
+        return len(tried)
+
+    def _check_budget(self, seq: int, evidence: BudgetSpent) -> None:
+        limit = self._stored.config.at(seq).budget.model_dump()[evidence.limit.split()[-1]]
+        require(limit and evidence.limit.startswith(f"{limit:,.15g} "), f"The run has no budget of {evidence.limit}.")
+        spent = Cost.of(self._stored.history.usage(before=seq + 1))
+        require(
+            evidence.calls <= spent.calls and evidence.tokens <= spent.tokens, "Less was spent than the evidence says."
+        )
+
+
+def _close(one: Any, other: Any) -> bool:
+    """The last digits of a p-value or a bound may differ between machines. The guard was checked on the stored ones."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_close(value, other[key]) for key, value in one.items())
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-12)
+    return bool(one == other)

@@ -1,0 +1,86 @@
+"""A stored run, with its records as the values that they stand for."""
+
+import json
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from evogate.db.history import History
+from evogate.db.records import TransitionRecord
+from evogate.engine.chart import Chart
+from evogate.engine.config import RunConfig
+from evogate.engine.context import EMPTY, Context
+from evogate.engine.ending import BUDGET_SPENT, BudgetSpent, Ending, Nomination, Trial
+from evogate.engine.machine import Evidence, Method
+from evogate.engine.selection import Scored
+from evogate.engine.splits import Splits
+from evogate.envs.protocol import Split, Task
+
+
+class Unsound(Exception):
+    """A stored run fails a check. The message says how."""
+
+
+def require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Unsound(otherwise)
+
+
+class Taken(NamedTuple):
+    """One step."""
+
+    record: TransitionRecord
+    evidence: Evidence
+    before: Any
+    after: Any
+    """The method's memory."""
+
+
+class Stored:
+    def __init__(self, history: History, config: RunConfig, method: Method[Any, Any], start: Context) -> None:
+        self.history = history
+        self.config = config
+        self.method = method
+        self.start = start
+        self.chart = Chart(method)
+        self._kinds: dict[str, type[Evidence]] = {
+            Ending.NOMINATE.name: Nomination,
+            Ending.TEST.name: Trial,
+            Ending.TEST_EMPTY.name: Trial,
+        }
+        self._kinds |= {state.name: kind for state in method.handlers if (kind := method.evidence_of(state.name))}
+
+    @cached_property
+    def splits(self) -> Splits:
+        return stored_splits(self.history)
+
+    def evidence(self, record: TransitionRecord) -> Evidence:
+        kind = BudgetSpent if record.trigger == BUDGET_SPENT else self._kinds[record.source]
+        return kind.model_validate_json(record.evidence)
+
+    def memory(self, record: TransitionRecord | None) -> Any:
+        """After that transition, or at the start."""
+        return self.method.memory.model_validate_json(record.memory) if record else self.method.first_memory(self.start)
+
+    def taken(self, record: TransitionRecord, before: Any) -> Taken:
+        return Taken(record, self.evidence(record), before, self.memory(record))
+
+    def nominee(self, memory: Any, seq: int) -> Context | None:
+        return self.method.nominated(memory, self.config.at(seq).gate, self.start)
+
+    def context(self, stored: str) -> Context | None:
+        """None marks an episode that no agent played."""
+        found = json.loads(stored)
+        kinds = {kind.kind: kind for kind in (type(EMPTY), type(self.start), self.method.context)}
+        return kinds[found["kind"]].model_validate(found["value"]) if "value" in found else None
+
+
+def stored_splits(history: History) -> Splits:
+    records = history.tasks()
+    return {
+        split: [Task.model_validate_json(record.body) for record in records if record.split == split] for split in Split
+    }
+
+
+def rivals(memory: Any) -> dict[str, Scored[Any]]:
+    """The contexts that a memory holds with their scores, such as ``best``."""
+    return {name: value for name, value in memory if isinstance(value, Scored)}

@@ -1,0 +1,58 @@
+"""`gate` as a machine: it takes a prompt that anyone wrote straight to the shared ending."""
+
+from enum import Enum, auto
+from typing import ClassVar
+
+from evogate.core.prompts import Prompts
+from evogate.core.values import Frozen
+from evogate.engine.context import Context, Guidance
+from evogate.engine.ending import Ending
+from evogate.engine.machine import Edge, Evidence, Method
+from evogate.engine.meter import Workload
+from evogate.engine.tools import Tools
+
+
+class State(Enum):
+    READ = auto()
+
+
+class Prompt(Context):
+    kind: ClassVar[str] = "prompt"
+
+    text: str
+
+    def guidance(self) -> Guidance:
+        return Guidance(text=self.text)
+
+
+class NewPrompt(Frozen):
+    """The settings of a `gate` run, and its memory. The old prompt is the run's context to beat."""
+
+    file: str = ""
+    text: str = ""
+
+
+class Read(Evidence):
+    file: str
+
+    def summary(self) -> str:
+        return f"The nominee is the prompt in {self.file}."
+
+
+def read(tools: Tools[NewPrompt], memory: NewPrompt) -> tuple[NewPrompt, Read]:
+    return tools.settings, Read(file=tools.settings.file)
+
+
+GATE = Method(
+    name="gate",
+    summary="Tests a new prompt against an old one.",
+    settings=NewPrompt,
+    memory=NewPrompt,
+    context=Prompt,
+    edges=(Edge("read", State.READ, Ending.NOMINATE),),
+    handlers={State.READ: read},
+    nominee=lambda memory, _: Prompt(text=memory.text) if memory.file else None,
+    report=lambda memory: Read(file=memory.file).summary(),
+    workload=lambda settings, *_: Workload(context_entries=len(settings.text), context_tokens=len(settings.text) // 4),
+    prompts=Prompts(),
+)
