@@ -60,12 +60,14 @@ def ask(
 
     In an interactive environment it plays the run's ``task``, by default its first, with ``text`` as the goal if given.
     """
-    handout = handed_out(run, db, nominee)
+    handout, watcher = handed_out(run, db, nominee), watcher or Watcher()
     config = _for_use(relocated(handout.result.config, here), unscored=text is not None)
     own = _task(config, handout.splits, text and storable(text).strip(), type, task)
     machine = evaluation(maker(handout.maker))
     config = config.model_copy(update={"embedder": config.embedder if handout.context and machine.embeds else None})
-    with opened(machine, config, handout.splits, watcher or Watcher()) as setup:
+    with opened(machine, config, handout.splits, watcher) as setup:
+        if setup.config.agent_hash != config.agent_hash:
+            watcher.note(f"The {'agent' if config.agent else 'model'} is not the one that the context was tested with.")
         if not here.get("embedder"):
             check_embedder(setup.embedder, handout.result.config)
         setup.actor.check_fits(own)

@@ -1,6 +1,7 @@
 """Seeing why a decision fell, down to the prompts, and checking that it follows from the evidence."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -115,13 +116,15 @@ def verify(
     """
     if head is not None and run is None:
         raise InputError("--head is one run's. Name the run.")
+    head = head if head is None else head.strip().lower()
+    if head is not None and not re.fullmatch("[0-9a-f]{32}", head):
+        raise InputError("A chain head has 32 hex digits. Copy it whole from the result or the export.")
     with Ledger(Path(db)) as ledger, ledger.database.snapshot():
         inspection = Inspection(ledger.database)
         stray = inspection.stray_rows()
         histories = [history for history in ledger.runs() if run in (None, history.run.name)]
         if run is not None and not histories and not stray:
             ledger.run(run)  # says which there are
-        head = head if head is None else head.strip().lower()
         results = [Auditor(history, inspection, stored_run).verify(replay, head) for history in histories]
     if stray:
         results.append(Verification(run="", fault=Finding(seq=0, check="records", message=stray)))

@@ -8,6 +8,7 @@ from evogate.api.options import DEFAULT_LEDGER
 from evogate.api.portable import Export, Recipe
 from evogate.api.skill import skill_files
 from evogate.core.errors import InputError
+from evogate.core.paths import user_path
 from evogate.engine.context import EMPTY
 
 UNCONFIRMED = "UNCONFIRMED: this context was not proved better than the starting agent."
@@ -56,16 +57,17 @@ def export(
         test=result.test,
         evidence=handout.trial,
         head=result.head,
+        proved_by=handout.proved_by,
         recipe=recipe,
     ).with_embedder(embedder)
     if folder is not None:
         if not exported.files:
             raise InputError(f"Run {run} handed out no files. Leave --folder out, or see --nominee.")
         mark = {"UNCONFIRMED.txt": UNCONFIRMED} if exported.outcome == "unconfirmed" else {}
-        write_folder(Path(folder).expanduser(), exported.files | mark)
+        write_folder(user_path(folder), exported.files | mark)
     if skill is not None:
         handout.needed()
-        write_folder(Path(skill).expanduser(), skill_files(handout, Path(skill).expanduser().resolve().name))
+        write_folder(user_path(skill), skill_files(handout, user_path(skill).resolve().name))
     if input is None:
         return exported
     guidance = exported.guidance(input, type)

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from evogate.core.errors import InputError
+from evogate.core.paths import user_path
 
 SQLITE_HEADER = b"SQLite format 3"
 
 
 def write_file(path: str | Path, parts: Iterable[str], ledger: str | Path) -> None:
     """It may replace an earlier export, but never a database."""
-    path, own = Path(path).expanduser(), Path(ledger).resolve()
+    path, own = user_path(path), Path(ledger).resolve()
     try:
         if path.resolve() in [own, *(own.with_name(own.name + end) for end in ("-wal", "-shm"))] or _is_database(
             path, own

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import opened
-from evogate.api.result import Result, result_of
+from evogate.api.result import Result, is_finished, result_of
 from evogate.api.resuming import Whereabouts, continued, relocated
 from evogate.core.errors import InputError
 from evogate.core.watch import Watcher
@@ -17,9 +17,11 @@ from evogate.db.ledger import Ledger
 from evogate.db.recorder import recording
 from evogate.db.records import TransitionRecord
 from evogate.engine.audit.stored import stored_splits
+from evogate.engine.budget import Cost
 from evogate.engine.config import Parent, RunConfig
 from evogate.engine.driver import Driver
 from evogate.engine.ending import FINAL, Ending
+from evogate.engine.setup import Setup
 from evogate.machines.registry import method_of, only_tests
 
 
@@ -59,6 +61,8 @@ def fork(
             writer = {"writer": fresh.writer.fingerprint} if here.get("writer") else {}
             config = fresh.config.model_copy(update={"fingerprints": config.fingerprints | writer})
             setup, changes = continued(fresh, config, parent, (), accept_change)
+            if config.budget != config.lineage[-1].budget:
+                _check_budget(setup, Cost.of(parent.usage(before=at + 1)._replace(seconds=0)))
             inherited = Inheritance(parent, at, tested=at > 0 and records[at - 1].target in FINAL)
             history = ledger.create_run(given.name, config.model_dump_json(), parent.tasks(), inherited)
             watcher.started(history.run.name)
@@ -105,6 +109,15 @@ def _forked(parent: History, shared: list[TransitionRecord], given: Options, new
     return old.model_copy(update={"settings": settings, "gate": gate, "budget": budget, "lineage": (*old.lineage, own)})
 
 
+def _check_budget(setup: Setup, shared: Cost) -> None:
+    least = shared.plus(setup.ending_cost(setup.start, seconds_a_call=0))
+    if limit := setup.config.budget.exceeded_by(least):
+        raise InputError(
+            f"A budget of {limit} cannot pay for the shared steps and the test, which take {least.calls:,.0f} calls "
+            f"and at least {least.tokens:,.0f} tokens. Raise it, or fork earlier."
+        )
+
+
 def copy(run: str, to: str | Path, *, db: str | Path = DEFAULT_LEDGER, name: str | None = None) -> Result:
     """Copy a run whole into the ledger ``to``, which is made if need be. Nothing of any other run goes with it."""
     name, target = checked(Options, {"name": name}, "option").name, Path(to)
@@ -115,4 +128,4 @@ def copy(run: str, to: str | Path, *, db: str | Path = DEFAULT_LEDGER, name: str
         Ledger.check_new_run(target, name or run)
         check_whole([history])
         with Ledger(target, "create") as ledger:
-            return result_of(ledger.copy_run(history, name))
+            return result_of(ledger.copy_run(history, name, tested=is_finished(history)))

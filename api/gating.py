@@ -10,6 +10,7 @@ from evogate.api.preparing import new_setup
 from evogate.api.result import Result
 from evogate.api.sources import refuse, unseen_source
 from evogate.core.errors import InputError
+from evogate.core.paths import user_path
 from evogate.core.values import storable
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
@@ -59,7 +60,7 @@ def gate(
 
 
 def _prompt(file: str | Path) -> Prompt:
-    text = read_text(Path(file).expanduser())
+    text = read_text(user_path(file))
     if len(text) > MAX_PROMPT_CHARS:
         raise InputError(f"{file} is past the limit of {MAX_PROMPT_CHARS:,} characters for a prompt.")
     return Prompt(text=storable(text).replace("\r\n", "\n").strip())

@@ -26,7 +26,8 @@ class Handout(NamedTuple):
     """None when empty."""
     maker: str
     """The method whose kind of context it is."""
-    is_nominee: bool
+    proved_by: str
+    """The chain head of the run that tested it."""
 
     @property
     def seen(self) -> Seen:
@@ -41,10 +42,12 @@ class Handout(NamedTuple):
     def as_start(self) -> Start:
         if self.context is None:
             raise InputError(f"Run {self.result.run} handed out no context. Leave --from out.")
+        before = self.result.config.start
         return Start(
             name=f"run {self.result.run}",
             head=self.result.head,
-            confirmed=self.outcome == "confirmed",
+            confirmed=self.outcome == "confirmed" and (before is None or before.confirmed or not before.head),
+            agent=self.result.config.agent_hash,
             method=self.maker,
             context=self.context.model_dump_json(),
         )
@@ -65,11 +68,11 @@ def handed_out(run: str, db: str | Path, nominee: bool = False) -> Handout:
         method = method_of(config)
         context = method.nominee(method.memory.model_validate_json(last.memory), config.gate)
         outcome: Outcome = "confirmed" if result.outcome == "confirmed" else "unconfirmed"
-        return Handout(*found, outcome, context, maker_of(config).name, True)
+        return Handout(*found, outcome, context, maker_of(config).name, result.head)
     if config.start:
-        outcome = "confirmed" if config.start.confirmed else "unconfirmed"
-        return Handout(*found, outcome, start_of(config), config.start.method, False)
-    return Handout(*found, "empty", None, maker_of(config).name, False)
+        outcome = "confirmed" if config.start.confirmed and config.start.agent == config.agent_hash else "unconfirmed"
+        return Handout(*found, outcome, start_of(config), config.start.method, config.start.head)
+    return Handout(*found, "empty", None, maker_of(config).name, result.head)
 
 
 def check_embedder(embedder: Embedder | None, config: RunConfig) -> None:

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from evogate.api.handing import check_fingerprint
 from evogate.api.result import Outcome, TestResult
 from evogate.core.errors import InputError
+from evogate.core.paths import user_path
 from evogate.core.values import Frozen, storable
 from evogate.core.watch import Watcher
 from evogate.engine.acting import framed
@@ -77,6 +78,8 @@ class Export(Frozen):
     evidence: Trial
     """Each test task's scores."""
     head: str
+    proved_by: str
+    """The same, but for a context that was kept from an earlier run: then that run's chain head."""
     recipe: Recipe
 
     def render(self, input: str, type: str = "") -> Messages:
@@ -108,7 +111,7 @@ class Export(Frozen):
 def load(path: str | Path, *, embedder: str | Path | None = None) -> Export:
     """What ``export --json`` wrote. ``embedder`` says where a library's is, if it has moved."""
     try:
-        export = Export.model_validate_json(read_text(Path(path).expanduser()))
+        export = Export.model_validate_json(read_text(user_path(path)))
         export.recipe.context  # noqa: B018  (refuse it now, and not at the first task)
     except ValidationError as invalid:
         error = invalid.errors()[0]

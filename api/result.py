@@ -173,6 +173,8 @@ def _verdict(outcome: Outcome, trial: Trial, test_units: int, start: Start | Non
         "empty": f"{kept}: the nominee was not proved better than the starting agent.",
     }
     verdict = [sentences[outcome], *against, trial.summary()]
+    if start and start.head and not start.confirmed:
+        verdict.append("That context was itself unconfirmed, so this shows no gain over having none: eval tests that.")
     if len(trial.units) < test_units:
         verdict.append(
             f"Some test tasks gave the very same episodes and count once, which leaves {len(trial.units)} "

@@ -27,7 +27,7 @@ def skill_files(handout: Handout, name: str) -> dict[str, str]:
     task = shortened(" ".join((system or context.guidance().text).split()), lambda text: len(text) <= TASK_CHARS)
     mark = "UNCONFIRMED: not proved better than having no skill. " * (handout.outcome == "unconfirmed")
     description = f"{mark}Rules and worked cases that were learned on one kind of task. Use it for this: {task}"
-    metadata = {"run": result.run, "method": handout.maker, "outcome": handout.outcome, "chain-head": result.head}
+    metadata = {"run": result.run, "method": handout.maker, "outcome": handout.outcome, "chain-head": handout.proved_by}
     front = [
         f"name: {_quoted(name)}",
         f"description: {_quoted(description)}",

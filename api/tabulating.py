@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -24,7 +24,10 @@ def records(run: str, kind: Literal["transitions", "episodes"], *, db: str | Pat
         return [row | {nested: json.loads(row[nested])} for row in ledger.run(run).view(kind)]
 
 
-def lines(rows: Iterable[Record], format: Literal["jsonl", "csv"]) -> Iterator[str]:
+def lines(rows: list[Record], format: Literal["jsonl", "csv", "json"]) -> Iterator[str]:
+    if format == "json":
+        yield f"{json.dumps(rows, indent=2)}\n"
+        return
     if format == "jsonl":
         yield from (f"{json.dumps(row)}\n" for row in rows)
         return

@@ -55,7 +55,10 @@ def _say_why(found: "Why", whole: bool, command: str) -> None:
     if found.diff:
         say(f"\nThe context{f', from the {contest.rival} to the {contest.challenger}' if contest else ''}:")
         for line in _head(found.diff, whole, DIFF_LINES):
-            click.secho(harmless(f"  {line}"), fg={"+": "green", "-": "red"}.get(line[0]))
+            click.secho(
+                harmless("  ..." if line[0] == "@" else f"{line[0]} {line[1:]}"),
+                fg={"+": "green", "-": "red"}.get(line[0]),
+            )
         _say_rest(found.diff, whole, DIFF_LINES)
     if contest:
         _say_contest(contest, whole)
@@ -165,8 +168,8 @@ def verify(run: str | None, replay: bool, head: str | None, db: str, as_json: bo
             (tell if as_json else say)(wrapped(_verdict(result)))
     if not sound:
         sys.exit(1)
-    if run and results[0].note:
-        raise InputError(f"Run {run} passed every check but the replay, which could not be made.")
+    if replay and results and not any(result.replayed for result in results):
+        raise InputError(f"No fault was found, but nothing was replayed. {results[0].note}")
 
 
 def _verdict(result: "Verification") -> str:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from evogate.api import Result
 
 HEAD_ROWS = 3
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def harmless(text: str) -> str:

@@ -3,7 +3,7 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import click
 
@@ -22,7 +22,9 @@ from evogate.core.errors import InputError
 @click.option("--type", default="", metavar="TYPE", help="That task's type.")
 @click.option("--embedder", metavar="MODEL", help="Where the run's embedder is now.")
 @click.option("--records", type=click.Choice(["transitions", "episodes"]), help="Those, in place of the context.")
-@click.option("--format", type=click.Choice(["jsonl", "csv"]), help="Of the records.  [default: by -o, or jsonl]")
+@click.option(
+    "--format", type=click.Choice(["jsonl", "csv", "json"]), help="Of the records.  [default: by -o, or jsonl]"
+)
 @options.common
 def export(run: str, output: Path | None, records: Any, format: Any, db: str, as_json: bool, **given: Any) -> None:
     """Print RUN's context as text; --json adds the exact messages and the evidence."""
@@ -34,38 +36,42 @@ def export(run: str, output: Path | None, records: Any, format: Any, db: str, as
     if records:
         if any(given.values()):
             raise InputError("--records takes only -o and --format. Leave the rest out.")
-        return _records(run, records, format or ("csv" if suffix == ".csv" else "jsonl"), output, db, as_json)
+        return _records(
+            run, records, format or {".csv": "csv", ".json": "json"}.get(suffix, "jsonl"), output, db, as_json
+        )
     if format:
         raise InputError("--format is for --records. For the context as JSON, use --json.")
     exported = api.export(run, db=db, **given)
-    folder, whole = given["folder"] or given["skill"], as_json or suffix == ".json"
+    folder = given["folder"] or given["skill"]
     if exported.outcome == "empty":
         tell(f"Run {run} handed out no context: keep the starting agent. See {command_for('show', run, db)}")
     elif exported.outcome == "unconfirmed":
         tell(UNCONFIRMED)
     if exported.stepwise:
         tell("The test gave this context piece by piece as the agent acted. As one text it is untested.")
-    elif exported.messages is None and not whole:
+    elif exported.messages is None and not as_json:
         tell("This is the whole context, and the test gave each task only part of it.")
-    elif not whole and not folder and any(message["role"] == "assistant" for message in exported.messages or ()):
+    elif not as_json and not folder and any(message["role"] == "assistant" for message in exported.messages or ()):
         tell("The test gave the user/assistant pairs as chat turns: send them so. --json has the exact messages.")
-    text = as_json_text(exported) if whole else exported.context
+    text = as_json_text(exported) if as_json else exported.context
     if folder:
         tell(f"Wrote {folder}.")
     if output and text:
         write_file(output, [text, "\n"], db)
+    elif output:
+        tell(f"Nothing was written to {output}.")
     if as_json or not (output or folder):
         click.echo(text, nl=bool(text))
 
 
-def _records(run: str, kind: Any, format: Literal["jsonl", "csv"], output: Path | None, db: str, as_json: bool) -> None:
+def _records(run: str, kind: Any, format: Any, output: Path | None, db: str, as_json: bool) -> None:
     from evogate import api
     from evogate.api.files import write_file
     from evogate.api.tabulating import lines
 
     rows = api.records(run, kind, db=db)
     if output:
-        write_file(output, [as_json_text(rows), "\n"] if output.suffix.lower() == ".json" else lines(rows, format), db)
+        write_file(output, lines(rows, format), db)
     if as_json:
         say_json(rows)
     elif not output:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from evogate.core.errors import InputError, describe
+from evogate.core.paths import user_path
 from evogate.core.values import digest_of
 
 PREFIX = "py:"
@@ -32,7 +33,7 @@ def load_function(spec: str) -> UserFunction:
     file, _, name = spec.removeprefix(PREFIX).rpartition(":")
     if not file or not name.isidentifier():
         raise InputError(f"'{spec}' names no function. Write it as py:FILE:FUNCTION.")
-    path = Path(file).expanduser().resolve()
+    path = user_path(file).resolve()
     try:
         source = path.read_bytes()
     except OSError as error:

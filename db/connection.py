@@ -1,11 +1,13 @@
 """Opening a ledger file safely, and real transactions on it."""
 
 import os
+import shutil
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 from sqlalchemy import Connection, NullPool, create_engine
@@ -22,7 +24,8 @@ PATIENCE_SECONDS = 0.25
 BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_BUSY_RECOVERY)
 
 
-Mode = Literal["read", "write", "create"]
+Mode = Literal["read", "write", "create", "check"]
+"""``check`` refuses what ``create`` would, and changes nothing."""
 
 
 class Database:
@@ -31,9 +34,10 @@ class Database:
         if mode != "create" and not path.exists():
             raise InputError(f"There is no ledger at {path}. Name one with --db, or start a run first.")
         read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.resolve().parent))
+        self._scratch = ExitStack()
         try:
-            self._attach(_connect(_read_only_uri(path) if read_only else path.absolute().as_uri()))
-        except sqlite3.Error as error:
+            self._attach(_connect(self._read_only_uri() if read_only else path.absolute().as_uri()))
+        except (sqlite3.Error, OSError) as error:
             raise InputError(f"Cannot open {path} as a ledger ({error}). Name another with --db.") from error
         try:
             self._prepare(mode, read_only)
@@ -41,21 +45,34 @@ class Database:
             self.close()
             raise
 
+    def _read_only_uri(self) -> str:
+        """SQLite would make files beside it even to read. Without them, nobody has it open."""
+        real = self.path.resolve()
+        log, index = (real.with_name(f"{real.name}-{end}") for end in ("wal", "shm"))
+        if not log.exists():
+            return f"{real.as_uri()}?immutable=1"
+        if index.exists():
+            return f"{real.as_uri()}?mode=ro"
+        folder = Path(self._scratch.enter_context(TemporaryDirectory()))
+        for file in (real, log):
+            shutil.copyfile(file, folder / file.name)
+        return (folder / real.name).as_uri()
+
     def _attach(self, driver: sqlite3.Connection) -> None:
         self._driver = driver
         self.connection = create_engine("sqlite://", creator=lambda: driver, poolclass=NullPool).connect()
 
     def _prepare(self, mode: Mode, read_only: bool) -> None:
         """Nothing is written until the file is known to be a ledger, or blank."""
-        version = self._version()
-        if not version and mode != "create":
+        version = self.version()
+        if not version and mode in ("read", "write"):
             raise InputError(f"{self.path} holds no runs yet. Name another ledger with --db, or start a run.")
         if read_only and mode != "read":
             raise InputError(f"{self.path} or its folder is read-only. Take a run out of it with: evogate copy")
         self.query("PRAGMA synchronous=FULL")
         self.query("PRAGMA foreign_keys=ON")
         self.query("PRAGMA recursive_triggers=ON")  # or REPLACE gets past the triggers
-        if version == FORMAT_VERSION:
+        if version == FORMAT_VERSION or mode == "check":
             return
         if not version:
             self.query("PRAGMA journal_mode=WAL")
@@ -64,7 +81,7 @@ class Database:
         elif any(lock.is_held(self.path, run) for (run,) in self.query("SELECT id FROM run")):
             raise EvogateError(f"An older evogate is running in {self.path}. Wait for it, or name another --db.")
         with self.writing() as connection:
-            if (version := self._version()) != FORMAT_VERSION:
+            if (version := self.version()) != FORMAT_VERSION:
                 bring_up_to_date(connection, version)
 
     def _move_to_a_copy(self) -> None:
@@ -77,7 +94,7 @@ class Database:
         self.close()
         self._attach(copy)
 
-    def _version(self) -> int:
+    def version(self) -> int:
         """0 for a blank file."""
         ((application, version, tables),) = self.query(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
@@ -145,14 +162,9 @@ class Database:
 
     def close(self) -> None:
         self.connection.close()
+        self._scratch.close()
 
 
 def _connect(uri: str) -> sqlite3.Connection:
     """With no isolation level, the driver leaves BEGIN to us."""
     return sqlite3.connect(uri, timeout=PATIENCE_SECONDS, isolation_level=None, uri=True)
-
-
-def _read_only_uri(path: Path) -> str:
-    """SQLite would make files beside it even to read. Without a log there, nobody has it open, and it needs none."""
-    real = path.resolve()
-    return f"{real.as_uri()}?{'mode=ro' if real.with_name(f'{real.name}-wal').exists() else 'immutable=1'}"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from evogate.core.values import canonical
 from evogate.db import tables
 from evogate.db.history import History
 from evogate.db.records import RunRecord
@@ -38,7 +39,9 @@ def inherit(inheritance: Inheritance, run: RunRecord, rows: Rows, connection: Co
         _add(tried, rows_of(connection, tried, parent.run.id), run, rows, connection)
 
 
-def whole(source: History, run: RunRecord, connection: Connection) -> Rows:
+def whole(source: History, run: RunRecord, tested: bool, connection: Connection) -> Rows:
+    """A move must not make worn test tasks new. So the nominees that they have met go along, and a test that is still
+    under way claims its try again: each of several copies could draw other scores."""
     rows, texts, prompts = Rows(), set(), set()
     for table in tables.OF_A_RUN:
         own = list(rows_of(source.database.connection, table, source.run.id))
@@ -47,10 +50,10 @@ def whole(source: History, run: RunRecord, connection: Connection) -> Rows:
         if table is tables.Run:
             rows.add(table, **{**own[0], "id": run.id, "name": run.name})
             continue
-        if table is tables.Prior and source.trial() is None:  # a move must not make worn test tasks new
-            own += [{"nominee": nominee} for nominee in sorted(source.met() - source.priors())]
+        if table in (tables.Trial, tables.Prior) and not tested:
+            continue
         if table is tables.Event:
-            own.append({"kind": "copied", "detail": source.run.name, "at": now()})
+            own.append({"kind": "copied", "detail": canonical(sorted(source.met())), "at": now()})
         _add(table, own, run, rows, connection)
 
     copied: set[str | None] = {None}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from evogate.core.values import storable
 from evogate.db import lock
 from evogate.db.connection import Database
 from evogate.db.records import (
@@ -30,6 +31,10 @@ _USAGE = (
     "coalesce(sum(NOT reused), 0), coalesce(sum(iif(reused, 0, prompt_tokens + reply_tokens)), 0), "
     "coalesce(sum(reused), 0), coalesce(sum(iif(reused, prompt_tokens + reply_tokens, 0)), 0), total(seconds) "
     f"FROM call WHERE run = ? AND key NOT GLOB '{EMBEDDING}/*'"
+)
+_SHARING = (
+    "WITH sharing(run) AS (SELECT DISTINCT other.run FROM task AS own JOIN task AS other USING (identity) "
+    "WHERE own.run = ?1 AND own.split = 'test' AND other.split = 'test')"
 )
 _EPISODES = (
     f"SELECT key, request, task, context, attempt, score, {_body('episode.body')} "
@@ -101,7 +106,7 @@ class History:
         )
         return [
             WholeCall(CallRecord(key, request, _answer(rest[4:]), bool(reused), seconds), *rest[:4])
-            for key, request, reused, seconds, *rest in self.database.query(sql, self.run.id, seq, under)
+            for key, request, reused, seconds, *rest in self.database.query(sql, self.run.id, seq, storable(under))
         ]
 
     def call_keys(self, seq: int) -> list[str]:
@@ -117,6 +122,9 @@ class History:
             link, role, content = self.database.query(sql, link)[0]
             messages.append((role, content))
         return messages[::-1]
+
+    def last_message(self, prompt: str) -> str:
+        return str(self.database.query(f"SELECT {_body('content')} FROM message WHERE hash = ?", prompt)[0][0])
 
     def episodes(self, seq: int, key: str | None = None) -> list[EpisodeRecord]:
         sql = f"{_EPISODES}{' AND key = ?' if key else ''} ORDER BY rowid"
@@ -148,19 +156,18 @@ class History:
         return {row[0] for row in self.database.query("SELECT nominee FROM prior WHERE run = ?", self.run.id)}
 
     def met(self) -> set[str]:
-        """The nominees that had met any of the run's test tasks before its own did, as far as this ledger knows.
+        """The nominees that have met any of the run's test tasks, here or where a copied run came from."""
+        sql = (
+            f"{_SHARING} SELECT nominee FROM trial WHERE run IN sharing "
+            "UNION SELECT value FROM event, json_each(detail) WHERE run IN sharing AND kind = 'copied'"
+        )
+        return {row[0] for row in self.database.query(sql, self.run.id)}
 
-        A run that was copied here brings those of its first ledger with it.
-        """
-        sql = """
-            WITH sharing(run) AS (
-                SELECT DISTINCT other.run FROM task AS own JOIN task AS other USING (identity)
-                WHERE own.run = ?1 AND own.split = 'test' AND other.split = 'test')
-            SELECT nominee FROM trial
-            WHERE run IN sharing AND id < coalesce((SELECT id FROM trial WHERE run = ?1), id + 1)
-            UNION SELECT nominee FROM prior
-            WHERE run IN sharing AND run IN (SELECT run FROM event WHERE kind = 'copied')
-                AND NOT EXISTS (SELECT 1 FROM trial WHERE run = ?1)"""
+    def met_before(self) -> set[str]:
+        """Those of this ledger that did so before the run's own."""
+        sql = (
+            f"{_SHARING} SELECT nominee FROM trial WHERE run IN sharing AND id < (SELECT id FROM trial WHERE run = ?1)"
+        )
         return {row[0] for row in self.database.query(sql, self.run.id)}
 
     def embeddings(self, model: str) -> dict[str, str]:

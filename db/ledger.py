@@ -54,8 +54,9 @@ class Ledger:
         if not path.parent.is_dir():
             raise InputError(f"There is no folder {path.parent} for the ledger. Create it, or name another file.")
         if path.exists():
-            with cls(path, "create") as ledger:
-                ledger.check_free(name)
+            with cls(path, "check") as ledger:
+                if ledger.database.version():
+                    ledger.check_free(name)
 
     def check_free(self, name: str | None) -> set[str]:
         """Gives the names that are taken."""
@@ -82,12 +83,12 @@ class Ledger:
             rows.insert(connection)
         return History(self.database, run)
 
-    def copy_run(self, source: History, name: str | None) -> History:
+    def copy_run(self, source: History, name: str | None, *, tested: bool) -> History:
         """Take in a run of another ledger, whole or not at all."""
         with self.database.writing() as connection:
             id, name = self._place(connection, name or source.run.name)
             run = source.run._replace(id=id, name=name)
-            copying.whole(source, run, connection).insert(connection)
+            copying.whole(source, run, tested, connection).insert(connection)
         return History(self.database, run)
 
     def _place(self, connection: Connection, name: str | None) -> tuple[int, str]:

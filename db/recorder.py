@@ -86,7 +86,7 @@ class Recorder:
         with history.database.writing() as connection:
             if (claimed := history.trial()) is None:
                 rows = Rows()
-                for other in sorted(history.met() - history.priors() - {nominee}):
+                for other in sorted(history.met() - {nominee}):
                     rows.add(tables.Prior, run=self._run, nominee=other)
                 rows.add(tables.Trial, id=next_id(connection, tables.Trial), run=self._run, nominee=nominee)
                 rows.insert(connection)

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from pydantic import JsonValue
 
-from evogate.core.values import Frozen
+from evogate.core.values import Frozen, digest_of
 from evogate.engine.actor import ActorSettings
 from evogate.engine.budget import Budget
 from evogate.envs.interactive import GameConfig
@@ -29,6 +29,9 @@ class Start(Frozen):
     """Such as ``run r1``."""
     head: str = ""
     confirmed: bool = False
+    """Whether it was proved better than none, if need be through a line of runs."""
+    agent: str = ""
+    """Who that was proved for: `RunConfig.agent_hash`."""
     method: str
     context: str
     """As JSON, so that this run stands without the other."""
@@ -95,6 +98,11 @@ class RunConfig(Frozen):
                 break
             config = self.model_copy(update={"settings": parent.settings, "gate": parent.gate, "budget": parent.budget})
         return config
+
+    @property
+    def agent_hash(self) -> str:
+        """Of what acts, and how."""
+        return digest_of(self.actor.model_dump(), self.fingerprints.get("agent") or self.fingerprints["model"])
 
     def shown_type(self, type: str) -> str:
         """What a context may know of a task's type."""

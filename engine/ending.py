@@ -92,7 +92,7 @@ def has_nominee(evidence: Nomination) -> bool:
     return evidence.nominee is not None
 
 
-@guard(lambda e: f"--gate {e.gate} hands the nominee out whatever the test says")
+@guard(lambda e: f"the gate ({e.gate}) is paper or none, which need no proof")
 def needs_no_proof(evidence: Trial) -> bool:
     return evidence.gate is not Gate.CONFIRM
 

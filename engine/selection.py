@@ -45,7 +45,7 @@ class Validation(Evidence):
         scores: Scores = getattr(self, rival)
         unplayed = len(self.working) - len(scores)
         return f"{rival} {float(total(scores.values())):.10g} of {len(self.working)}" + (
-            f" ({unplayed} left unplayed, since winning them all would not tie)" if unplayed else ""
+            f" (stopped, with {unplayed} unplayed)" if unplayed else ""
         )
 
     def summary(self) -> str:
@@ -64,7 +64,7 @@ def mean(scores: Scores) -> float:
     return float(total(scores.values()) / max(1, len(scores)))
 
 
-@guard(lambda e: "the run has --gate none")
+@guard(lambda e: "the gate is none")
 def ungated(evidence: Validation) -> bool:
     return not evidence.gated
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from evogate.core import usercode
 from evogate.core.errors import InputError
+from evogate.core.paths import user_path
 from evogate.core.values import Frozen
 from evogate.envs import sheets
 from evogate.envs.protocol import SPLIT_NAMES, Split, Task
@@ -44,7 +45,7 @@ def load_tasks(source: TaskSource, options: FileOptions, *, self_scoring: bool =
     self_scoring = self_scoring and options.scorer is None
     needed = [input] if self_scoring or (options.scorer or "").startswith(usercode.PREFIX) else [input, answer]
     if isinstance(source, str | Path):
-        path = Path(source).expanduser().absolute()
+        path = user_path(source).absolute()
         name, records = str(path), sheets.read_records(path, needed, options.encoding)
     else:
         name, records = "the task list", sheets.from_objects("the task list", source, needed)

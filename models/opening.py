@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from evogate.core import usercode
+from evogate.core.paths import user_path
 from evogate.core.watch import Watcher
 from evogate.models import hub
 from evogate.models.embedding import Embedder
@@ -52,5 +53,5 @@ def _gguf(spec: str, watcher: Watcher) -> tuple[Path, str, str | None]:
     if spec.startswith(hub.PREFIX):
         cached = hub.fetch(spec, watcher)
         return cached.path, spec, cached.sha256
-    path = Path(spec).expanduser().absolute()
+    path = user_path(spec).absolute()
     return path, str(path), None

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import COIN, LEARNER, RECORDING, SWITCHED, cli, learner, recorded, rows, scripted, source, sql
+from support import COIN, LEARNER, RECORDING, SWITCHED, cli, recorded, rows, scripted, source, sql
 
 from evogate import api
 from evogate.db import tables
@@ -77,6 +77,7 @@ def test_a_fork_that_makes_no_sense_stores_nothing(finished, tmp_path):
         (["--at", 14, "--gate", "paper"], "search is over"),
         (["--at", 3, "--set", "select_on=evolve"], "fork --at 0"),
         (["--at", 3, "--set", "generation=5"], "Did you mean 'generations'"),
+        (["--at", 3, "--max-calls", 130], "cannot pay for the shared steps and the test"),
         (["--at", 3, "--name", "r1"], "already has a run"),
         (["--at", 3, "--model", scripted(tmp_path, COIN)], "The model"),
     ]:
@@ -113,6 +114,20 @@ def test_a_paused_run_resumes_from_its_copy_as_it_would_have_at_home(tmp_path):
     assert [result.fault for result in api.verify(db="away.db", replay=True)] == [None, None]
 
 
+def test_copies_do_not_make_worn_test_tasks_new(tmp_path):
+    model, options = scripted(tmp_path, LEARNER, SWITCHED), {"temperature": 0.7, "settings": {"generations": 1}}
+    calm = api.evolve("rsea", rows(), model, db="calm.db", **options)
+    (tmp_path / "fuse").write_text(str(calm.calls - 30))
+    with pytest.raises(api.Paused):
+        api.evolve("rsea", rows(), model, **options)
+    (tmp_path / "fuse").unlink()
+    for tries, name in enumerate(["r1", "again", "once-more"], 1):
+        api.copy("r1", "away.db", name=name)
+        assert api.resume(name, db="away.db").test.alpha == 0.05 / tries
+    api.copy("r1", "third.db", db="away.db")
+    assert api.fork("r1", 2, db="third.db").test.alpha == 0.05 / 4
+
+
 @pytest.mark.tampers
 @pytest.mark.parametrize("method", ["rsea"])
 def test_neither_a_copy_nor_a_fork_hides_damage(finished):
@@ -125,15 +140,15 @@ def test_neither_a_copy_nor_a_fork_hides_damage(finished):
 
 
 @every_method
-def test_from_makes_an_earlier_context_the_one_to_beat_and_keeps_it_otherwise(finished, method, tmp_path):
+def test_from_makes_an_earlier_context_the_one_to_beat_and_keeps_it_otherwise(finished, method):
     tasks = source(method, [row | {"type": "ab"[number // 4 % 2]} for number, row in enumerate(rows())])
-    model = learner(method, tmp_path)
-    later = api.evolve(method, tasks, model, start="r1", settings=finished.config.settings, seed=1)
+    later = api.evolve(method, tasks, finished.config.model, start="r1", settings=finished.config.settings, seed=1)
     assert later.test.empty == pytest.approx(finished.test.evolved, abs=0.15)
     assert (later.outcome, later.context) == ("empty", finished.context)
     assert "The context of run r1 stays" in later.explanation
     kept, first = api.export("r2"), api.export("r1")
     assert (kept.outcome, kept.messages, kept.files) == ("confirmed", first.messages, first.files)
+    assert kept.proved_by == finished.head != kept.head
     assert sql("SELECT count(*) FROM episodes WHERE run = 'r2' AND kind = 'empty'") == [(0,)]
 
 
@@ -167,6 +182,15 @@ def test_a_better_context_replaces_it_and_is_tested_on_nothing_that_either_has_s
     assert len(inputs(2, "test")) == 150
     assert not inputs(1, "evolve") & inputs(2, "validate")
     assert not inputs(1, "evolve", "validate") & (inputs(2, "test") | inputs(3, "test"))
+
+
+def test_from_claims_no_more_than_was_proved(tmp_path):
+    model = scripted(tmp_path, LEARNER)
+    api.evolve("rsea", rows(), model)
+    api.evolve("rsea", rows(), scripted(tmp_path, "def act(request): return 'north'", name="other.py"), start="r1")
+    assert (api.export("r2").context, api.export("r2").outcome) == (api.export("r1").context, "unconfirmed")
+    api.evolve("rsea", rows(), model, gate="none")
+    assert "itself unconfirmed" in api.evolve("rsea", rows(), model, start="r3", gate="none", seed=1).explanation
 
 
 def test_from_needs_a_context(tmp_path):

@@ -18,7 +18,7 @@ every_method = pytest.mark.parametrize("method", METHODS)
 
 @every_method
 def test_an_export_renders_without_its_ledger_and_carries_its_evidence(finished):
-    assert cli("export", "r1", "-o", "context.json").exit_code == 0
+    assert cli("export", "r1", "--json", "-o", "context.json").exit_code == 0
     expected = api.export("r1", input="parcel 7", type="a").messages
     Path("evogate.db").unlink()
     loaded = api.load("context.json")
@@ -82,7 +82,7 @@ def test_records_keep_a_models_text_as_text(tmp_path):
 @pytest.mark.parametrize("method", ["rsea"])
 def test_no_output_replaces_a_ledger_or_leaves_its_folder(finished):
     api.copy("r1", "other.db")
-    for target in ("evogate.db", "other.db", "evogate.db-wal", "no/such.html"):
+    for target in ("evogate.db", "other.db", "evogate.db-wal", "~no/such.html"):
         for command in (["report"], ["export"], ["export", "--records", "episodes"]):
             assert cli(*command, "r1", "-o", target).exit_code == 2
     assert api.show("r1", db="other.db") == finished

@@ -152,6 +152,11 @@ def dropped_losses():
     rewrite("transition", "evidence", "source = 'TEST'", lambda e: e.update(skipped=list(e["empty"])[:3]))
 
 
+def another_release():
+    forged_episode_scores()
+    rewrite("run", "config", "1", lambda config: config.update(version="9"))
+
+
 def forged_nominee():
     rewrite("transition", "evidence", "source = 'NOMINATE'", lambda e: e["nominee"].update(text="Another."))
 
@@ -162,6 +167,7 @@ def forged_nominee():
         (forged_p, "'comparison' does not recompute"),
         (forged_test_scores, "'nominee' does not recompute"),
         (forged_episode_scores, "its reply earns 0"),
+        (another_release, "its reply earns 0"),
         (forged_actions, "an action that the model did not give"),
         (dropped_losses, "nobody skipped"),
         (forged_nominee, "not the method's choice"),
@@ -175,7 +181,7 @@ def test_a_no_that_was_forged_into_a_yes_is_caught(forge, named, tmp_path):
     execute("""UPDATE "transition" SET "trigger" = 'confirm', target = 'CONFIRMED' WHERE source = 'TEST'""")
     cover_up()
     assert named in fault().message
-    assert "fails verification" in api.report("r1")
+    assert (cli("report", "r1").exit_code, Path("r1.html").exists()) == (1, False)
 
 
 @pytest.mark.parametrize("method", ["rsea"])
@@ -202,6 +208,28 @@ def test_a_test_task_that_was_played_early_is_caught(finished):
     execute("UPDATE task SET split = iif(id = ?, 'test', 'evolve') WHERE id IN (?, ?)", early, early, late)
     cover_up()
     assert fault().message == f"The test task {early} was played before the test."
+
+
+@pytest.mark.parametrize("method", ["rsea"])
+def test_an_answer_to_another_question_is_caught(finished):
+    first = "SELECT prompt, request, seed FROM call WHERE seq = 1"
+    execute(f"UPDATE call SET (prompt, request, seed) = ({first}) WHERE seq = 15")
+    cover_up()
+    assert "another question" in fault().message
+
+
+def test_a_change_that_was_accepted_and_undone_is_no_fault(tmp_path):
+    model, mended = scripted(tmp_path, LEARNER, SWITCHED), scripted(tmp_path, COIN, SWITCHED, name="mended.py")
+    calm = api.evolve("rsea", rows(), model, db="calm.db")
+    (tmp_path / "fuse").write_text(str(calm.calls - 90))
+    with pytest.raises(api.Paused):
+        api.evolve("rsea", rows(), model)
+    (tmp_path / "fuse").write_text("50")
+    with pytest.raises(api.Paused):
+        api.resume(model=mended, accept_change=True)
+    (tmp_path / "fuse").unlink()
+    assert api.resume().test == calm.test
+    assert fault(replay=True) is None
 
 
 def test_an_uncounted_try_on_worn_test_tasks_is_caught(eventful):

@@ -13,6 +13,7 @@ import pytest
 from support import LEARNER, RECORDING, SWITCHED, cli, command, need, recorded, rows, scripted, write_csv
 
 from evogate import api
+from evogate.db.ledger import Ledger
 from evogate.machines.registry import METHODS
 
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -84,9 +85,7 @@ def test_rejected_and_discarded_candidates_are_explained_too(tmp_path):
     model = scripted(tmp_path, "def act(request): return reply(request, not taught(request))")
     api.evolve("rsea", rows(), model)
     why = api.why("r1", api.log("r1", triggers=["reject"])[0].seq)
-    assert why.rules[2].statement == (
-        "candidate 0 of 24 (16 left unplayed, since winning them all would not tie) >= working 24 of 24"
-    )
+    assert why.rules[2].statement == ("candidate 0 of 24 (stopped, with 16 unplayed) >= working 24 of 24")
     assert (why.contest.rival, why.contest.total.lost, len(why.contest.tasks)) == ("starting agent", 8, 24)
     assert any("+LESSON" in line for line in why.diff)
     assert [own.seq for own in api.transcripts("r1", why.seq, why.contest.tasks[0].task)] == [1, why.seq]
@@ -108,6 +107,8 @@ def test_log_filters_and_wrong_names(finished):
         (["why", "r1", 10**30], "Choose from 1 to 15"),
         (["why", "r1", 4, "--task", "t0"], "played no part"),
         (["why", "r1", 4, "--call", "9"], "no call '9'"),
+        (["why", "r1", 4, "--call", "\udcff"], "no call"),
+        (["verify", "r1", "--head", "abc"], "32 hex digits"),
         (["verify", "r9"], "no run named 'r9'"),
     ]:
         done = cli(*arguments)
@@ -158,20 +159,32 @@ def test_following_a_paused_run_ends(tmp_path):
 
 
 @pytest.mark.parametrize("method", ["rsea"])
-@pytest.mark.parametrize("format", [1, 2])
-def test_a_read_only_ledger_is_read_and_left_as_it_is(format, finished, tmp_path):
+@pytest.mark.parametrize("kind", ["format 1", "closed", "killed"])
+def test_a_read_only_ledger_is_read_and_left_as_it_is(kind, finished, tmp_path):
     """File modes do not bind root, so the folder is mounted read-only."""
     need(shutil.which("bwrap"), "bubblewrap")
     (folder := tmp_path / "shelf").mkdir()
     ledger = folder / "evogate.db"
-    if format == 1:
+    if kind == "format 1":
         with closing(sqlite3.connect(ledger)) as connection:
             connection.executescript((Path(__file__).parent / "ledgers/format-1.sql").read_text(encoding="utf-8"))
             connection.execute("PRAGMA journal_mode=WAL")
-    else:
+    elif kind == "closed":
         shutil.copy("evogate.db", ledger)
-    before = ledger.read_bytes()
-    commands = [*READERS, ["export", "r1"], ["copy", "r1", "out.db"], ["fork", "r1", "--at", "1"]]
+    else:  # the run is still in the log
+        with Ledger(Path("open.db"), "create"):
+            api.copy("r1", "open.db")
+            for end in ("", "-wal"):
+                shutil.copy(f"open.db{end}", f"{ledger}{end}")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    commands = [
+        *READERS[:2],
+        ["verify"],
+        *READERS[3:],
+        ["export", "r1"],
+        ["copy", "r1", "out.db"],
+        ["fork", "r1", "--at", "1"],
+    ]
     script = (
         "from evogate.cli.main import main\n"
         f"print([main([*c, '--db', 'shelf/evogate.db'], standalone_mode=False) for c in {commands}])"
@@ -180,4 +193,4 @@ def test_a_read_only_ledger_is_read_and_left_as_it_is(format, finished, tmp_path
     done = subprocess.run([*mount, command()[0], "-c", script], capture_output=True, text=True, timeout=120)
     assert done.stdout.splitlines()[-1] == str([None] * 7 + [2])
     assert "is read-only" in done.stderr
-    assert (list(folder.iterdir()), ledger.read_bytes()) == ([ledger], before)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before

@@ -14,6 +14,7 @@ from evogate.api.reading import stored_run
 from evogate.api.reporting import figures
 from evogate.api.reporting.figures import Step
 from evogate.api.result import result_of
+from evogate.core.errors import EvogateError
 from evogate.core.text import shortened
 from evogate.db.history import History
 from evogate.db.integrity import Inspection
@@ -33,14 +34,14 @@ MAX_DIFF_LINES = 400
 
 
 def report(run: str, file: str | Path | None = None, *, db: str | Path = DEFAULT_LEDGER) -> str:
-    """The run as an HTML page, which is also written to ``file``. The run is verified for it."""
+    """The run as an HTML page, which is also written to ``file``. The run must pass `verify`."""
     with Ledger(Path(db)) as ledger, ledger.database.snapshot():
         history = ledger.run(run)
         checked = Auditor(history, Inspection(ledger.database), stored_run).verify(replay=False, head=None)
-        values = {} if checked.fault else _values(stored_run(history))
-    page = (
-        _templates().get_template("report.html").render(run=run, checked=checked, version=version("evogate"), **values)
-    )
+        if checked.fault:
+            raise EvogateError(f"Run {run} fails verification, and gets no report. {checked.fault.message}")
+        values = _values(stored_run(history))
+    page = _templates().get_template("report.html").render(run=run, version=version("evogate"), **values)
     if file is not None:
         write_file(file, [page], db)
     return page

@@ -4,9 +4,10 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from importlib.metadata import version
+from string import digits
 from typing import Any
 
-from evogate.core.values import total
+from evogate.core.values import canonical, total
 from evogate.db.records import EpisodeRecord, WholeCall
 from evogate.engine.audit.stored import Stored, Taken, require, rivals
 from evogate.engine.budget import Cost
@@ -15,6 +16,7 @@ from evogate.engine.context import EMPTY, Context
 from evogate.engine.ending import BudgetSpent, Ending, Nomination, Trial, judged
 from evogate.engine.episode import CUT_OFF, Episode
 from evogate.engine.machine import Edge
+from evogate.engine.profile import Profile
 from evogate.engine.selection import Validation
 from evogate.envs.interactive import meant
 from evogate.envs.protocol import Split
@@ -33,10 +35,10 @@ class Scoring:
         self._disturbed = any(event.kind in ("skipped", "changed") for event in events)
         """A step that began afresh also holds episodes that its evidence leaves out."""
         self._copied = any(event.kind == "copied" for event in events)
-        # Another release may word a summary otherwise, or have mended a scorer.
-        self._own_release = config.version == version("evogate")
+        self.reworded = 0
+        """Summaries that differ from this release's, in a run that another began."""
         source = config.environment
-        built_in = isinstance(source, QuestionsConfig) and source.scorer in ("label", *BUILT_IN) and self._own_release
+        built_in = isinstance(source, QuestionsConfig) and source.scorer in ("label", *BUILT_IN)
         self._scorer = Questions(source).score if built_in and isinstance(source, QuestionsConfig) else None
 
     def check_edge(self, step: Taken) -> Edge:
@@ -55,15 +57,20 @@ class Scoring:
         return edge
 
     def check_episodes(self, calls: Sequence[WholeCall], episodes: Episodes) -> None:
-        """Each action is one that the model gave, and a built-in scorer gives the same score for it."""
-        replies = defaultdict(list)
+        """Each action is one that the model gave, to its own question, and a built-in scorer agrees on its score."""
+        attempts = defaultdict(list)
         for call in calls:
-            replies[call.record.key.rpartition("/")[0]].append(call.record.answer.reply)
+            attempts[call.record.key.rpartition("/")[0]].append(call)
         for record, episode in episodes:
             require(record.score == episode.score, f"Episode {record.key} has two different scores.")
             if '"value":' not in record.context:  # no agent played it
                 continue
-            said, own_score = replies[f"{record.key}/{record.attempt}"], None
+            own = attempts[f"{record.key}/{record.attempt}"]
+            said, own_score = [call.record.answer.reply for call in own], None
+            if own and isinstance(self._stored.config.environment, QuestionsConfig):
+                asked, input = self._stored.history.last_message(own[0].prompt), self._tasks[record.task].input
+                wanted = canonical(input) if self._stored.config.agent else input.strip()
+                require(wanted in asked, f"Episode {record.key} was asked another question than its task's.")
             if self._stored.config.agent and said:
                 outcome = Outcome.model_validate_json(said[0])
                 said, own_score = [outcome.output], outcome.score
@@ -80,6 +87,9 @@ class Scoring:
 
     def check_evidence(self, step: Taken, edge: Edge, episodes: Episodes) -> None:
         evidence = step.evidence
+        if self._disturbed and (basis := self._stored.history.basis(step.record.seq)):
+            change = Profile.model_validate_json(basis.profile).change  # which ends the number of each batch
+            episodes = [pair for pair in episodes if pair[0].key.partition("/")[0].lstrip(digits) == change]
         contexts = {text: self._stored.context(text) for text in {record.context for record, _ in episodes}}
         played = [(context, episode) for record, episode in episodes if (context := contexts[record.context])]
         if (reported := evidence.reported()) is not None:
@@ -94,8 +104,11 @@ class Scoring:
         elif isinstance(evidence, BudgetSpent):
             self._check_budget(step.record.seq, evidence)
         self._check_rivals(step, edge, played)
-        if self._own_release:
-            require(step.record.summary == evidence.summary(), "The summary does not say what the evidence does.")
+        if step.record.summary != evidence.summary():
+            require(
+                self._stored.config.version != version("evogate"), "The summary does not say what the evidence does."
+            )
+            self.reworded += 1
 
     def _check_validation(self, step: Taken, evidence: Validation, played: list[tuple[Context, Episode]]) -> None:
         ids = {task.id for task in self._stored.splits[evidence.split]}
@@ -164,7 +177,7 @@ class Scoring:
         require(history.trial(), "The test was not counted as a try on its tasks.")
         tried = history.priors() | {history.trial()}
         if not self._copied and not (lineage and seq <= lineage[-1].seq):
-            require(history.met() <= tried, "An earlier nominee on these test tasks was not counted.")
+            require(history.met_before() <= tried, "An earlier nominee on these test tasks was not counted.")
         return len(tried)
 
     def _check_budget(self, seq: int, evidence: BudgetSpent) -> None:

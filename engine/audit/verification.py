@@ -38,7 +38,7 @@ class Verification(Frozen):
     """How many of each were checked."""
     replayed: bool = False
     note: str = ""
-    """Why it was not replayed, where that was asked for."""
+    """What could not be checked."""
 
 
 class Auditor:
@@ -97,6 +97,11 @@ class Auditor:
         chain.check_lineage(stored.config, records)
         self._check = "head"
         require(wanted_head in (None, head), f"The chain ends in {head}, and not in {wanted_head}.")
+        notes = [
+            obstacle and f"It cannot be replayed: {obstacle}.",
+            bool(self._scoring.reworded)
+            * f"{self._scoring.reworded} summaries are not in this version's words: trust why, not log.",
+        ]
         return Verification(
             run=history.run.name,
             finished=state in FINAL,
@@ -105,7 +110,7 @@ class Auditor:
             calls=self._calls,
             episodes=self._episodes,
             replayed=self._replay is not None,
-            note=f"It cannot be replayed: {obstacle}." if obstacle else "",
+            note=" ".join(filter(None, notes)),
         )
 
     def _undamaged(self, damage: Damage | None) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evogate.core.errors import InputError, describe
+from evogate.core.paths import user_path
 from evogate.envs.games.game import Counts, Game, Rules, file_hash, library, tidy, unchanged_file
 from evogate.envs.protocol import Observation, Split, Task
 
@@ -18,7 +19,7 @@ GOAL = re.compile(r'Your task is to: ([^"\n]*)')
 
 class Alfworld(Game):
     def __init__(self, argument: str) -> None:
-        folder = Path(argument).expanduser()
+        folder = user_path(argument)
         self._root = folder / "json_2.1.1" if (folder / "json_2.1.1").is_dir() else folder
         if not (self._root / "valid_unseen").is_dir():
             raise InputError(

@@ -6,9 +6,9 @@ import shlex
 import sys
 import warnings
 from importlib.metadata import version
-from pathlib import Path
 
 from evogate.core.errors import InputError
+from evogate.core.paths import user_path
 from evogate.envs.games.game import Counts, Game, Rules, file_hash, library, seed_of, seeded, tidy
 from evogate.envs.protocol import Observation, Task
 
@@ -19,7 +19,7 @@ LONGEST_ACTION = 150
 
 class Jericho(Game):
     def __init__(self, argument: str) -> None:
-        self._path = Path(argument).expanduser()
+        self._path = user_path(argument)
         if not self._path.is_file():
             raise InputError(f"There is no file {self._path.absolute()}. Jericho ships no games: name your own copy.")
         jericho = library("jericho", "jericho", "jericho")

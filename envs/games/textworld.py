@@ -12,6 +12,7 @@ from typing import Any
 
 from evogate.core.cache import cache_folder
 from evogate.core.errors import InputError
+from evogate.core.paths import user_path
 from evogate.core.values import digest_of
 from evogate.envs.games.game import Counts, Game, Rules, file_hash, library, seed_of, seeded, tidy, unchanged_file
 from evogate.envs.protocol import SPLIT_NAMES, Observation, Task
@@ -19,7 +20,7 @@ from evogate.envs.protocol import SPLIT_NAMES, Observation, Task
 
 class TextWorld(Game):
     def __init__(self, argument: str) -> None:
-        self._path = Path(argument).expanduser()
+        self._path = user_path(argument)
         generates = not self._path.exists() and argument.startswith(("tw-", "custom")) and ".z8" not in argument
         self._recipe = shlex.split(argument) if generates else None
         if not generates and not self._path.exists():

@@ -1,9 +1,9 @@
 """The workspace as a game: each action is a program, and a hidden checker scores the files that it leaves."""
 
 import re
-from pathlib import Path
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.paths import user_path
 from evogate.core.values import digest_of
 from evogate.envs import sheets
 from evogate.envs.games.game import Counts, Game, Rules
@@ -32,7 +32,7 @@ QUESTION_CHARS = 400
 
 class Workspace(Game):
     def __init__(self, argument: str) -> None:
-        self._root = root = Path(argument).expanduser().resolve()
+        self._root = root = user_path(argument).resolve()
         if not root.is_dir():
             raise InputError(f"There is no folder {root}. Name a workspace, such as examples/workspace.")
         self._sandbox = Sandbox()
