@@ -4,20 +4,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
-from support import LEARNER, evogate, rows, scripted, write_csv
+from support import LEARNER, cli, evogate, rows, scripted, write_csv
 
 from evogate import api
-from evogate.cli.main import main
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def evolve(*arguments, parts=(LEARNER,)):
     write_csv(Path("tasks.csv"), rows())
-    return run("evolve", "rsea", "--tasks", "tasks.csv", "--model", scripted(Path.cwd(), *parts), *arguments)
+    return cli("evolve", "rsea", "--tasks", "tasks.csv", "--model", scripted(Path.cwd(), *parts), *arguments)
 
 
 def test_a_run_shows_each_decision_and_says_what_it_decided():
@@ -26,35 +20,35 @@ def test_a_run_shows_each_decision_and_says_what_it_decided():
     assert "can detect a gain of about" in done.stderr
     assert "best_update" in done.stderr
     assert "Confirmed: the evolved context beats the starting agent" in done.stdout
-    assert run("show", "r1").stdout == done.stdout
-    assert run("runs").stdout.splitlines()[1].split()[:4] == ["r1", "rsea", "finished", "confirmed"]
-    assert run("log", "r1").stdout.splitlines()[-1].split()[1:4] == ["TEST", "confirm", "CONFIRMED"]
+    assert cli("show", "r1").stdout == done.stdout
+    assert cli("runs").stdout.splitlines()[1].split()[:4] == ["r1", "rsea", "finished", "confirmed"]
+    assert cli("log", "r1").stdout.splitlines()[-1].split()[1:4] == ["TEST", "confirm", "CONFIRMED"]
 
 
 def test_json_is_one_document_even_when_the_model_prints():
     result = json.loads(evolve("--json", parts=(LEARNER, "def before(request): print('noise')")).stdout)
     assert {"run", "method", "status", "outcome", "context", "test", "calls", "tokens"} <= result.keys()
     assert {"tasks", "empty", "evolved", "p"} <= result["test"].keys()
-    assert json.loads(run("show", "r1", "--json").stdout) == json.loads(run("resume", "--json").stdout) == result
-    assert json.loads(run("runs", "--json").stdout) == [result]
-    assert {"seq", "source", "trigger", "target", "evidence"} <= json.loads(run("log", "r1", "--json").stdout)[0].keys()
-    assert json.loads(run("methods", "--json").stdout)[0]["name"] == "rsea"
+    assert json.loads(cli("show", "r1", "--json").stdout) == json.loads(cli("resume", "--json").stdout) == result
+    assert json.loads(cli("runs", "--json").stdout) == [result]
+    assert {"seq", "source", "trigger", "target", "evidence"} <= json.loads(cli("log", "r1", "--json").stdout)[0].keys()
+    assert json.loads(cli("methods", "--json").stdout)[0]["name"] == "rsea"
 
 
 def test_export_gives_the_context_and_never_overwrites_the_ledger():
     evolve()
     context = api.show("r1").context
-    assert run("export", "r1").stdout == context + "\n"
-    run("export", "r1", "-o", "context.txt")
+    assert cli("export", "r1").stdout == context + "\n"
+    cli("export", "r1", "-o", "context.txt")
     assert Path("context.txt").read_text() == context + "\n"
-    assert run("export", "r1", "-o", "evogate.db").exit_code == 2
+    assert cli("export", "r1", "-o", "evogate.db").exit_code == 2
     assert api.show("r1").context == context
 
 
 def test_an_honest_no_is_a_success_with_nothing_to_export():
     done = evolve(parts=["def act(request): return 'north'"])
     assert (done.exit_code, "No context is handed out" in done.stdout) == (0, True)
-    assert run("export", "r1").stdout == ""
+    assert cli("export", "r1").stdout == ""
 
 
 def test_a_pause_exits_1_and_says_how_to_go_on():
@@ -63,7 +57,7 @@ def test_a_pause_exits_1_and_says_how_to_go_on():
     assert "unplugged" in done.stderr
     assert "evogate resume r1 --db 'my runs.db'" in done.stderr
     assert json.loads(done.stdout)["status"] == "paused"
-    assert run("export", "r1", "--db", "my runs.db").exit_code == 2
+    assert cli("export", "r1", "--db", "my runs.db").exit_code == 2
 
 
 def test_settings_come_from_a_file_and_the_command_line():
@@ -120,13 +114,13 @@ def test_a_dry_run_estimates_without_a_call_or_a_ledger():
 
 def test_unknown_names_list_the_known_ones():
     evolve()
-    assert "Its latest runs: r1" in run("show", "r9").stderr
-    assert "Choose from: rsea" in run("diagram", "magic").stderr
+    assert "Its latest runs: r1" in cli("show", "r9").stderr
+    assert "Choose from: rsea" in cli("diagram", "magic").stderr
 
 
 def test_a_tasks_escape_codes_never_reach_the_terminal(tmp_path):
     api.evolve("rsea", [row | {"input": "\x1b]0;x\x07" + row["input"]} for row in rows()], scripted(tmp_path, LEARNER))
-    shown = run("show", "r1").stdout
+    shown = cli("show", "r1").stdout
     assert "]0;x" in shown
     assert "\x1b" not in shown
 

@@ -1,11 +1,12 @@
 """The manual covers the product, and its examples run."""
 
 import re
+import shlex
 from pathlib import Path
 
 import click
 import pytest
-from support import LEARNER, rows, scripted, sql, write_csv
+from support import LEARNER, cli, rows, scripted, sql, write_csv
 
 from evogate import api
 from evogate.cli.main import main
@@ -40,7 +41,7 @@ def test_every_method_has_its_diagram_and_settings():
 def test_links_lead_somewhere():
     for path, text in PAGES.items():
         for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", text):
-            target = (path.parent / file if file else path).read_text(encoding="utf-8")
+            target = (path.parent / file if file else path).read_text(encoding="utf-8", errors="replace")
             headings = [heading.lower().replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.*)", target)]
             assert not anchor or anchor in headings, (path.name, file, anchor)
 
@@ -51,7 +52,26 @@ def test_the_examples_run(tmp_path):
     names = {}
     exec(example("commands", "python").replace('"hf:HuggingFaceTB/SmolLM2-360M-Instruct"', repr(model)), names)
     assert "LESSON" in names["messages"][0]["content"]
-    assert all("LESSON" in said for _, _, said in sql(example("ledger", "sql")) or [("", "", "")])
+    test = names["result"].test
+    assert [score for *_, score in sql(example("ledger", "sql"))] == pytest.approx([test.empty, test.evolved])
+    for view, columns in re.findall(r"(?m)^\| `(\w+s)` \| [^|]* \| (`.*) \|$", page("ledger")):
+        assert [name for (name,) in sql("SELECT name FROM pragma_table_info(?)", view)][1:] == re.findall(
+            r"\w+", columns
+        )
+
+    task = api.why("r1", 4).contest.tasks[0].task
+    write_csv(tmp_path / "more.csv", rows(200))
+    write_csv(tmp_path / "new.csv", rows(200)[120:])
+    (tmp_path / "old.txt").write_text("Sort.")
+    (tmp_path / "new.txt").write_text("LESSON")
+    ours = {"15": "11", "12": "8", "t119": task, "My brakes squeal when it rains": "parcel 5"}
+    for line in re.findall(r"(?m)^evogate (.*)", page("audit") + page("using")):
+        words = [model if re.search(r"^hf:|gguf$", w) else ours.get(w, w) for w in shlex.split(line, comments=True)]
+        if "t119" in line:
+            words[2] = "4"
+        assert cli(*words).exit_code == 0, line
+    exec(example("using", "python").replace("my parcel?", "parcel 5"), loaded := {})
+    assert loaded["messages"][:-1] == names["messages"][:-1]
 
     (tmp_path / "brief.py").write_text(example("tasks", "python"))
     assert api.evolve("rsea", "tasks.csv", model, scorer="py:brief.py:score").test.empty == 1

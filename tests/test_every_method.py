@@ -35,6 +35,11 @@ def paid_calls():
     return sql("SELECT count(*) FROM call WHERE NOT reused AND key NOT LIKE 'embed/%'")[0][0]
 
 
+def hear_ctrl_c():
+    """A shell's background job inherits SIGINT as ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def same_run(result):
     return result.model_dump(exclude={"seconds", "created"})
 
@@ -171,7 +176,7 @@ def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_pat
     with monkeypatch.context() as patch:
         patch.setenv("CALL_SECONDS", "600")
         arguments = command("evolve", method, "--tasks", tasks, "--model", model)
-        process = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True)
+        process = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
     try:
         while not (tmp_path / "calls.jsonl").exists():
             assert process.poll() is None
