@@ -48,7 +48,8 @@ def test_links_lead_somewhere():
 
 def test_the_examples_run(tmp_path):
     write_csv(tmp_path / "tasks.csv", rows())
-    model = scripted(tmp_path, LEARNER)
+    thinks = "def act(r, own=act): return own(r) if r['messages'][-1]['content'][-1].isdigit() else 'Hm.'"
+    model = scripted(tmp_path, LEARNER, thinks)
     names = {}
     exec(example("commands", "python").replace('"hf:HuggingFaceTB/SmolLM2-360M-Instruct"', repr(model)), names)
     assert "LESSON" in names["messages"][0]["content"]
@@ -64,7 +65,7 @@ def test_the_examples_run(tmp_path):
     write_csv(tmp_path / "new.csv", rows(200)[120:])
     (tmp_path / "old.txt").write_text("Sort.")
     (tmp_path / "new.txt").write_text("LESSON")
-    ours = {"15": "11", "12": "8", "t119": task, "My brakes squeal when it rains": "parcel 5"}
+    ours = {"15": "11", "12": "8", "t119": task}
     for line in re.findall(r"(?m)^evogate (.*)", page("audit") + page("using")):
         words = [model if re.search(r"^hf:|gguf$", w) else ours.get(w, w) for w in shlex.split(line, comments=True)]
         if "t119" in line:

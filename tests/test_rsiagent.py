@@ -276,7 +276,7 @@ def test_procedures_that_differ_only_in_their_verb_are_both_kept(monkeypatch):
     monkeypatch.setitem(globals(), "KINDS", ("Open the big red crate", "Shut the big red crate") * 3)
     verbs = """
     def act(request, plain=act):
-        verb = re.findall(r"Task: (\\w+)", said(request))[-1].lower()
+        verb = re.findall(r"[Tt]ask: (\\w+)", said(request))[-1].lower()
         return plain(request).replace("echo", f": {verb} && echo")
     """
     result = run(verbs, EAGER, projects=12, wave=12, targets=0, options={"attempts": 1})

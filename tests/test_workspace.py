@@ -41,6 +41,7 @@ def test_each_type_of_the_bundled_tasks_can_be_solved_and_none_by_doing_nothing(
     for task in game.tasks({})[:12]:
         game.reset(task, 0)
         assert game.step("submit").score == 0
+        game.reset(task, 0)
         item, count = task.data["setup"].split()[2], re.search(r"\d+|$", task.input)[0]
         if task.type == "count":
             answer = re.search(rf"{item}: (\d+)", game.step("larder list --cold").text)[1]

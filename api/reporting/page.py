@@ -31,6 +31,8 @@ MAX_TASKS = 500
 MAX_VALIDATE_TASKS = 20
 MAX_CHANGES = 300
 MAX_DIFF_LINES = 400
+_FOLDERS = re.compile(r"(?<![\w/.])(?:[A-Za-z]:\\|~?/)(?:(?!\s)[^/\\:()]+(?<!\s)[/\\])+(?=\S)")
+"""The start of an absolute path, up to its last name."""
 
 
 def report(run: str, file: str | Path | None = None, *, db: str | Path = DEFAULT_LEDGER) -> str:
@@ -128,4 +130,4 @@ def _brief(text: object, chars: int = 600) -> str:
 
 def _pathless(text: str) -> str:
     """The page is for sending on, so it names no folder of this machine."""
-    return re.sub(r"(?<![\w/.])(?:[A-Za-z]:\\|~?/(?!/))[^:()]*[/\\](?=[^/\\])", "", text)
+    return _FOLDERS.sub("", text)
