@@ -1,25 +1,33 @@
-"""evogate from Python. The command line is a thin user of what is here."""
+"""evogate from Python. The command line is a thin user of what is here.
 
-from evogate.api.asking import Answer, ask
-from evogate.api.auditing import Call, Transcript, calls, transcripts, verify, why
-from evogate.api.catalog import MethodInfo, diagram, fetch_model, methods, models
-from evogate.api.evaluating import evaluate
-from evogate.api.evolving import DEMO, demo, estimate, evolve
-from evogate.api.exporting import export
-from evogate.api.forking import copy, fork
-from evogate.api.gating import gate
-from evogate.api.options import Options, read_settings
-from evogate.api.portable import Export, load
-from evogate.api.reading import LogEntry, follow, log, runs, show
-from evogate.api.reporting.page import report
-from evogate.api.result import Result
-from evogate.api.resuming import resume
-from evogate.api.tabulating import records
-from evogate.core.errors import EvogateError, InputError, Paused
-from evogate.core.watch import Watcher
-from evogate.engine.audit.explanation import Why
-from evogate.engine.audit.verification import Verification
-from evogate.engine.estimate import Estimate
+Each name is imported when it is first used, so that reading a ledger does not load what driving a run needs.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evogate.api.asking import Answer, ask
+    from evogate.api.catalog import MethodInfo, diagram, fetch_model, methods, models
+    from evogate.api.evaluating import evaluate
+    from evogate.api.evolving import DEMO, demo, estimate, evolve
+    from evogate.api.explaining import Call, Transcript, calls, transcripts, why
+    from evogate.api.exporting import export
+    from evogate.api.forking import copy, fork
+    from evogate.api.gating import gate
+    from evogate.api.options import Options, read_settings
+    from evogate.api.portable import Export, load
+    from evogate.api.reading import LogEntry, follow, log, runs, show
+    from evogate.api.reporting.page import report
+    from evogate.api.result import Result
+    from evogate.api.resuming import resume
+    from evogate.api.tabulating import records
+    from evogate.api.verifying import verify
+    from evogate.core.errors import EvogateError, InputError, Paused
+    from evogate.core.watch import Watcher
+    from evogate.engine.audit.explanation import Why
+    from evogate.engine.audit.verification import Verification
+    from evogate.engine.estimate import Estimate
 
 __all__ = [
     "DEMO",
@@ -65,3 +73,38 @@ __all__ = [
     "verify",
     "why",
 ]
+
+_MODULES = {
+    "api.asking": "Answer ask",
+    "api.catalog": "MethodInfo diagram fetch_model methods models",
+    "api.evaluating": "evaluate",
+    "api.evolving": "DEMO demo estimate evolve",
+    "api.explaining": "Call Transcript calls transcripts why",
+    "api.exporting": "export",
+    "api.forking": "copy fork",
+    "api.gating": "gate",
+    "api.options": "Options read_settings",
+    "api.portable": "Export load",
+    "api.reading": "LogEntry follow log runs show",
+    "api.reporting.page": "report",
+    "api.result": "Result",
+    "api.resuming": "resume",
+    "api.tabulating": "records",
+    "api.verifying": "verify",
+    "core.errors": "EvogateError InputError Paused",
+    "core.watch": "Watcher",
+    "engine.audit.explanation": "Why",
+    "engine.audit.verification": "Verification",
+    "engine.estimate": "Estimate",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names.split():
+                return getattr(import_module(f"evogate.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -12,6 +12,7 @@ from evogate.api.preparing import new_setup, task_records
 from evogate.api.result import Result, result_of
 from evogate.api.sources import open_source
 from evogate.core.watch import Watcher
+from evogate.db.creating import create_run
 from evogate.db.ledger import Ledger
 from evogate.db.recorder import recording
 from evogate.engine import estimate as estimates
@@ -53,7 +54,7 @@ def driven(
     """Store a new run, and take it to its end."""
     with Ledger(db, "create") as ledger:
         watcher.estimate(cost.calls, cost.tokens, cost.seconds)
-        history = ledger.create_run(name, setup.config.model_dump_json(), task_records(setup.splits))
+        history = create_run(ledger, name, setup.config.model_dump_json(), task_records(setup.splits))
         watcher.started(history.run.name)
         with recording(history) as recorder:
             Driver(machine, setup, recorder, watcher).run()

@@ -11,6 +11,7 @@ from evogate.api.resuming import Whereabouts, continued, relocated
 from evogate.core.errors import InputError
 from evogate.core.watch import Watcher
 from evogate.db.copying import Inheritance
+from evogate.db.creating import copy_run, create_run
 from evogate.db.history import History
 from evogate.db.integrity import check_whole
 from evogate.db.ledger import Ledger
@@ -64,7 +65,7 @@ def fork(
             if config.budget != config.lineage[-1].budget:
                 _check_budget(setup, Cost.of(parent.usage(before=at + 1)._replace(seconds=0)))
             inherited = Inheritance(parent, at, tested=at > 0 and records[at - 1].target in FINAL)
-            history = ledger.create_run(given.name, config.model_dump_json(), parent.tasks(), inherited)
+            history = create_run(ledger, given.name, config.model_dump_json(), parent.tasks(), inherited)
             watcher.started(history.run.name)
             with recording(history) as recorder:
                 for change in changes:
@@ -128,4 +129,4 @@ def copy(run: str, to: str | Path, *, db: str | Path = DEFAULT_LEDGER, name: str
         Ledger.check_new_run(target, name or run)
         check_whole([history])
         with Ledger(target, "create") as ledger:
-            return result_of(ledger.copy_run(history, name, tested=is_finished(history)))
+            return result_of(copy_run(ledger, history, name, tested=is_finished(history)))

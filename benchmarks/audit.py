@@ -22,7 +22,7 @@ def model(request):
     return f"label {(int(request['messages'][-1]['content'].split()[2]) + (not right)) % 8}"
 """
 SHAPES = {
-    "a long search": {"split": (2000, 1000, 2000), "settings": {"generations": 160, "rollout": 200}},
+    "a long search": {"split": (2000, 1000, 2000), "settings": {"generations": 85, "rollout": 200}},
     "a large test": {"split": (1000, 1000, 48_000)},
 }
 

@@ -15,6 +15,7 @@ import click
 from evogate import api
 from evogate.api.preparing import new_setup, task_records
 from evogate.api.sources import open_source
+from evogate.db.creating import create_run
 from evogate.db.ledger import Ledger
 from evogate.db.recorder import recording
 from evogate.db.records import Usage
@@ -42,7 +43,7 @@ def baseline(tasks: str, model: str, db: Path, attempts: int, options: dict[str,
         new_setup(method_named("rsea"), lambda: open_source(tasks, given, quiet), model, given, quiet) as setup,
         Ledger(db, "create") as ledger,
     ):
-        history = ledger.create_run(given.name, setup.config.model_dump_json(), task_records(setup.splits))
+        history = create_run(ledger, given.name, setup.config.model_dump_json(), task_records(setup.splits))
         with recording(history) as recorder:
             outside = Outside(setup, recorder, Meter(Usage(), quiet), Embeddings(None, history), 1, None)
             played = outside.play(EMPTY, setup.tasks(Split.EVOLVE)[: LAST if attempts == 1 else 1], "")

@@ -1,5 +1,6 @@
 """The ``evogate`` command. Only click is imported until a command runs, so that ``--help`` is instant."""
 
+import gc
 import io
 import sys
 from typing import Any
@@ -32,6 +33,7 @@ class Commands(click.Group):
 @click.version_option(package_name="evogate")
 def main() -> None:
     """Evolve an LLM agent's context, and keep only what held-out tasks confirm."""
+    gc.set_threshold(50_000)  # imports and ledgers make many objects and few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a model's words must survive a pipe in any locale
 

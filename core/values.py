@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
 
@@ -50,4 +51,4 @@ def exact(score: float) -> Fraction:
 
 
 def total(scores: Iterable[float]) -> Fraction:
-    return sum(map(exact, scores), Fraction(0))
+    return sum((exact(score) * count for score, count in Counter(scores).items()), Fraction(0))

@@ -10,13 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
-from sqlalchemy import Connection, NullPool, create_engine
-from sqlalchemy.exc import DBAPIError
-
 from evogate.core.errors import EvogateError, InputError
 from evogate.db import lock
-from evogate.db.schema import bring_up_to_date
-from evogate.db.tables import APPLICATION_ID, FORMAT_VERSION
+from evogate.db.records import APPLICATION_ID, FORMAT_VERSION
 
 BUSY_SECONDS = 30
 PATIENCE_SECONDS = 0.25
@@ -36,7 +32,7 @@ class Database:
         read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.resolve().parent))
         self._scratch = ExitStack()
         try:
-            self._attach(_connect(self._read_only_uri() if read_only else path.absolute().as_uri()))
+            self.connection = _connect(self._read_only_uri() if read_only else path.absolute().as_uri())
         except (sqlite3.Error, OSError) as error:
             raise InputError(f"Cannot open {path} as a ledger ({error}). Name another with --db.") from error
         try:
@@ -58,10 +54,6 @@ class Database:
             shutil.copyfile(file, folder / file.name)
         return (folder / real.name).as_uri()
 
-    def _attach(self, driver: sqlite3.Connection) -> None:
-        self._driver = driver
-        self.connection = create_engine("sqlite://", creator=lambda: driver, poolclass=NullPool).connect()
-
     def _prepare(self, mode: Mode, read_only: bool) -> None:
         """Nothing is written until the file is known to be a ledger, or blank."""
         version = self.version()
@@ -80,6 +72,8 @@ class Database:
             self._move_to_a_copy()
         elif any(lock.is_held(self.path, run) for (run,) in self.query("SELECT id FROM run")):
             raise EvogateError(f"An older evogate is running in {self.path}. Wait for it, or name another --db.")
+        from evogate.db.schema import bring_up_to_date
+
         with self.writing() as connection:
             if (version := self.version()) != FORMAT_VERSION:
                 bring_up_to_date(connection, version)
@@ -88,11 +82,11 @@ class Database:
         """A reader changes no file, so it migrates a temporary one."""
         copy = _connect("")
         try:
-            self._driver.backup(copy)
+            self.connection.backup(copy)
         except sqlite3.Error as error:
             raise self._explained(error) from error
         self.close()
-        self._attach(copy)
+        self.connection = copy
 
     def version(self) -> int:
         """0 for a blank file."""
@@ -121,27 +115,27 @@ class Database:
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
-                return self._driver.execute(sql, values).fetchall()
+                return self.connection.execute(sql, values).fetchall()
             except sqlite3.Error as error:
                 if getattr(error, "sqlite_errorcode", None) not in BUSY or time.monotonic() > deadline:
                     raise self._explained(error) from error
                 time.sleep(0.01)
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
+    def writing(self) -> Iterator[sqlite3.Connection]:
         try:
-            with self.connection.begin():
-                self.query("BEGIN IMMEDIATE")
-                yield self.connection
-        except DBAPIError as error:
-            raise self._explained(error.orig) from error
+            self.query("BEGIN IMMEDIATE")
+            yield self.connection
+            self.query("COMMIT")
         except sqlite3.Error as error:
             raise self._explained(error) from error
+        finally:
+            self.connection.rollback()  # which does nothing after a commit
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Every query sees one moment of the ledger, while its runs go on."""
-        if self._driver.in_transaction:
+        if self.connection.in_transaction:
             yield
             return
         self.query("BEGIN")
@@ -150,9 +144,9 @@ class Database:
         except sqlite3.Error as error:
             raise self._explained(error) from error
         finally:
-            self._driver.rollback()
+            self.connection.rollback()
 
-    def _explained(self, error: BaseException | None) -> EvogateError:
+    def _explained(self, error: sqlite3.Error) -> EvogateError:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
             return self._not_a_ledger()
         return EvogateError(

@@ -2,9 +2,8 @@
 
 import itertools
 from collections.abc import Iterable
+from sqlite3 import Connection
 from typing import NamedTuple
-
-from sqlalchemy import Connection
 
 from evogate.core.values import canonical
 from evogate.db import tables

@@ -26,7 +26,7 @@ class Inspection:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        cursor = database.connection.connection.cursor()
+        cursor = database.connection.cursor()
         texts = {
             hash
             for hash, body in iter(cursor.execute("SELECT hash, CAST(body AS BLOB) FROM text").fetchone, None)

@@ -1,20 +1,12 @@
 """The ledger as a whole: its runs."""
 
-import itertools
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import Connection
-
 from evogate.core.errors import InputError
-from evogate.db import copying, tables
 from evogate.db.connection import Database, Mode
-from evogate.db.copying import Inheritance
 from evogate.db.history import History
-from evogate.db.integrity import check_whole
-from evogate.db.records import RunRecord, TaskRecord, genesis_hash
-from evogate.db.rows import Rows, next_id, now
+from evogate.db.records import RunRecord
 
 
 class Ledger:
@@ -29,6 +21,8 @@ class Ledger:
         """A record that makes no sense is no bug of evogate's, if the ledger is damaged."""
         try:
             if isinstance(error, AssertionError | AttributeError | LookupError | TypeError | ValueError):
+                from evogate.db.integrity import check_whole
+
                 check_whole(self.runs())
         finally:
             self.database.close()
@@ -66,31 +60,3 @@ class Ledger:
                 f"{self.path} already has a run named '{name}'. Resume or show it, or choose another --name."
             )
         return taken
-
-    def create_run(
-        self, name: str | None, config: str, tasks: Sequence[TaskRecord], inherited: Inheritance | None = None
-    ) -> History:
-        """Store a run with its tasks. Without a name, it gets the next of r1, r2 and so on."""
-        with self.database.writing() as connection:
-            id, name = self._place(connection, name)
-            run = RunRecord(id, name, now(), config, genesis_hash(config, tasks))
-            rows = Rows()
-            rows.add(tables.Run, **run._asdict() | {"config": rows.text(config)})
-            for position, task in enumerate(tasks):
-                rows.add(tables.Task, run=id, position=position, **task._asdict() | {"body": rows.text(task.body)})
-            if inherited:
-                copying.inherit(inherited, run, rows, connection)
-            rows.insert(connection)
-        return History(self.database, run)
-
-    def copy_run(self, source: History, name: str | None, *, tested: bool) -> History:
-        """Take in a run of another ledger, whole or not at all."""
-        with self.database.writing() as connection:
-            id, name = self._place(connection, name or source.run.name)
-            run = source.run._replace(id=id, name=name)
-            copying.whole(source, run, tested, connection).insert(connection)
-        return History(self.database, run)
-
-    def _place(self, connection: Connection, name: str | None) -> tuple[int, str]:
-        id, taken = next_id(connection, tables.Run), self.check_free(name)
-        return id, name or next(f"r{number}" for number in itertools.count(id) if f"r{number}" not in taken)

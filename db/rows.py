@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-
-from sqlalchemy import Connection
+from sqlite3 import Connection
 
 from evogate.core.values import digest, storable
 from evogate.db import tables
@@ -29,7 +28,7 @@ def now() -> str:
 
 
 def next_id(connection: Connection, table: type[tables.Row]) -> int:
-    id: int = connection.exec_driver_sql(f'SELECT coalesce(max(id), 0) + 1 FROM "{table.__tablename__}"').scalar_one()
+    id: int = connection.execute(f'SELECT coalesce(max(id), 0) + 1 FROM "{table.__tablename__}"').fetchone()[0]
     return id
 
 
@@ -40,7 +39,7 @@ def rows_of(connection: Connection, table: type[tables.Row], run: int) -> Iterat
     sql = (
         f'SELECT {_columns(table)} FROM "{table.__tablename__}" WHERE {own} = ?{"" if clustered else " ORDER BY rowid"}'
     )
-    for row in connection.connection.cursor().execute(sql, (run,)).fetchall():
+    for row in connection.cursor().execute(sql, (run,)).fetchall():
         yield dict(zip(columns, row, strict=True))
 
 
@@ -62,7 +61,7 @@ class Rows:
 
     def insert(self, connection: Connection) -> None:
         """Each table's in one statement, with their seals."""
-        cursor = connection.connection.cursor()
+        cursor = connection.cursor()
         rows = self._rows | {tables.Seal: [*self._rows.get(tables.Seal, ()), *seals(self._rows)]}
         for table, statement in _INSERTS.items():
             if table in rows:

@@ -9,9 +9,6 @@ from sqlalchemy import Index, Table
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
-APPLICATION_ID = 0x45564F47  # "EVOG"
-FORMAT_VERSION = 2
-
 CLUSTERED = {"sqlite_with_rowid": False}
 
 

@@ -5,11 +5,10 @@ A resumed run runs the interrupted handler again, and the journal answers what i
 
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from evogate.core.errors import EvogateError
 from evogate.core.values import canonical, digest
-from evogate.db.recorder import Recorder
 from evogate.db.records import (
     Answer,
     CallRecord,
@@ -23,6 +22,9 @@ from evogate.db.records import (
     request_hash,
 )
 from evogate.models.protocol import Backbone, Request
+
+if TYPE_CHECKING:  # a reader needs the machines, and no way to write
+    from evogate.db.recorder import Recorder
 
 
 class Diverged(EvogateError):
@@ -48,7 +50,7 @@ class Asked(NamedTuple):
 
 
 class Journal:
-    def __init__(self, recorder: Recorder, seq: int, *, reuse: bool, parent: str | None = None) -> None:
+    def __init__(self, recorder: "Recorder", seq: int, *, reuse: bool, parent: str | None = None) -> None:
         """``parent`` is the token of the run that this one was forked from."""
         self._recorder = recorder
         self._seq = seq

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
 from functools import partial
+from typing import TYPE_CHECKING
 
 from evogate.core.values import derive_seed, digest_of
-from evogate.db.recorder import Recorder
 from evogate.db.records import EpisodeRecord
 from evogate.engine.actor import Actor
 from evogate.engine.batch import Batch, Work, retried
@@ -22,6 +22,9 @@ from evogate.engine.shortening import shorten
 from evogate.envs.protocol import Ability, Task
 from evogate.models.embedding import Vectors
 from evogate.models.protocol import WIDTH, Reply, Request
+
+if TYPE_CHECKING:  # a reader needs the machines, and no way to write
+    from evogate.db.recorder import Recorder
 
 Scores = dict[str, float]
 """By task id."""
@@ -38,7 +41,13 @@ class Outside:
     """One step's view of the world. Only the ending holds this itself; methods get `Tools`."""
 
     def __init__(
-        self, setup: Setup, recorder: Recorder, meter: Meter, embeddings: Embeddings, seq: int, nominee: Context | None
+        self,
+        setup: Setup,
+        recorder: "Recorder",
+        meter: Meter,
+        embeddings: Embeddings,
+        seq: int,
+        nominee: Context | None,
     ) -> None:
         """``nominee`` is what would be tested if the budget ran out now, and None within the ending."""
         self.setup = setup

@@ -11,9 +11,8 @@ from support import LEARNER, command, rows, scripted, sql, write_csv
 from evogate import api
 from evogate.db.ledger import Ledger
 from evogate.db.recorder import Recorder
-from evogate.db.records import genesis_hash, journal_hash
+from evogate.db.records import FORMAT_VERSION, genesis_hash, journal_hash
 from evogate.db.rows import Rows
-from evogate.db.tables import FORMAT_VERSION
 
 TABLES = ["text", "message", "run", "task", "transition", "call", "episode", "trial", "basis", "seal"]
 

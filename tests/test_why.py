@@ -151,6 +151,14 @@ def test_readers_follow_a_live_run_and_do_not_disturb_it(tmp_path, monkeypatch):
     assert api.resume(db="1.db").head == calm.head
 
 
+@pytest.mark.parametrize("method", ["rsea"])
+def test_reading_imports_no_library_that_only_writing_needs(finished):
+    script = "import sys; from evogate import api; api.log('r1'); api.why('r1', 4); print(*sys.modules)"
+    loaded = subprocess.run([command()[0], "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert {"sqlalchemy", "llama_cpp", "httpx"}.isdisjoint(loaded)
+    assert all(getattr(api, name) for name in api.__all__)
+
+
 def test_following_a_paused_run_ends(tmp_path):
     (tmp_path / "fuse").write_text("30")
     with pytest.raises(api.Paused):

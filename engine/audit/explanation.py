@@ -2,8 +2,9 @@
 
 import difflib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
 from statistics import fmean
 from typing import Any
 
@@ -29,26 +30,27 @@ class Rule(Frozen):
     holds: bool
 
 
-class Place(Frozen):
+@dataclass(slots=True)
+class Place:
     """Where an episode is stored."""
 
     seq: int
     key: str
 
 
-class Pair(Frozen):
+@dataclass(slots=True)
+class Pair:
+    """A plain class, since a test may have very many."""
+
     task: str
     type: str
     input: str
     before: float
     after: float | None
     """None if the challenger was stopped before this task."""
+    change: int
+    """1 if won, -1 if lost, and else 0."""
     episodes: tuple[Place | None, Place | None]
-
-    @property
-    def change(self) -> int:
-        difference = 0 if self.after in (None, self.before) else exact(self.after or 0) - exact(self.before)
-        return (difference > 0) - (difference < 0)
 
 
 class Tally(Frozen):
@@ -100,6 +102,7 @@ class Why(Frozen):
 class Explainer:
     def __init__(self, stored: Stored) -> None:
         self._stored = stored
+        self._rivals: dict[tuple[object, ...], dict[str, Place]] = {}
 
     def why(self, step: Taken) -> Why:
         record, evidence, stored = step.record, step.evidence, self._stored
@@ -167,13 +170,16 @@ class Explainer:
         return rival.outline(), candidate.outline(), self._contest(1, step.record.seq, evidence.split, sides)
 
     def _contest(self, first: int, seq: int, split: str, sides: dict[str, tuple[Context, Scores]]) -> Contest:
-        """The rival's episodes are the latest from step ``first`` on that gave its scores."""
+        """The rival's episodes are the first from step ``first`` on that gave its scores."""
         (rival, (old, before)), (challenger, (new, after)) = sides.items()
         history, tasks = self._stored.history, self._tasks
-        earlier = _places(history.played(first, seq if first == seq else seq - 1, digest(old.stored())), before)
+        context = digest(old.stored())
+        if (key := (first, context, *before.values())) not in self._rivals:
+            self._rivals[key] = _places(history.played(first, max(first, seq - 1), context), before)
+        earlier = self._rivals[key]
         later = _places(history.played(seq, seq, digest(new.stored())), after)
         pairs = [
-            Pair(task=id, **tasks[id], before=score, after=after.get(id), episodes=(earlier.get(id), later.get(id)))
+            Pair(id, *tasks[id], score, after.get(id), _change(score, after.get(id)), (earlier.get(id), later.get(id)))
             for id, score in before.items()
         ]
         by_type = defaultdict(list)
@@ -190,18 +196,25 @@ class Explainer:
         )
 
     @cached_property
-    def _tasks(self) -> dict[str, dict[str, str]]:
+    def _tasks(self) -> dict[str, tuple[str, str]]:
+        """Each one's type and input."""
         source = self._stored.config.environment
         labels = {label_key(c): c for c in source.choices or ()} if isinstance(source, QuestionsConfig) else {}
         label = cache(lambda answer: labels.get(label_key(answer), ""))
         return {
-            id: {"input": input, "type": type or label(answer)}
+            id: (type or label(answer), input)
             for id, _, input, type, answer in self._stored.history.task_fields("input", "type", "answer")
         }
 
 
-def _places(played: Iterable[Played], scores: Scores) -> dict[str, Place]:
-    return {own.task: Place(seq=own.seq, key=own.key) for own in played if scores.get(own.task) == own.score}
+@lru_cache(maxsize=1024)
+def _change(before: float, after: float | None) -> int:
+    difference = 0 if after is None else exact(after) - exact(before)
+    return (difference > 0) - (difference < 0)
+
+
+def _places(played: Sequence[Played], scores: Scores) -> dict[str, Place]:
+    return {own.task: Place(own.seq, own.key) for own in reversed(played) if scores.get(own.task) == own.score}
 
 
 def _tally(type: str, pairs: Sequence[Pair]) -> Tally:
@@ -209,8 +222,8 @@ def _tally(type: str, pairs: Sequence[Pair]) -> Tally:
     return Tally(
         type=type,
         tasks=len(pairs),
-        before=fmean(pair.before for pair in pairs),
-        after=fmean(pair.after or 0 for pair in pairs),
+        before=fmean([pair.before for pair in pairs]),
+        after=fmean([pair.after or 0 for pair in pairs]),
         won=changes[1],
         lost=changes[-1],
     )

@@ -1,7 +1,6 @@
-"""Seeing why a decision fell, down to the prompts, and checking that it follows from the evidence."""
+"""Seeing why a decision fell, down to the prompts."""
 
 import json
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,8 @@ from evogate.api.reading import stored_run
 from evogate.core.errors import InputError
 from evogate.core.values import Frozen
 from evogate.db.history import History
-from evogate.db.integrity import Inspection
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.explanation import Explainer, Place, Why
-from evogate.engine.audit.verification import Auditor, Finding, Verification
 from evogate.engine.episode import Episode
 
 
@@ -73,7 +70,8 @@ def transcripts(run: str, seq: int, task: str, *, db: str | Path = DEFAULT_LEDGE
         return [
             Transcript(
                 side=side,
-                **dict(place),
+                seq=place.seq,
+                key=place.key,
                 episode=Episode.model_validate_json(record.body),
                 calls=_calls(history, place.seq, f"{place.key}/{record.attempt}"),
             )
@@ -105,27 +103,3 @@ def _calls(history: History, seq: int, key: str) -> list[Call]:
         )
         for call in history.whole_calls(seq, key)
     ]
-
-
-def verify(
-    run: str | None = None, *, db: str | Path = DEFAULT_LEDGER, replay: bool = False, head: str | None = None
-) -> list[Verification]:
-    """Check a run, or all of them. A result's ``fault`` is None if the run is sound.
-
-    ``replay`` also runs each step again from the journal. ``head`` is where the chain must end.
-    """
-    if head is not None and run is None:
-        raise InputError("--head is one run's. Name the run.")
-    head = head if head is None else head.strip().lower()
-    if head is not None and not re.fullmatch("[0-9a-f]{32}", head):
-        raise InputError("A chain head has 32 hex digits. Copy it whole from the result or the export.")
-    with Ledger(Path(db)) as ledger, ledger.database.snapshot():
-        inspection = Inspection(ledger.database)
-        stray = inspection.stray_rows()
-        histories = [history for history in ledger.runs() if run in (None, history.run.name)]
-        if run is not None and not histories and not stray:
-            ledger.run(run)  # says which there are
-        results = [Auditor(history, inspection, stored_run).verify(replay, head) for history in histories]
-    if stray:
-        results.append(Verification(run="", fault=Finding(seq=0, check="records", message=stray)))
-    return results

@@ -1,0 +1,42 @@
+"""Adding a run to a ledger."""
+
+import itertools
+from collections.abc import Sequence
+
+from evogate.db import copying, tables
+from evogate.db.copying import Inheritance
+from evogate.db.history import History
+from evogate.db.ledger import Ledger
+from evogate.db.records import RunRecord, TaskRecord, genesis_hash
+from evogate.db.rows import Rows, next_id, now
+
+
+def create_run(
+    ledger: Ledger, name: str | None, config: str, tasks: Sequence[TaskRecord], inherited: Inheritance | None = None
+) -> History:
+    """Store a run with its tasks. Without a name, it gets the next of r1, r2 and so on."""
+    with ledger.database.writing() as connection:
+        id, name = _place(ledger, name)
+        run = RunRecord(id, name, now(), config, genesis_hash(config, tasks))
+        rows = Rows()
+        rows.add(tables.Run, **run._asdict() | {"config": rows.text(config)})
+        for position, task in enumerate(tasks):
+            rows.add(tables.Task, run=id, position=position, **task._asdict() | {"body": rows.text(task.body)})
+        if inherited:
+            copying.inherit(inherited, run, rows, connection)
+        rows.insert(connection)
+    return History(ledger.database, run)
+
+
+def copy_run(ledger: Ledger, source: History, name: str | None, *, tested: bool) -> History:
+    """Take in a run of another ledger, whole or not at all."""
+    with ledger.database.writing() as connection:
+        id, name = _place(ledger, name or source.run.name)
+        run = source.run._replace(id=id, name=name)
+        copying.whole(source, run, tested, connection).insert(connection)
+    return History(ledger.database, run)
+
+
+def _place(ledger: Ledger, name: str | None) -> tuple[int, str]:
+    id, taken = next_id(ledger.database.connection, tables.Run), ledger.check_free(name)
+    return id, name or next(f"r{number}" for number in itertools.count(id) if f"r{number}" not in taken)
