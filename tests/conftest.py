@@ -1,3 +1,4 @@
+import gc
 import shutil
 from contextlib import chdir
 
@@ -8,6 +9,7 @@ from support import SMALL_MODEL, learner, rows, source
 from evogate import api
 from evogate.engine import batch
 
+gc.set_threshold(50_000)  # as the command does
 hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 

@@ -48,6 +48,7 @@ def test_there_is_no_network(box):
     assert box.run("python", "import socket; print(socket.if_nameindex())", {}).output == "[(1, 'lo')]\n"
 
 
+@pytest.mark.tampers
 def test_it_sees_no_file_or_variable_of_the_users(box, tmp_path, monkeypatch):
     (tmp_path / "evogate.db").write_text("private")
     monkeypatch.setenv("MADE_UP_KEY", "private")
