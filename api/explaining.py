@@ -12,6 +12,7 @@ from evogate.core.values import Frozen
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.explanation import Explainer, Place, Why
+from evogate.engine.audit.stored import Taken
 from evogate.engine.episode import Episode
 
 
@@ -37,32 +38,29 @@ class Transcript(Frozen):
 
 def why(run: str, seq: int, *, db: str | Path = DEFAULT_LEDGER) -> Why:
     with Ledger(Path(db)) as ledger:
-        return _why(ledger.run(run), seq)
+        explainer, step = _step(ledger.run(run), seq)
+        return explainer.why(step)
 
 
-def _why(history: History, seq: int) -> Why:
+def _step(history: History, seq: int) -> tuple[Explainer, Taken]:
     records = history.transitions(seq - 1, seq) if 0 < seq < sys.maxsize else []
     if not records or records[-1].seq != seq:
         last = history.last_transition()
         known = f"Choose from 1 to {last.seq}." if last else "It has none yet."
         raise InputError(f"Run {history.run.name} has no transition {seq}. {known}")
     stored = stored_run(history)
-    return Explainer(stored).why(stored.taken(records[-1], stored.memory(records[0] if seq > 1 else None)))
+    return Explainer(stored), stored.taken(records[-1], stored.memory(records[0] if seq > 1 else None))
 
 
 def transcripts(run: str, seq: int, task: str, *, db: str | Path = DEFAULT_LEDGER) -> list[Transcript]:
     """The task's episodes behind that transition, with every prompt and reply. A contest has one for each side."""
     with Ledger(Path(db)) as ledger:
         history = ledger.run(run)
-        found = _why(history, seq)
-        places = [("", Place(seq=seq, key=own["key"])) for own in found.episodes if own["task"] == task]
-        if contest := found.contest:
-            pairs = (
-                zip((contest.rival, contest.challenger), p.episodes, strict=True)
-                for p in contest.tasks
-                if p.task == task
-            )
-            places = [(side, place) for side, place in next(pairs, ()) if place]
+        explainer, step = _step(history, seq)
+        sides = explainer.places(step)
+        places = [(side, own[task]) for side, own in sides.items() if task in own]
+        if not sides:
+            places = [("", Place(seq, own.key)) for own in history.played(seq, seq) if own.task == task]
         if not places:
             raise InputError(
                 f"Task '{task}' played no part in transition {seq}. `evogate why {run} {seq}` lists those that did."

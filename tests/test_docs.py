@@ -42,7 +42,10 @@ def test_links_lead_somewhere():
     for path, text in PAGES.items():
         for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", text):
             target = (path.parent / file if file else path).read_text(encoding="utf-8", errors="replace")
-            headings = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in re.findall(r"(?m)^#+ (.*)", target)]
+            headings = [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+                for heading in re.findall(r"(?m)^#+ (.*)", target)
+            ]
             assert not anchor or anchor in headings, (path.name, file, anchor)
 
 

@@ -54,14 +54,14 @@ def _values(stored: Stored) -> dict[str, Any]:
     decided, memory = history.decisions(), stored.memory(None)
     steps: list[Step] = []
     changes: list[tuple[Step, Why]] = []
-    test = None
+    test, places = None, dict[str, dict[str, Place]]()
     for record in history.transitions():
         taken = stored.taken(record, memory)
         step = Step(record.seq, record.source, record.trigger, record.target, taken.evidence, record.seq in decided)
         steps.append(step)
         memory = taken.after
         if isinstance(step.evidence, Trial):
-            test = explainer.why(taken)
+            test, places = explainer.why(taken), explainer.places(taken)
         elif not isinstance(step.evidence, Nomination) and (step.decided or explainer.changes(taken)):
             changes.append((step, explainer.why(taken)))
     # A candidate's diff is shown with its decision, so the step that wrote it need not show it too.
@@ -83,7 +83,7 @@ def _values(stored: Stored) -> dict[str, Any]:
         "changes": changes[-MAX_CHANGES:],
         "more_changes": len(changes[:-MAX_CHANGES]),
         "test": test,
-        "pairs": [(pair, *(_episode(history, place) for place in pair.episodes)) for pair in pairs],
+        "pairs": [(pair, *(_episode(history, own.get(pair.task)) for own in places.values())) for pair in pairs],
         "cost": _cost(history, steps, stored.method.initial.name),
         "limits": {"diff": MAX_DIFF_LINES, "validate": MAX_VALIDATE_TASKS},
     }

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 from evogate.core.values import Frozen, digest, exact
 from evogate.db.records import Played
 from evogate.engine.audit.stored import Stored, Taken, rivals
 from evogate.engine.config import Gate
-from evogate.engine.context import EMPTY, Context
+from evogate.engine.context import EMPTY, Context, Guidance
 from evogate.engine.ending import BudgetSpent, Nomination, Trial
 from evogate.engine.outside import Scores
 from evogate.engine.selection import Validation, beats_best
@@ -50,7 +50,6 @@ class Pair:
     """None if the challenger was stopped before this task."""
     change: int
     """1 if won, -1 if lost, and else 0."""
-    episodes: tuple[Place | None, Place | None]
 
 
 class Tally(Frozen):
@@ -99,25 +98,30 @@ class Why(Frozen):
     hash: str
 
 
+class Side(NamedTuple):
+    name: str
+    context: Context
+    scores: Scores
+    steps: tuple[int, int]
+    """The first and the last in which it may have earned them."""
+
+
 class Explainer:
     def __init__(self, stored: Stored) -> None:
         self._stored = stored
-        self._rivals: dict[tuple[object, ...], dict[str, Place]] = {}
 
     def why(self, step: Taken) -> Why:
         record, evidence, stored = step.record, step.evidence, self._stored
         contest = None
-        if isinstance(evidence, Validation):
-            old, new, contest = self._validation(step, evidence)
+        old: Context
+        new: Context | Guidance
+        if sides := self._sides(step):
+            old, new = (side.context for side in sides)
+            contest = self._contest(evidence.split if isinstance(evidence, Validation) else "test", *sides)
         elif isinstance(evidence, Nomination | Trial):
-            nominee = stored.nominee(step.before, record.seq)
-            old, new = stored.start.outline(), (nominee or stored.start).outline()
-            if isinstance(evidence, Trial) and evidence.nominee and nominee:
-                sides = {"starting agent": (stored.start, evidence.empty), "nominee": (nominee, evidence.nominee)}
-                contest = self._contest(record.seq, record.seq, "test", sides)
+            old, new = stored.start, stored.nominee(step.before, record.seq) or stored.start
         else:
-            dropped = evidence.dropped()
-            old, new = self._draft(step.before).outline(), (dropped or self._draft(step.after)).outline()
+            old, new = self._draft(step.before), evidence.dropped() or self._draft(step.after)
         played = [] if contest else stored.history.played(record.seq, record.seq)
         calls = [] if contest else stored.history.call_keys(record.seq)
         return Why(
@@ -127,7 +131,7 @@ class Explainer:
             **{field: getattr(record, field) for field in ("seq", "source", "trigger", "target", "hash")},
             summary=evidence.summary(),
             rules=self._rules(step),
-            diff=list(difflib.unified_diff(old, new, n=1, lineterm=""))[2:],
+            diff=list(difflib.unified_diff(old.outline(), new.outline(), n=1, lineterm=""))[2:],
             contest=contest,
             evidence=evidence.model_dump(mode="json"),
         )
@@ -156,39 +160,43 @@ class Explainer:
                 break
         return rules
 
-    def _validation(self, step: Taken, evidence: Validation) -> tuple[list[str], list[str], Contest | None]:
-        """The rival is the one that decided: the best if the candidate beat it, or else the working context."""
-        held = rivals(step.before)
-        name = "best" if "working" not in held or (evidence.gated and beats_best(evidence)) else "working"
-        if not held[name].scores:  # the starting agent's first scores
-            return [], [], None
-        rival, candidate = held[name].context or EMPTY, self._draft(step.before)
-        sides = {
-            "starting agent" if rival == EMPTY else f"{name} context": (rival, getattr(evidence, name)),
-            "candidate": (candidate, evidence.candidate),
+    def places(self, step: Taken) -> dict[str, dict[str, Place]]:
+        """The episodes of a contest, by side and task."""
+        history = self._stored.history
+        return {
+            side.name: _places(history.played(*side.steps, digest(side.context.stored())), side.scores)
+            for side in self._sides(step) or ()
         }
-        return rival.outline(), candidate.outline(), self._contest(1, step.record.seq, evidence.split, sides)
 
-    def _contest(self, first: int, seq: int, split: str, sides: dict[str, tuple[Context, Scores]]) -> Contest:
-        """The rival's episodes are the first from step ``first`` on that gave its scores."""
-        (rival, (old, before)), (challenger, (new, after)) = sides.items()
-        history, tasks = self._stored.history, self._tasks
-        context = digest(old.stored())
-        if (key := (first, context, *before.values())) not in self._rivals:
-            self._rivals[key] = _places(history.played(first, max(first, seq - 1), context), before)
-        earlier = self._rivals[key]
-        later = _places(history.played(seq, seq, digest(new.stored())), after)
+    def _sides(self, step: Taken) -> tuple[Side, Side] | None:
+        """The rival is the one that decided: the best if the candidate beat it, or else the working context."""
+        evidence, seq, held = step.evidence, step.record.seq, rivals(step.before)
+        if isinstance(evidence, Trial) and evidence.nominee and (nominee := self._stored.nominee(step.before, seq)):
+            start = Side("starting agent", self._stored.start, evidence.empty, (seq, seq))
+            return start, Side("nominee", nominee, evidence.nominee, (seq, seq))
+        if not isinstance(evidence, Validation) or not held["best"].scores:  # the first scores have no rival
+            return None
+        name = "best" if "working" not in held or (evidence.gated and beats_best(evidence)) else "working"
+        rival = held[name].context or EMPTY
+        return (
+            Side(
+                "starting agent" if rival == EMPTY else f"{name} context", rival, getattr(evidence, name), (1, seq - 1)
+            ),
+            Side("candidate", self._draft(step.before), evidence.candidate, (seq, seq)),
+        )
+
+    def _contest(self, split: str, rival: Side, challenger: Side) -> Contest:
+        tasks, after = self._tasks, challenger.scores.get
         pairs = [
-            Pair(id, *tasks[id], score, after.get(id), _change(score, after.get(id)), (earlier.get(id), later.get(id)))
-            for id, score in before.items()
+            Pair(id, *tasks[id], score, after(id), _change(score, after(id))) for id, score in rival.scores.items()
         ]
         by_type = defaultdict(list)
         for pair in (both := [pair for pair in pairs if pair.after is not None]):
             by_type[pair.type].append(pair)
         types = [_tally(type, own) for type, own in by_type.items()] if set(by_type) != {""} else []
         return Contest(
-            challenger=challenger,
-            rival=rival,
+            challenger=challenger.name,
+            rival=rival.name,
             split=split,
             total=_tally("all", both),
             types=sorted(types, key=lambda tally: (tally.after - tally.before, tally.type)),
