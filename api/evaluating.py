@@ -8,7 +8,16 @@ from evogate.api.handing import check_embedder, handed_out
 from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import new_setup
 from evogate.api.result import Result
-from evogate.api.sources import ACTOR_OPTIONS, GAME_OPTIONS, Source, check_suited, only_test, refuse, unseen_source
+from evogate.api.sources import (
+    ACTOR_OPTIONS,
+    GAME_OPTIONS,
+    Source,
+    check_limit,
+    check_suited,
+    only_test,
+    refuse,
+    unseen_source,
+)
 from evogate.core.errors import InputError
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
@@ -115,7 +124,6 @@ def _own_test(config: RunConfig, splits: Splits, options: Options, limit: int | 
     check_suited(options, game=isinstance(environment, GameConfig))
     if isinstance(environment, GameConfig):
         environment = environment.model_copy(update={"max_steps": options.max_steps})
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit cannot be {limit}: it should be at least 1.")
+    check_limit(limit)
     tested = only_test(splits[Split.TEST][:limit], "--limit")
     return Source(config.tasks, len(splits[Split.TEST]), tested, environment, options.part(ActorSettings))

@@ -66,7 +66,6 @@ def export(
         mark = {"UNCONFIRMED.txt": UNCONFIRMED} if exported.outcome == "unconfirmed" else {}
         write_folder(user_path(folder), exported.files | mark)
     if skill is not None:
-        handout.needed()
         write_folder(user_path(skill), skill_files(handout, user_path(skill).resolve().name))
     if input is None:
         return exported

@@ -17,13 +17,13 @@ MAX_LINES = 400
 
 def skill_files(handout: Handout, name: str) -> dict[str, str]:
     """By path. The specification has a skill named as its folder is."""
-    if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) or len(name) > MAX_NAME_CHARS or "--" in name:
+    result, context = handout.result, handout.needed()
+    if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) or len(name) > MAX_NAME_CHARS:
         better = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:MAX_NAME_CHARS].strip("-") or "my-skill"
         raise InputError(
             f"A skill's folder is named with up to 64 lower-case letters, digits and single hyphens, such as {better}."
         )
-    result, context = handout.result, handout.needed()
-    system = handout.nomination.starting_messages[0].content or result.config.actor.instruction
+    system = handout.nomination.starting_messages[0].content
     task = shortened(" ".join((system or context.guidance().text).split()), lambda text: len(text) <= TASK_CHARS)
     mark = "UNCONFIRMED: not proved better than having no skill. " * (handout.outcome == "unconfirmed")
     description = f"{mark}Rules and worked cases that were learned on one kind of task. Use it for this: {task}"

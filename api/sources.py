@@ -49,14 +49,18 @@ def unseen_source(
     tasks: TaskSource, options: Options, seen: Seen, limit: int | None, watcher: Watcher, most: int | None
 ) -> Source:
     """Test tasks alone, for a context that has seen those. ``most`` stands in for a ``limit`` that is not given."""
-    if limit is not None and limit < 1:
-        raise InputError(f"--limit cannot be {limit}: it should be at least 1.")
+    check_limit(limit)
     listed = _listed(tasks, options, (1, 1, limit or GAME_SPLIT[2]), watcher)
     test = unseen(listed.tasks, seen, options.split_seed, listed.labels)
     if left_out := sum(task.split in (None, Split.TEST) for task in listed.tasks) - len(test):
         watcher.note(f"{left_out} tasks are left out: the context was learned or chosen on them, or on their group.")
     splits = only_test(test[: limit or most], "--limit" * bool(limit))
     return Source(listed.name, len(test), splits, listed.environment, listed.actor)
+
+
+def check_limit(limit: int | None) -> None:
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit cannot be {limit}: it should be at least 1.")
 
 
 def only_test(tasks: Sequence[Task], option: str) -> Splits:

@@ -152,8 +152,10 @@ class History:
             (row[0] for row in self.database.query("SELECT nominee FROM trial WHERE run = ?", self.run.id)), None
         )
 
-    def priors(self) -> set[str]:
-        return {row[0] for row in self.database.query("SELECT nominee FROM prior WHERE run = ?", self.run.id)}
+    def tried(self) -> set[str]:
+        """The nominees that the run's test counts: its own, and those before it."""
+        sql = "SELECT nominee FROM prior WHERE run = ?1 UNION SELECT nominee FROM trial WHERE run = ?1"
+        return {row[0] for row in self.database.query(sql, self.run.id)}
 
     def met(self) -> set[str]:
         """The nominees that have met any of the run's test tasks, here or where a copied run came from."""

@@ -84,10 +84,10 @@ class Recorder:
         """
         history = self.history
         with history.database.writing() as connection:
-            if (claimed := history.trial()) is None:
+            if history.trial() is None:
                 rows = Rows()
                 for other in sorted(history.met() - {nominee}):
                     rows.add(tables.Prior, run=self._run, nominee=other)
                 rows.add(tables.Trial, id=next_id(connection, tables.Trial), run=self._run, nominee=nominee)
                 rows.insert(connection)
-            return len(history.priors() | {claimed or nominee})
+            return len(history.tried())

@@ -65,11 +65,8 @@ def _values(stored: Stored) -> dict[str, Any]:
         elif not isinstance(step.evidence, Nomination) and (step.decided or explainer.changes(taken)):
             changes.append((step, explainer.why(taken)))
     # A candidate's diff is shown with its decision, so the step that wrote it need not show it too.
-    changes = [
-        change
-        for change in changes
-        if change[0].decided or change[0].seq + 1 not in decided or not _repeats(change[1], changes)
-    ]
+    shown = {step.seq: why.diff for step, why in changes if step.decided}
+    changes = [(step, why) for step, why in changes if step.decided or shown.get(step.seq + 1) != why.diff]
     result, pairs = result_of(history), test.contest.tasks[:MAX_TASKS] if test and test.contest else []
     return {
         "result": result,
@@ -87,10 +84,6 @@ def _values(stored: Stored) -> dict[str, Any]:
         "cost": _cost(history, steps, stored.method.initial.name),
         "limits": {"diff": MAX_DIFF_LINES, "validate": MAX_VALIDATE_TASKS},
     }
-
-
-def _repeats(why: Why, changes: list[tuple[Step, Why]]) -> bool:
-    return any(other.seq == why.seq + 1 and other.diff == why.diff for _, other in changes)
 
 
 def _episode(history: History, place: Place | None) -> Episode | None:

@@ -66,7 +66,7 @@ class _Environment:
 
 class _Reader(Recorder):
     def claim_trial(self, nominee: str) -> int:
-        return len(self.history.priors() | {self.history.trial()})
+        return len(self.history.tried())
 
 
 class _Journaled(Outside):

@@ -24,6 +24,8 @@ from evogate.envs.questions import BUILT_IN, Questions, QuestionsConfig
 from evogate.models.agent import Outcome
 
 Episodes = Sequence[tuple[EpisodeRecord, Episode]]
+Arms = list[tuple[Context, list[Episode]]]
+"""A step's episodes, by the context that they were played under."""
 
 
 class Scoring:
@@ -90,10 +92,12 @@ class Scoring:
         if self._disturbed and (basis := self._stored.history.basis(step.record.seq)):
             change = Profile.model_validate_json(basis.profile).change  # which ends the number of each batch
             episodes = [pair for pair in episodes if pair[0].key.partition("/")[0].lstrip(digits) == change]
-        contexts = {text: self._stored.context(text) for text in {record.context for record, _ in episodes}}
-        played = [(context, episode) for record, episode in episodes if (context := contexts[record.context])]
+        by_text = defaultdict(list)
+        for record, episode in episodes:
+            by_text[record.context].append(episode)
+        played = [(context, own) for text, own in by_text.items() if (context := self._stored.context(text))]
         if (reported := evidence.reported()) is not None:
-            said, found = Counter(reported), Counter(evidence.of(episode) for _, episode in played)
+            said, found = Counter(reported), Counter(evidence.of(episode) for _, own in played for episode in own)
             require(
                 said <= found if self._disturbed else said == found, "The evidence does not follow from the episodes."
             )
@@ -110,7 +114,7 @@ class Scoring:
             )
             self.reworded += 1
 
-    def _check_validation(self, step: Taken, evidence: Validation, played: list[tuple[Context, Episode]]) -> None:
+    def _check_validation(self, step: Taken, evidence: Validation, played: Arms) -> None:
         ids = {task.id for task in self._stored.splits[evidence.split]}
         require(
             ids - self._skipped <= evidence.working.keys() == evidence.best.keys() <= ids
@@ -119,8 +123,7 @@ class Scoring:
         )
         gate = self._stored.config.at(step.record.seq).gate
         require(evidence.gated == (gate is not Gate.NONE), f"The evidence does not follow --gate {gate}.")
-        distinct = {id(context): context for context, _ in played}.values()
-        require({context.id() for context in distinct} == {evidence.context}, "Another candidate was played.")
+        require({context.id() for context, _ in played} == {evidence.context}, "Another candidate was played.")
         unplayed = len(evidence.working) - len(evidence.candidate)
         hopeless = total(evidence.candidate.values()) + unplayed < total(evidence.working.values())
         require(not unplayed or hopeless, "The candidate was stopped while it could still tie.")
@@ -129,7 +132,7 @@ class Scoring:
             earned = held.get(name, held["best"]).scores or evidence.candidate  # the first has no rival but itself
             require(scores.items() <= earned.items(), f"The {name} context's scores are not those that it earned.")
 
-    def _check_rivals(self, step: Taken, edge: Edge, played: list[tuple[Context, Episode]]) -> None:
+    def _check_rivals(self, step: Taken, edge: Edge, played: Arms) -> None:
         """A context becomes best or working only by its edge's effect, and with the scores that it has just earned."""
         before, after = rivals(step.before), rivals(step.after)
         if isinstance(step.evidence, Validation):
@@ -142,11 +145,10 @@ class Scoring:
         for name, scored in after.items():
             require(scored == due[name], f"The {name} context is not the one that {edge.trigger} leaves.")
             if scored != before[name]:
-                same = {id(c) for c in {id(c): c for c, _ in played}.values() if c == (scored.context or EMPTY)}
-                earned = {(episode.task, episode.score) for context, episode in played if id(context) in same}
+                earned = {(episode.task, episode.score) for episode in _under(scored.context or EMPTY, played)}
                 require(scored.scores.items() <= earned, f"The {name} context did not earn its scores.")
 
-    def _check_ending(self, step: Taken, played: list[tuple[Context, Episode]]) -> None:
+    def _check_ending(self, step: Taken, played: Arms) -> None:
         stored, evidence, seq = self._stored, step.evidence, step.record.seq
         require(step.after == step.before, "The method's memory changed within the ending.")
         nominee = stored.nominee(step.before, seq)
@@ -161,11 +163,11 @@ class Scoring:
         )
         arms = []
         for wanted in [stored.start, *[nominee] * (step.record.source == Ending.TEST.name)]:
-            same = {id(c) for c in {id(c): c for c, _ in played}.values() if c == wanted}
-            arm = {episode.task: episode for context, episode in played if id(context) in same and not episode.lap}
+            arm = {episode.task: episode for episode in _under(wanted, played) if not episode.lap}
             require(arm.keys() >= set(ids), "A test task was not played with the right context, in both arms.")
             arms.append({id: arm[id] for id in ids})
-        require(self._disturbed or len(played) == len(arms) * len(ids), "Test tasks were played more than once.")
+        count = sum(len(own) for _, own in played)
+        require(self._disturbed or count == len(arms) * len(ids), "Test tasks were played more than once.")
         again = judged(stored.config.at(seq), tasks, self._tried(seq) if len(arms) > 1 else 1, *arms)
         for field, value in again.model_dump().items():
             require(
@@ -175,7 +177,7 @@ class Scoring:
     def _tried(self, seq: int) -> int:
         history, lineage = self._stored.history, self._stored.config.lineage
         require(history.trial(), "The test was not counted as a try on its tasks.")
-        tried = history.priors() | {history.trial()}
+        tried = history.tried()
         if not self._copied and not (lineage and seq <= lineage[-1].seq):
             require(history.met_before() <= tried, "An earlier nominee on these test tasks was not counted.")
         return len(tried)
@@ -187,6 +189,10 @@ class Scoring:
         require(
             evidence.calls <= spent.calls and evidence.tokens <= spent.tokens, "Less was spent than the evidence says."
         )
+
+
+def _under(wanted: Context | None, played: Arms) -> list[Episode]:
+    return [episode for context, own in played if context == wanted for episode in own]
 
 
 def _close(one: Any, other: Any) -> bool:
