@@ -20,7 +20,11 @@ if TYPE_CHECKING:
     from evogate.api.reading import LogEntry, follow, log, runs, show
     from evogate.api.reporting.page import report
     from evogate.api.result import Result
-    from evogate.api.resuming import resume
+    from evogate.api.resuming import latest, resume
+    from evogate.api.studies.formats import study_table
+    from evogate.api.studies.rows import read_study
+    from evogate.api.studies.running import compare, estimate_study, resume_study
+    from evogate.api.studies.table import Study, list_studies, show_study
     from evogate.api.tabulating import records
     from evogate.api.verifying import verify
     from evogate.core.errors import EvogateError, InputError, Paused
@@ -42,16 +46,19 @@ __all__ = [
     "Options",
     "Paused",
     "Result",
+    "Study",
     "Transcript",
     "Verification",
     "Watcher",
     "Why",
     "ask",
     "calls",
+    "compare",
     "copy",
     "demo",
     "diagram",
     "estimate",
+    "estimate_study",
     "evaluate",
     "evolve",
     "export",
@@ -59,16 +66,22 @@ __all__ = [
     "follow",
     "fork",
     "gate",
+    "latest",
+    "list_studies",
     "load",
     "log",
     "methods",
     "models",
     "read_settings",
+    "read_study",
     "records",
     "report",
     "resume",
+    "resume_study",
     "runs",
     "show",
+    "show_study",
+    "study_table",
     "transcripts",
     "verify",
     "why",
@@ -88,7 +101,11 @@ _MODULES = {
     "api.reading": "LogEntry follow log runs show",
     "api.reporting.page": "report",
     "api.result": "Result",
-    "api.resuming": "resume",
+    "api.resuming": "latest resume",
+    "api.studies.formats": "study_table",
+    "api.studies.rows": "read_study",
+    "api.studies.running": "compare estimate_study resume_study",
+    "api.studies.table": "Study list_studies show_study",
     "api.tabulating": "records",
     "api.verifying": "verify",
     "core.errors": "EvogateError InputError Paused",

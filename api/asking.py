@@ -64,7 +64,7 @@ def ask(
     config = _for_use(relocated(handout.result.config, here), unscored=text is not None)
     own = _task(config, handout.splits, text and storable(text).strip(), type, task)
     machine = evaluation(maker(handout.maker))
-    config = config.model_copy(update={"embedder": config.embedder if handout.context and machine.embeds else None})
+    config = config.model_copy(update={"embedder": config.embedder if (handout.context or EMPTY).retrieves else None})
     with opened(machine, config, handout.splits, watcher) as setup:
         if setup.config.agent_hash != config.agent_hash:
             watcher.note(f"The {'agent' if config.agent else 'model'} is not the one that the context was tested with.")

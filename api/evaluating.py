@@ -59,7 +59,7 @@ def evaluate(
     origin = Origin(run=run, head=handout.result.head, method=handout.maker, context=context.model_dump_json())
     inherited = _inherited(config, tasks, options, same_model=model is None)
     machine = evaluation(maker(handout.maker))
-    if not machine.embeds:
+    if not context.retrieves:
         del inherited["embedder"]
     given = checked(Options, inherited | options | {"settings": origin.model_dump()}, "option")
     if given.agent and model is not None:

@@ -20,7 +20,7 @@ from evogate.engine.driver import Driver
 from evogate.engine.machine import Method
 from evogate.engine.setup import Setup
 from evogate.envs.taskfile import TaskSource
-from evogate.machines.registry import maker, method_named
+from evogate.machines.registry import method_named
 
 DEMO: dict[str, Any] = {
     "method": "rsea",
@@ -44,8 +44,8 @@ def evolve(
     Raises `InputError` before anything is stored, and `Paused` when a model, agent or environment keeps failing.
     """
     watcher = watcher or Watcher()
-    with _planned(method, tasks, model, Path(db), watcher, options) as planned:
-        return driven(*planned, Path(db), watcher)
+    with planned(method, tasks, model, Path(db), watcher, options) as plan:
+        return driven(*plan, Path(db), watcher)
 
 
 def driven(
@@ -71,12 +71,12 @@ def estimate(
     **options: Any,
 ) -> estimates.Estimate:
     """What `evolve` would cost. It makes the same checks, asks the model nothing, and stores nothing."""
-    with _planned(method, tasks, model, Path(db), watcher or Watcher(), options) as (_, _, _, cost):
+    with planned(method, tasks, model, Path(db), watcher or Watcher(), options) as (_, _, _, cost):
         return cost
 
 
 @contextmanager
-def _planned(
+def planned(
     method: str, tasks: TaskSource, model: str | Path, db: Path, watcher: Watcher, options: dict[str, Any]
 ) -> Iterator[tuple[Method[Any, Any], Setup, str | None, estimates.Estimate]]:
     """The method, setup, name and cost of a new run that has passed every check."""
@@ -86,7 +86,7 @@ def _planned(
     if origin := given.start and handed_out(given.start, db):
         start, seen = origin.as_start(), origin.seen
         proved_with = {"instruction": origin.result.config.actor.instruction}
-        retrieves = {"embedder": origin.result.config.embedder} if maker(start.method).embeds else {}
+        retrieves = {"embedder": origin.result.config.embedder} if origin.needed().retrieves else {}
         given = checked(Options, proved_with | retrieves | options, "option")
     with new_setup(
         machine, lambda: open_source(tasks, given, watcher, seen), model, given, watcher, start=start, seen=seen

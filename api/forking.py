@@ -79,9 +79,9 @@ def _forked(parent: History, shared: list[TransitionRecord], given: Options, new
     method, before = method_of(old), old.at(len(shared))
     if only_tests(old) and (given.settings or new_writer):
         raise InputError(f"Run {parent.run.name} learns nothing, so it has no settings or writer to change.")
-    settings = checked(method.settings, old.settings | dict(given.settings), f"{method.name} setting").model_dump(
-        mode="json"
-    )
+    own_settings = method.settings_of(old).model_dump(mode="json")
+    changed = checked(method.settings, own_settings | dict(given.settings), f"{method.name} setting")
+    settings = changed.model_dump(mode="json")
     gate = given.gate if "gate" in given.model_fields_set else old.gate
     budget = old.budget.model_copy(update=given.budget().model_dump(exclude_none=True))
     if fixed := [
@@ -106,8 +106,12 @@ def _forked(parent: History, shared: list[TransitionRecord], given: Options, new
         settings=old.settings,
         gate=old.gate,
         budget=old.budget,
+        study=old.study,
     )
-    return old.model_copy(update={"settings": settings, "gate": gate, "budget": budget, "lineage": (*old.lineage, own)})
+    if method.embeds(changed) and not old.embedder:
+        raise InputError(f"Those settings need an embedder, and run {parent.run.name} has none. Start a new run.")
+    update = {"settings": settings, "gate": gate, "budget": budget, "study": None, "lineage": (*old.lineage, own)}
+    return old.model_copy(update=update)
 
 
 def _check_budget(setup: Setup, shared: Cost) -> None:

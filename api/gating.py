@@ -20,7 +20,8 @@ from evogate.engine.setup import Setup
 from evogate.envs.protocol import Ability, Split
 from evogate.envs.sheets import read_text
 from evogate.envs.taskfile import TaskSource
-from evogate.machines.gating import GATE, Prompt
+from evogate.machines.common.prompt import Prompt
+from evogate.machines.gating import GATE
 
 MAX_PROMPT_CHARS = 1_000_000
 

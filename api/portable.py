@@ -93,7 +93,7 @@ class Export(Frozen):
     @cached_property
     def _opener(self) -> Opener:
         context, recipe = self.recipe.context, self.recipe
-        if context.advises or not context.varies or recipe.embedder is None:
+        if context.advises or not context.retrieves or recipe.embedder is None:
             return lambda opening: Session(context.guidance(), opening)
         embedder = open_embedder(recipe.embedder, ModelOptions.model_validate({}), Watcher())
         weakref.finalize(self, embedder.close)

@@ -25,7 +25,7 @@ from evogate.envs.interactive import Interactive
 from evogate.envs.protocol import Ability, Environment, Split
 from evogate.envs.questions import Questions, QuestionsConfig
 from evogate.envs.scorers import folded
-from evogate.machines.registry import maker, only_tests, start_of
+from evogate.machines.registry import context_of, maker, only_tests, start_of
 from evogate.models.agent import AgentBackbone, AgentConfig
 from evogate.models.embedding import DEFAULT_EMBEDDER
 from evogate.models.opening import open_backbone, open_embedder
@@ -47,7 +47,7 @@ def new_setup(
     if not isinstance(model, str | os.PathLike):
         raise InputError("The model is a GGUF path, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION.")
     settings = checked(method.settings, options.settings, f"{method.name} setting")
-    embeds = method.embeds or (start is not None and maker(start.method).embeds)
+    embeds = method.embeds(settings) or context_of(start).retrieves
     if options.embedder and not embeds:
         raise InputError(f"--embedder has no effect on {method.name}, which retrieves nothing. Leave it out.")
     source = open_source()

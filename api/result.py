@@ -6,7 +6,7 @@ from evogate.core.values import Frozen
 from evogate.db.history import History
 from evogate.db.records import EventRecord, TransitionRecord
 from evogate.engine.budget import Cost
-from evogate.engine.config import RunConfig, Start
+from evogate.engine.config import RunConfig
 from evogate.engine.ending import BUDGET_SPENT, FINAL, PHRASE_WORDS, Ending, Nomination, Trial
 from evogate.engine.machine import Table
 from evogate.engine.selection import mean
@@ -91,7 +91,7 @@ def result_of(history: History) -> Result:
         elif config.start:
             context = start_of(config).guidance().as_text()
         sentences = [
-            *_verdict(outcome, trial, len(units(test_tasks)), config.start),
+            *_verdict(outcome, trial, len(units(test_tasks)), config.at(len(transitions))),
             nomination.report,
             *_overlaps(nomination),
             *([trial.verifier.summary()] if trial.verifier else []),
@@ -160,8 +160,8 @@ def _test_result(trial: Trial) -> TestResult:
     )
 
 
-def _verdict(outcome: Outcome, trial: Trial, test_units: int, start: Start | None) -> list[str]:
-    test = trial.comparison
+def _verdict(outcome: Outcome, trial: Trial, test_units: int, config: RunConfig) -> list[str]:
+    test, start, seat = trial.comparison, config.start, config.study
     kept = f"The context of {start.name} stays" if start else "No context is handed out"
     against = [f"The starting agent has the context of {start.name}."] if start and outcome != "empty" else []
     if test is None:
@@ -180,11 +180,10 @@ def _verdict(outcome: Outcome, trial: Trial, test_units: int, start: Start | Non
             f"Some test tasks gave the very same episodes and count once, which leaves {len(trial.units)} "
             f"independent of {test_units}."
         )
-    if trial.nominees_tried > 1:
-        verdict.append(
-            f"These test tasks have now met {trial.nominees_tried} different nominees in this ledger, "
-            f"so p has to reach {ALPHA} / {trial.nominees_tried} = {test.alpha:.2g}."
-        )
+    if (tried := trial.nominees_tried) > 1:
+        met = f"have now met {tried} different nominees in this ledger"
+        met = f"meet {tried} nominees with this seed of study {seat.study}" if seat else met
+        verdict.append(f"These test tasks {met}, so p has to reach {ALPHA} / {tried} = {test.alpha:.2g}.")
     if outcome == "empty" and test.gain > 0:
         verdict.append(
             f"Chance could explain that gain (p is above {test.alpha:.2g}). This test detects gains of about "

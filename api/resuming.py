@@ -9,6 +9,7 @@ from typing import TypedDict, Unpack
 from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import opened, with_skipped
 from evogate.api.result import Result, is_finished, result_of
+from evogate.api.studies.table import members_by_study
 from evogate.core.errors import InputError
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
@@ -67,6 +68,14 @@ def resume(
                 recorder.event("resumed")
                 Driver(machine, setup, recorder, watcher).run()
         return result_of(history)
+
+
+def latest(*, db: str | Path = DEFAULT_LEDGER) -> str:
+    """The name of what `evogate resume` goes on with: a run, or the study that it is part of."""
+    with Ledger(Path(db)) as ledger:
+        history = _latest(ledger)
+        seat = RunConfig.model_validate_json(history.run.config).study
+        return seat.study if seat and len(members_by_study(ledger)[seat.study]) == seat.runs else history.run.name
 
 
 def _latest(ledger: Ledger) -> History:

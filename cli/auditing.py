@@ -188,7 +188,7 @@ def _verdict(result: "Verification") -> str:
 @click.option("-o", "--output", metavar="FILE", help="[default: RUN.html]")
 @options.common
 def report(run: str, output: str | None, db: str, as_json: bool) -> None:
-    """Write RUN as one HTML page, which needs no network."""
+    """Write RUN or a study as one HTML page, which needs no network."""
     from evogate import api
 
     output = output or f"{run}.html"

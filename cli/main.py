@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from evogate.cli import auditing, reading, running, taking
+from evogate.cli import auditing, comparing, reading, running, taking
 from evogate.cli.output import tell
 from evogate.core.errors import EvogateError, InputError
 
@@ -38,5 +38,5 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # a model's words must survive a pipe in any locale
 
 
-for command in (*running.COMMANDS, *reading.COMMANDS, *auditing.COMMANDS, *taking.COMMANDS):
+for command in (*running.COMMANDS, *comparing.COMMANDS, *reading.COMMANDS, *auditing.COMMANDS, *taking.COMMANDS):
     main.add_command(command)

@@ -10,6 +10,10 @@ from evogate.core.errors import InputError
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+MODEL_HELP = "A GGUF file, hf:ORG/NAME[:QUANT], a server's URL, or py:FILE:FUNCTION."
+SET_USAGE = "--set takes KEY=VALUE (`evogate methods` lists the keys)"
+
+
 def stated(given: dict[str, Any]) -> dict[str, Any]:
     given["roles"] = pairs(given["roles"], "--role takes ROLE=MODEL") or None
     return {name: value for name, value in given.items() if value is not None}
@@ -42,6 +46,15 @@ machine = together(
         "--timeout", type=float, help="Seconds to wait for a server, an agent or a game's step.  [default: 300]"
     ),
     click.option("--workers", type=int, help="Copies of the environment or agent at a time, up to 16."),
+)
+
+spread = together(
+    click.option("--jobs", type=int, help="Runs of a study at a time, each in its own process.  [default: 1]"),
+    click.option("--cluster", metavar="ADDRESS", help="A Dask scheduler, whose workers drive a study's runs."),
+)
+
+table_format = click.option(
+    "--format", type=click.Choice(["text", "markdown", "csv", "json"]), help="Of a study's table.  [default: text]"
 )
 
 roles = click.option(

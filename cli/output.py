@@ -97,7 +97,9 @@ def say_result(result: "Result", db: str, as_json: bool, whole: bool = False) ->
     say(f"Every decision: {command_for('log', result.run, db)}")
     say(f"As a page:      {command_for('report', result.run, db)}")
     if result.context and result.method != "gate":
-        input = " --input TEXT" if result.method == "uce" else ""
+        input = (
+            " --input TEXT" if result.method == "uce" or result.config.settings.get("variant") == "retrieval" else ""
+        )
         say(f"Take it away:   {command_for('export', result.run, db)} --json{input}")
     elif result.status in ("paused", "interrupted"):
         say(f"Go on:          {command_for('resume', result.run, db)}")

@@ -24,7 +24,8 @@ STYLES = {
 
 
 class Display(Watcher):
-    def __init__(self) -> None:
+    def __init__(self, what: str = "Run") -> None:
+        self._what = what
         self.run: str | None = None
         self._console = Console(stderr=True, highlight=False)
         self._bar = Progress(
@@ -58,7 +59,7 @@ class Display(Watcher):
 
     def started(self, run: str) -> None:
         self.run = run
-        self.note(f"Run {run}. Ctrl-C stops it, and nothing is lost.")
+        self.note(f"{self._what} {run}. Ctrl-C stops it, and nothing is lost.")
 
     def progress(self, doing: str, done: int, total: int, seconds_left: float | None = None) -> None:
         left = "" if seconds_left is None else f"about {duration(max(5, 5 * round(seconds_left / 5)))} left"

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from evogate.cli import options
+from evogate.cli import comparing, options
 from evogate.cli.output import as_json_text, say, say_json, say_result, say_table, tell, wrapped
 from evogate.core.errors import InputError
 
@@ -37,11 +37,14 @@ def runs(db: str, as_json: bool) -> None:
 @click.command()
 @click.argument("run")
 @click.option("--mermaid", is_flag=True, help="Only the method's map, as a Mermaid graph.")
+@options.table_format
 @options.common
-def show(run: str, mermaid: bool, db: str, as_json: bool) -> None:
-    """Say what RUN decided, and why."""
+def show(run: str, mermaid: bool, format: comparing.Format | None, db: str, as_json: bool) -> None:
+    """Say what RUN decided, and why; or print a study's table."""
     from evogate import api
 
+    if not mermaid and (format or run in api.list_studies(db=db)):
+        return comparing.say_study(api.show_study(run, db=db), db, comparing.chosen(format, as_json))
     result = api.show(run, db=db)
     if as_json or not mermaid:
         return say_result(result, db, as_json, whole=True)
@@ -88,8 +91,9 @@ def methods(db: str, as_json: bool) -> None:
             (s.name, ",".join(map(str, s.default)) if isinstance(s.default, list) else s.default, s.description)
             for s in method.settings
         ]
-        say_table(("SETTING", "DEFAULT", "MEANING"), rows)
-        say()
+        if rows:
+            say_table(("SETTING", "DEFAULT", "MEANING"), rows)
+            say()
 
 
 @click.command()

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evogate.cli import options
+from evogate.cli import comparing, options
+from evogate.cli.options import MODEL_HELP
 from evogate.cli.output import command_for, estimate_line, say, say_json, say_result, tell
-from evogate.core.errors import Paused
+from evogate.core.errors import InputError, Paused
 
 if TYPE_CHECKING:
     from evogate.api import Result
@@ -18,7 +19,6 @@ TASKS_HELP = (
     "A CSV, TSV, JSON, JSON Lines or xlsx file; or alfworld:DIR, twx:GAME[:PARAMS], textworld:PATH, jericho:FILE, "
     "gym:ID, miniwob:PAGE, workspace:DIR or py:FILE:NAME."
 )
-MODEL_HELP = "A GGUF file, hf:ORG/NAME[:QUANT], a server's URL, or py:FILE:FUNCTION."
 
 
 @click.command()
@@ -52,12 +52,19 @@ def evolve(**given: Any) -> None:
 @click.option("--skip", multiple=True, metavar="TASK", help="Leave out a task that always breaks.")
 @click.option("--writer", metavar="MODEL", help="Where the same writer is now.")
 @options.whereabouts
+@options.spread
+@options.table_format
 @options.common
-def resume(**given: Any) -> None:
-    """Go on with RUN, by default the latest unfinished one."""
+def resume(run: str | None, format: comparing.Format | None, as_json: bool, db: str, **given: Any) -> None:
+    """Go on with RUN or a study, by default the latest unfinished one."""
     from evogate import api
 
-    _drive(api.resume, **options.stated(given))
+    run, given = run or api.latest(db=db), options.stated(given)
+    if run in api.list_studies(db=db):
+        return comparing.drive(api.resume_study, db, comparing.chosen(format, as_json), study=run, **given)
+    if format or {"jobs", "cluster"} & set(given):
+        raise InputError(f"--jobs, --cluster and --format are for a study, and {run} is none. Leave them out.")
+    _drive(api.resume, db, as_json, run=run, **given)
 
 
 @click.command("eval")
@@ -131,7 +138,7 @@ def _settings(config: str | None, assignments: Sequence[str]) -> dict[str, Any]:
     from evogate import api
 
     settings = api.read_settings(config) if config else {}
-    return settings | options.pairs(assignments, "--set takes KEY=VALUE (`evogate methods` lists the keys)")
+    return settings | options.pairs(assignments, options.SET_USAGE)
 
 
 def _drive(function: Callable[..., "Result"], /, db: str, as_json: bool, **given: Any) -> "Result":

@@ -154,6 +154,10 @@ class Database:
             "check the disk, and other programs that have the file open, then resume."
         )
 
+    def whole(self) -> bytes:
+        """As a file of its own."""
+        return self.connection.serialize()
+
     def close(self) -> None:
         self.connection.close()
         self._scratch.close()

@@ -1,7 +1,7 @@
-"""Copying a run's rows: all of them into another ledger, or its first steps into a fork."""
+"""Copying a run's rows: into another ledger and back, into a fork, or to another run of a study."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -41,20 +41,55 @@ def inherit(inheritance: Inheritance, run: RunRecord, rows: Rows, connection: Co
 def whole(source: History, run: RunRecord, tested: bool, connection: Connection) -> Rows:
     """A move must not make worn test tasks new. So the nominees that they have met go along, and a test that is still
     under way claims its try again: each of several copies could draw other scores."""
-    rows, texts, prompts = Rows(), set(), set()
-    for table in tables.OF_A_RUN:
-        own = list(rows_of(source.database.connection, table, source.run.id))
-        texts |= {row[column] for column in tables.columns_to(table, tables.Text) for row in own}
-        prompts |= {row[column] for column in tables.columns_to(table, tables.Message) for row in own}
-        if table is tables.Run:
-            rows.add(table, **{**own[0], "id": run.id, "name": run.name})
-            continue
-        if table in (tables.Trial, tables.Prior) and not tested:
-            continue
-        if table is tables.Event:
-            own.append({"kind": "copied", "detail": canonical(sorted(source.met())), "at": now()})
-        _add(table, own, run, rows, connection)
+    own: dict[type[tables.Row], list[Values]] = {
+        table: list(rows_of(source.database.connection, table, source.run.id)) for table in tables.OF_A_RUN
+    }
+    own[tables.Event].append({"kind": "copied", "detail": canonical(sorted(source.met())), "at": now()})
+    if not tested:
+        del own[tables.Trial], own[tables.Prior]
+    rows = _shared(source, own)
+    rows.add(tables.Run, **{**own.pop(tables.Run)[0], "id": run.id, "name": run.name})
+    for table, values in own.items():
+        _add(table, values, run, rows, connection)
+    return rows
 
+
+def news(away: History, home: History) -> Rows:
+    """What a copy of the run has added to it since `whole` made that copy."""
+    connection = home.database.connection
+    new: dict[type[tables.Row], list[Values]] = {}
+    for table in (tables.Call, tables.Episode, tables.Transition, tables.Basis, tables.Trial):
+        known = {(row.get("seq"), row.get("key")) for row in rows_of(connection, table, home.run.id)}
+        theirs = rows_of(away.database.connection, table, away.run.id)
+        new[table] = [row for row in theirs if (row.get("seq"), row.get("key")) not in known]
+    new[tables.Event] = list(rows_of(away.database.connection, tables.Event, away.run.id))[len(home.events()) + 1 :]
+    rows = _shared(away, new)
+    for kind, values in new.items():
+        _add(kind, values, home.run, rows, connection)
+    return rows
+
+
+def borrowed(lender: History, keys: Collection[str], run: RunRecord, seq: int) -> Rows:
+    """Those episodes of the lender's last step with their calls, for a step of a run in the same ledger."""
+    connection, last, rows = lender.database.connection, lender.last_transition(), Rows()
+    assert last is not None
+    attempts = set()
+    for row in rows_of(connection, tables.Episode, lender.run.id):
+        if row["seq"] == last.seq and row["key"] in keys:
+            attempts.add(f"{row['key']}/{row['attempt']}")
+            rows.add(tables.Episode, **{**row, "run": run.id, "seq": seq})
+    for row in rows_of(connection, tables.Call, lender.run.id):
+        if row["seq"] == last.seq and row["key"].rpartition("/")[0] in attempts:
+            rows.add(tables.Call, **{**row, "run": run.id, "seq": seq, "reused": True, "seconds": 0.0})
+    return rows
+
+
+def _shared(source: History, own: Mapping[type[tables.Row], Sequence[Values]]) -> Rows:
+    """The texts and prompts that those rows refer to."""
+    rows, texts, prompts = Rows(), set(), set()
+    for table, values in own.items():
+        texts |= {row[column] for column in tables.columns_to(table, tables.Text) for row in values}
+        prompts |= {row[column] for column in tables.columns_to(table, tables.Message) for row in values}
     copied: set[str | None] = {None}
     for last in sorted(prompts):
         links = []

@@ -1,7 +1,7 @@
 """Adding a run to a ledger."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from evogate.db import copying, tables
 from evogate.db.copying import Inheritance
@@ -15,16 +15,29 @@ def create_run(
     ledger: Ledger, name: str | None, config: str, tasks: Sequence[TaskRecord], inherited: Inheritance | None = None
 ) -> History:
     """Store a run with its tasks. Without a name, it gets the next of r1, r2 and so on."""
-    with ledger.database.writing() as connection:
-        id, name = _place(ledger, name)
-        run = RunRecord(id, name, now(), config, genesis_hash(config, tasks))
-        rows = Rows()
-        rows.add(tables.Run, **run._asdict() | {"config": rows.text(config)})
-        for position, task in enumerate(tasks):
-            rows.add(tables.Task, run=id, position=position, **task._asdict() | {"body": rows.text(task.body)})
-        if inherited:
-            copying.inherit(inherited, run, rows, connection)
-        rows.insert(connection)
+    with ledger.database.writing():
+        return _add_run(ledger, name, config, tasks, inherited)
+
+
+def create_runs(ledger: Ledger, configs: Callable[[], Mapping[str, str]], tasks: Sequence[TaskRecord]) -> None:
+    """All or none. ``configs`` gives each by its name, and may read the ledger, which nothing changes meanwhile."""
+    with ledger.database.writing():
+        for name, config in configs().items():
+            _add_run(ledger, name, config, tasks, None)
+
+
+def _add_run(
+    ledger: Ledger, name: str | None, config: str, tasks: Sequence[TaskRecord], inherited: Inheritance | None
+) -> History:
+    connection, (id, name) = ledger.database.connection, _place(ledger, name)
+    run = RunRecord(id, name, now(), config, genesis_hash(config, tasks))
+    rows = Rows()
+    rows.add(tables.Run, **run._asdict() | {"config": rows.text(config)})
+    for position, task in enumerate(tasks):
+        rows.add(tables.Task, run=id, position=position, **task._asdict() | {"body": rows.text(task.body)})
+    if inherited:
+        copying.inherit(inherited, run, rows, connection)
+    rows.insert(connection)
     return History(ledger.database, run)
 
 

@@ -36,6 +36,10 @@ _SHARING = (
     "WITH sharing(run) AS (SELECT DISTINCT other.run FROM task AS own JOIN task AS other USING (identity) "
     "WHERE own.run = ?1 AND own.split = 'test' AND other.split = 'test')"
 )
+NOMINEES = (
+    "SELECT nominee FROM trial WHERE run IN sharing "
+    "UNION SELECT value FROM event, json_each(detail) WHERE run IN sharing AND kind = 'copied'"
+)
 _EPISODES = (
     f"SELECT key, request, task, context, attempt, score, {_body('episode.body')} "
     "FROM episode WHERE run = ? AND seq = ?"
@@ -159,11 +163,7 @@ class History:
 
     def met(self) -> set[str]:
         """The nominees that have met any of the run's test tasks, here or where a copied run came from."""
-        sql = (
-            f"{_SHARING} SELECT nominee FROM trial WHERE run IN sharing "
-            "UNION SELECT value FROM event, json_each(detail) WHERE run IN sharing AND kind = 'copied'"
-        )
-        return {row[0] for row in self.database.query(sql, self.run.id)}
+        return {row[0] for row in self.database.query(f"{_SHARING} {NOMINEES}", self.run.id)}
 
     def met_before(self) -> set[str]:
         """Those of this ledger that did so before the run's own."""
@@ -185,6 +185,13 @@ class History:
         return {
             seq: Usage(*rest) for seq, *rest in self.database.query(f"SELECT seq, {_USAGE} GROUP BY seq", self.run.id)
         }
+
+    def sibling(self, name: str) -> "History | None":
+        """Another run of the same ledger."""
+        rows = self.database.query(
+            f"SELECT id, name, created, {_body('config')}, genesis FROM run WHERE name = ?", name
+        )
+        return History(self.database, RunRecord(*rows[0])) if rows else None
 
     def answers_of(self, token: str, seq: int) -> dict[tuple[str, str, str], Answer]:
         """What another run was answered in that step, by key, request and model. It need not be in this ledger."""

@@ -1,11 +1,13 @@
 """The ledger as a whole: its runs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
 from evogate.core.errors import InputError
+from evogate.core.values import canonical
 from evogate.db.connection import Database, Mode
-from evogate.db.history import History
+from evogate.db.history import NOMINEES, History
 from evogate.db.records import RunRecord
 
 
@@ -42,6 +44,11 @@ class Ledger:
         known = ", ".join(history.run.name for history in runs[-10:]) or "none"
         raise InputError(f"{self.path} has no run named '{name}'. Its latest runs: {known}.")
 
+    def met(self, identities: Sequence[str]) -> set[str]:
+        """The nominees that have met any of those as a test task."""
+        sharing = "SELECT run FROM task WHERE split = 'test' AND identity IN (SELECT value FROM json_each(?))"
+        return {row[0] for row in self.database.query(f"WITH sharing AS ({sharing}) {NOMINEES}", canonical(identities))}
+
     @classmethod
     def check_new_run(cls, path: Path, name: str | None) -> None:
         """Raise now what `create_run` would raise after a model has been fetched and loaded."""
@@ -53,8 +60,9 @@ class Ledger:
                     ledger.check_free(name)
 
     def check_free(self, name: str | None) -> set[str]:
-        """Gives the names that are taken."""
-        taken = {name for (name,) in self.database.query("SELECT name FROM run")}
+        """Gives the names that are taken, by runs or studies."""
+        sql = "SELECT name, json_extract(body, '$.study.study') FROM run LEFT JOIN text ON hash = config"
+        taken = {name for names in self.database.query(sql) for name in names if name}
         if name in taken:
             raise InputError(
                 f"{self.path} already has a run named '{name}'. Resume or show it, or choose another --name."

@@ -1,10 +1,10 @@
 """Appending to one run. Each method is one transaction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 from evogate.core.values import storable
-from evogate.db import lock, tables
+from evogate.db import copying, lock, tables
 from evogate.db.history import History
 from evogate.db.records import BasisRecord, EpisodeRecord, EventKind, NewCall, TransitionRecord
 from evogate.db.rows import Rows, next_id, now
@@ -76,6 +76,15 @@ class Recorder:
             rows, id = Rows(), next_id(connection, tables.Event)
             rows.add(tables.Event, id=id, run=self._run, kind=kind, detail=storable(detail), at=now())
             rows.insert(connection)
+
+    def borrow(self, lender: History, keys: Collection[str], seq: int) -> None:
+        """Begin a step with episodes that another run has played."""
+        self._commit(copying.borrowed(lender, keys, self.history.run, seq))
+
+    def catch_up(self, away: History) -> None:
+        """Take in what a copy of this run did in another ledger."""
+        with self.history.database.writing() as connection:
+            copying.news(away, self.history).insert(connection)
 
     def claim_trial(self, nominee: str) -> int:
         """Count this nominee against the run's test tasks, and say how many different ones they have met.

@@ -44,6 +44,28 @@ class Seen(Frozen):
     chosen: tuple[str, ...] = ()
 
 
+class Seat(Frozen):
+    """A run's place in a study."""
+
+    study: str
+    """Its name."""
+    plan: str
+    """A hash of all its runs' settings and tasks."""
+    runs: int
+    row: str
+    baseline: str
+    """The run that plays the starting agent's test episodes for this seed."""
+    earlier: int
+    """The nominees that its test tasks had met before it."""
+    rivals: int
+    """The rows that may have a nominee."""
+
+    @property
+    def tries(self) -> int:
+        """In place of the ledger's count, so that no verdict depends on which run came first."""
+        return self.earlier + self.rivals
+
+
 class Parent(Frozen):
     """A run that this one was forked from, with all that a fork may change."""
 
@@ -57,6 +79,7 @@ class Parent(Frozen):
     settings: dict[str, JsonValue]
     gate: Gate
     budget: Budget
+    study: Seat | None = None
 
 
 class RunConfig(Frozen):
@@ -89,6 +112,7 @@ class RunConfig(Frozen):
     seen: Seen = Seen()
     lineage: tuple[Parent, ...] = ()
     """The oldest first."""
+    study: Seat | None = None
 
     def at(self, seq: int) -> "RunConfig":
         """As it was for that step, which a fork may have inherited."""
@@ -96,7 +120,9 @@ class RunConfig(Frozen):
         for parent in reversed(self.lineage):
             if seq > parent.seq:
                 break
-            config = self.model_copy(update={"settings": parent.settings, "gate": parent.gate, "budget": parent.budget})
+            config = self.model_copy(
+                update={name: getattr(parent, name) for name in ("settings", "gate", "budget", "study")}
+            )
         return config
 
     @property

@@ -130,6 +130,11 @@ class Context(Frozen):
         """Whether it also depends on what the agent does."""
         return False
 
+    @property
+    def retrieves(self) -> bool:
+        """Whether its opener needs an embedder."""
+        return False
+
     def guidance(self) -> Guidance:
         """Everything in the context, whatever the task."""
         return Guidance()

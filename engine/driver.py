@@ -18,6 +18,7 @@ from evogate.engine.meter import Meter, Workload
 from evogate.engine.outside import Outside
 from evogate.engine.profile import profile_of
 from evogate.engine.setup import Setup
+from evogate.engine.sharing import borrow_baseline
 from evogate.engine.tools import Tools
 from evogate.envs.protocol import Split
 
@@ -32,7 +33,7 @@ class Driver:
         self._watcher = watcher
         self._chart = Chart(method)
         self._profile = profile_of(setup).model_dump_json()
-        self._settings = method.settings.model_validate(setup.config.settings)
+        self._settings = method.settings_of(setup.config)
         self._embeddings = Embeddings(setup.embedder, recorder.history)
         self._last = recorder.history.last_transition()
         self._meter = Meter(recorder.history.usage(before=self._last.seq + 1 if self._last else 1), watcher)
@@ -58,10 +59,15 @@ class Driver:
         self._meter.begin_step(state.name.lower(), workload(method, self._settings, state, memory, setup))
         nominee = method.nominated(memory, setup.config.gate, setup.start) or setup.start
         reserved = None if isinstance(state, Ending) else nominee
+        if state in (Ending.TEST, Ending.TEST_EMPTY):
+            borrow_baseline(setup, self._recorder, seq)
         outside = Outside(setup, self._recorder, self._meter, self._embeddings, seq, reserved)
         evidence: Evidence
         try:
-            memory, evidence = handled(method, self._settings, state, memory, outside)
+            after, evidence = handled(method, self._settings, state, memory, outside)
+            if (new := method.nominated(after, setup.config.gate, setup.start)) and new != nominee:
+                outside.keep_back(new)
+            memory = after
         except OutOfBudget as limit:
             spent = self._meter.spent
             evidence = BudgetSpent(limit=str(limit), calls=int(spent.calls), tokens=int(spent.tokens))

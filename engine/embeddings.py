@@ -26,7 +26,7 @@ class Embeddings:
         """Always as stored, so that a resumed run retrieves exactly what an undisturbed one does."""
         embedder = self._embedder
         if embedder is None:
-            raise ValueError("a method that embeds must say so: Method(embeds=True)")
+            raise ValueError("a method that embeds must say so, with Method.embeds")
         keys = [f"{EMBEDDING}/{digest(embedder.fingerprint + text)}" for text in texts]
         missing = list({key: text for key, text in zip(keys, texts, strict=True) if key not in self._known}.items())
         for start in range(0, len(missing), AT_ONCE):

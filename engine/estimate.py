@@ -31,7 +31,7 @@ class Estimate(Frozen):
 
 
 def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
-    settings = method.settings.model_validate(setup.config.settings)
+    settings = method.settings_of(setup.config)
     work = workload(method, settings, method.initial, method.first_memory(setup.start), setup)
     sample, model = (setup.splits[Split.EVOLVE] or setup.splits[Split.TEST])[:50], setup.model
     turns, tries = work.episodes * setup.actor.calls, work.episodes * setup.config.actor.attempts

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
-from evogate.engine.config import Gate
+from evogate.engine.config import Gate, RunConfig
 from evogate.engine.context import EMPTY, Context, Guidance
 from evogate.engine.episode import Episode
 from evogate.engine.meter import Sizes, Workload
@@ -103,7 +103,8 @@ class Method(Generic[S, M]):
     """What is left before the ending, from this state."""
     prompts: Prompts
     needs: frozenset[Ability] = frozenset()
-    embeds: bool = False
+    embeds: Callable[[S], bool] = lambda settings: False
+    """Whether a run with those settings needs an embedder."""
     actor: Mapping[str, JsonValue] = field(default_factory=dict)
     """Its own defaults for the actor's settings."""
     roles: tuple[str, ...] = ()
@@ -116,6 +117,11 @@ class Method(Generic[S, M]):
     """The memory that goes on from one of its own contexts."""
     fixed: tuple[str, ...] = ()
     """Settings that its memory depends on, which a fork cannot change after the first step."""
+    formerly: Mapping[str, JsonValue] = field(default_factory=dict)
+    """For a setting that stored runs may lack, the value that behaves as they did."""
+
+    def settings_of(self, config: RunConfig) -> S:
+        return self.settings.model_validate({**self.formerly, **config.settings})
 
     def first_memory(self, start: Context) -> M:
         return self.adopt(start) if self.adopt and isinstance(start, self.context) else self.memory()

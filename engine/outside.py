@@ -77,6 +77,10 @@ class Outside:
             if limit := self.setup.config.budget.exceeded_by(self._meter.spent.plus(cost, reserve)):
                 raise OutOfBudget(limit)
 
+    def keep_back(self, nominee: Context) -> None:
+        """A context that would be nominated without being played must leave room for its test too."""
+        self._afford(Cost(), nominee)
+
     def play(
         self, context: Context, tasks: Sequence[Task], doing: str, actor: Actor | None = None, lap: int = 0
     ) -> dict[str, tuple[str, Episode]]:

@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from evogate.core.values import Frozen, total
 from evogate.engine.config import Gate
-from evogate.engine.context import Context
+from evogate.engine.context import EMPTY, Context
 from evogate.engine.machine import Edge, Evidence, guard
 from evogate.engine.outside import Scores
 from evogate.engine.tools import Tools
@@ -22,6 +22,22 @@ class Scored(Frozen, Generic[C]):
     context: C | None = None
     """None is the empty context."""
     scores: Scores = {}  # noqa: RUF012  (pydantic copies defaults)
+
+
+class Played(Evidence):
+    context: str
+    split: Split
+    scores: Scores
+
+    def reported(self) -> list[object]:
+        return list(self.scores.items())
+
+    def plotted(self) -> tuple[str, float]:
+        return self.split, mean(self.scores)
+
+    def summary(self) -> str:
+        who = "The starting agent" if self.context == EMPTY.id() else "The working context"
+        return f"{who} scored {mean(self.scores):.0%} on {len(self.scores)} {self.split} tasks."
 
 
 class Validation(Evidence):
@@ -112,8 +128,21 @@ def selection_edges(source: Enum, target: Enum) -> list[Edge]:
     ]
 
 
-def validate(tools: Tools[Any], memory: Selecting[Any], split: Split) -> Validation:
-    """Score the candidate, stopping as soon as it can no longer tie, which changes no decision.
+def starting(tools: Tools[Any], best: Scored[C], split: Split) -> tuple[Scored[C], Played]:
+    """The context to beat, with the scores to beat."""
+    context = best.context or EMPTY
+    scores = tools.score(context, split)
+    return best.model_copy(update={"scores": scores}), Played(context=context.id(), split=split, scores=scores)
+
+
+def against_best(tools: Tools[Any], candidate: C, best: Scored[C], *, whole: bool = False) -> Validation:
+    """For a method that has no working context."""
+    rivals = Selecting[Any].model_construct(candidate=candidate, working=best, best=best)
+    return validate(tools, rivals, Split.VALIDATE, whole=whole)
+
+
+def validate(tools: Tools[Any], memory: Selecting[Any], split: Split, *, whole: bool = False) -> Validation:
+    """Score the candidate. Unless ``whole``, it stops as soon as it can no longer tie, which changes no decision.
 
     The working context's worst tasks go first: a weaker candidate fails those too, and uses up its slack.
     """
@@ -121,13 +150,13 @@ def validate(tools: Tools[Any], memory: Selecting[Any], split: Split) -> Validat
     ids = tools.task_ids(split)
     working, best = ({id: rival.scores[id] for id in ids} for rival in (memory.working, memory.best))
     gated = tools.gate is not Gate.NONE
-    unplayed = sorted(ids, key=working.__getitem__)
+    stops, unplayed = gated and not whole, sorted(ids, key=working.__getitem__)
     scores: Scores = {}
     while unplayed:
         slack = total(scores.values()) + len(unplayed) - total(working.values())
-        if gated and slack < 0:
+        if stops and slack < 0:
             break
-        size = max(SMALLEST_ROUND, math.floor(slack) + 1) if gated else len(unplayed)
+        size = max(SMALLEST_ROUND, math.floor(slack) + 1) if stops else len(unplayed)
         scores |= tools.score(memory.candidate, split, unplayed[:size])
         unplayed = unplayed[size:]
     return Validation(

@@ -130,6 +130,19 @@ def _flips(units: int, seed: int) -> Iterator[NDArray[np.bool_]]:
         yield random.integers(0, 2, (min(rows, DRAWS - start), units), np.bool_)
 
 
+def holm(ps: Sequence[float], family: int) -> list[tuple[float, float]]:
+    """Holm's step-down procedure: each p corrected, with the level that it was held to.
+
+    A p is at most its level just when the corrected one is at most ALPHA. The family may also have untested members.
+    """
+    results, highest, passed = {}, 0.0, 0
+    for rank, place in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
+        highest = min(1.0, max(highest, (family - rank) * ps[place]))
+        results[place] = (highest, ALPHA / (family - passed))
+        passed += highest <= ALPHA
+    return [results[place] for place in range(len(ps))]
+
+
 def detectable_gain(units: int) -> float:
     """Roughly the true gain that is confirmed four times in five, if a quarter of the outcomes change."""
     z = 1.645 + 0.842

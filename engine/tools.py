@@ -42,6 +42,7 @@ class Tools(Generic[S]):
         self.settings = settings
         self.gate = setup.config.gate
         self.instruction = setup.config.actor.instruction
+        self.briefing = setup.environment.briefing
         self.background = setup.environment.background
         self.abilities = setup.environment.abilities
         self.labels = setup.sizes.labels
@@ -59,12 +60,17 @@ class Tools(Generic[S]):
     def task_ids(self, split: Split) -> list[str]:
         return [task.id for task in self._setup.tasks(split)]
 
-    def rotation(self, start: int, count: int) -> tuple[dict[int, list[str]], int]:
-        """That many evolve tasks in turn, by lap, and where the next turn starts. Skipping a task moves no other."""
-        tasks, laps, position = self._setup.splits[Split.EVOLVE], dict[int, list[str]](), start
+    def rotation(self, start: int, count: int, *, shuffled: bool = False) -> tuple[dict[int, list[str]], int]:
+        """That many evolve tasks in turn, by lap, and where the next turn starts. Skipping a task moves no other.
+
+        With ``shuffled``, the run's seed draws each lap's order."""
+        ids, laps, position = [task.id for task in self._setup.splits[Split.EVOLVE]], dict[int, list[str]](), start
         while sum(map(len, laps.values())) < count:
-            lap, index = divmod(position, len(tasks))
-            laps.setdefault(lap, []).extend({tasks[index].id} - self._setup.skipped)
+            lap, index = divmod(position, len(ids))
+            if lap not in laps:
+                draw = random.Random(derive_seed(self._setup.config.seed, "order", lap))
+                order, laps[lap] = draw.sample(ids, len(ids)) if shuffled else ids, []
+            laps[lap].extend({order[index]} - self._setup.skipped)
             position += 1
         return laps, position
 

@@ -36,15 +36,28 @@ class Fault(StrEnum):
     ALREADY_TRIED = "already tried"
 
 
+def harmless(text: str) -> bool:
+    """Whether it is free of control tokens, which a server could take for its own."""
+    return not _MARKUP.search(text)
+
+
 def _line(text: str) -> str:
     line = " ".join(storable(text).split())
-    if len(line) > MAX_LINE_CHARS or _MARKUP.search(line) or _REFUSAL.match(line):
+    if len(line) > MAX_LINE_CHARS or not harmless(line) or _REFUSAL.match(line):
         raise ValueError("too long, a control token or a refusal")
     return line if any(character.isalnum() for character in line) else ""
 
 
 Line = Annotated[str, AfterValidator(_line)]
 """One line of a model's words. It may be empty."""
+
+
+def _lines(text: str) -> str:
+    return "\n".join(filter(None, map(_line, re.split(r"[\r\n]+", text))))
+
+
+Lines = Annotated[str, AfterValidator(_lines)]
+"""Any number of them."""
 
 
 def schema_of(form: type[Frozen]) -> dict[str, Any]:

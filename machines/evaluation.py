@@ -74,5 +74,5 @@ def evaluation(origin: Method[Any, Any]) -> Method[Origin, Memory]:
         workload=workload,
         prompts=Prompts(),
         needs=origin.needs - {Ability.SNAPSHOT, Ability.NEW_TASKS},  # which only learning takes
-        embeds=origin.embeds,
+        embeds=lambda settings: origin.context.model_validate_json(settings.context).retrieves,
     )

@@ -1,28 +1,18 @@
 """`gate` as a machine: it takes a prompt that anyone wrote straight to the shared ending."""
 
 from enum import Enum, auto
-from typing import ClassVar
 
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
-from evogate.engine.context import Context, Guidance
 from evogate.engine.ending import Ending
 from evogate.engine.machine import Edge, Evidence, Method
 from evogate.engine.meter import Workload
 from evogate.engine.tools import Tools
+from evogate.machines.common.prompt import Prompt
 
 
 class State(Enum):
     READ = auto()
-
-
-class Prompt(Context):
-    kind: ClassVar[str] = "prompt"
-
-    text: str
-
-    def guidance(self) -> Guidance:
-        return Guidance(text=self.text)
 
 
 class NewPrompt(Frozen):

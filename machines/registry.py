@@ -3,17 +3,24 @@
 from typing import Any
 
 from evogate.core.errors import InputError
-from evogate.engine.config import RunConfig
+from evogate.engine.config import RunConfig, Start
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.machine import Method
 from evogate.machines import evaluation
+from evogate.machines.ace.machine import ACE
 from evogate.machines.apex.machine import APEX
+from evogate.machines.awm.machine import AWM
+from evogate.machines.cheatsheet.machine import CHEATSHEET
+from evogate.machines.evotest.machine import EVOTEST
 from evogate.machines.gating import GATE
+from evogate.machines.gepa.machine import GEPA
+from evogate.machines.memory import MEMORY
 from evogate.machines.rsea.machine import RSEA
 from evogate.machines.rsiagent.machine import RSIAGENT
+from evogate.machines.static import STATIC
 from evogate.machines.uce.machine import UCE
 
-_ALL: list[Method[Any, Any]] = [RSEA, UCE, APEX, RSIAGENT]
+_ALL: list[Method[Any, Any]] = [RSEA, UCE, APEX, RSIAGENT, STATIC, MEMORY, CHEATSHEET, AWM, ACE, GEPA, EVOTEST]
 METHODS = {method.name: method for method in _ALL}
 
 
@@ -42,6 +49,10 @@ def only_tests(config: RunConfig) -> bool:
     return config.method in (evaluation.NAME, GATE.name)
 
 
+def context_of(start: Start | None) -> Context:
+    return maker(start.method).context.model_validate_json(start.context) if start else EMPTY
+
+
 def start_of(config: RunConfig) -> Context:
     """The context to beat."""
-    return maker(config.start.method).context.model_validate_json(config.start.context) if config.start else EMPTY
+    return context_of(config.start)

@@ -13,6 +13,7 @@ KINDS = {
     "best_update": "best",
     "confirm": "best",
     "lateral_accept": "kept",
+    "join_pool": "kept",
     "accept_ungated": "kept",
     "hand_out_unconfirmed": "kept",
     "discard": "discarded",

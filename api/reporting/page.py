@@ -13,7 +13,9 @@ from evogate.api.options import DEFAULT_LEDGER
 from evogate.api.reading import stored_run
 from evogate.api.reporting import figures
 from evogate.api.reporting.figures import Step
+from evogate.api.reporting.study import study_values
 from evogate.api.result import result_of
+from evogate.api.studies.table import members_by_study, members_of
 from evogate.core.errors import EvogateError
 from evogate.core.text import shortened
 from evogate.db.history import History
@@ -36,14 +38,17 @@ _FOLDERS = re.compile(r"(?<![\w/.])(?:[A-Za-z]:\\|~?/)(?:(?!\s)[^/\\:()]+(?<!\s)
 
 
 def report(run: str, file: str | Path | None = None, *, db: str | Path = DEFAULT_LEDGER) -> str:
-    """The run as an HTML page, which is also written to ``file``. The run must pass `verify`."""
+    """The run or study as an HTML page, which is also written to ``file``. It must pass `verify`."""
     with Ledger(Path(db)) as ledger, ledger.database.snapshot():
-        history = ledger.run(run)
-        checked = Auditor(history, Inspection(ledger.database), stored_run).verify(replay=False, head=None)
-        if checked.fault:
-            raise EvogateError(f"Run {run} fails verification, and gets no report. {checked.fault.message}")
-        values = _values(stored_run(history))
-    page = _templates().get_template("report.html").render(run=run, version=version("evogate"), **values)
+        members = members_of(ledger, run) if run in members_by_study(ledger) else []
+        inspection = Inspection(ledger.database)
+        for history in [member.history for member in members] or [ledger.run(run)]:
+            if fault := Auditor(history, inspection, stored_run).verify(replay=False, head=None).fault:
+                raise EvogateError(f"Run {history.run.name} fails verification, and gets no report. {fault.message}")
+        template, values = (
+            ("study.html", study_values(members)) if members else ("report.html", _values(stored_run(history)))
+        )
+    page = _templates().get_template(template).render(run=run, version=version("evogate"), **values)
     if file is not None:
         write_file(file, [page], db)
     return page

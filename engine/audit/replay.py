@@ -107,7 +107,7 @@ class Replay:
         basis = stored.history.basis(seq)
         assert basis is not None
         outside, state = self._outside(basis, seq), stored.chart.states[step.record.source]
-        settings = stored.method.settings.model_validate(outside.setup.config.settings)
+        settings = stored.method.settings_of(outside.setup.config)
         try:
             memory, evidence = handled(stored.method, settings, state, step.before, outside)
         except Diverged as diverged:

@@ -76,6 +76,10 @@ class Atlas(Context):
         return max((_lessons(map) for map in self.maps), key=lambda shown: len(shown.text), default=Guidance())
 
     @property
+    def retrieves(self) -> bool:
+        return True
+
+    @property
     def advises(self) -> bool:
         return True
 

@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Sequence
 
 from evogate.engine.context import Case
-from evogate.engine.episode import Episode
+from evogate.engine.episode import CUT_OFF, Episode
+from evogate.engine.writing import harmless
 
 STUCK = 0.1
 """The share of successes below which an interactive agent would only repeat its mistakes, and so explores."""
@@ -12,6 +13,11 @@ STUCK = 0.1
 
 def failed(episode: Episode) -> bool:
     return episode.score < 1
+
+
+def quotable(episode: Episode) -> bool:
+    """Whether the agent's own words may go into a context: none is empty, cut off or a control token."""
+    return episode.feedback != CUT_OFF and all(step.action and harmless(step.action) for step in episode.steps)
 
 
 def balanced(episodes: Sequence[Episode]) -> list[Episode]:

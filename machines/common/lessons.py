@@ -4,9 +4,27 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 
+from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.writing import Fault
 from evogate.models.protocol import Request
+
+
+class Replies(Frozen):
+    """How the writer did."""
+
+    asked: int = 0
+    unusable: dict[Fault, int] = {}  # noqa: RUF012  (pydantic copies defaults)
+
+    def plus(self, results: Sequence[object]) -> "Replies":
+        faults = Counter(result for result in results if isinstance(result, Fault))
+        return Replies(asked=self.asked + len(results), unusable=dict(Counter(self.unusable) + faults))
+
+    def sentence(self) -> str:
+        """It begins with a space, and is empty when all went well."""
+        if self.asked and self.asked == sum(self.unusable.values()):
+            return f" The writer gave nothing usable ({counted(self.unusable)}): try a stronger --writer."
+        return f" Of {self.asked} replies of the writer, {counted(self.unusable)}." * bool(self.unusable)
 
 
 def long_words(text: str) -> set[str]:

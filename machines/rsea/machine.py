@@ -8,8 +8,7 @@ from evogate.engine.context import EMPTY, Guidance
 from evogate.engine.ending import Ending
 from evogate.engine.machine import Edge, Evidence, Method, guard
 from evogate.engine.meter import Sizes, Workload
-from evogate.engine.outside import Scores
-from evogate.engine.selection import Scored, Selecting, Validation, mean, selection_edges, validate
+from evogate.engine.selection import Played, Scored, Selecting, Validation, selection_edges, starting, validate
 from evogate.engine.tools import Rollout, Tools
 from evogate.engine.writing import Fault
 from evogate.envs.protocol import Ability, Split
@@ -62,22 +61,6 @@ class Memory(Selecting[Layers]):
     discarded: dict[Fault, int] = {}  # noqa: RUF012  (pydantic copies defaults)
 
 
-class Played(Evidence):
-    context: str
-    split: Split
-    scores: Scores
-
-    def reported(self) -> list[object]:
-        return list(self.scores.items())
-
-    def plotted(self) -> tuple[str, float]:
-        return self.split, mean(self.scores)
-
-    def summary(self) -> str:
-        who = "The starting agent" if self.context == EMPTY.id() else "The working context"
-        return f"{who} scored {mean(self.scores):.0%} on {len(self.scores)} {self.split} tasks."
-
-
 class Written(Evidence):
     context: str
     candidate: Guidance
@@ -106,9 +89,7 @@ class Progress(Evidence):
 
 
 def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
-    split, context = Split(tools.settings.select_on), memory.best.context or EMPTY
-    start = Scored[Layers](context=memory.best.context, scores=tools.score(context, split))
-    evidence = Played(context=context.id(), split=split, scores=start.scores)
+    start, evidence = starting(tools, memory.best, Split(tools.settings.select_on))
     return memory.model_copy(update={"working": start, "best": start}), evidence
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from evogate.core.values import Frozen, digest_of
 from evogate.engine.context import Case, Context, Embed, Guidance, Opener, Opening, Session
@@ -24,6 +24,8 @@ class Retrieval(Frozen):
     fitness_weight: float
     tokens: int
     beside_task: bool
+    agree: bool = Field(default=False, exclude_if=lambda agree: not agree)
+    """Stored only when set, so that a library without it keeps its hash."""
 
 
 class Library(Context):
@@ -36,6 +38,10 @@ class Library(Context):
 
     @property
     def varies(self) -> bool:
+        return True
+
+    @property
+    def retrieves(self) -> bool:
         return True
 
     def with_units(self, units: Sequence[Unit]) -> "Library":
@@ -91,7 +97,10 @@ class Index:
         self._of_type: dict[str, list[int]] = {}
         self._withheld: dict[str, list[int]] = {}
         self._twins: dict[str, list[int]] = {}
+        self._quoting: dict[tuple[str, ...], list[int]] = {}
         for row, unit in enumerate(library.units):
+            if unit.cases:
+                self._quoting.setdefault(unit.topics, []).append(row)
             if unit.type:
                 self._of_type.setdefault(unit.type, []).append(row)
             if library.practising and len({source.task for source in unit.sources}) == 1:
@@ -102,15 +111,24 @@ class Index:
     def search(self, query: Vectors, opening: Opening) -> Found:
         withheld = self._withheld.get(opening.task, []) + self._twins.get(folded(opening.input), [])
         ranked = self._nearest(query, opening.type, withheld)
+        rules = [row for _, row in ranked if self._units[row].kind is Kind.STRATEGY] * self._retrieval.agree
+        if rules:  # a small model that is shown one label in the rule and another in a case follows either
+            ranked = self._nearest(query, opening.type, [*withheld, *self._against(self._units[rules[0]].topics)])
+            spare = [pair for pair in ranked if self._units[pair[1]].cases][1:]
+            ranked = [pair for pair in ranked if pair not in spare]
         least = max((score for score, row in ranked if self._units[row].cases), default=0) - self._retrieval.margin
         found, room = [], self._retrieval.tokens
         for score, row in ranked:
             if score >= least or not self._units[row].cases:
-                unit = self._as_shown(row, withheld)
+                unit = self._as_shown(row, withheld, rules[:1])
                 if unit.tokens <= room:
                     found.append((score, unit))
                     room -= unit.tokens
         return found
+
+    def _against(self, topics: tuple[str, ...]) -> list[int]:
+        """The rows that quote a task of another topic."""
+        return [row for own, rows in self._quoting.items() if own != topics for row in rows]
 
     def _nearest(self, query: Vectors, type: str, withheld: list[int]) -> list[tuple[float, int]]:
         """The best few rows of each kind."""
@@ -126,15 +144,14 @@ class Index:
         ]
         return sorted((pair for pair in best if pair[0] > -np.inf), key=lambda pair: -pair[0])
 
-    def _as_shown(self, row: int, withheld: list[int]) -> Unit:
+    def _as_shown(self, row: int, withheld: list[int], rule: list[int]) -> Unit:
         """A quoted task carries the note that it would get itself. Without one, it teaches that notes are ignored."""
         unit = self._units[row]
         if not (unit.cases and self._retrieval.beside_task):
             return unit
-        if (key := (row, *withheld)) not in self._framed:
-            written = [
-                self._units[r] for _, r in self._nearest(self._vectors[row], unit.type, withheld) if self._units[r].text
-            ]
+        if (key := (row, len(rule), *(rule or withheld))) not in self._framed:
+            rows = rule or [near for _, near in self._nearest(self._vectors[row], unit.type, withheld)]
+            written = [self._units[near] for near in rows if self._units[near].text]
             first = Case(input=self._library.shown(written).before(unit.cases[0].input), reply=unit.cases[0].reply)
             tokens = unit.tokens + sum(other.tokens for other in written)
             self._framed[key] = unit.model_copy(update={"cases": (first, *unit.cases[1:]), "tokens": tokens})

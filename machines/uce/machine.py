@@ -10,7 +10,7 @@ from evogate.engine.ending import Ending
 from evogate.engine.episode import Episode
 from evogate.engine.machine import Edge, Method, guard
 from evogate.engine.meter import Sizes, Workload
-from evogate.engine.selection import Selecting, beats_best, mean, ungated, validate
+from evogate.engine.selection import against_best, beats_best, mean, ungated
 from evogate.engine.tools import Tools
 from evogate.engine.writing import Fault
 from evogate.envs.protocol import Ability, Split
@@ -71,8 +71,8 @@ def evaluate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evaluated]
         scores, gated = tools.score(start, Split.VALIDATE), tools.gate is not Gate.NONE
         same = {"candidate": scores, "working": scores, "best": scores}
         return memory, Evaluated(split=Split.VALIDATE, gated=gated, context=start.id(), first=True, **same)
-    rivals = Selecting[Library](candidate=memory.library, working=memory.best, best=memory.best)
-    evidence = Evaluated(**dict(validate(tools, rivals, Split.VALIDATE)))
+    assert memory.library is not None
+    evidence = Evaluated(**dict(against_best(tools, memory.library, memory.best)))
     return memory.model_copy(update={"evaluated": (*memory.evaluated, evidence.context)}), evidence
 
 
@@ -83,7 +83,7 @@ def count_cycle(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progres
 
 def collect(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Collection]:
     library, types = _library(tools, memory), tools.evolve_types()
-    ids, size = list(types), min(tools.settings.collect, len(types))
+    ids, size = list(types), min(tools.settings.collect_for(tools.labels), len(types))
     turn = [ids[((memory.cycle - 1) * size + index) % len(ids)] for index in range(size)]
     unsolved = _unsolved_types(tools, memory)
     explored = [id for id in turn if types[id] in unsolved]
@@ -177,6 +177,7 @@ def _library(tools: Tools[Settings], memory: Memory) -> Library:
         fitness_weight=settings.fitness_weight * settings.fitness,
         tokens=min(settings.context_tokens, tools.window // 2),
         beside_task=settings.place == "task" or (settings.place == "auto" and Ability.CHOICES in tools.abilities),
+        agree=settings.agree and tools.labels > 0,
     )
     return Library(retrieval=retrieval, units=memory.library.units if memory.library else ())
 
@@ -212,7 +213,7 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     def times(stage: State) -> int:
         return later + int(State.COLLECT.value <= state.value <= stage.value)
 
-    collected = min(settings.collect, sizes.tasks[Split.EVOLVE])
+    collected = min(settings.collect_for(sizes.labels), sizes.tasks[Split.EVOLVE])
     episodes = times(State.COLLECT) * collected + (later + (state is not State.NEXT)) * sizes.tasks[Split.VALIDATE]
     budget = settings.budget_for(sizes.labels)
     return Workload(
@@ -245,8 +246,9 @@ UCE = Method(
     report=Memory.report,
     workload=workload,
     prompts=PROMPTS,
-    embeds=True,
+    embeds=lambda settings: True,
     view=Memory.view,
     draft=lambda memory: memory.library,
     adopt=Memory.adopting,
+    formerly={"agree": False},
 )

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from evogate.core.values import Frozen, listed
+from evogate.engine.splits import CAPS, EVOLVE_PER_LABEL
+from evogate.envs.protocol import Split
 from evogate.machines.uce.units import Kind
 
 LEAST_BUDGET = 12
@@ -14,8 +16,8 @@ BUDGET_PER_LABEL = 3
 class Settings(Frozen):
     cycles: int = Field(3, ge=1)
     """Times that the library grows and is evaluated."""
-    collect: int = Field(100, ge=1)
-    """Evolve tasks played in a cycle. They are taken in rotation."""
+    collect: int | None = Field(None, ge=1)
+    """Evolve tasks played in a cycle, in rotation. By default 100, or 5 for each label if that is more."""
     budget: int | None = Field(None, ge=1)
     """New units tried in a cycle. By default 12, or 3 for each label if that is more."""
     kinds: Annotated[tuple[Kind, ...], BeforeValidator(listed)] = Field(tuple(Kind), min_length=1)
@@ -38,6 +40,8 @@ class Settings(Frozen):
     """The most skills that a task is given."""
     margin: float = Field(0.1, ge=0)
     """A quoted task is left out when it scores this much below the best one retrieved."""
+    agree: bool = True
+    """With labels, a task is given one quoted task: the best that has the label of its best rule."""
     type_boost: float = Field(0.2, ge=0)
     """Added to a unit's retrieval score when it is for the task's type."""
     fitness_weight: float = Field(0.1, ge=0)
@@ -58,6 +62,9 @@ class Settings(Frozen):
     """The agent's temperature while collecting on a type of interactive task that it has not solved."""
     temperature: float = Field(0.3, ge=0, le=2)
     """The writer's temperature."""
+
+    def collect_for(self, labels: int) -> int:
+        return self.collect or max(CAPS[Split.EVOLVE], EVOLVE_PER_LABEL * labels)
 
     def budget_for(self, labels: int) -> int:
         return self.budget or max(LEAST_BUDGET, BUDGET_PER_LABEL * labels)

@@ -47,7 +47,7 @@ class Unit(Frozen):
     type: str = ""
     """The task type that it is for. A skill has none."""
     topics: tuple[str, ...] = ()
-    """What it covers, for the schedule: the types or labels of its sources. Retrieval never reads this."""
+    """What it covers: the types or labels of its sources."""
     condition: tuple[str, ...]
     """When it applies. The mean of these texts' embeddings is compared with a task's."""
     text: str = ""

@@ -1,0 +1,1 @@
+"""Studies: several methods on the same tasks, each under several seeds."""

@@ -1,0 +1,111 @@
+"""Where a study's runs are driven: in this process, or in others of this machine."""
+
+import os
+import time
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, Protocol
+
+from evogate.api.resuming import resume
+from evogate.core.errors import Breakdown, EvogateError, Paused
+from evogate.core.watch import Watcher
+from evogate.core.worker import CLOSING_SECONDS, Worker, Workers
+from evogate.db.ledger import Ledger
+
+FOR_EVER = 10**6 * 4
+"""Seconds, and about the most that a timer takes on every system."""
+
+
+class Pool(Protocol):
+    """The keywords for `resume` are the same for all runs."""
+
+    def slots(self) -> int:
+        """How many runs it can drive at once."""
+
+    def start(self, run: str, needs: str | None) -> Future[Any]:
+        """``needs`` is a finished run whose answers this one shares."""
+
+    def finish(self, run: str, future: Future[Any]) -> EvogateError | None:
+        """Once the future is done. Gives what stopped the run, if anything did."""
+
+    def close(self) -> None: ...
+
+
+class Resumer:
+    def resume(
+        self, run: str, db: Path, keywords: dict[str, Any], watcher: Watcher | None = None
+    ) -> EvogateError | None:
+        # The process of a killed study may outlive it by a moment.
+        deadline = time.monotonic() + CLOSING_SECONDS + 1
+        with Ledger(db) as ledger:
+            while ledger.run(run).is_driven() and time.monotonic() < deadline:
+                time.sleep(0.1)
+        try:
+            resume(run, db=db, watcher=watcher, **keywords)
+        except EvogateError as error:
+            return error
+        return None
+
+    def close(self) -> None:
+        pass
+
+
+def resumer() -> Worker:
+    return Worker("its process", Resumer, folder=os.getcwd(), timeout=FOR_EVER)
+
+
+def stop_of(run: str, future: Future[Any]) -> EvogateError | None:
+    try:
+        stop: EvogateError | None = future.result()
+    except Breakdown as breakdown:
+        return Paused(f"Run {run} stopped, since {breakdown}. Nothing is lost. Mend the cause, then resume.")
+    return stop
+
+
+class _Within(Watcher):
+    def __init__(self, watcher: Watcher, run: str) -> None:
+        self._watcher, self._run = watcher, run
+
+    def progress(self, doing: str, done: int, total: int, seconds_left: float | None = None) -> None:
+        self._watcher.progress(f"{self._run} {doing}", done, total)
+
+
+class Here:
+    def __init__(self, db: Path, keywords: dict[str, Any], watcher: Watcher) -> None:
+        self._db, self._keywords, self._watcher = db, keywords, watcher
+
+    def slots(self) -> int:
+        return 1
+
+    def start(self, run: str, needs: str | None) -> Future[Any]:
+        future = Future[Any]()
+        future.set_result(Resumer().resume(run, self._db, self._keywords, _Within(self._watcher, run)))
+        return future
+
+    def finish(self, run: str, future: Future[Any]) -> EvogateError | None:
+        return stop_of(run, future)
+
+    def close(self) -> None:
+        pass
+
+
+class Processes:
+    """They write to the one ledger, and end when this process does."""
+
+    def __init__(self, db: Path, keywords: dict[str, Any], jobs: int) -> None:
+        self._db, self._keywords, self._jobs = db.absolute(), keywords, jobs
+        self._workers, self._busy = Workers(resumer), dict[str, Worker]()
+
+    def slots(self) -> int:
+        return self._jobs
+
+    def start(self, run: str, needs: str | None) -> Future[Any]:
+        self._busy[run] = self._workers.take()
+        return self._busy[run].call("resume", run, self._db, self._keywords)
+
+    def finish(self, run: str, future: Future[Any]) -> EvogateError | None:
+        self._workers.give_back(self._busy.pop(run))
+        return stop_of(run, future)
+
+    def close(self) -> None:
+        self._workers.close()

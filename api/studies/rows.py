@@ -1,0 +1,99 @@
+"""What the user asks to compare, from arguments or a TOML file."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from evogate.api.options import checked, read_settings
+from evogate.core.errors import InputError
+from evogate.core.paths import user_path
+from evogate.core.values import Frozen
+from evogate.engine.config import Gate
+from evogate.machines.registry import method_named
+from evogate.machines.static import STATIC
+
+MAX_ROWS = 100
+NAMING_FILES = ("tasks", "model", "writer", "embedder", "scorer", "agent")
+
+Wanted = str | Mapping[str, Any]
+"""``METHOD[:KEY=VALUE]...``, or the fields of a `Row`."""
+
+
+class Row(Frozen):
+    """All else is the same for every row."""
+
+    method: str = ""
+    name: str = Field("", max_length=200)
+    settings: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
+    gate: Gate | None = None
+
+    @property
+    def slug(self) -> str:
+        """For the names of its runs."""
+        return re.sub(r"[^\w.+=-]+", "-", self.name).strip("-")
+
+
+def rows_of(wanted: Sequence[Wanted], shared: Mapping[str, Any]) -> list[Row]:
+    """The static baseline, and then those wanted. A shared setting goes to every row whose method has it."""
+    if not 0 < len(wanted) <= MAX_ROWS:
+        raise InputError(f"Name from 1 to {MAX_ROWS} methods to compare. `evogate methods` lists them.")
+    rows = [_row(one) for one in wanted]
+    for row in rows:
+        checked(method_named(row.method).settings, row.settings, f"{row.method} setting")
+    rows = [_row(STATIC.name), *(row for row in rows if row.method != STATIC.name)]
+    if twice := [slug for slug, count in Counter(row.slug for row in rows).items() if count > 1]:
+        raise InputError(f"Two rows are called '{twice[0]}'. Leave one out, or name them apart.")
+    own = [_shared_with(row, shared) for row in rows]
+    if unused := [key for key in shared if not any(key in keys for keys in own)]:
+        raise InputError(f"No method of this study has a setting '{unused[0]}'. `evogate methods` lists them.")
+    return [
+        row.model_copy(update={"settings": {keys[key]: shared[key] for key in sorted(keys, key=len)} | row.settings})
+        for row, keys in zip(rows, own, strict=True)
+    ]
+
+
+def _shared_with(row: Row, shared: Mapping[str, Any]) -> dict[str, str]:
+    """The row's settings by their keys, which may be ``KEY`` or ``METHOD.KEY``."""
+    names = {key: key.removeprefix(f"{row.method}.") for key in shared}
+    return {key: name for key, name in names.items() if name in method_named(row.method).settings.model_fields}
+
+
+def _row(wanted: Wanted) -> Row:
+    if isinstance(wanted, str):
+        method, *pairs = wanted.split(":")
+        if wrong := [pair for pair in pairs if "=" not in pair]:
+            raise InputError(f"A row's setting is KEY=VALUE, as in rsea:generations=2, and not '{wrong[0]}'.")
+        wanted = {"method": method, "settings": dict(pair.split("=", 1) for pair in pairs)}
+    if not isinstance(wanted, Mapping):
+        raise InputError(f"A row is a method's name, or a table with its method and settings, and not {wanted!r:.60}.")
+    row = checked(Row, wanted, "key of a row")
+    if not row.method:
+        raise InputError('Each row needs a method, as in: method = "rsea"')
+    method = method_named(row.method.strip()).name
+    changes = {**row.settings, **({"gate": row.gate} if row.gate else {})}
+    words = [f"{key}={','.join(map(str, v)) if isinstance(v, list) else v}" for key, v in changes.items()]
+    return row.model_copy(update={"method": method, "name": " ".join(row.name.split() or [method, *words])})
+
+
+def read_study(path: str | Path) -> dict[str, Any]:
+    """The keywords of `compare`, from a TOML file. A file that it names is looked for beside it first."""
+    study = {key.lower().replace("-", "_"): value for key, value in read_settings(path).items()}
+    for key, kind in {"methods": list, "rows": list, "settings": dict}.items():
+        if not isinstance(study.get(key, kind()), kind):
+            form = {"methods": 'methods = ["rsea", "uce"]', "rows": "[[rows]]", "settings": "[settings]"}[key]
+            raise InputError(f"In {path}, '{key}' is written as {form}. Mend it.")
+    study["methods"] = [*study.get("methods", []), *study.pop("rows", [])]
+    for method in [key for key, value in study.get("settings", {}).items() if isinstance(value, dict)]:
+        study["settings"] |= {f"{method}.{key}": value for key, value in study["settings"].pop(method).items()}
+    folder = user_path(path).absolute().parent
+    return study | {key: _beside(study[key], folder) for key in NAMING_FILES if isinstance(study.get(key), str)}
+
+
+def _beside(spec: str, folder: Path) -> str:
+    parts = re.fullmatch(r"(\w{2,}:)?(.+?)(:\w+)?", spec)
+    found = parts and len(spec) < 250 and parts[1] not in ("hf:", "cmd:") and (folder / parts[2]).exists()
+    return f"{parts[1] or ''}{folder / parts[2]}{parts[3] or ''}" if parts and found else spec

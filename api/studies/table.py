@@ -1,0 +1,238 @@
+"""A study's result, read from the ledger alone."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from pydantic import JsonValue
+
+from evogate.api.options import DEFAULT_LEDGER
+from evogate.api.result import Outcome, Result, Status, result_of
+from evogate.core.errors import InputError
+from evogate.core.values import Frozen, derive_seed, exact
+from evogate.db.history import History
+from evogate.db.ledger import Ledger
+from evogate.engine.audit.stored import stored_splits
+from evogate.engine.budget import Cost
+from evogate.engine.config import RunConfig, Seat
+from evogate.engine.ending import BUDGET_SPENT, Trial
+from evogate.engine.selection import mean
+from evogate.engine.splits import units
+from evogate.engine.statistics import ALPHA, compare, holm
+from evogate.envs.protocol import Split, Task
+from evogate.machines.static import STATIC
+
+Verdict = Literal["baseline", "confirmed", "unproved", "worse", "no nominee", "unfinished"]
+SEED = derive_seed("study", "sign flips")
+
+
+class Member(NamedTuple):
+    history: History
+    config: RunConfig
+    seat: Seat
+
+
+class StudyRun(Frozen):
+    run: str
+    seed: int
+    status: Status
+    outcome: Outcome | None
+    score: float | None
+    """The nominee's on test, or without one the starting agent's."""
+    budget_spent: bool
+    head: str
+
+
+class StudyRow(Frozen):
+    """Each figure is a mean over the seeds, and None until all of them have finished."""
+
+    name: str
+    method: str
+    settings: dict[str, JsonValue]
+    verdict: Verdict = "unfinished"
+    score: float | None = None
+    """As published: every nominee is handed out."""
+    gated: float | None = None
+    """Of what the runs did hand out."""
+    gain: float | None = None
+    interval: tuple[float, float] | None = None
+    """At the level that Holm's procedure held the row to, so it lies above 0 just when the row is confirmed."""
+    p: float | None = None
+    p_holm: float | None = None
+    calls: float | None = None
+    tokens: float | None = None
+    """What a run would need by itself: answers that it shared count too."""
+    search_tokens: float | None = None
+    """Those before the test."""
+    seconds: float | None = None
+    """Of the calls that it paid for."""
+    runs: list[StudyRun]
+
+
+class Study(Frozen):
+    study: str
+    status: Status
+    tasks: str
+    model: str
+    seeds: list[int]
+    test_tasks: int
+    rows: list[StudyRow]
+    """The starting agent's comes first."""
+    calls: int
+    tokens: int
+    seconds: float
+    """What was paid in all."""
+    explanation: str
+
+
+def members_by_study(ledger: Ledger) -> dict[str, list[Member]]:
+    studies = defaultdict(list)
+    for history in ledger.runs():
+        if '"study":{' in history.run.config and (config := RunConfig.model_validate_json(history.run.config)).study:
+            studies[config.study.study].append(Member(history, config, config.study))
+    return studies
+
+
+def members_of(ledger: Ledger, study: str) -> list[Member]:
+    studies = members_by_study(ledger)
+    if study not in studies:
+        raise InputError(f"{ledger.path} has no study named '{study}'. Its studies: {', '.join(studies) or 'none'}.")
+    members = studies[study]
+    own = {(member.seat.plan, member.seat.row, member.config.seed) for member in members}
+    if len(members) != members[0].seat.runs or len(own) < len(members) or len({plan for plan, *_ in own}) > 1:
+        raise InputError(f"{ledger.path} holds runs of a study {study}, but not just its own. Name a run instead.")
+    return members
+
+
+def list_studies(*, db: str | Path = DEFAULT_LEDGER) -> list[str]:
+    """Their names, oldest first."""
+    with Ledger(Path(db)) as ledger:
+        return list(members_by_study(ledger))
+
+
+def show_study(study: str, *, db: str | Path = DEFAULT_LEDGER) -> Study:
+    with Ledger(Path(db)) as ledger, ledger.database.snapshot():
+        return study_of(members_of(ledger, study))
+
+
+class _Ended(NamedTuple):
+    result: Result
+    trial: Trial | None
+    cost: Cost
+    search: Cost
+    budget_spent: bool
+
+
+def _ended(history: History) -> _Ended:
+    result, records = result_of(history), history.transitions(memory=False)
+    trial = Trial.model_validate_json(records[-1].evidence) if result.outcome else None
+    spent = any(record.trigger == BUDGET_SPENT for record in records)
+    return _Ended(result, trial, Cost.of(history.usage()), Cost.of(history.usage(before=len(records))), spent)
+
+
+def study_of(members: Sequence[Member]) -> Study:
+    (first, *_), by_row = members, defaultdict(list)
+    for member in members:
+        by_row[member.seat.row].append(_ended(member.history))
+    tasks = stored_splits(first.history)[Split.TEST]
+    rows = {name: _row(name, runs) for name, runs in by_row.items()}
+    tested = {name: found for name, runs in by_row.items() if (found := _differences(tasks, runs))}
+    ps = [compare(differences, ALPHA, SEED).p for differences in tested.values()]
+    for (name, differences), (corrected, level) in zip(tested.items(), holm(ps, first.seat.tries), strict=True):
+        test = compare(differences, level, SEED)
+        verdict = "confirmed" if corrected <= ALPHA else "worse" if test.high < 0 else "unproved"
+        figures = {"gain": test.gain, "interval": (test.low, test.high), "p": test.p, "p_holm": corrected}
+        rows[name] = rows[name].model_copy(update={"verdict": verdict, **figures})
+
+    results = [run.result for runs in by_row.values() for run in runs]
+    order: list[Status] = ["running", "paused", "interrupted", "finished"]
+    return Study(
+        study=first.seat.study,
+        status=min((result.status for result in results), key=order.index),
+        tasks=first.config.tasks,
+        model=first.config.model,
+        seeds=sorted({member.config.seed for member in members}),
+        test_tasks=len(tasks),
+        rows=list(rows.values()),
+        calls=sum(result.calls for result in results),
+        tokens=sum(result.tokens for result in results),
+        seconds=round(sum(result.seconds for result in results), 1),
+        explanation=_explanation(list(rows.values()), results, first),
+    )
+
+
+def _row(name: str, runs: Sequence[_Ended]) -> StudyRow:
+    config = runs[0].result.config
+    listed = [
+        StudyRun(
+            **run.result.model_dump(include={"run", "status", "outcome", "head"}),
+            seed=run.result.config.seed,
+            score=mean(run.trial.nominee or run.trial.empty) if run.trial else None,
+            budget_spent=run.budget_spent,
+        )
+        for run in runs
+    ]
+    row = StudyRow(name=name, method=config.method, settings=config.settings, runs=listed)
+    trials = [run.trial for run in runs if run.trial]
+    if len(trials) < len(runs):
+        return row
+    handed_out = [
+        trial.empty if run.outcome == "empty" else trial.nominee for run, trial in zip(listed, trials, strict=True)
+    ]
+    return row.model_copy(
+        update={
+            "verdict": "baseline" if config.method == STATIC.name else "no nominee",
+            "score": fmean(run.score or 0 for run in listed),
+            "gated": fmean(mean(scores or {}) for scores in handed_out),
+            "gain": 0.0,
+            "calls": fmean(run.cost.calls for run in runs),
+            "tokens": fmean(run.cost.tokens for run in runs),
+            "search_tokens": fmean(run.search.tokens for run in runs),
+            "seconds": round(fmean(run.cost.seconds for run in runs), 1),
+        }
+    )
+
+
+def _differences(tasks: Sequence[Task], runs: Sequence[_Ended]) -> list[list[Fraction]]:
+    """By unit, over all seeds. A task played again is no new evidence, and a seed without a nominee gains nothing."""
+    trials = [run.trial for run in runs if run.trial]
+    if len(trials) < len(runs) or not any(trial.nominee for trial in trials):
+        return []
+    twins = [{id: unit[0] for unit in trial.units for id in unit} for trial in trials]
+    return [
+        [
+            exact(trial.nominee[task.id]) - exact(trial.empty[task.id]) if trial.nominee else Fraction(0)
+            for task in unit
+            for trial in trials
+        ]
+        for unit in units(tasks, *twins)
+    ]
+
+
+def _explanation(rows: Sequence[StudyRow], results: Sequence[Result], first: Member) -> str:
+    seat, sentences = first.seat, []
+    if unfinished := [result for result in results if not result.outcome]:
+        sentences.append(f"{len(unfinished)} of {len(results)} runs are unfinished.")
+        sentences += [result.explanation for result in unfinished if result.status == "paused"][:1]
+    if confirmed := [row for row in rows if row.verdict == "confirmed"]:
+        best = max(confirmed, key=lambda row: row.gain or 0)
+        sentences.append(
+            f"{len(confirmed)} of {seat.rivals} rows beat the starting agent. The largest gain is that of {best.name}; "
+            "the rows are not tested against one another."
+        )
+    elif seat.rivals and not unfinished:
+        sentences.append("No row was proved better than the starting agent.")
+    if seat.earlier:
+        sentences.append(f"The correction also counts {seat.earlier} nominees that these test tasks had met before.")
+    if stopped := [row.name for row in rows[1:] if any(run.budget_spent for run in row.runs)]:
+        sentences.append(f"The budget ended the search of: {', '.join(stopped)}.")
+    if starved := dict.fromkeys(
+        r.config.study.row for r in results if r.config.study and "nothing usable" in r.explanation
+    ):
+        sentences.append(f"The writer gave nothing usable in runs of: {', '.join(starved)}.")
+    if first.config.actor.attempts > 1 and not first.config.actor.verify:
+        sentences.append(f"Each score is the best of up to {first.config.actor.attempts} attempts.")
+    return " ".join(sentences)

@@ -1,0 +1,18 @@
+"""The starting agent's test episodes, which the runs of a study share."""
+
+from evogate.db.recorder import Recorder
+from evogate.engine.config import RunConfig
+from evogate.engine.ending import FINAL
+from evogate.engine.setup import Setup
+from evogate.envs.protocol import Split
+
+
+def borrow_baseline(setup: Setup, recorder: Recorder, seq: int) -> None:
+    """Put them into the test's journal, which then answers for that arm. Without its baseline, a run plays its own."""
+    history, seat = recorder.history, setup.config.study
+    lender = history.sibling(seat.baseline) if seat else None
+    if not seat or not lender or history.call_keys(seq) or history.played(seq, seq):
+        return
+    theirs, last = RunConfig.model_validate_json(lender.run.config).study, lender.last_transition()
+    if theirs and theirs.plan == seat.plan and last and last.target in FINAL:
+        recorder.borrow(lender, {f"1{setup.change}/{task.id}" for task in setup.tasks(Split.TEST)}, seq)

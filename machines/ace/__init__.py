@@ -1,0 +1,1 @@
+"""Agentic Context Engineering (arXiv 2510.04618)."""

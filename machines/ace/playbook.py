@@ -1,0 +1,58 @@
+"""ACE's context, and the merging that code does in place of a rewrite."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from evogate.core.values import Frozen
+from evogate.engine.context import Context, Embed, Guidance
+
+HEADING = "Your playbook:"
+
+
+class Bullet(Frozen):
+    id: str
+    text: str
+    helpful: int = 0
+    harmful: int = 0
+
+
+class Playbook(Context):
+    kind: ClassVar[str] = "ace"
+
+    bullets: tuple[Bullet, ...] = ()
+
+    def guidance(self) -> Guidance:
+        """Without ids and counts, so that it only grows, and the KV cache serves."""
+        return Guidance(text="\n- ".join([HEADING, *(bullet.text for bullet in self.bullets)]) if self.bullets else "")
+
+
+def tagged(bullets: Sequence[Bullet], helpful: Sequence[str], harmful: Sequence[str]) -> list[Bullet]:
+    """A bullet that is called both is neither, and an unknown id is no bullet's."""
+    good, bad = set(helpful) - set(harmful), set(harmful) - set(helpful)
+    return [
+        bullet.model_copy(
+            update={"helpful": bullet.helpful + (bullet.id in good), "harmful": bullet.harmful + (bullet.id in bad)}
+        )
+        for bullet in bullets
+    ]
+
+
+def distinct(bullets: Sequence[Bullet], embed: Embed, alike: float) -> list[Bullet]:
+    """Of two that say the same, the older stays."""
+    vectors, kept = embed([bullet.text for bullet in bullets]), list[int]()
+    for row in range(len(bullets)):
+        if not (np.einsum("ij,j->i", vectors[kept], vectors[row]).round(4) > alike).any():
+            kept.append(row)
+    return [bullets[row] for row in kept]
+
+
+def within(bullets: Sequence[Bullet], limit: int, count: Callable[[str], int]) -> list[Bullet]:
+    """The most harmful go first, and of equals the newest, so that a full playbook holds still."""
+    kept, room = set(), limit - count(HEADING)
+    for bullet in sorted(bullets, key=lambda bullet: bullet.harmful - bullet.helpful):
+        if (tokens := count(bullet.text) + 2) <= room:
+            kept.add(bullet.id)
+            room -= tokens
+    return [bullet for bullet in bullets if bullet.id in kept]

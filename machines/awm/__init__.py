@@ -1,0 +1,1 @@
+"""Agent Workflow Memory (arXiv 2409.07429)."""

@@ -1,0 +1,1 @@
+"""Dynamic Cheatsheet (arXiv 2504.07952)."""

@@ -1,0 +1,1 @@
+"""EvoTest: evolutionary test-time learning (arXiv 2510.13220)."""

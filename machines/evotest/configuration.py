@@ -1,0 +1,77 @@
+"""EvoTest's context: a prompt, and the moves that were rewarded, each in its exact situation."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from evogate.core.values import Frozen, digest_of
+from evogate.engine.context import Advice, Context, Embed, Guidance, Opener, Opening, Session
+from evogate.engine.episode import Episode
+from evogate.envs.protocol import Observation
+from evogate.machines.common.asking import prompts_beside
+
+PROMPTS = prompts_beside(__file__)
+
+
+class Move(Frozen):
+    situation: str
+    """A hash of the task's opening, the score and the observation."""
+    action: str
+    gain: float
+
+
+def situation(opening: str, score: float, observation: str) -> str:
+    return digest_of(opening, float(score), observation)[:12]
+
+
+def moves(episode: Episode) -> Iterator[Move]:
+    score = episode.start_score
+    for step in episode.steps:
+        where = situation(episode.input, score, step.observation)
+        yield Move(situation=where, action=step.action, gain=round(step.score - score, 6))
+        score = step.score
+
+
+def loops(episode: Episode) -> list[str]:
+    """The actions that gained nothing, and were taken again or led back to the same situation."""
+    own = list(moves(episode))
+    return [
+        move.action
+        for number, move in enumerate(own)
+        if move.gain <= 0
+        and (
+            any(earlier.action == move.action and earlier.gain <= 0 for earlier in own[:number])
+            or any(after.situation == move.situation for after in own[number + 1 : number + 2])
+        )
+    ]
+
+
+class Configuration(Context):
+    kind: ClassVar[str] = "evotest"
+
+    prompt: str = ""
+    rewarded: tuple[Move, ...] = ()
+
+    @property
+    def advises(self) -> bool:
+        return bool(self.rewarded)
+
+    def guidance(self) -> Guidance:
+        known = ", ".join(dict.fromkeys(move.action for move in self.rewarded))
+        return Guidance(text=f"{self.prompt}\n{f'Moves that have scored: {known}' * bool(known)}".strip())
+
+    def opener(self, embed: Embed) -> Opener:
+        return lambda opening: Recalling(self, opening)
+
+    def id(self) -> str:
+        return digest_of(self.model_dump())[:16]
+
+
+class Recalling(Session):
+    def __init__(self, configuration: Configuration, opening: Opening) -> None:
+        super().__init__(configuration.guidance(), opening)
+        self._opening = opening.input
+        self._moves = {move.situation: move.action for move in configuration.rewarded}
+
+    def advice(self, observation: Observation) -> Advice:
+        action = self._moves.get(situation(self._opening, observation.score, observation.text))
+        return Advice(PROMPTS.render("advice", action=action), action) if action else Advice()

@@ -1,0 +1,1 @@
+"""GEPA: reflective prompt evolution (arXiv 2507.19457)."""

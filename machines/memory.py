@@ -1,0 +1,69 @@
+"""Memory: the agent is shown its earlier episodes, and the oldest go when the context is full."""
+
+from enum import Enum, auto
+from typing import ClassVar
+
+from evogate.core.prompts import Prompts
+from evogate.engine.context import Context, Guidance
+from evogate.engine.ending import Ending
+from evogate.engine.machine import Edge, Method
+from evogate.engine.tools import Tools
+from evogate.envs.protocol import Ability
+from evogate.machines import common
+from evogate.machines.common import stream
+from evogate.machines.common.asking import room
+from evogate.machines.common.episodes import quotable
+from evogate.machines.common.stream import Stream, StreamSettings, Updated, episodes_left
+
+PROMPTS = Prompts(common.__file__)
+HEADING = "Your earlier tasks, and how they went:"
+
+
+class State(Enum):
+    PLAY = auto()
+    REMEMBER = auto()
+
+
+EDGES = (
+    Edge("remember", State.PLAY, State.REMEMBER),
+    Edge("play_on", State.REMEMBER, State.PLAY, episodes_left),
+    Edge("finish", State.REMEMBER, Ending.NOMINATE),
+)
+
+
+class Transcripts(Context):
+    kind: ClassVar[str] = "memory"
+
+    transcripts: tuple[str, ...] = ()
+    """The oldest first."""
+
+    def guidance(self) -> Guidance:
+        return Guidance(text="\n\n".join([HEADING, *self.transcripts]) if self.transcripts else "")
+
+
+Memory = Stream[Transcripts]
+
+
+def remember(tools: Tools[StreamSettings], memory: Memory) -> tuple[Memory, Updated]:
+    interactive, episodes = Ability.STEPS in tools.abilities, filter(quotable, memory.episodes(tools))
+    new = [PROMPTS.render("episodes", episodes=[episode], interactive=interactive) for episode in episodes]
+    known = [*(memory.context or Transcripts()).transcripts, *new]
+    kept = stream.newest(known, room(tools) - tools.count(HEADING), lambda text: tools.count(text) + 2)
+    after = memory.updated(Transcripts(transcripts=kept))
+    return after, Updated.between(tools, memory, after)
+
+
+MEMORY = Method(
+    name="memory",
+    summary="Shows the agent its latest episodes, with how each went.",
+    settings=StreamSettings,
+    memory=Memory,
+    context=Transcripts,
+    edges=EDGES,
+    handlers={State.PLAY: stream.play, State.REMEMBER: remember},
+    nominee=Memory.nominee,
+    report=Memory.report,
+    workload=lambda settings, state, memory, sizes: stream.workload(settings, memory, sizes, 0),
+    prompts=PROMPTS,
+    adopt=lambda context: Memory(context=context),
+)
