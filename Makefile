@@ -12,7 +12,7 @@ demo: install
 	$(BIN)/evogate demo
 
 test: .venv/dev install
-	$(BIN)/pytest -n 2 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/dev install
 	$(BIN)/ruff check .

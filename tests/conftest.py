@@ -4,7 +4,7 @@ from contextlib import chdir
 
 import hypothesis
 import pytest
-from support import SMALL_MODEL, learner, rows, source
+from support import BRIEF, SMALL_MODEL, learner, rows, source
 
 from evogate import api
 from evogate.engine import batch
@@ -34,8 +34,9 @@ def finished_runs(tmp_path_factory):
         if method not in ledgers:
             with chdir(folder := tmp_path_factory.mktemp(method)):
                 tasks = [row | {"type": "ab"[number // 4 % 2]} for number, row in enumerate(rows())]
-                small = {"apex": {"episodes": 15}, "rsiagent": {"projects": 4, "targets": 1}}.get(method, {})
-                result = api.evolve(method, source(method, tasks), learner(method, folder), settings=small)
+                result = api.evolve(
+                    method, source(method, tasks), learner(method, folder), settings=BRIEF.get(method, {})
+                )
                 assert result.outcome == "confirmed"
             ledgers[method] = folder / "evogate.db"
         return ledgers[method]

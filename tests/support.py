@@ -42,7 +42,7 @@ def reply(request, right):
     return LABELS[(number(request) + (not right)) % 4]
 
 def taught(request):
-    return any("LESSON" in message["content"] for message in request["messages"])
+    return any(mark in message["content"] for message in request["messages"] for mark in ("LESSON", "That was"))
 
 def write(request):
     text = f"LESSON {request['seed']}"
@@ -191,6 +191,25 @@ def before(request):
             raise ConnectionError("the model is down")
         fuse.write_text(str(left - 1))
 """
+
+
+LEARNING = [method for method in METHODS if method != "static"]
+BRIEF = {
+    "apex": {"episodes": 15},
+    "rsiagent": {"projects": 4, "targets": 1},
+    "memory": {"episodes": 6},
+    "cheatsheet": {"episodes": 6},
+    "awm": {"episodes": 8},
+    "ace": {"episodes": 4, "period": 2},
+    "gepa": {"iterations": 3},
+    "evotest": {"episodes": 6},
+}
+"""Settings for a short run that is still confirmed."""
+
+
+def mark(method):
+    """What a learned context holds. Memory has no writer, and quotes how episodes went."""
+    return "That was" if method == "memory" else "LESSON"
 
 
 def needs_a_game(method):

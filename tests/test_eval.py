@@ -7,10 +7,9 @@ import pytest
 from support import COIN, LEARNER, RECORDING, corridor, evogate, recorded, rows, scripted, sql, write_csv
 
 from evogate import api
-from evogate.machines.registry import METHODS
 
 
-@pytest.fixture(params=[name for name, method in METHODS.items() if not method.needs])
+@pytest.fixture(params=["rsea", "uce"])
 def first(request, tmp_path):
     return api.evolve(request.param, rows(), scripted(tmp_path, LEARNER, RECORDING), instruction="Sort parcels.")
 

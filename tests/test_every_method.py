@@ -10,12 +10,28 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import RECORDING, SWITCHED, command, evogate, learner, needs_a_game, recorded, rows, source, sql, triggers
+from support import (
+    BRIEF,
+    LEARNING,
+    RECORDING,
+    SWITCHED,
+    command,
+    evogate,
+    learner,
+    needs_a_game,
+    recorded,
+    rows,
+    source,
+    sql,
+    triggers,
+)
 
 from evogate import api
 from evogate.machines.registry import METHODS
 
-pytestmark = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", METHODS)
+every_learner = pytest.mark.parametrize("method", LEARNING)
+every_writer = pytest.mark.parametrize("method", [method for method in LEARNING if method != "memory"])
 
 
 def cost_of_the_test(method, model):
@@ -44,6 +60,7 @@ def same_run(result):
     return result.model_dump(exclude={"seconds", "created"})
 
 
+@every_method
 def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_path, monkeypatch):
     model, tasks = learner(method, tmp_path, SWITCHED), source(method, rows(200))
     undisturbed = api.evolve(method, tasks, model, db="calm.db")
@@ -52,13 +69,13 @@ def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_p
     log.unlink()
     log.touch()
 
-    monkeypatch.setenv("CALL_SECONDS", "0.001")
+    monkeypatch.setenv("CALL_SECONDS", str(max(0.001, 0.6 / needed.total())))
     draw, kills = random.Random(0), 0
     arguments = ["evolve", method, "--tasks", tasks, "--model", model]
     while True:
         before = log.read_bytes().count(b"\n")
         committed = paid_calls() if kills else 0
-        goal = before + draw.randint(1, 90)
+        goal = before + draw.randint(1, needed.total() // 5)
         with subprocess.Popen(command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None and log.read_bytes().count(b"\n") < goal:
                 time.sleep(0.002)
@@ -80,16 +97,17 @@ def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_p
     assert made.total() - needed.total() <= 16 * kills
 
 
+@every_method
 def test_a_model_that_raises_pauses_the_run_which_resumes_to_the_same_result(method, tmp_path):
     model, fuse = learner(method, tmp_path, SWITCHED), tmp_path / "fuse"
     undisturbed = api.evolve(method, source(method), model, db="calm.db")
     fuse.write_text("5")
     with pytest.raises(api.Paused, match="ConnectionError: the model is down"):
         api.evolve(method, source(method), model)
-    pauses = 1
+    pauses, stride = 1, undisturbed.calls // 12
     while (result := api.show("r1")).status == "paused":
-        assert result.calls == 5 + 19 * (pauses - 1)
-        fuse.write_text("19")
+        assert result.calls == 5 + stride * (pauses - 1)
+        fuse.write_text(str(stride))
         try:
             api.resume()
         except api.Paused:
@@ -98,6 +116,7 @@ def test_a_model_that_raises_pauses_the_run_which_resumes_to_the_same_result(met
     assert same_run(result) == same_run(undisturbed)
 
 
+@every_learner
 def test_no_held_out_text_reaches_a_prompt_that_writes_context(method, tmp_path):
     tasks = source(method, [row | {"type": f"kind <{number}>"} for number, row in enumerate(rows())])
     result = api.evolve(method, tasks, learner(method, tmp_path, RECORDING))
@@ -109,12 +128,14 @@ def test_no_held_out_text_reaches_a_prompt_that_writes_context(method, tmp_path)
     contexts = result.context + "".join(
         json.dumps(call["messages"]).replace(own_input(call), "") for call in calls if call["purpose"] == "act"
     )
-    assert any(mark in written for mark in marks["evolve"])
+    assert any(mark in (contexts if method == "memory" else written) for mark in marks["evolve"])
     assert [mark for mark in marks["validate"] + marks["test"] if mark in written + contexts] == []
 
 
+@every_learner
 def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
-    result = api.evolve(method, source(method), learner(method, tmp_path, RECORDING), reuse=False, attempts=1)
+    model = learner(method, tmp_path, RECORDING)
+    result = api.evolve(method, source(method), model, reuse=False, attempts=1, settings=BRIEF.get(method, {}))
     bodies = sql("SELECT text.body FROM task JOIN text ON text.hash = task.body WHERE split = 'test'")
     inputs = {json.loads(body)["input"] for (body,) in bodies}
     calls = [call | {"messages": own_input(call)} for call in recorded(tmp_path) if call["purpose"] == "act"]
@@ -129,15 +150,16 @@ def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
     ["''", "'I cannot help with that.'", "'<think>Let me see'", "'{\"when\": '", "'x' * 10**6", "'[' * 90000"],
     ids=["empty", "refusal", "unfinished thought", "broken JSON", "huge", "nested"],
 )
+@every_writer
 def test_a_useless_writer_adds_nothing_to_the_context_and_says_so(method, text, tmp_path):
-    result = api.evolve(
-        method, source(method), learner(method, tmp_path, f"def write(request): return {text}"), gate="none"
-    )
+    model = learner(method, tmp_path, f"def write(request): return {text}")
+    result = api.evolve(method, source(method, rows(60)), model, gate="none", settings=BRIEF.get(method, {}))
     assert not re.search(r"Strategies|Skills|Lessons|cannot help|Let me see|xxx|[{[]", result.context)
     assert "nothing usable" in result.explanation
 
 
 @pytest.mark.parametrize(("unit", "share"), [("calls", 0.02), ("calls", 0.8), ("tokens", 0.8)])
+@every_learner
 def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, share, tmp_path):
     """The budget pays for the test, and for that share of the search."""
     # Most verified episodes end early, while a budget reckons with their worst case.
@@ -160,6 +182,7 @@ def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, s
     assert result.outcome == ("empty" if share < 0.1 else "confirmed")
 
 
+@every_learner
 def test_a_time_budget_ends_the_search(method, tmp_path, monkeypatch):
     monkeypatch.setenv("CALL_SECONDS", "0.005")
     result = api.evolve(method, source(method), learner(method, tmp_path, SWITCHED), max_seconds=1)
@@ -169,6 +192,7 @@ def test_a_time_budget_ends_the_search(method, tmp_path, monkeypatch):
     assert "past its budget of 0.1 seconds" in rushed.explanation
 
 
+@every_method
 def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_path, monkeypatch):
     model, tasks = learner(method, tmp_path, SWITCHED), source(method)
     undisturbed = api.evolve(method, tasks, model, db="calm.db")

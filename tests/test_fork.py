@@ -4,18 +4,19 @@ import json
 from pathlib import Path
 
 import pytest
-from support import COIN, LEARNER, RECORDING, SWITCHED, cli, recorded, rows, scripted, source, sql
+from support import COIN, LEARNER, LEARNING, RECORDING, SWITCHED, cli, recorded, rows, scripted, source, sql
 
 from evogate import api
 from evogate.db import tables
-from evogate.machines.registry import METHODS
 
-every_method = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", LEARNING)
 CHANGES = {
     "rsea": [{"generations": 4, "cases_as": "text"}, {"generations": 1}],
     "uce": [{"cycles": 5, "memories": 1}, {"cycles": 1}],
     "apex": [{"episodes": 20, "policy": "ucb"}, {"episodes": 1}],
     "rsiagent": [{"targets": 2, "reading": "listing"}, {"projects": 1, "targets": 0}],
+    **{name: [{"episodes": 12, "context_tokens": 500}, {"episodes": 1}] for name in LEARNING[4:] if name != "gepa"},
+    "gepa": [{"iterations": 6, "minibatch": 2}, {"iterations": 1}],
 }
 
 

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 from selenium import webdriver
-from support import LEARNER, SWITCHED, cli, need, rows, scripted
+from support import LEARNER, LEARNING, SWITCHED, cli, mark, need, rows, scripted
 
 from evogate import api
-from evogate.machines.registry import METHODS
 
 MARKUP = (
     "</pre></title></svg><img src=x onerror=\"document.title='run'\"><script>document.title='run'</script>{{ 7*7 }}"
@@ -48,7 +47,7 @@ def opened(browser, width=1100):
     )
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", LEARNING)
 def test_the_verdict_comes_first_and_all_else_follows(finished, browser, finished_runs, method):
     texts, test = opened(browser), finished.test
     assert texts("h1") == [f"Confirmed: {test.gain * 100:+.1f} points on {test.tasks} test tasks"]
@@ -58,7 +57,7 @@ def test_the_verdict_comes_first_and_all_else_follows(finished, browser, finishe
         e.seq for e in api.log("r1", decisions=True)
     ]
     assert sum(int(edge.split()[1][1:]) for edge in texts(".machine .strong")) == finished.transitions
-    assert any("LESSON" in line for line in texts("#context .added"))
+    assert any(mark(method) in line for line in texts("#context .added"))
     assert len(texts(".replies .id")) == test.tasks
     assert len(texts("#view table")) == len(finished.view)
     assert texts("#cost .total td")[1] == f"{finished.calls:,}"

@@ -7,23 +7,22 @@ from pathlib import Path
 
 import pytest
 import skills_ref
-from support import LEARNER, RECORDING, cli, recorded, rows, scripted, sql, write_csv
+from support import LEARNER, LEARNING, RECORDING, cli, mark, recorded, rows, scripted, sql, write_csv
 
 from evogate import api
 from evogate.api.files import write_folder
-from evogate.machines.registry import METHODS
 
-every_method = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", LEARNING)
 
 
 @every_method
-def test_an_export_renders_without_its_ledger_and_carries_its_evidence(finished):
+def test_an_export_renders_without_its_ledger_and_carries_its_evidence(finished, method):
     assert cli("export", "r1", "--json", "-o", "context.json").exit_code == 0
     expected = api.export("r1", input="parcel 7", type="a").messages
     Path("evogate.db").unlink()
     loaded = api.load("context.json")
     assert loaded.render("parcel 7", type="a") == expected
-    assert ("LESSON" in json.dumps(expected), expected[-1]["content"].endswith("parcel 7")) == (True, True)
+    assert (mark(method) in json.dumps(expected), expected[-1]["content"].endswith("parcel 7")) == (True, True)
     assert (loaded.head, loaded.test, len(loaded.evidence.nominee)) == (
         finished.head,
         finished.test,
@@ -39,12 +38,12 @@ def test_what_is_no_export_is_refused(content):
 
 
 @every_method
-def test_a_skill_is_valid_by_the_specification(finished):
+def test_a_skill_is_valid_by_the_specification(finished, method):
     assert cli("export", "r1", "--skill", "skills/sort-parcels").exit_code == 0
     folder = Path("skills/sort-parcels")
     assert skills_ref.validate(folder) == []
     assert skills_ref.read_properties(folder).metadata["chain-head"] == finished.head
-    assert "LESSON" in "".join(path.read_text() for path in folder.rglob("*.md"))
+    assert mark(method) in "".join(path.read_text() for path in folder.rglob("*.md"))
     for name, named in [("skills/sort-parcels", "not empty"), ("My Skill", "such as my-skill")]:
         done = cli("export", "r1", "--skill", name)
         assert (done.exit_code, named in done.stderr) == (2, True)

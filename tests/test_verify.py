@@ -12,11 +12,10 @@ import pytest
 from forgery import cover_up, execute, rewrite, unguarded
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
-from support import COIN, LEARNER, SWITCHED, cli, rows, scripted, sql
+from support import COIN, LEARNER, LEARNING, SWITCHED, cli, rows, scripted, sql
 
 from evogate import api
 from evogate.db import tables
-from evogate.machines.registry import METHODS
 
 pytestmark = pytest.mark.tampers
 
@@ -90,7 +89,7 @@ def test_any_one_record_altered_dropped_or_reordered_is_caught(eventful, change)
     assert fault()
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", LEARNING)
 def test_a_sound_run_passes_and_a_dropped_end_does_not(finished):
     done = cli("verify", "r1", "--replay", "--head", finished.head)
     assert (done.exit_code, "sound" in done.stdout, "and replayed" in done.stdout) == (0, True, True)
@@ -100,7 +99,7 @@ def test_a_sound_run_passes_and_a_dropped_end_does_not(finished):
     assert (done.exit_code, json.loads(done.stdout)["runs"][0]["fault"]["seq"]) == (1, finished.transitions)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", LEARNING)
 def test_any_flipped_decision_is_caught_though_its_chain_was_recomputed(finished, method, finished_runs):
     edges = [line.split() for line in api.diagram(method).splitlines() if ":" in line]
     flips = {

@@ -10,13 +10,25 @@ from pathlib import Path
 from statistics import fmean
 
 import pytest
-from support import LEARNER, RECORDING, SWITCHED, cli, command, need, recorded, rows, scripted, write_csv
+from support import (
+    LEARNER,
+    LEARNING,
+    RECORDING,
+    SWITCHED,
+    cli,
+    command,
+    mark,
+    need,
+    recorded,
+    rows,
+    scripted,
+    write_csv,
+)
 
 from evogate import api
 from evogate.db.ledger import Ledger
-from evogate.machines.registry import METHODS
 
-every_method = pytest.mark.parametrize("method", METHODS)
+every_method = pytest.mark.parametrize("method", LEARNING)
 READERS = [["log", "r1"], ["why", "r1", "1"], ["verify", "--replay"], ["report", "r1"], ["show", "r1"]]
 
 
@@ -44,11 +56,11 @@ def test_every_transition_has_its_rule_and_the_diffs_add_up_to_the_context(finis
 
 
 @every_method
-def test_a_test_task_leads_to_both_its_episodes(finished):
+def test_a_test_task_leads_to_both_its_episodes(finished, method):
     won = next(pair for pair in api.why("r1", finished.transitions).contest.tasks if pair.change > 0)
     before, after = api.transcripts("r1", finished.transitions, won.task)
     assert (before.episode.score, after.episode.score) == (won.before, won.after)
-    assert ["LESSON" in json.dumps(own.calls[0].messages) for own in (before, after)] == [False, True]
+    assert [mark(method) in json.dumps(own.calls[0].messages) for own in (before, after)] == [False, True]
     assert after.episode.steps[-1].action in [call.reply for call in after.calls]
     assert cli("why", "r1", finished.transitions, "--task", won.task).stdout.count("=== Episode") == 2
 
