@@ -49,6 +49,15 @@ def test_links_lead_somewhere():
             assert not anchor or anchor in headings, (path.name, file, anchor)
 
 
+def test_the_examples_of_studies_run(tmp_path):
+    write_csv(tmp_path / "tasks.csv", rows(60))
+    model, real = scripted(tmp_path, LEARNER), "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
+    for line in example("comparing", "sh").splitlines():
+        assert cli(*shlex.split(line.replace(real, model), comments=True)[1:]).exit_code == 0, line
+    (tmp_path / "study.toml").write_text(example("comparing", "toml").replace(real, model))
+    assert api.compare(**api.read_study("study.toml")).rows[-1].name == "rsea, unselected"
+
+
 def test_the_examples_run(tmp_path):
     write_csv(tmp_path / "tasks.csv", rows())
     thinks = "def act(r, own=act): return own(r) if r['messages'][-1]['content'][-1].isdigit() else 'Hm.'"

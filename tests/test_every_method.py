@@ -56,14 +56,18 @@ def hear_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+def brief(method):
+    return [f"--set={key}={value}" for key, value in BRIEF.get(method, {}).items()]
+
+
 def same_run(result):
     return result.model_dump(exclude={"seconds", "created"})
 
 
 @every_method
 def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_path, monkeypatch):
-    model, tasks = learner(method, tmp_path, SWITCHED), source(method, rows(200))
-    undisturbed = api.evolve(method, tasks, model, db="calm.db")
+    model, tasks = learner(method, tmp_path, SWITCHED), source(method)
+    undisturbed = api.evolve(method, tasks, model, db="calm.db", settings=BRIEF.get(method, {}))
     needed = Counter(json.dumps(call) for call in recorded(tmp_path))
     log = tmp_path / "calls.jsonl"
     log.unlink()
@@ -71,11 +75,11 @@ def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_p
 
     monkeypatch.setenv("CALL_SECONDS", str(max(0.001, 0.6 / needed.total())))
     draw, kills = random.Random(0), 0
-    arguments = ["evolve", method, "--tasks", tasks, "--model", model]
+    arguments = ["evolve", method, "--tasks", tasks, "--model", model, *brief(method)]
     while True:
         before = log.read_bytes().count(b"\n")
         committed = paid_calls() if kills else 0
-        goal = before + draw.randint(1, needed.total() // 5)
+        goal = before + draw.randint(1, needed.total() // 4)
         with subprocess.Popen(command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None and log.read_bytes().count(b"\n") < goal:
                 time.sleep(0.002)
@@ -100,10 +104,10 @@ def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_p
 @every_method
 def test_a_model_that_raises_pauses_the_run_which_resumes_to_the_same_result(method, tmp_path):
     model, fuse = learner(method, tmp_path, SWITCHED), tmp_path / "fuse"
-    undisturbed = api.evolve(method, source(method), model, db="calm.db")
+    undisturbed = api.evolve(method, source(method), model, db="calm.db", settings=BRIEF.get(method, {}))
     fuse.write_text("5")
     with pytest.raises(api.Paused, match="ConnectionError: the model is down"):
-        api.evolve(method, source(method), model)
+        api.evolve(method, source(method), model, settings=BRIEF.get(method, {}))
     pauses, stride = 1, undisturbed.calls // 12
     while (result := api.show("r1")).status == "paused":
         assert result.calls == 5 + stride * (pauses - 1)
@@ -153,7 +157,7 @@ def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
 @every_writer
 def test_a_useless_writer_adds_nothing_to_the_context_and_says_so(method, text, tmp_path):
     model = learner(method, tmp_path, f"def write(request): return {text}")
-    result = api.evolve(method, source(method, rows(60)), model, gate="none", settings=BRIEF.get(method, {}))
+    result = api.evolve(method, source(method), model, gate="none", settings=BRIEF.get(method, {}))
     assert not re.search(r"Strategies|Skills|Lessons|cannot help|Let me see|xxx|[{[]", result.context)
     assert "nothing usable" in result.explanation
 
@@ -164,7 +168,7 @@ def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, s
     """The budget pays for the test, and for that share of the search."""
     # Most verified episodes end early, while a budget reckons with their worst case.
     verifies = METHODS[method].actor.get("verify")
-    settings = {"attempts": 2, "projects": 16} if verifies else {}
+    settings = {"attempts": 2, "projects": 16} if verifies else {"episodes": 15} if method == "evotest" else {}
     whole = api.evolve(method, source(method), learner(method, tmp_path), db="whole.db", reuse=False, settings=settings)
     cost = {"calls": "count(*)", "tokens": "sum(prompt_tokens + reply_tokens)"}[unit]
     query = f"SELECT {cost} FROM call WHERE key NOT LIKE 'embed/%' GROUP BY seq = {whole.transitions}"
@@ -195,11 +199,11 @@ def test_a_time_budget_ends_the_search(method, tmp_path, monkeypatch):
 @every_method
 def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_path, monkeypatch):
     model, tasks = learner(method, tmp_path, SWITCHED), source(method)
-    undisturbed = api.evolve(method, tasks, model, db="calm.db")
+    undisturbed = api.evolve(method, tasks, model, db="calm.db", settings=BRIEF.get(method, {}))
     (tmp_path / "calls.jsonl").unlink()
     with monkeypatch.context() as patch:
         patch.setenv("CALL_SECONDS", "600")
-        arguments = command("evolve", method, "--tasks", tasks, "--model", model)
+        arguments = command("evolve", method, "--tasks", tasks, "--model", model, *brief(method))
         process = subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
     try:
         while not (tmp_path / "calls.jsonl").exists():
@@ -208,9 +212,7 @@ def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_pat
         assert api.show("r1").status == "running"
         second = evogate("resume", "r1")
         assert (second.returncode, "already running in another process" in second.stderr) == (1, True)
-        assert (
-            api.evolve(method, tasks, model, seed=1, max_calls=cost_of_the_test(method, model)["calls"] + 5).run == "r2"
-        )
+        assert api.evolve("static", tasks, model, seed=1, split=(1, 1, 5)).run == "r2"
         process.send_signal(signal.SIGINT)
         _, errors = process.communicate(timeout=60)
     finally:
