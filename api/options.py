@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,17 +11,19 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator, Field, PositiveInt, ValidationError
 
 from evogate.core.errors import InputError
+from evogate.core.paths import user_path
 from evogate.core.values import Frozen, storable
 from evogate.engine.actor import ActorSettings
 from evogate.engine.budget import Budget
 from evogate.engine.config import Gate
-from evogate.envs.sheets import read_text
+from evogate.envs.sheets import MAX_NESTING, column_key, read_text
 from evogate.envs.taskfile import FileOptions
 from evogate.models.protocol import WIDTH, ModelOptions
 
 F = TypeVar("F", bound=Frozen)
 
 DEFAULT_LEDGER = "evogate.db"
+MAX_SETTINGS_MB = 1
 
 
 def _counts(value: object) -> object:
@@ -86,8 +89,29 @@ def checked(kind: type[F], values: Mapping[str, Any], what: str) -> F:
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:
-    """A method's settings from a TOML file of ``key = value`` lines."""
+    """A method's settings from a TOML file of ``key = value`` lines. A key's case and dashes do not matter."""
+    text = read_text(user_path(path), max_mb=MAX_SETTINGS_MB)
     try:
-        return tomllib.loads(read_text(Path(path)))
+        settings: dict[str, Any] = _plain_keys(tomllib.loads(re.sub(r"\r\n?", "\n", text)), path)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML ({error}). Mend it.") from error
+        raise InputError(f'{path} is not valid TOML ({error}). Write each line as key = 3 or key = "text".') from error
+    except RecursionError as error:
+        raise _too_deep(path) from error
+    return settings
+
+
+def _plain_keys(value: Any, path: str | Path, depth: int = 0) -> Any:
+    if depth > MAX_NESTING:
+        raise _too_deep(path)
+    if isinstance(value, list):
+        return [_plain_keys(item, path, depth + 1) for item in value]
+    if not isinstance(value, dict):
+        return value
+    plain = {column_key(key).replace("-", "_"): _plain_keys(item, path, depth + 1) for key, item in value.items()}
+    if len(plain) < len(value):
+        raise InputError(f"{path} has one key in two spellings, among: {', '.join(value):.200}. Keep one.")
+    return plain
+
+
+def _too_deep(path: str | Path) -> InputError:
+    return InputError(f"{path} is nested past the limit of {MAX_NESTING} levels. Flatten it.")

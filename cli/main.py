@@ -1,8 +1,11 @@
 """The ``evogate`` command. Only click is imported until a command runs, so that ``--help`` is instant."""
 
+import errno
 import gc
 import io
+import signal
 import sys
+from functools import partial
 from typing import Any
 
 import click
@@ -24,6 +27,11 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             tell("Interrupted.")
             ctx.exit(130)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:  # click ends quietly on a closed pipe
+                raise
+            tell("Error: The disk is full. A run keeps what it had committed: free some space, then try again.")
+            ctx.exit(1)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -34,6 +42,8 @@ class Commands(click.Group):
 def main() -> None:
     """Evolve an LLM agent's context, and keep only what held-out tasks confirm."""
     gc.set_threshold(50_000)  # imports and ledgers make many objects and few cycles
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C
+    click.get_current_context().call_on_close(partial(signal.signal, signal.SIGTERM, before))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a model's words must survive a pipe in any locale
 

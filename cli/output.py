@@ -1,6 +1,7 @@
 """Printing. Results go to stdout, and everything else to stderr."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -28,7 +29,11 @@ def say(text: str = "") -> None:
 
 
 def tell(text: str) -> None:
-    click.echo(harmless(text), err=True)
+    """A run goes on when nobody reads its progress any more."""
+    try:
+        click.echo(harmless(text), err=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def wrapped(text: str, first: str = "") -> str:

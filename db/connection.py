@@ -17,6 +17,7 @@ from evogate.db.records import APPLICATION_ID, FORMAT_VERSION
 BUSY_SECONDS = 30
 PATIENCE_SECONDS = 0.25
 """SQLite waits for a lock without hearing Ctrl-C, so the wait is taken in slices."""
+CHECKPOINT_SECONDS = 0.5
 BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_BUSY_RECOVERY)
 
 
@@ -26,7 +27,7 @@ Mode = Literal["read", "write", "create", "check"]
 
 class Database:
     def __init__(self, path: Path, mode: Mode) -> None:
-        self.path = path
+        self.path, self._checkpointed = path, -CHECKPOINT_SECONDS
         if mode != "create" and not path.exists():
             raise InputError(f"There is no ledger at {path}. Name one with --db, or start a run first.")
         read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.resolve().parent))
@@ -127,10 +128,17 @@ class Database:
             self.query("BEGIN IMMEDIATE")
             yield self.connection
             self.query("COMMIT")
+            self._checkpoint()
         except sqlite3.Error as error:
             raise self._explained(error) from error
         finally:
             self.connection.rollback()  # which does nothing after a commit
+
+    def _checkpoint(self) -> None:
+        """So that a killed run's file can be moved without its log. It waits for no reader."""
+        if time.monotonic() - self._checkpointed > CHECKPOINT_SECONDS:
+            self.query("PRAGMA wal_checkpoint(PASSIVE)")
+            self._checkpointed = time.monotonic()
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:

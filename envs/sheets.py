@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from evogate.core.values import storable
 
 MAX_FILE_MB = 200
 MAX_CELL_CHARS = 1_000_000
+MAX_COLUMNS = 16_384
 MAX_NESTING = 50
 HEADER_WITHIN = 30
 """Titles and notes may fill this many rows above the header."""
@@ -33,8 +35,8 @@ def column_key(name: str) -> str:
     return "_".join(name.replace("\ufeff", "").casefold().split())
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    data = _read_bytes(path)
+def read_text(path: Path, encoding: str | None = None, max_mb: int = MAX_FILE_MB) -> str:
+    data = _read_bytes(path, max_mb)
     encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
     try:
         return data.decode(encoding or "utf-8").removeprefix("\ufeff")
@@ -42,14 +44,14 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         raise InputError(f"Cannot read {path} as text ({error}). Save it as UTF-8.") from error
 
 
-def _read_bytes(path: Path) -> bytes:
+def _read_bytes(path: Path, max_mb: int = MAX_FILE_MB) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_MB * 2**20 + 1)
+            data = file.read(max_mb * 2**20 + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(data) > MAX_FILE_MB * 2**20:
-        raise InputError(f"{path} is larger than the limit of {MAX_FILE_MB} MB. Use a sample of it.")
+    if len(data) > max_mb * 2**20:
+        raise InputError(f"{path} is larger than the limit of {max_mb} MB. Use a smaller file.")
     return data
 
 
@@ -136,7 +138,9 @@ def _records(name: str, rows: Iterator[tuple[int, list[str]]]) -> Iterator[Recor
     header = [column_key(cell) for cell in next(rows)[1]]
     while not header[-1]:
         header.pop()
-    if twice := next((column for column in header if column and header.count(column) > 1), None):
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{name} is past the limit of {MAX_COLUMNS:,} columns. Keep those that the tasks need.")
+    if twice := next((column for column, count in Counter(header).items() if column and count > 1), None):
         raise InputError(f"{name} has two columns named '{twice}'. Rename one.")
     for number, row in rows:
         cells = [cell.strip() for cell in row]

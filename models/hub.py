@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 import shutil
+import uuid
 from pathlib import Path
 
 import filelock
@@ -76,7 +77,10 @@ def _download(repository: str, wanted: str, folder: Path, watcher: Watcher) -> C
     quant, file = _choose_gguf(repository, ggufs, wanted) if ggufs else (converted, None)
     path = folder / f"{folder.name.partition('--')[2]}-{quant}.gguf"
     if not _cached(path):
-        partial = path.with_suffix(".partial")
+        for leftover in [*folder.glob("*.partial"), *folder.glob("*.f16")]:
+            leftover.unlink(missing_ok=True)
+        # A name of its own, since the converter of a killed fetch may still be writing.
+        partial = folder / f"{uuid.uuid4().hex}.partial"
         if file:
             _link(source.download(file).resolve(), partial)
         elif quant in QUANTS:
@@ -89,7 +93,8 @@ def _download(repository: str, wanted: str, folder: Path, watcher: Watcher) -> C
         path.with_suffix(".json").write_text(json.dumps(record))
         partial.replace(path)  # last, so that a kill leaves no model that looks whole
     if not wanted:
-        (folder / "default").write_text(quant)
+        (folder / "default.partial").write_text(quant)
+        (folder / "default.partial").replace(folder / "default")
     model = _cached(path)
     assert model is not None
     return model
@@ -113,7 +118,6 @@ def _choose_gguf(repository: str, files: list[str], wanted: str) -> tuple[str, s
 
 def _link(source: Path, target: Path) -> None:
     """Give the hub's own copy a second name, or copy it when the caches are on different disks."""
-    target.unlink(missing_ok=True)
     try:
         target.hardlink_to(source)
     except OSError:

@@ -50,6 +50,15 @@ def test_memory_keeps_the_newest_transcripts_in_an_order_that_the_seed_draws(tmp
     assert second.context != first.context
 
 
+def test_a_position_in_one_split_never_serves_another(tmp_path):
+    """The agent is right on the evolve tasks alone, which GEPA plays again and again."""
+    tasks = [row | {"split": ("evolve", "validate", "test")[n % 3]} for n, row in enumerate(rows(30))]
+    model = scripted(tmp_path, "def act(request): return reply(request, taught(request) and number(request) % 3 == 0)")
+    assert api.evolve("gepa", tasks, model, settings={"iterations": 4}).test.evolved is None
+    assert {score for step in evidence("RETRY") for score in step["child"].values()} == {1}
+    assert {score for step in evidence("VALIDATE") for score in step["candidate"].values()} == {0}
+
+
 def test_a_context_that_was_never_played_still_leaves_room_for_its_test(tmp_path):
     long = "def write(request): return json.dumps({'cheatsheet': ['LESSON ' * 100]})"
     result = api.evolve("cheatsheet", rows(), scripted(tmp_path, LEARNER, long), max_tokens=12_000)

@@ -60,6 +60,31 @@ def test_a_pause_exits_1_and_says_how_to_go_on():
     assert cli("export", "r1", "--db", "my runs.db").exit_code == 2
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_settings_read_as_people_save_them(encoding, end):
+    lines = ["# Réglages pour le modèle français, à vérifier", "", "Context-Tokens = 500 ", '\tcases_as="text"']
+    Path("s.toml").write_bytes(end.join(lines).encode(encoding))
+    assert api.read_settings("s.toml") == {"context_tokens": 500, "cases_as": "text"}
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        ("My settings\ncases = 2", "line 1"),
+        ("cases = 2\nCases = 3", "two spellings"),
+        ("a = " + "[" * 100_000, "50 levels"),
+        ("a" + ".a" * 60 + " = 1", "50 levels"),
+        ("#" * 2**21, "limit of 1 MB"),
+    ],
+    ids=["title", "twice", "arrays", "tables", "large"],
+)
+def test_settings_that_cannot_be_read_get_their_cause_named(content, named):
+    Path("s.toml").write_text(content)
+    with pytest.raises(api.InputError, match=named):
+        api.read_settings("s.toml")
+
+
 def test_settings_come_from_a_file_and_the_command_line():
     Path("s.toml").write_text('generations = 1\nlessons = 2\nlayers = ["skills"]\n', encoding="utf-8-sig")
     evolve("--config", "s.toml", "--set", "lessons=3", "--no-reuse")

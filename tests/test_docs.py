@@ -1,5 +1,6 @@
 """The manual covers the product, and its examples run."""
 
+import importlib
 import re
 import shlex
 from pathlib import Path
@@ -10,6 +11,7 @@ from support import LEARNER, cli, rows, scripted, sql, write_csv
 
 from evogate import api
 from evogate.cli.main import main
+from evogate.machines.registry import METHODS
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
@@ -47,6 +49,17 @@ def test_links_lead_somewhere():
                 for heading in re.findall(r"(?m)^#+ (.*)", target)
             ]
             assert not anchor or anchor in headings, (path.name, file, anchor)
+
+
+def test_the_guides_method_is_short_and_works(tmp_path, monkeypatch):
+    code = example("new-method", "python")
+    (tmp_path / "shots.py").write_text(code)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(METHODS, "shots", importlib.import_module("shots").SHOTS)
+    model = scripted(tmp_path, "def act(request): return reply(request, len(request['messages']) > 2)")
+    assert (len(code.splitlines()) < 80, api.compare(["shots"], rows(40), model, seeds=1).rows[1].gated) == (True, 1)
+    assert len(api.export("s1.shots.0").messages) == 1 + 2 * 8
+    assert (api.why("s1.shots.0", 3).trigger, api.verify("s1.shots.0", replay=True)[0].fault) == ("best_update", None)
 
 
 def test_the_examples_of_studies_run(tmp_path):

@@ -1,6 +1,9 @@
 """Fetching and converting. A folder stands in for the hub, except where the real 135M model is used."""
 
 import json
+import signal
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -105,6 +108,37 @@ def test_a_sentencepiece_llama_is_converted_quantized_and_runs(hub):
     assert not [*path.parent.glob("*.f16"), *path.parent.glob("*.partial")]
     with backbone("hf:org/name:Q4_0") as model:
         assert model._chat.prompt(asking("hi!").messages).tokens == [1, 260, 3 + ord("!")]
+        assert answers(model, [asking("hi", choices=("h", "i"))])[0].text in ("h", "i")
+
+
+KILLED_FETCH = """
+import os, signal, sys
+from pathlib import Path
+from types import SimpleNamespace
+import huggingface_hub
+from evogate import api
+
+def kill(*_, **__):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+class Watcher(api.Watcher):
+    def progress(self, doing, *_, **__):
+        if doing.startswith(sys.argv[1]):
+            kill()
+
+files = [SimpleNamespace(rfilename=name) for name in os.listdir("hub")]
+huggingface_hub.HfApi.model_info = lambda *_, **__: SimpleNamespace(sha="abc", siblings=files)
+huggingface_hub.hf_hub_download = lambda _, file, **__: kill() if sys.argv[1] in file else Path("hub", file).absolute()
+api.fetch_model("hf:org/name:Q4_0", watcher=Watcher())
+"""
+
+
+def test_a_fetch_that_is_killed_at_any_stage_leaves_no_model_and_can_be_repeated(hub):
+    tiny_llama(hub[0])
+    for stage in ("safetensors", "converting", "quantizing"):
+        assert subprocess.run([sys.executable, "-c", KILLED_FETCH, stage]).returncode == -signal.SIGKILL
+        assert api.models() == []
+    with backbone("hf:org/name:Q4_0") as model:
         assert answers(model, [asking("hi", choices=("h", "i"))])[0].text in ("h", "i")
 
 

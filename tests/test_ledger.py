@@ -2,7 +2,8 @@ import hashlib
 import json
 import sqlite3
 import subprocess
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -111,13 +112,19 @@ def test_an_open_viewer_does_not_stop_a_run(finished, tmp_path):
         assert api.evolve("rsea", rows(), scripted(tmp_path, LEARNER), seed=1).status == "finished"
 
 
-def test_runs_that_start_together_share_a_new_ledger(tmp_path):
+def test_eight_runs_that_start_together_share_a_new_ledger_with_readers(tmp_path):
     tasks, model = write_csv(tmp_path / "tasks.csv", rows()), scripted(tmp_path, LEARNER)
     arguments = command("evolve", "rsea", "--tasks", tasks, "--model", model, "--json", "--seed")
-    processes = [subprocess.Popen([*arguments, str(seed)], stdout=subprocess.PIPE) for seed in range(4)]
+    processes = [subprocess.Popen([*arguments, str(seed)], stdout=subprocess.PIPE) for seed in range(8)]
+    seen = set()
+    while any(process.poll() is None for process in processes):
+        time.sleep(0.1)
+        with suppress(api.InputError):  # until the first run is stored
+            seen |= {result.status for result in api.runs()}
+    assert "running" in seen
     results = [json.loads(process.communicate()[0]) for process in processes]
-    assert sorted(result["run"] for result in results) == ["r1", "r2", "r3", "r4"]
-    assert sorted(result["test"]["alpha"] for result in results) == [0.05 / k for k in (4, 3, 2, 1)]
+    assert sorted(result["run"] for result in results) == [f"r{number}" for number in range(1, 9)]
+    assert sorted(result["test"]["alpha"] for result in results) == [0.05 / k for k in range(8, 0, -1)]
 
 
 def test_a_lone_surrogate_in_a_reply_is_stored(tmp_path):

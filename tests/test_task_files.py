@@ -101,6 +101,8 @@ def test_other_columns_can_be_named_and_the_answer_is_never_the_type(tmp_path):
         ("t.csv", "input,answer,Answer\na,b,c\n", "two columns named 'answer'"),
         ("t.csv", "input,answer,split\na,b,test\nc,d,later\n", "row 3 has the split 'later'"),
         ("t.csv", "input,answer\n" + "x" * 1_000_001 + ",b\n", "limit"),
+        ("t.csv", "input,answer" + ",x" * 20_000 + "\na,b\n", "16,384 columns"),
+        ("t.json", '[{"answer": "a", "input": ' + "[" * 60 + "]" * 60 + "}]", "50 levels"),
         ("t.jsonl", '{"input": "a", "answer": "b"}\n{"input": \n', "not valid JSON.*line 3"),
         ("t.json", "[" * 100_000, "not valid JSON"),
         ("t.json", "[1, 2]", "item 1 is not an object"),
@@ -112,6 +114,13 @@ def test_other_columns_can_be_named_and_the_answer_is_never_the_type(tmp_path):
 def test_a_file_that_cannot_be_used_gets_its_cause_named(name, content, message, tmp_path):
     with pytest.raises(InputError, match=message):
         load(tmp_path, content, name)
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    with (tmp_path / "t.csv").open("wb") as file:
+        file.truncate(2**34)
+    with pytest.raises(InputError, match="limit of 200 MB"):
+        load_tasks(tmp_path / "t.csv", FileOptions())
 
 
 def test_conflicting_duplicates_are_named_with_their_rows(tmp_path):

@@ -81,7 +81,7 @@ def _row(wanted: Wanted) -> Row:
 
 def read_study(path: str | Path) -> dict[str, Any]:
     """The keywords of `compare`, from a TOML file. A file that it names is looked for beside it first."""
-    study = {key.lower().replace("-", "_"): value for key, value in read_settings(path).items()}
+    study = read_settings(path)
     for key, kind in {"methods": list, "rows": list, "settings": dict}.items():
         if not isinstance(study.get(key, kind()), kind):
             form = {"methods": 'methods = ["rsea", "uce"]', "rows": "[[rows]]", "settings": "[settings]"}[key]
