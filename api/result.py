@@ -182,7 +182,7 @@ def _verdict(outcome: Outcome, trial: Trial, test_units: int, config: RunConfig)
         )
     if (tried := trial.nominees_tried) > 1:
         met = f"have now met {tried} different nominees in this ledger"
-        met = f"meet {tried} nominees with this seed of study {seat.study}" if seat else met
+        met = f"meet up to {tried} nominees in study {seat.study} and before it" if seat else met
         verdict.append(f"These test tasks {met}, so p has to reach {ALPHA} / {tried} = {test.alpha:.2g}.")
     if outcome == "empty" and test.gain > 0:
         verdict.append(

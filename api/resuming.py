@@ -74,8 +74,8 @@ def latest(*, db: str | Path = DEFAULT_LEDGER) -> str:
     """The name of what `evogate resume` goes on with: a run, or the study that it is part of."""
     with Ledger(Path(db)) as ledger:
         history = _latest(ledger)
-        seat = RunConfig.model_validate_json(history.run.config).study
-        return seat.study if seat and len(members_by_study(ledger)[seat.study]) == seat.runs else history.run.name
+        studies = {own.history.run.id: name for name, runs in members_by_study(ledger).items() for own in runs}
+        return studies.get(history.run.id, history.run.name)
 
 
 def _latest(ledger: Ledger) -> History:

@@ -45,11 +45,12 @@ def compare(
         raise InputError("A study has one file. Leave the others out.")
     format, db = chosen(given.pop("format"), as_json), given.pop("db")
     study = api.read_study(files[0]) if files else {}
-    if stray := {"db", "watcher"} & set(study):
-        raise InputError(f"There is no option '{min(stray)}' in a study's file. Leave it out.")
-    study |= options.stated(given)
-    study["methods"] = [*study.get("methods", []), *(name for name in methods if name not in files)]
-    study["settings"] = study.get("settings", {}) | options.pairs(assignments, options.SET_USAGE)
+    given, settings = options.stated(given), options.pairs(assignments, options.SET_USAGE)
+    if {"jobs", "cluster"} & set(given):
+        study = {key: value for key, value in study.items() if key not in ("jobs", "cluster")}
+    own = study.get("methods", [])
+    kept = {key: value for key, value in study.get("settings", {}).items() if key.rpartition(".")[2] not in settings}
+    study |= given | {"methods": [*own, *(m for m in methods if m not in (*files, *own))], "settings": kept | settings}
     if missing := [name for name in ("tasks", "model") if not isinstance(study.get(name), str)]:
         raise InputError(f"Name the {missing[0]} with --{missing[0]}, or in a study's file.")
     if not dry_run:

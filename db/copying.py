@@ -58,15 +58,20 @@ def news(away: History, home: History) -> Rows:
     """What a copy of the run has added to it since `whole` made that copy."""
     connection = home.database.connection
     new: dict[type[tables.Row], list[Values]] = {}
-    for table in (tables.Call, tables.Episode, tables.Transition, tables.Basis, tables.Trial):
-        known = {(row.get("seq"), row.get("key")) for row in rows_of(connection, table, home.run.id)}
+    for table in (tables.Call, tables.Episode, tables.Transition, tables.Basis, tables.Trial, tables.Prior):
+        known = {_place(table, row) for row in rows_of(connection, table, home.run.id)}
         theirs = rows_of(away.database.connection, table, away.run.id)
-        new[table] = [row for row in theirs if (row.get("seq"), row.get("key")) not in known]
+        new[table] = [row for row in theirs if _place(table, row) not in known]
     new[tables.Event] = list(rows_of(away.database.connection, tables.Event, away.run.id))[len(home.events()) + 1 :]
     rows = _shared(away, new)
     for kind, values in new.items():
         _add(kind, values, home.run, rows, connection)
     return rows
+
+
+def _place(table: type[tables.Row], row: Values) -> object:
+    """Within its run, which has one trial at most."""
+    return row["nominee"] if table is tables.Prior else (row.get("seq"), row.get("key"))
 
 
 def borrowed(lender: History, keys: Collection[str], run: RunRecord, seq: int) -> Rows:

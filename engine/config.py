@@ -62,8 +62,8 @@ class Seat(Frozen):
 
     @property
     def tries(self) -> int:
-        """In place of the ledger's count, so that no verdict depends on which run came first."""
-        return self.earlier + self.rivals
+        """The ledger's count once all its runs have had a nominee, so that no verdict depends on which came first."""
+        return self.earlier + self.runs // (self.rivals + 1) * self.rivals
 
 
 class Parent(Frozen):

@@ -176,7 +176,7 @@ def _test(outside: Outside, nominee: Context) -> Trial:
     )
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
     tried = outside.recorder.claim_trial(outside.journal.trial)
-    tried = config.study.tries if config.study else tried
+    tried = max(tried, config.study.tries) if config.study else tried
     without = outside.play(setup.start, tasks, "playing test tasks with the starting agent")
     within = outside.play(nominee, tasks, "playing test tasks with the nominee")
     arms = ({id: episode for id, (_, episode) in arm.items()} for arm in (without, within))

@@ -64,7 +64,7 @@ def test_every_row_meets_the_same_baseline_which_is_played_once(tmp_path):
         assert (row.verdict, row.gain) == ("confirmed", pytest.approx(row.score - static.score))
         assert 0 < row.interval[0] < row.gain < row.interval[1]
         assert row.calls == sum(result.calls + result.reused_calls for result in results) / 2
-        assert {(result.test.alpha, result.config.budget.calls) for result in results} == {(0.05 / 3, 400)}
+        assert {(result.test.alpha, result.config.budget.calls) for result in results} == {(0.05 / 6, 400)}
     assert study.calls == len(recorded(tmp_path))
 
 
@@ -118,7 +118,7 @@ def test_a_study_file_with_ablations_in_every_format(tmp_path):
         seeds = 4
         max-calls = 900
         methods = ["rsea"]
-        settings = { generations = 1, rsea.cases = 2 }
+        settings = { generations = 1, rsea.cases = 2, rsea.episodes = 9 }
 
         [[rows]]
         name = "=no | <b>playbook"
@@ -159,11 +159,14 @@ def test_a_study_file_with_ablations_in_every_format(tmp_path):
         (["rsea", "--embedder", "x.gguf"], "no effect"),
         (["rsea", "--jobs", 2, "--cluster", "nowhere"], "Leave one out"),
         (["rsea", "--max-calls", 5], "cannot pay"),
+        (["cheatsheet:replies=right"], "needs variant=retrieval"),
+        (["format.toml"], "to the command line"),
         (["none.toml"], "none.toml"),
         (["bad.toml"], "no key of a row 'actor'"),
     ],
 )
 def test_a_study_that_makes_no_sense_stores_nothing(arguments, named, tmp_path):
+    Path("format.toml").write_text('format = "csv"')
     Path("bad.toml").write_text('[[rows]]\nmethod = "rsea"\nactor = "react"')
     done = cli("compare", *arguments, "--tasks", source("rsea"), "--model", scripted(tmp_path, LEARNER))
     assert (done.exit_code, named in done.stderr, Path("evogate.db").exists()) == (2, True, False)
@@ -183,6 +186,34 @@ def test_a_paused_study_goes_on_by_resume_or_by_the_same_command(tmp_path):
     tasks.unlink()
     study = api.resume_study("s1")
     assert (figures(study), study.calls, api.list_studies()) == (figures(calm), calm.calls, ["s1"])
+
+
+def test_what_befalls_a_study_in_mid_course_shows_in_its_table(tmp_path):
+    model, fuse = scripted(tmp_path, LEARNER, SWITCHED), tmp_path / "fuse"
+    fuse.write_text("150")
+    with pytest.raises(api.Paused):
+        api.compare([f"memory:episodes={count}" for count in (2, 3, 4)], rows(), model, seeds=1)
+    first, (task,) = api.show_study("s1").rows[1], sql("SELECT id FROM task WHERE split = 'test'")[0]
+    with pytest.raises(api.Paused):
+        api.resume_study("s1", skip=[task])
+    fuse.unlink()
+    for seed in (1, 2, 3):
+        api.evolve("memory", rows(), model, seed=seed, settings={"episodes": 1})
+    (tmp_path / "model.py").write_text((tmp_path / "model.py").read_text() + "# mended")
+    study = api.resume_study("s1", accept_change=True)
+    assert all(words in study.explanation for words in (f"Skipped: {task}", "own baseline", "3 nominees that"))
+    assert api.show(study.rows[3].runs[0].run).test.alpha == 0.05 / 6
+    for row in study.rows[1:]:
+        assert row.gain == pytest.approx(((row.score - study.rows[0].score) * 59 - 1) / 60)
+    assert study.rows[1].gain < first.gain
+
+
+def test_a_run_copied_in_from_another_study_leaves_this_one_whole(tmp_path):
+    model = scripted(tmp_path, LEARNER)
+    study = api.compare(["memory:episodes=1"], rows(40), model, seeds=1)
+    api.compare(["memory:episodes=2"], rows(40), model, seeds=1, db="other.db")
+    api.copy("s1.memory-episodes=2.0", "evogate.db", db="other.db")
+    assert (api.show_study("s1"), api.latest()) == (study, "s1.memory-episodes=2.0")
 
 
 def test_jobs_give_the_same_table_and_die_with_the_study(tmp_path):

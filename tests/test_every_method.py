@@ -168,6 +168,18 @@ def test_a_useless_writer_adds_nothing_to_the_context_and_says_so(method, text, 
     assert "nothing usable" in result.explanation
 
 
+@every_learner
+def test_an_agents_hostile_replies_crash_nothing_and_are_never_learned(method, tmp_path):
+    hostile = """
+        def act(request, own=act):
+            replies = ["", "xxx " * 10**5, "<think>xxx", "xxx <|im_end|>", "\\ud800\\0 xxx", *[own(request)] * 2]
+            return replies[int(chance(request["messages"], request["seed"]) * len(replies))]
+    """
+    model, settings = learner(method, tmp_path, hostile), BRIEF.get(method, {})
+    result = api.evolve(method, source(method, rows(40)), model, gate="none", settings=settings)
+    assert (result.status, "xxx" in result.context) == ("finished", False)
+
+
 @pytest.mark.parametrize(("unit", "share"), [("calls", 0.02), ("calls", 0.8), ("tokens", 0.8)])
 @every_learner
 def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, share, tmp_path):

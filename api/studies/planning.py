@@ -118,7 +118,7 @@ def stored(plan: Plan, ledger: Ledger, watcher: Watcher) -> str:
     def configs() -> dict[str, str]:
         nonlocal name
         for name, members in members_by_study(ledger).items():
-            if plan.name in (None, name) and members[0].seat.plan == hash and len(members) == members[0].seat.runs:
+            if plan.name in (None, name) and members[0].seat.plan == hash:
                 watcher.note(f"This is study {name} again, so nothing is run twice. For a new one, give a --name.")
                 return {}
         taken = ledger.check_free(plan.name)

@@ -11,6 +11,7 @@ from evogate.core.errors import Breakdown, EvogateError, Paused
 from evogate.core.watch import Watcher
 from evogate.core.worker import CLOSING_SECONDS, Worker, Workers
 from evogate.db.ledger import Ledger
+from evogate.engine.config import RunConfig
 
 FOR_EVER = 10**6 * 4
 """Seconds, and about the most that a timer takes on every system."""
@@ -40,8 +41,10 @@ class Resumer:
         with Ledger(db) as ledger:
             while ledger.run(run).is_driven() and time.monotonic() < deadline:
                 time.sleep(0.1)
+            own = RunConfig.model_validate_json(ledger.run(run).run.config).roles
+        roles = {role: spec for role, spec in (keywords.get("roles") or {}).items() if role in own}
         try:
-            resume(run, db=db, watcher=watcher, **keywords)
+            resume(run, db=db, watcher=watcher, **{**keywords, "roles": roles})
         except EvogateError as error:
             return error
         return None

@@ -89,7 +89,15 @@ def read_study(path: str | Path) -> dict[str, Any]:
     study["methods"] = [*study.get("methods", []), *study.pop("rows", [])]
     for method in [key for key, value in study.get("settings", {}).items() if isinstance(value, dict)]:
         study["settings"] |= {f"{method}.{key}": value for key, value in study["settings"].pop(method).items()}
+    if "from" in study:
+        study["start"] = study.pop("from")
+    if "no_reuse" in study:
+        study["reuse"] = not study.pop("no_reuse")
+    if stray := {"db", "dry_run", "format", "json", "watcher"} & set(study):
+        raise InputError(f"'{min(stray)}' is no part of a study. Move it from {path} to the command line.")
     folder = user_path(path).absolute().parent
+    if isinstance(roles := study.get("roles"), dict):
+        study["roles"] = {role: _beside(str(spec), folder) for role, spec in roles.items()}
     return study | {key: _beside(study[key], folder) for key in NAMING_FILES if isinstance(study.get(key), str)}
 
 

@@ -17,7 +17,7 @@ from evogate.api.studies import cluster as dask
 from evogate.api.studies.planning import plan, stored
 from evogate.api.studies.pools import Here, Pool, Processes
 from evogate.api.studies.rows import Wanted
-from evogate.api.studies.table import Member, Study, members_of, show_study
+from evogate.api.studies.table import Member, Study, details, members_of, show_study
 from evogate.core.errors import EvogateError, InputError
 from evogate.core.values import Frozen
 from evogate.core.watch import Watcher
@@ -113,6 +113,7 @@ def _driven(study: str, db: Path, watcher: Watcher, spread: Spread, client: Any,
     with Ledger(db) as ledger:
         members = members_of(ledger, study)
         waves = _waves(members)
+        keywords = keywords | {"skip": [*details(members, "skipped"), *keywords.get("skip", ())]}
     if any(waves):
         watcher.started(study)
         pool: Pool = Here(db, keywords, watcher)

@@ -1,7 +1,7 @@
 """A study's result, read from the ledger alone."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from fractions import Fraction
 from pathlib import Path
 from statistics import fmean
@@ -15,11 +15,12 @@ from evogate.core.errors import InputError
 from evogate.core.values import Frozen, derive_seed, exact
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
+from evogate.db.records import EventKind
 from evogate.engine.audit.stored import stored_splits
 from evogate.engine.budget import Cost
 from evogate.engine.config import RunConfig, Seat
 from evogate.engine.ending import BUDGET_SPENT, Trial
-from evogate.engine.selection import mean
+from evogate.engine.outside import Scores
 from evogate.engine.splits import units
 from evogate.engine.statistics import ALPHA, compare, holm
 from evogate.envs.protocol import Split, Task
@@ -89,10 +90,18 @@ class Study(Frozen):
 
 
 def members_by_study(ledger: Ledger) -> dict[str, list[Member]]:
-    studies = defaultdict(list)
+    """The studies that are here whole. A run that was copied in from another is a run like any other."""
+    found: dict[tuple[str, str], dict[tuple[str, int], Member]] = defaultdict(dict)
     for history in ledger.runs():
-        if '"study":{' in history.run.config and (config := RunConfig.model_validate_json(history.run.config)).study:
-            studies[config.study.study].append(Member(history, config, config.study))
+        if '"study":{' in history.run.config:
+            config = RunConfig.model_validate_json(history.run.config)
+            if seat := config.study:
+                found[seat.study, seat.plan].setdefault((seat.row, config.seed), Member(history, config, seat))
+    studies: dict[str, list[Member]] = {}
+    for (name, _), own in found.items():
+        members = sorted(own.values(), key=lambda member: member.config.method != STATIC.name)
+        if len(members) == members[0].seat.runs:
+            studies.setdefault(name, members)
     return studies
 
 
@@ -100,11 +109,13 @@ def members_of(ledger: Ledger, study: str) -> list[Member]:
     studies = members_by_study(ledger)
     if study not in studies:
         raise InputError(f"{ledger.path} has no study named '{study}'. Its studies: {', '.join(studies) or 'none'}.")
-    members = studies[study]
-    own = {(member.seat.plan, member.seat.row, member.config.seed) for member in members}
-    if len(members) != members[0].seat.runs or len(own) < len(members) or len({plan for plan, *_ in own}) > 1:
-        raise InputError(f"{ledger.path} holds runs of a study {study}, but not just its own. Name a run instead.")
-    return members
+    return studies[study]
+
+
+def details(members: Sequence[Member], kind: EventKind) -> list[str]:
+    """Of that kind of event, in any of the runs."""
+    events = (event for member in members for event in member.history.events())
+    return sorted({event.detail for event in events if event.kind == kind})
 
 
 def list_studies(*, db: str | Path = DEFAULT_LEDGER) -> list[str]:
@@ -138,13 +149,18 @@ def study_of(members: Sequence[Member]) -> Study:
     for member in members:
         by_row[member.seat.row].append(_ended(member.history))
     tasks = stored_splits(first.history)[Split.TEST]
-    rows = {name: _row(name, runs) for name, runs in by_row.items()}
-    tested = {name: found for name, runs in by_row.items() if (found := _differences(tasks, runs))}
+    skipped = {task.id for task in tasks} & set(details(members, "skipped"))
+    played = [task for task in tasks if task.id not in skipped]
+    rows = {name: _row(name, runs, played) for name, runs in by_row.items()}
+    tested = {name: found for name, runs in by_row.items() if (found := _differences(tasks, runs, skipped))}
     ps = [compare(differences, ALPHA, SEED).p for differences in tested.values()]
-    for (name, differences), (corrected, level) in zip(tested.items(), holm(ps, first.seat.tries), strict=True):
+    tried = max((run.trial.nominees_tried for runs in by_row.values() for run in runs if run.trial), default=0)
+    others = first.seat.earlier + max(0, tried - first.seat.tries)
+    for (name, differences), (p, level) in zip(tested.items(), holm(ps, first.seat.rivals + others), strict=True):
         test = compare(differences, level, SEED)
-        verdict = "confirmed" if corrected <= ALPHA else "worse" if test.high < 0 else "unproved"
-        figures = {"gain": test.gain, "interval": (test.low, test.high), "p": test.p, "p_holm": corrected}
+        harm = compare(_differences(played, by_row[name], set()), level, SEED) if skipped else test
+        verdict = "confirmed" if p <= ALPHA else "worse" if harm.high < 0 else "unproved"
+        figures = {"gain": test.gain, "interval": (test.low, test.high), "p": test.p, "p_holm": p}
         rows[name] = rows[name].model_copy(update={"verdict": verdict, **figures})
 
     results = [run.result for runs in by_row.values() for run in runs]
@@ -160,11 +176,14 @@ def study_of(members: Sequence[Member]) -> Study:
         calls=sum(result.calls for result in results),
         tokens=sum(result.tokens for result in results),
         seconds=round(sum(result.seconds for result in results), 1),
-        explanation=_explanation(list(rows.values()), results, first),
+        explanation=_explanation(list(rows.values()), results, members, others),
     )
 
 
-def _row(name: str, runs: Sequence[_Ended]) -> StudyRow:
+def _row(name: str, runs: Sequence[_Ended], played: Sequence[Task]) -> StudyRow:
+    def mean(scores: Scores) -> float:
+        return fmean(scores[task.id] for task in played)
+
     config = runs[0].result.config
     listed = [
         StudyRun(
@@ -196,24 +215,26 @@ def _row(name: str, runs: Sequence[_Ended]) -> StudyRow:
     )
 
 
-def _differences(tasks: Sequence[Task], runs: Sequence[_Ended]) -> list[list[Fraction]]:
-    """By unit, over all seeds. A task played again is no new evidence, and a seed without a nominee gains nothing."""
+def _differences(tasks: Sequence[Task], runs: Sequence[_Ended], skipped: Set[str]) -> list[list[Fraction]]:
+    """By unit, over all seeds. A task played again is no new evidence, and a seed without a nominee gains nothing.
+
+    A task that any run skipped counts against every nominee.
+    """
     trials = [run.trial for run in runs if run.trial]
     if len(trials) < len(runs) or not any(trial.nominee for trial in trials):
         return []
+
+    def difference(id: str, trial: Trial) -> Fraction:
+        if not trial.nominee:
+            return Fraction(0)
+        return Fraction(-1) if id in skipped else exact(trial.nominee[id]) - exact(trial.empty[id])
+
     twins = [{id: unit[0] for unit in trial.units for id in unit} for trial in trials]
-    return [
-        [
-            exact(trial.nominee[task.id]) - exact(trial.empty[task.id]) if trial.nominee else Fraction(0)
-            for task in unit
-            for trial in trials
-        ]
-        for unit in units(tasks, *twins)
-    ]
+    return [[difference(task.id, trial) for task in unit for trial in trials] for unit in units(tasks, *twins)]
 
 
-def _explanation(rows: Sequence[StudyRow], results: Sequence[Result], first: Member) -> str:
-    seat, sentences = first.seat, []
+def _explanation(rows: Sequence[StudyRow], results: Sequence[Result], members: Sequence[Member], others: int) -> str:
+    first, seat, sentences = members[0], members[0].seat, []
     if unfinished := [result for result in results if not result.outcome]:
         sentences.append(f"{len(unfinished)} of {len(results)} runs are unfinished.")
         sentences += [result.explanation for result in unfinished if result.status == "paused"][:1]
@@ -225,8 +246,14 @@ def _explanation(rows: Sequence[StudyRow], results: Sequence[Result], first: Mem
         )
     elif seat.rivals and not unfinished:
         sentences.append("No row was proved better than the starting agent.")
-    if seat.earlier:
-        sentences.append(f"The correction also counts {seat.earlier} nominees that these test tasks had met before.")
+    if others:
+        sentences.append(f"The correction also counts {others} nominees that these test tasks had met before.")
+    if skipped := details(members, "skipped"):
+        sentences.append(
+            f"Skipped: {', '.join(skipped)}. On test, those are in no score, and count against every gain."
+        )
+    if changes := details(members, "changed"):
+        sentences += [*changes, "Each later run played its own baseline, so compare gains, and not scores."]
     if stopped := [row.name for row in rows[1:] if any(run.budget_spent for run in row.runs)]:
         sentences.append(f"The budget ended the search of: {', '.join(stopped)}.")
     if starved := dict.fromkeys(

@@ -177,9 +177,9 @@ class Scoring:
     def _tried(self, seq: int) -> int:
         history, lineage = self._stored.history, self._stored.config.lineage
         require(history.trial(), "The test was not counted as a try on its tasks.")
-        if seat := self._stored.config.at(seq).study:
-            return seat.tries
         tried = history.tried()
+        if seat := self._stored.config.at(seq).study:
+            return max(len(tried), seat.tries)
         if not self._copied and not (lineage and seq <= lineage[-1].seq):
             require(history.met_before() <= tried, "An earlier nominee on these test tasks was not counted.")
         return len(tried)

@@ -4,9 +4,9 @@ Neither is ever told whether a reply was right.
 """
 
 from enum import Enum, auto
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from evogate.engine.context import Guidance
 from evogate.engine.ending import Ending
@@ -57,6 +57,12 @@ class Settings(StreamSettings):
     """What a pair holds. right is no part of the paper: it makes this nearest-neighbour retrieval of examples."""
     temperature: float = Field(0.3, ge=0, le=2)
     """The writer's temperature."""
+
+    @model_validator(mode="after")
+    def _has_pairs(self) -> Self:
+        if self.replies == "right" and self.variant == "cumulative":
+            raise ValueError("replies=right needs variant=retrieval or synthesis")
+        return self
 
 
 Memory = Stream[Sheet]
