@@ -39,14 +39,15 @@ def drive(method: str, seed: int, db: str) -> None:
     api.evolve(method, source, MODEL, db=db, seed=seed, split=split, settings=SETTINGS.get(method, {}), **options)
 
 
-def rows(db: str, table: str, columns: str, where: str = "1") -> set[tuple[object, ...]]:
+def rows(db: str, table: str, columns: str, where: str = "1") -> list[tuple[object, ...]]:
     with closing(sqlite3.connect(db)) as connection:
-        made = connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchall()
-        return set(connection.execute(f'SELECT {columns} FROM "{table}" WHERE {where}')) if made else set()
+        exists = connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (table,)).fetchall()
+        sql = f'SELECT {columns} FROM "{table}" WHERE {where} ORDER BY rowid'
+        return connection.execute(sql).fetchall() if exists else []
 
 
-def paid(db: str) -> set[tuple[object, ...]]:
-    return rows(db, "call", "seq, key, reply", "NOT reused AND key NOT GLOB 'embed/*'")
+def paid(db: str) -> list[tuple[object, ...]]:
+    return rows(db, "call", "request, seq, key, reply", "NOT reused AND key NOT GLOB 'embed/*'")
 
 
 def made() -> list[bytes]:
@@ -56,7 +57,8 @@ def made() -> list[bytes]:
 def soak(method: str, seed: int, draw: random.Random) -> Counter[str]:
     """One run."""
     drive(method, seed, "calm.db")
-    needed, found = set(made()), Counter[str](runs=1)
+    needed, found = Counter(made()), Counter[str](runs=1)
+    logged = {call[0]: line for call, line in zip(paid("calm.db"), made(), strict=True)}
     stride, kept = max(2, len(made()) // 12), set[tuple[object, ...]]()
     LOG.write_bytes(b"")
     while True:
@@ -73,15 +75,15 @@ def soak(method: str, seed: int, draw: random.Random) -> Counter[str]:
         time.sleep(draw.random() / 50)
         os.kill(child, signal.SIGKILL)
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        now = paid("killed.db")
+        now, unpaid = set(paid("killed.db")), needed - Counter(logged[call[0]] for call in kept)
         in_flight = len(made()) - before - len(now - kept)
-        found.update(lost=len(kept - now), doubled=max(0, in_flight - WIDTH))
+        found.update(lost=len(kept - now), doubled=(Counter(made()[before:]) - unpaid).total())
         found["most in flight"], kept = max(found["most in flight"], in_flight), now
         if status != -signal.SIGKILL:
             break
         found["kills"] += 1
     (calm,), (killed,) = api.runs(db="calm.db"), api.runs(db="killed.db")
-    same = (status, killed.head, killed.calls, set(made())) == (0, calm.head, calm.calls, needed)
+    same = (status, killed.head, killed.calls, set(made())) == (0, calm.head, calm.calls, set(needed))
     sound = not any(result.fault for result in api.verify(db="killed.db", replay=True))
     found.update(diverged=not (same and sound))
     return found
@@ -90,7 +92,7 @@ def soak(method: str, seed: int, draw: random.Random) -> Counter[str]:
 def main(kills: int) -> None:
     os.environ["INSTANT_LOG"] = str(LOG)
     columns, draw, failed = ("runs", "kills", "lost", "doubled", "diverged", "most in flight"), random.Random(0), False
-    print(f"| Method | {' | '.join(columns).title()} |\n{'|---' * (1 + len(columns))}|")
+    print(f"| Method | {' | '.join(columns).capitalize()} |\n{'|---' * (1 + len(columns))}|")
     for method in METHODS:
         found = Counter[str]()
         while found["kills"] < kills / len(METHODS):
@@ -100,7 +102,7 @@ def main(kills: int) -> None:
             found.update(one)
             found["most in flight"] = most
         print(f"| {method} | {' | '.join(str(found[column]) for column in columns)} |", flush=True)
-        failed |= any(found[column] for column in ("lost", "doubled", "diverged"))
+        failed |= any(found[column] for column in ("lost", "doubled", "diverged")) or found["most in flight"] > WIDTH
     sys.exit(failed)
 
 

@@ -1,5 +1,6 @@
 """Cutting the detours out of an episode, by trying it again without them. No model is asked."""
 
+import itertools
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -18,14 +19,18 @@ def shorten(environment: Environment, task: Task, seed: int, episode: Episode) -
     really played, so the environment need not be deterministic.
     """
     steps = _up_to(episode.score, episode.steps)
+    informing = _informing(steps)
     for cut in CUTS:
         start = 0
         while start + cut < len(steps):
             shorter = None
-            if not any(_informs(steps, index) for index in range(start, start + cut)):
+            if not any(informing[start : start + cut]):
                 actions = [step.action for step in (*steps[:start], *steps[start + cut :])]
                 shorter = yield from _replay(environment, task, seed, actions, episode.score)
-            steps, start = (shorter, start) if shorter else (steps, start + cut)
+            if shorter:
+                steps, informing = shorter, _informing(shorter)
+            else:
+                start += cut
     return episode.model_copy(update={"steps": tuple(steps), "last_observation": "", "last_choices": ()})
 
 
@@ -33,10 +38,14 @@ def _up_to(score: float, steps: Sequence[Step]) -> Sequence[Step]:
     return steps[: next((number for number, step in enumerate(steps, 1) if step.score >= score), len(steps))]
 
 
-def _informs(steps: Sequence[Step], index: int) -> bool:
-    known = words(" ".join(f"{step.observation} {step.action} {' '.join(step.choices)}" for step in steps[: index + 1]))
-    used = words(" ".join(step.action for step in steps[index + 1 :]))
-    return bool(words(steps[index + 1].observation) & used - known)
+def _informing(steps: Sequence[Step]) -> list[bool]:
+    """For each step but the last, whether it showed a new word that a later action uses."""
+    last_use = {word: index for index, step in enumerate(steps) for word in words(step.action)}
+    known, found = set[str](), []
+    for index, (step, after) in enumerate(itertools.pairwise(steps)):
+        known |= words(f"{step.observation} {step.action} {' '.join(step.choices)}")
+        found.append(any(last_use.get(word, -1) > index for word in words(after.observation) - known))
+    return found
 
 
 def _replay(environment: Environment, task: Task, seed: int, actions: Sequence[str], score: float) -> Job[list[Step]]:
