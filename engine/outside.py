@@ -79,7 +79,8 @@ class Outside:
 
     def keep_back(self, nominee: Context) -> None:
         """A context that would be nominated without being played must leave room for its test too."""
-        self._afford(Cost(), nominee)
+        if not self.setup.config.actor.verify:  # whose episodes are reckoned at many times their usual cost
+            self._afford(Cost(), nominee)
 
     def play(
         self, context: Context, tasks: Sequence[Task], doing: str, actor: Actor | None = None, lap: int = 0

@@ -99,13 +99,21 @@ def test_the_library_evolves_through_a_dip_and_its_best_cycle_is_nominated(tmp_p
         late = (HERE / "calls.jsonl").read_text().count('"purpose": "act"') > 130
         return reply(request, taught(request) and not late)
     """
-    result = api.evolve("uce", rows(), scripted(tmp_path, fading, RECORDING), gate="paper")
+    result = api.evolve("uce", rows(), scripted(tmp_path, fading, RECORDING), gate="paper", settings={"agree": False})
     decisions = [entry.trigger for entry in api.log("r1") if entry.source == "EVALUATE"]
     assert decisions == ["start", "best_update", "keep_evolving", "keep_evolving"]
     first = evidence("CLEAN_UP")[0]["units"]
     assert sum(len(table.rows) for table in result.view) == first != evidence("CLEAN_UP")[-1]["units"]
     assert "that of cycle 1" in result.explanation
     assert any(step["weak"] for step in evidence("CLEAN_UP"))
+
+
+def test_with_labels_a_task_is_given_one_case_which_agrees_with_its_rule(tmp_path):
+    api.evolve("uce", rows(), scripted(tmp_path, LEARNER, RECORDING), gate="none", settings={"cycles": 1})
+    for call in recorded(tmp_path)[-60:]:
+        _, case, answer, task = (message["content"] for message in call["messages"])
+        rule = task.rpartition("\n\n")[0]
+        assert (rule.endswith(f"reply {answer}"), case.startswith(rule)) == (True, True)
 
 
 def test_all_four_kinds_are_learned_in_an_interactive_environment(doors):

@@ -63,6 +63,8 @@ class Library(Context):
     def largest(self) -> Guidance:
         longest = sorted(self.units, key=lambda unit: -unit.tokens)
         units = [u for kind, k in self.retrieval.limits.items() for u in [u for u in longest if u.kind is kind][:k]]
+        if self.retrieval.agree and any(unit.kind is Kind.STRATEGY for unit in units):
+            units = [unit for unit in units if unit.text] + [unit for unit in longest if unit.cases][:1]
         notes = sum(bool(unit.cases) for unit in units) * self.retrieval.beside_task
         return self.shown([*units, *[unit for unit in units if unit.text] * notes])
 
