@@ -65,8 +65,16 @@ class Sheet(Context):
     def largest(self) -> Guidance:
         if not self.retrieves:
             return self.guidance()
-        longest = _as_turns(sorted(self.pairs, key=lambda pair: -pair.tokens)[: self.nearest])
+        longest = _as_turns(self._fitting(sorted(self.pairs, key=lambda pair: -pair.tokens)))
         return longest.model_copy(update={"text": "word " * SYNTHESIS_TOKENS * self.advises})
+
+    def _fitting(self, ranked: Sequence[Pair]) -> list[Pair]:
+        """Those of the first few that a task has room for. The first stands last, where it is heeded most."""
+        found, room = list[Pair](), self.tokens
+        for pair in ranked[: self.nearest]:
+            if pair.tokens <= room:
+                found, room = [pair, *found], room - pair.tokens
+        return found
 
     def opener(self, embed: Embed) -> Opener:
         if not self.pairs:
@@ -76,10 +84,8 @@ class Sheet(Context):
         def session(opening: Opening) -> Session:
             # Rounded, so that the last bits of a sum decide no order: the older pair wins a tie.
             cosines = np.einsum("ij,j->i", vectors, embed([opening.input])[0]).round(4)
-            found, room = list[Pair](), self.tokens
-            for pair in (self.pairs[row] for row in np.argsort(-cosines, kind="stable")[: self.nearest]):
-                if pair.tokens <= room:
-                    found, room = [pair, *found], room - pair.tokens  # the nearest stands last
+            found = self._fitting([self.pairs[row] for row in np.argsort(-cosines, kind="stable")])
+            room = self.tokens - sum(pair.tokens for pair in found)
             return Synthesis(found, opening, room) if self.advises else Session(_as_turns(found), opening)
 
         return session
