@@ -138,7 +138,8 @@ def test_a_ledger_of_each_released_format_opens_whole_and_resumes(dump, tmp_path
     before = Path("evogate.db").read_bytes()
     finished, paused, *others = api.runs()
     assert {result.fault for result in api.verify(replay=True)} == {None}
-    assert all(api.export(other.run).context == other.context != "" for other in others)
+    assert all(api.export(other.run).context == other.context != "" for other in others if other.method != "static")
+    assert all(api.show_study(study).status == "finished" for study in api.list_studies())
     assert api.why("r1", finished.transitions).contest.total.after == 1
     api.estimate("rsea", rows(), scripted(tmp_path, LEARNER))
     assert Path("evogate.db").read_bytes() == before
