@@ -29,10 +29,10 @@ def identity(task: Task) -> str:
     return folded(task.input) + ("" if task.data is None else canonical(task.data))
 
 
-def units(tasks: Sequence[Task], *twins: Mapping[str, str]) -> list[Unit]:
+def units(tasks: Sequence[Task], twins: Mapping[str, str] | None = None) -> list[Unit]:
     """Tasks that are independent of all others.
 
-    Duplicates are joined, and so are tasks that share a group or an id's value in any of ``twins``; through any chain.
+    Duplicates are joined, and so are tasks that share a group or their ids' value in ``twins``; through any chain.
     """
     parents = list(range(len(tasks)))
 
@@ -44,8 +44,7 @@ def units(tasks: Sequence[Task], *twins: Mapping[str, str]) -> list[Unit]:
 
     first: dict[tuple[str, str], int] = {}
     for index, task in enumerate(tasks):
-        links = {"identity": identity(task), "group": folded(task.group)}
-        links |= {f"twin {number}": own.get(task.id, "") for number, own in enumerate(twins)}
+        links = {"identity": identity(task), "group": folded(task.group), "twin": (twins or {}).get(task.id, "")}
         for link in [(kind, value) for kind, value in links.items() if value]:
             parents[root(index)] = root(first.setdefault(link, index))
     joined: dict[int, Unit] = defaultdict(list)

@@ -82,6 +82,19 @@ def test_repeating_a_task_under_more_seeds_is_no_more_evidence(tmp_path):
     assert 0.05 < one.p == pytest.approx(five.p, abs=0.01)
 
 
+def test_identical_episodes_of_one_game_count_once_under_any_number_of_seeds(tmp_path):
+    same = """
+        def reset(self, task, seed):
+            return {"text": "A door."}
+
+        def step(self, action):
+            return {"text": "Done.", "score": action == "open", "done": True}
+    """
+    model = scripted(tmp_path, "def act(request): return 'open' if 'That failed' in json.dumps(request) else 'wait'")
+    row = api.compare(["memory:episodes=1"], corridor(tmp_path, same), model, seeds=2, workers=1).rows[1]
+    assert (row.gain, row.p, row.verdict) == (1, 0.5, "unproved")
+
+
 def test_useless_rows_are_corrected_for_their_number_and_for_earlier_nominees(tmp_path):
     model, methods = scripted(tmp_path, COIN), [f"memory:episodes={count}" for count in range(1, 7)]
     api.evolve("memory", rows(40), model)

@@ -40,6 +40,12 @@ def test_every_method_has_its_diagram_and_settings():
             assert f"| `{setting.name}` | `{default}` | {setting.description} |" in page(method.name)
 
 
+def test_the_tests_that_the_manual_names_exist():
+    written = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/*.py"))
+    named = re.findall(r"`(test_\w+)`", page("reliability"))
+    assert (len(named) > 11, [name for name in named if f"def {name}(" not in written]) == (True, [])
+
+
 def test_links_lead_somewhere():
     for path, text in PAGES.items():
         for file, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)\)", text):

@@ -229,8 +229,15 @@ def _differences(tasks: Sequence[Task], runs: Sequence[_Ended], skipped: Set[str
             return Fraction(0)
         return Fraction(-1) if id in skipped else exact(trial.nominee[id]) - exact(trial.empty[id])
 
-    twins = [{id: unit[0] for unit in trial.units for id in unit} for trial in trials]
-    return [[difference(task.id, trial) for task in unit for trial in trials] for unit in units(tasks, *twins)]
+    own = units(tasks)
+    places = {task.id: place for place, unit in enumerate(own) for task in unit}
+    differences: list[list[Fraction]] = [[] for _ in own]
+    for trial in trials:
+        # Tasks that gave the very same episodes under this seed are one piece of evidence, in the unit of the first.
+        for ids in trial.units or [[task.id for task in unit] for unit in own]:
+            if kept := [id for id in ids if id in places]:
+                differences[places[kept[0]]] += [difference(id, trial) for id in kept]
+    return [unit for unit in differences if unit]
 
 
 def _explanation(rows: Sequence[StudyRow], results: Sequence[Result], members: Sequence[Member], others: int) -> str:
@@ -255,11 +262,11 @@ def _explanation(rows: Sequence[StudyRow], results: Sequence[Result], members: S
     if changes := details(members, "changed"):
         sentences += [*changes, "Each later run played its own baseline, so compare gains, and not scores."]
     if stopped := [row.name for row in rows[1:] if any(run.budget_spent for run in row.runs)]:
-        sentences.append(f"The budget ended the search of: {', '.join(stopped)}.")
+        sentences.append(f"The budget ended the search of: {'; '.join(stopped)}.")
     if starved := dict.fromkeys(
         r.config.study.row for r in results if r.config.study and "nothing usable" in r.explanation
     ):
-        sentences.append(f"The writer gave nothing usable in runs of: {', '.join(starved)}.")
+        sentences.append(f"The writer gave nothing usable in runs of: {'; '.join(starved)}.")
     if first.config.actor.attempts > 1 and not first.config.actor.verify:
         sentences.append(f"Each score is the best of up to {first.config.actor.attempts} attempts.")
     return " ".join(sentences)
