@@ -10,8 +10,6 @@ from evogate.engine.machine import Edge, Evidence, Method
 from evogate.engine.meter import Workload
 from evogate.engine.tools import Tools
 
-REPORT = "The static agent learns nothing."
-
 
 class State(Enum):
     STAY = auto()
@@ -39,7 +37,7 @@ STATIC = Method(
     edges=(Edge("finish", State.STAY, Ending.NOMINATE),),
     handlers={State.STAY: stay},
     nominee=lambda memory, gate: None,
-    report=lambda memory: REPORT,
+    report=lambda memory: "The static agent learns nothing.",
     workload=lambda *_: Workload(),
     prompts=Prompts(),
 )
