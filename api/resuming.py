@@ -63,7 +63,7 @@ def resume(
                 setup, changes = continued(fresh, stored, history, skip, accept_change)
                 for change in changes:
                     recorder.event("changed", change)
-                for task in sorted(set(skip) - _details(history, "skipped")):
+                for task in sorted(set(skip) - history.details("skipped")):
                     recorder.event("skipped", task)
                 recorder.event("resumed")
                 Driver(machine, setup, recorder, watcher).run()
@@ -110,7 +110,7 @@ def continued(
     setup: Setup, stored: RunConfig, history: History, skip: Sequence[str], accept: bool
 ) -> tuple[Setup, list[str]]:
     """The setup with the run's skipped tasks, and the changes since its start that are yet to be recorded."""
-    setup, now = with_skipped(setup, [*_details(history, "skipped"), *skip]), setup.config
+    setup, now = with_skipped(setup, [*history.details("skipped"), *skip]), setup.config
     if now.fingerprints == stored.fingerprints:
         return setup, []
     source = now.environment.scorer if isinstance(now.environment, QuestionsConfig) else now.environment.spec
@@ -121,14 +121,10 @@ def continued(
         for what, fingerprint in now.fingerprints.items()
         if (before := stored.fingerprints.get(what, "none")) != fingerprint
     ]
-    changes = [change for change in changes if change not in _details(history, "changed")]
+    changes = [change for change in changes if change not in history.details("changed")]
     if changes and not accept:
         raise InputError(
             f"{changes[0]} Scores from before and after would not be comparable. Put the original back, or start "
             "a new run. If the change only mends a fault, add --accept-change, which the result will record."
         )
     return dataclasses.replace(setup, change=f"-{digest_of(now.fingerprints)[:8]}"), changes
-
-
-def _details(history: History, kind: str) -> set[str]:
-    return {event.detail for event in history.events() if event.kind == kind}

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from evogate.cli import options
-from evogate.cli.output import command_for, duration, estimate_line, say, say_json, tell, wrapped
-from evogate.core.errors import InputError, Paused
+from evogate.cli.driving import driven
+from evogate.cli.output import command_for, duration, estimate_line, say, say_json, wrapped
+from evogate.core.errors import InputError
 
 if TYPE_CHECKING:
     from evogate.api import Study
@@ -68,24 +69,8 @@ def chosen(format: Format | None, as_json: bool) -> Format:
 
 def drive(function: Callable[..., "Study"], /, db: str, format: Format, **given: Any) -> None:
     from evogate import api
-    from evogate.cli.progress import Display
 
-    display = Display("Study")
-    try:
-        with display, redirect_stdout(sys.stderr):
-            study = function(db=db, watcher=display, **given)
-    except (KeyboardInterrupt, Paused) as stop:
-        if display.run is None:
-            raise
-        paused = isinstance(stop, Paused)
-        spread = [word for name in ("jobs", "cluster") if name in given for word in (f"--{name}", str(given[name]))]
-        tell(f"Error: {stop}" if paused else f"\nStopped. Study {display.run} has lost nothing.")
-        tell(f"To go on: {command_for('resume', display.run, db, *spread)}")
-        if format == "json":
-            say_json(api.show_study(display.run, db=db))
-        sys.exit(1 if paused else 130)
-    tell("")
-    say_study(study, db, format)
+    say_study(driven("Study", function, api.show_study, db, format == "json", **given), db, format)
 
 
 def say_study(study: "Study", db: str, format: Format) -> None:

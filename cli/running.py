@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evogate.cli import comparing, options
+from evogate.cli.driving import driven
 from evogate.cli.options import MODEL_HELP
-from evogate.cli.output import command_for, estimate_line, say, say_json, say_result, tell
-from evogate.core.errors import InputError, Paused
+from evogate.cli.output import estimate_line, say, say_json, say_result
+from evogate.core.errors import InputError
 
 if TYPE_CHECKING:
     from evogate.api import Result
@@ -143,23 +144,8 @@ def _settings(config: str | None, assignments: Sequence[str]) -> dict[str, Any]:
 
 def _drive(function: Callable[..., "Result"], /, db: str, as_json: bool, **given: Any) -> "Result":
     from evogate import api
-    from evogate.cli.progress import Display
 
-    display = Display()
-    try:
-        # A user's model or scorer may print, and stdout is for the result alone.
-        with display, redirect_stdout(sys.stderr):
-            result = function(db=db, watcher=display, **given)
-    except (KeyboardInterrupt, Paused) as stop:
-        if display.run is None:
-            raise
-        paused = isinstance(stop, Paused)
-        tell(f"Error: {stop}" if paused else f"\nStopped. Run {display.run} has lost nothing.")
-        tell(f"To go on: {command_for('resume', display.run, db)}")
-        if as_json:
-            say_json(api.show(display.run, db=db))
-        sys.exit(1 if paused else 130)
-    tell("")
+    result = driven("Run", function, api.show, db, as_json, **given)
     say_result(result, db, as_json)
     return result
 

@@ -12,6 +12,7 @@ from evogate.db.records import (
     BasisRecord,
     CallRecord,
     EpisodeRecord,
+    EventKind,
     EventRecord,
     Played,
     RunRecord,
@@ -92,6 +93,10 @@ class History:
     def events(self) -> list[EventRecord]:
         sql = "SELECT kind, detail, at FROM event WHERE run = ? ORDER BY id"
         return [EventRecord(*row) for row in self.database.query(sql, self.run.id)]
+
+    def details(self, kind: EventKind) -> set[str]:
+        """Of the events of that kind."""
+        return {event.detail for event in self.events() if event.kind == kind}
 
     def calls(self, seq: int) -> list[CallRecord]:
         """The calls of the step that ends, or will end, in that transition."""

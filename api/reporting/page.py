@@ -15,7 +15,7 @@ from evogate.api.reporting import figures
 from evogate.api.reporting.figures import Step
 from evogate.api.reporting.study import study_values
 from evogate.api.result import result_of
-from evogate.api.studies.table import members_by_study, members_of
+from evogate.api.studies.table import members_by_study
 from evogate.core.errors import EvogateError
 from evogate.core.text import shortened
 from evogate.db.history import History
@@ -40,7 +40,7 @@ _FOLDERS = re.compile(r"(?<![\w/.])(?:[A-Za-z]:\\|~?/)(?:(?!\s)[^/\\:()]+(?<!\s)
 def report(run: str, file: str | Path | None = None, *, db: str | Path = DEFAULT_LEDGER) -> str:
     """The run or study as an HTML page, which is also written to ``file``. It must pass `verify`."""
     with Ledger(Path(db)) as ledger, ledger.database.snapshot():
-        members = members_of(ledger, run) if run in members_by_study(ledger) else []
+        members = members_by_study(ledger).get(run, [])
         inspection = Inspection(ledger.database)
         for history in [member.history for member in members] or [ledger.run(run)]:
             if fault := Auditor(history, inspection, stored_run).verify(replay=False, head=None).fault:

@@ -114,8 +114,7 @@ def members_of(ledger: Ledger, study: str) -> list[Member]:
 
 def details(members: Sequence[Member], kind: EventKind) -> list[str]:
     """Of that kind of event, in any of the runs."""
-    events = (event for member in members for event in member.history.events())
-    return sorted({event.detail for event in events if event.kind == kind})
+    return sorted({detail for member in members for detail in member.history.details(kind)})
 
 
 def list_studies(*, db: str | Path = DEFAULT_LEDGER) -> list[str]:

@@ -13,7 +13,7 @@ from evogate.engine.tools import Rollout
 from evogate.engine.writing import Fault
 from evogate.machines.apex.atlas import Atlas
 from evogate.machines.apex.milestones import Milestone, StrategyMap
-from evogate.machines.common.lessons import counted
+from evogate.machines.common.lessons import nothing_usable
 
 LAST = 5
 BAR = 20
@@ -59,8 +59,8 @@ class Memory(Frozen):
         sentences = [f"The last {len(last)} of {len(scores)} learning episodes scored {fmean(last):.0%} on average."]
         if self.atlas and not any(m.reward for map in self.atlas.maps for m in map.milestones):
             sentences.append("No reward was found: try more episodes or steps.")
-        if self.asked and self.asked == sum(self.unusable.values()):
-            sentences.append(f"The writer gave nothing usable ({counted(self.unusable)}): try a stronger --writer.")
+        if warning := nothing_usable(self.asked, self.unusable):
+            sentences.append(warning)
         return " ".join(sentences)
 
     def view(self) -> list[Table]:

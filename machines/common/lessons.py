@@ -22,9 +22,15 @@ class Replies(Frozen):
 
     def sentence(self) -> str:
         """It begins with a space, and is empty when all went well."""
-        if self.asked and self.asked == sum(self.unusable.values()):
-            return f" The writer gave nothing usable ({counted(self.unusable)}): try a stronger --writer."
+        if warning := nothing_usable(self.asked, self.unusable):
+            return f" {warning}"
         return f" Of {self.asked} replies of the writer, {counted(self.unusable)}." * bool(self.unusable)
+
+
+def nothing_usable(asked: int, unusable: Mapping[Fault, int]) -> str:
+    """A warning if every reply was unusable, and else empty."""
+    failed = asked and asked == sum(unusable.values())
+    return f"The writer gave nothing usable ({counted(unusable)}): try a stronger --writer." if failed else ""
 
 
 def long_words(text: str) -> set[str]:

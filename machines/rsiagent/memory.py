@@ -9,7 +9,7 @@ from evogate.engine.episode import Episode, Outcome, Verdict
 from evogate.engine.machine import Table
 from evogate.engine.tools import Project
 from evogate.engine.writing import Fault
-from evogate.machines.common.lessons import counted
+from evogate.machines.common.lessons import nothing_usable
 from evogate.machines.rsiagent.curriculum import Outlook, Result
 from evogate.machines.rsiagent.folder import Folder
 from evogate.machines.rsiagent.learning import Draft, Resolution
@@ -90,8 +90,8 @@ class Memory(Frozen):
             f"({', '.join(f'{outcomes[outcome]} {outcome}' for outcome in Outcome)}), and its memory has "
             f"{len(self.tree)} files after {len(self.versions)} commits."
         ]
-        if self.written and self.written == sum(self.unusable.values()):
-            sentences.append(f"The writer gave nothing usable ({counted(self.unusable)}): try a stronger --writer.")
+        if warning := nothing_usable(self.written, self.unusable):
+            sentences.append(warning)
         if self.results and not outcomes[Outcome.PASS]:
             sentences.append(
                 "Nothing passed, so there is no procedure: try a stronger model, or --role verifier=MODEL."

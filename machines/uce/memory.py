@@ -8,7 +8,7 @@ from evogate.engine.machine import Table
 from evogate.engine.selection import Scored, Validation
 from evogate.engine.tools import Rollout
 from evogate.engine.writing import Fault
-from evogate.machines.common.lessons import counted
+from evogate.machines.common.lessons import nothing_usable
 from evogate.machines.uce.leads import case_signature
 from evogate.machines.uce.library import Library
 from evogate.machines.uce.units import Kind
@@ -61,11 +61,8 @@ class Memory(Frozen):
         sentences = [f"{count} {'library was' if count == 1 else 'libraries were'} scored."]
         if best and self.best_cycle:
             sentences.append(f"The nominee is that of cycle {self.best_cycle}, with {len(best.units)} units.")
-        if self.written and self.written == sum(self.unusable.values()):
-            quoted = " The library holds only quoted tasks." if best else ""
-            sentences.append(
-                f"The writer gave nothing usable ({counted(self.unusable)}): try a stronger --writer.{quoted}"
-            )
+        if warning := nothing_usable(self.written, self.unusable):
+            sentences.append(warning + (" The library holds only quoted tasks." if best else ""))
         if 2 * self.too_long > len(self.spent):
             sentences.append(f"{self.too_long} units were too long: raise context_tokens or --window.")
         if not self.spent and self.shares:
