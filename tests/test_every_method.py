@@ -85,7 +85,7 @@ def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_p
     while True:
         before = log.read_bytes().count(b"\n")
         committed = paid_calls() if kills else 0
-        goal = before + draw.randint(1, needed.total() // 4)
+        goal = before + draw.randint(1, needed.total() // 7)
         with subprocess.Popen(command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None and log.read_bytes().count(b"\n") < goal:
                 time.sleep(0.002)
