@@ -43,7 +43,7 @@ def why(run: str, seq: int, *, db: str | Path = DEFAULT_LEDGER) -> Why:
 
 
 def _step(history: History, seq: int) -> tuple[Explainer, Taken]:
-    records = history.transitions(seq - 1, seq) if 0 < seq < sys.maxsize else []
+    records = list(history.whole_transitions(seq - 1, seq)) if 0 < seq < sys.maxsize else []
     if not records or records[-1].seq != seq:
         last = history.last_transition()
         known = f"Choose from 1 to {last.seq}." if last else "It has none yet."

@@ -52,7 +52,7 @@ def fork(
     with Ledger(Path(db), "write") as ledger:
         parent = ledger.run(run)
         ledger.check_free(given.name)
-        records = parent.transitions(memory=False)
+        records = parent.transitions()
         if not 0 <= at <= len(records):
             raise InputError(f"Run {run} has no transition {at}. Choose from 1 to {len(records)}, or 0 for its start.")
         check_whole([parent])  # the new rows get new seals, which must not hide damage

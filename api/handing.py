@@ -57,7 +57,7 @@ def handed_out(run: str, db: str | Path, nominee: bool = False) -> Handout:
     """With ``nominee``, the context that was tested, even if it failed."""
     with Ledger(Path(db)) as ledger:
         history = ledger.run(run)
-        result, nomination = result_of(history), nomination_in(history.transitions(memory=False))
+        result, nomination = result_of(history), nomination_in(history.transitions())
         last, splits = history.last_transition(), stored_splits(history)
     if result.outcome is None or nomination is None or last is None:
         raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")

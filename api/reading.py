@@ -98,7 +98,7 @@ def stored_run(history: History) -> Stored:
 def _entries(
     history: History, about: str | None, triggers: Sequence[str], states: Sequence[str], decisions: bool, since: int
 ) -> list[LogEntry]:
-    records = history.transitions(min(max(since, 0), sys.maxsize), memory=False)
+    records = history.transitions(min(max(since, 0), sys.maxsize))
     if triggers or states:
         edges = all_edges(stored_run(history).method)
         triggers = _known("trigger", [trigger.lower() for trigger in triggers], [edge.trigger for edge in edges])
@@ -125,7 +125,7 @@ def _known(what: str, wanted: list[str], known: list[str]) -> list[str]:
 
 
 def _about(entry: str, record: TransitionRecord, history: History) -> str:
-    episodes = [Episode.model_validate_json(stored.body) for stored in history.episodes(record.seq)]
+    episodes = [Episode.model_validate_json(body) for *_, body in history.episode_bodies(record.seq)]
     tasks = [episode.task for episode in episodes if entry in episode.entries]
     sentences = [f"It was given to {', '.join(tasks)}."] if tasks else []
     kind = method_of(RunConfig.model_validate_json(history.run.config)).evidence_of(record.source)

@@ -77,7 +77,7 @@ def nomination_in(transitions: list[TransitionRecord]) -> Nomination | None:
 def result_of(history: History) -> Result:
     driven = history.is_driven()  # asked first, so that a run which ends just now does not look killed
     config = RunConfig.model_validate_json(history.run.config)
-    transitions, events, usage = history.transitions(memory=False), history.events(), history.usage()
+    transitions, events, usage = history.transitions(), history.events(), history.usage()
     test_tasks = [Task.model_validate_json(task.body) for task in history.tasks() if task.split == Split.TEST]
     outcome = OUTCOMES.get(transitions[-1].target) if transitions else None
     test, context = TestResult(tasks=len(test_tasks)), ""
@@ -107,8 +107,8 @@ def result_of(history: History) -> Result:
         sentences.append(f"Skipped by the user: {', '.join(skipped)}. On test, those count against the nominee.")
     sentences += [event.detail for event in events if event.kind == "changed"]
     sentences += [f"It is a fork of run {parent.run} at transition {parent.seq}." for parent in config.lineage[-1:]]
-    method, last = method_of(config), history.transitions(len(transitions), len(transitions))
-    memory = method.memory.model_validate_json(last[0].memory) if last else method.memory()
+    method, last = method_of(config), next(history.whole_transitions(len(transitions)), None)
+    memory = method.memory.model_validate_json(last.memory) if last else method.memory()
     return Result(
         run=history.run.name,
         method=config.method,

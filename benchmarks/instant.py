@@ -38,6 +38,8 @@ def model(request: dict[str, Any]) -> str:
             if number and knows
             else choices[chance(messages[-1], len(messages), seed) % len(choices)]
         )
+    if request["purpose"] == "curriculum":
+        return json.dumps({"task": f"Walk corridor {seed} to its end."})
     if not request["schema"]:
         return "look"
     text = f"Take lesson {seed} to heart."

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from evogate.core.errors import EvogateError, InputError
 from evogate.db import lock
+from evogate.db.patches import Texts
 from evogate.db.records import APPLICATION_ID, FORMAT_VERSION
 
 BUSY_SECONDS = 30
@@ -31,6 +32,7 @@ class Database:
         if mode != "create" and not path.exists():
             raise InputError(f"There is no ledger at {path}. Name one with --db, or start a run first.")
         read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.resolve().parent))
+        self.texts = Texts(self.query)
         self._scratch = ExitStack()
         try:
             self.connection = _connect(self._read_only_uri() if read_only else path.absolute().as_uri())

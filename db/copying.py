@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from evogate.core.values import canonical
 from evogate.db import tables
+from evogate.db.connection import Database
 from evogate.db.history import History
+from evogate.db.patches import Series
 from evogate.db.records import RunRecord
 from evogate.db.rows import Rows, next_id, now, rows_of
 from evogate.db.seals import Values
@@ -25,7 +27,7 @@ def inherit(inheritance: Inheritance, run: RunRecord, rows: Rows, connection: Co
     """The steps are chained anew from the fork's own start. Their calls were paid for by the parent."""
     parent, last, tested = inheritance
     hashes, head = {}, run.genesis
-    for record in parent.transitions(last=last):
+    for record in parent.whole_transitions(last=last):
         head = hashes[record.seq] = record.chained(head).hash
     for table in (tables.Call, tables.Episode, tables.Transition, tables.Basis):
         for row in (row for row in rows_of(connection, table, parent.run.id) if row["seq"] <= last):
@@ -38,7 +40,7 @@ def inherit(inheritance: Inheritance, run: RunRecord, rows: Rows, connection: Co
         _add(tried, rows_of(connection, tried, parent.run.id), run, rows, connection)
 
 
-def whole(source: History, run: RunRecord, tested: bool, connection: Connection) -> Rows:
+def whole(source: History, run: RunRecord, tested: bool, target: Database) -> Rows:
     """A move must not make worn test tasks new. So the nominees that they have met go along, and a test that is still
     under way claims its try again: each of several copies could draw other scores."""
     own: dict[type[tables.Row], list[Values]] = {
@@ -47,10 +49,10 @@ def whole(source: History, run: RunRecord, tested: bool, connection: Connection)
     own[tables.Event].append({"kind": "copied", "detail": canonical(sorted(source.met())), "at": now()})
     if not tested:
         del own[tables.Trial], own[tables.Prior]
-    rows = _shared(source, own)
+    rows = _shared(source, own, target)
     rows.add(tables.Run, **{**own.pop(tables.Run)[0], "id": run.id, "name": run.name})
     for table, values in own.items():
-        _add(table, values, run, rows, connection)
+        _add(table, values, run, rows, target.connection)
     return rows
 
 
@@ -63,7 +65,7 @@ def news(away: History, home: History) -> Rows:
         theirs = rows_of(away.database.connection, table, away.run.id)
         new[table] = [row for row in theirs if _place(table, row) not in known]
     new[tables.Event] = list(rows_of(away.database.connection, tables.Event, away.run.id))[len(home.events()) + 1 :]
-    rows = _shared(away, new)
+    rows = _shared(away, new, home.database)
     for kind, values in new.items():
         _add(kind, values, home.run, rows, connection)
     return rows
@@ -89,12 +91,19 @@ def borrowed(lender: History, keys: Collection[str], run: RunRecord, seq: int) -
     return rows
 
 
-def _shared(source: History, own: Mapping[type[tables.Row], Sequence[Values]]) -> Rows:
-    """The texts and prompts that those rows refer to."""
+def _shared(source: History, own: Mapping[type[tables.Row], Sequence[Values]], target: Database) -> Rows:
+    """The texts and prompts that those rows refer to.
+
+    Memories and contexts go straight into the target, patched anew, since a patch's base may be another run's.
+    """
     rows, texts, prompts = Rows(), set(), set()
     for table, values in own.items():
         texts |= {row[column] for column in tables.columns_to(table, tables.Text) for row in values}
         prompts |= {row[column] for column in tables.columns_to(table, tables.Message) for row in values}
+    for hashes in ([row["memory"] for row in own[tables.Transition]], [row["context"] for row in own[tables.Episode]]):
+        series = Series(target.query)
+        for hash in dict.fromkeys(hashes):
+            texts.discard(series.store(source.text(hash)))
     copied: set[str | None] = {None}
     for last in sorted(prompts):
         links = []

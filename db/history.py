@@ -1,6 +1,6 @@
 """Reading one run. It takes no lock that a writer waits for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from evogate.core.values import storable
@@ -24,8 +24,8 @@ from evogate.db.records import (
 from evogate.db.views import body as _body
 
 _TRANSITIONS = (
-    f"SELECT seq, source, \"trigger\", target, summary, {_body('evidence')}, iif(?, {_body('memory')}, ''), journal, "
-    'hash FROM "transition" WHERE run = ? AND seq BETWEEN ? AND coalesce(?, seq) ORDER BY seq'
+    f'SELECT seq, source, "trigger", target, summary, {_body("evidence")}, memory, journal, hash '
+    'FROM "transition" WHERE run = ? AND seq BETWEEN ? AND coalesce(?, seq) ORDER BY seq'
 )
 _ANSWER = f"{_body('reply')}, {_body('thinking')}, cut_off, prompt_tokens, reply_tokens"
 _USAGE = (
@@ -70,9 +70,18 @@ class History:
         sql = f"SELECT id, split{columns} FROM task JOIN text ON hash = task.body WHERE run = ? ORDER BY position"
         return self.database.query(sql, *(f"$.{field}" for field in fields), self.run.id)
 
-    def transitions(self, first: int = 0, last: int | None = None, *, memory: bool = True) -> list[TransitionRecord]:
-        """Memories can be large, so without ``memory`` they are left blank."""
-        return [TransitionRecord(*row) for row in self.database.query(_TRANSITIONS, memory, self.run.id, first, last)]
+    def transitions(self, first: int = 0) -> list[TransitionRecord]:
+        """With their memories left blank, since those can be large."""
+        rows = self.database.query(_TRANSITIONS, self.run.id, first, None)
+        return [TransitionRecord(*row)._replace(memory="") for row in rows]
+
+    def whole_transitions(self, first: int = 0, last: int | None = None) -> Iterator[TransitionRecord]:
+        """With their memories, one at a time."""
+        return map(self._whole, self.database.query(_TRANSITIONS, self.run.id, first, last))
+
+    def _whole(self, row: Sequence[Any]) -> TransitionRecord:
+        record = TransitionRecord(*row)
+        return record._replace(memory=self.text(record.memory))
 
     def decisions(self) -> set[int]:
         """The transitions in which the gate decided."""
@@ -84,11 +93,11 @@ class History:
         return next((BasisRecord(*row) for row in self.database.query(sql, self.run.id, seq)), None)
 
     def text(self, hash: str) -> str:
-        return str(self.database.query("SELECT body FROM text WHERE hash = ?", hash)[0][0])
+        return self.database.texts.read(hash)
 
     def last_transition(self) -> TransitionRecord | None:
-        rows = self.database.query(f"{_TRANSITIONS} DESC LIMIT 1", True, self.run.id, 0, None)
-        return TransitionRecord(*rows[0]) if rows else None
+        rows = self.database.query(f"{_TRANSITIONS} DESC LIMIT 1", self.run.id, 0, None)
+        return self._whole(rows[0]) if rows else None
 
     def events(self) -> list[EventRecord]:
         sql = "SELECT kind, detail, at FROM event WHERE run = ? ORDER BY id"
@@ -140,6 +149,10 @@ class History:
         rows = self.database.query(sql, self.run.id, seq, *filter(None, [key]))
         contexts = {hash: self.text(hash) for hash in {row[3] for row in rows}}  # each may be a whole library
         return [EpisodeRecord(*row)._replace(context=contexts[row[3]]) for row in rows]
+
+    def episode_bodies(self, seq: int) -> list[tuple[str, str, str]]:
+        """Each one's key, task and body. It spares reading their contexts."""
+        return [(key, task, body) for key, _, task, *_, body in self.database.query(_EPISODES, self.run.id, seq)]
 
     def played(self, first: int, last: int, context: str | None = None) -> list[Played]:
         """The episodes of those steps in the order played, or only those under the context with that hash."""

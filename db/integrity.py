@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evogate.core.errors import EvogateError
+from evogate.core.values import digest
 from evogate.db import tables
 from evogate.db.connection import Database
 from evogate.db.history import History
+from evogate.db.patches import HEAD_CHARS
 from evogate.db.records import message_hash
 from evogate.db.rows import rows_of
 from evogate.db.seals import MODULUS, sums
@@ -19,6 +21,14 @@ class Damage(NamedTuple):
     seq: int
     """The step, or 0 for the run as a whole."""
     what: str
+
+
+def _is_restored(database: Database, hash: str, head: bytes) -> bool:
+    try:
+        text = database.texts.read(hash)
+    except (LookupError, TypeError, ValueError):
+        return False
+    return digest(text) == hash and text[:HEAD_CHARS].encode() == head
 
 
 class Inspection:
@@ -32,6 +42,11 @@ class Inspection:
             for hash, body in iter(cursor.execute("SELECT hash, CAST(body AS BLOB) FROM text").fetchone, None)
             if hashlib.sha256(body or b"").hexdigest()[:32] == hash
         }
+        patched = database.query(
+            "SELECT hash, CAST(body AS BLOB) FROM patch JOIN text USING (hash) ORDER BY patch.rowid"
+        )
+        texts -= {hash for hash, _ in patched}
+        texts |= {hash for hash, head in patched if _is_restored(database, hash, head)}
         sql = (
             "SELECT message.hash, previous, role, content, CAST(body AS BLOB) "
             "FROM message JOIN text ON text.hash = content"

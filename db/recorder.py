@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from evogate.core.values import storable
 from evogate.db import copying, lock, tables
 from evogate.db.history import History
+from evogate.db.patches import Series
 from evogate.db.records import BasisRecord, EpisodeRecord, EventKind, NewCall, TransitionRecord
 from evogate.db.rows import Rows, next_id, now
 
@@ -21,12 +22,9 @@ class Recorder:
     def __init__(self, history: History) -> None:
         self.history = history
         self._run = history.run.id
+        self._memories, self._contexts = Series(history.database.query), Series(history.database.query)
         self._stored_messages: set[str] = set()
         """Of this step, so that an episode's prompt is not offered again at each of its turns."""
-
-    def _commit(self, rows: Rows) -> None:
-        with self.history.database.writing() as connection:
-            rows.insert(connection)
 
     def results(self, seq: int, calls: Sequence[NewCall], episodes: Sequence[EpisodeRecord]) -> None:
         rows = Rows()
@@ -50,17 +48,16 @@ class Recorder:
                 seconds=record.seconds,
                 **answer._asdict() | {"reply": rows.text(answer.reply), "thinking": rows.text(answer.thinking)},
             )
-        for episode in episodes:
-            texts = {"context": rows.text(episode.context), "body": rows.text(episode.body)}
-            rows.add(tables.Episode, run=self._run, seq=seq, **episode._asdict() | texts)
-        self._commit(rows)
+        with self.history.database.writing() as connection:
+            for episode in episodes:
+                texts = {"context": self._contexts.store(episode.context), "body": rows.text(episode.body)}
+                rows.add(tables.Episode, run=self._run, seq=seq, **episode._asdict() | texts)
+            rows.insert(connection)
         self._stored_messages.update(links)
 
     def transition(self, record: TransitionRecord, basis: BasisRecord) -> None:
         """The edge, its evidence and the new memory: all of them, or none."""
         rows = Rows()
-        texts = {"evidence": rows.text(record.evidence), "memory": rows.text(record.memory)}
-        rows.add(tables.Transition, run=self._run, at=now(), **record._asdict() | texts)
         rows.add(
             tables.Basis,
             run=self._run,
@@ -68,7 +65,10 @@ class Recorder:
             profile=rows.text(basis.profile),
             counts=rows.text(basis.counts),
         )
-        self._commit(rows)
+        with self.history.database.writing() as connection:
+            texts = {"evidence": rows.text(record.evidence), "memory": self._memories.store(record.memory)}
+            rows.add(tables.Transition, run=self._run, at=now(), **record._asdict() | texts)
+            rows.insert(connection)
         self._stored_messages.clear()
 
     def event(self, kind: EventKind, detail: str = "") -> None:
@@ -79,7 +79,8 @@ class Recorder:
 
     def borrow(self, lender: History, keys: Collection[str], seq: int) -> None:
         """Begin a step with episodes that another run has played."""
-        self._commit(copying.borrowed(lender, keys, self.history.run, seq))
+        with self.history.database.writing() as connection:
+            copying.borrowed(lender, keys, self.history.run, seq).insert(connection)
 
     def catch_up(self, away: History) -> None:
         """Take in what a copy of this run did in another ledger."""

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from evogate.core.values import digest, digest_of
 
 APPLICATION_ID = 0x45564F47  # "EVOG"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 EMBEDDING = "embed"
 """Begins the key of each call to the embedder. Those calls are no part of a run's usage."""
 

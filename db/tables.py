@@ -29,6 +29,14 @@ class Text(Row, table=True):
     body: str
 
 
+class Patch(Row, table=True):
+    """Makes a long text from an earlier one. The text's own row then holds only its start."""
+
+    hash: str = Field(primary_key=True, foreign_key="text.hash")
+    base: str = _text()
+    data: bytes
+
+
 class Message(Row, table=True):
     """A prompt is its last message. One that extends another adds only its new messages."""
 

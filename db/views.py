@@ -48,10 +48,11 @@ _SELECTS = {
         FROM run JOIN text AS config ON config.hash = run.config
         LEFT JOIN (SELECT run AS id, target, {body("evidence")} AS evidence FROM "transition"
             WHERE source IN ('TEST', 'TEST_EMPTY')) USING (id)""",
-    "episodes": f"""
+    "episodes": """
         SELECT run.name AS run, episode.seq, key, episode.task, task.split,
             json_extract(own.body, '$.type') AS type, episode.context,
-            json_extract({body("episode.context")}, '$.kind') AS kind, score,
+            (SELECT substr(body, 10, instr(substr(body, 10, 64), '"') - 1) FROM text WHERE hash = episode.context)
+                AS kind, score,
             json_array_length(own.body, '$.steps') AS steps,
             json_extract(own.body, '$.steps[0].observation') AS observation,
             json_extract(own.body, '$.steps[#-1].action') AS action,

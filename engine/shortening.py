@@ -1,6 +1,7 @@
 """Cutting the detours out of an episode, by trying it again without them. No model is asked."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from contextlib import closing
 
@@ -8,6 +9,9 @@ from evogate.core.text import words
 from evogate.engine.episode import Episode, Job, Step, guarded, observed
 from evogate.envs.protocol import Environment, Task
 
+MOST_REPLAYS = 60
+"""For one episode, so that its cost grows only as its length does. One of 30 steps needs fewer."""
+LONG_STEPS = 30
 CUTS = (8, 4, 2, 1)
 """How many neighbouring steps are left out at a try. Long cuts first save replays."""
 
@@ -18,20 +22,38 @@ def shorten(environment: Environment, task: Task, seed: int, episode: Episode) -
     A step stays if it showed a word that a later action uses, as reading a note does. What is left was
     really played, so the environment need not be deterministic.
     """
-    steps = _up_to(episode.score, episode.steps)
-    informing = _informing(steps)
-    for cut in CUTS:
+    steps, replays = _up_to(episode.score, episode.steps), MOST_REPLAYS
+    if len(steps) > LONG_STEPS and len(direct := _without_circles(steps)) < len(steps):
+        steps, replays = (yield from _replay(environment, task, seed, direct, episode.score)) or steps, replays - 1
+    informing, scale = _informing(steps), math.ceil(len(steps) / LONG_STEPS)
+    for cut in dict.fromkeys([*(cut * scale for cut in CUTS), *(cut for cut in CUTS if cut < scale)]):
         start = 0
-        while start + cut < len(steps):
+        while replays and start + cut < len(steps):
             shorter = None
             if not any(informing[start : start + cut]):
-                actions = [step.action for step in (*steps[:start], *steps[start + cut :])]
-                shorter = yield from _replay(environment, task, seed, actions, episode.score)
+                replays -= 1
+                kept = (*steps[:start], *steps[start + cut :])
+                shorter = yield from _replay(environment, task, seed, kept, episode.score)
             if shorter:
                 steps, informing = shorter, _informing(shorter)
             else:
                 start += cut
     return episode.model_copy(update={"steps": tuple(steps), "last_observation": "", "last_choices": ()})
+
+
+def _without_circles(steps: Sequence[Step]) -> list[Step]:
+    """From each situation it goes on as the episode did when it was last there, unless it learned something between."""
+    scores = [None, *(step.score for step in steps)]
+    learned = itertools.accumulate(_informing(steps), initial=0)
+    situations = list(
+        zip((step.observation for step in steps), (step.choices for step in steps), scores, learned, strict=False)
+    )
+    last = {situation: place for place, situation in enumerate(situations)}
+    kept, place = [], 0
+    while place < len(steps):
+        kept.append(steps[place := last[situations[place]]])
+        place += 1
+    return kept
 
 
 def _up_to(score: float, steps: Sequence[Step]) -> Sequence[Step]:
@@ -48,12 +70,12 @@ def _informing(steps: Sequence[Step]) -> list[bool]:
     return found
 
 
-def _replay(environment: Environment, task: Task, seed: int, actions: Sequence[str], score: float) -> Job[list[Step]]:
+def _replay(environment: Environment, task: Task, seed: int, planned: Sequence[Step], score: float) -> Job[list[Step]]:
     """The steps that reach the score, or none. An action that is no longer valid is passed over."""
     steps: list[Step] = []
     with closing(guarded(environment.world, task, seed)) as world:
         seen = yield from observed(world.reset)
-        for action in actions:
+        for action in (step.action for step in planned):
             if seen.done or seen.score >= score:
                 break
             if seen.choices is None or action in seen.choices:

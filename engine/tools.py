@@ -126,8 +126,8 @@ class Tools(Generic[S]):
     def keyed_episodes(self, rollout: Rollout) -> dict[str, Episode]:
         """By their keys in the ledger."""
         evolve = {task.id for task in self._setup.splits[Split.EVOLVE]}
-        stored = self._outside.recorder.history.episodes(rollout.seq)
-        bodies = {record.key: record.body for record in stored if record.task in evolve}
+        stored = self._outside.recorder.history.episode_bodies(rollout.seq)
+        bodies = {key: body for key, task, body in stored if task in evolve}
         return {key: Episode.model_validate_json(bodies[key]) for key in rollout.keys if key in bodies}
 
     def shortened(self, episodes: Sequence[Episode]) -> list[Episode]:

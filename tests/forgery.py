@@ -47,7 +47,7 @@ def cover_up():
         for history in ledger.runs():
             run, head = history.run.id, genesis_hash(history.run.config, history.tasks())
             connection.execute("UPDATE run SET genesis = ? WHERE id = ?", (head, run))
-            for record in history.transitions():
+            for record in history.whole_transitions():
                 journal = journal_hash(history.calls(record.seq), history.episodes(record.seq))
                 head = record._replace(journal=journal).chained(head).hash
                 update = 'UPDATE "transition" SET journal = ?, hash = ? WHERE run = ? AND seq = ?'

@@ -35,7 +35,7 @@ def test_the_chain_recomputes_from_the_stored_records_and_covers_them(finished):
     with Ledger(Path("evogate.db")) as ledger:
         history = ledger.run("r1")
         head = genesis_hash(history.run.config, history.tasks())
-        for record in history.transitions():
+        for record in history.whole_transitions():
             assert record.journal == journal_hash(history.calls(record.seq), history.episodes(record.seq))
             for field in ("trigger", "evidence", "memory", "journal"):
                 assert record._replace(**{field: "other"}).chained(head).hash != record.hash

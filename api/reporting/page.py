@@ -60,7 +60,7 @@ def _values(stored: Stored) -> dict[str, Any]:
     steps: list[Step] = []
     changes: list[tuple[Step, Why]] = []
     test, places = None, dict[str, dict[str, Place]]()
-    for record in history.transitions():
+    for record in history.whole_transitions():
         taken = stored.taken(record, memory)
         step = Step(record.seq, record.source, record.trigger, record.target, taken.evidence, record.seq in decided)
         steps.append(step)

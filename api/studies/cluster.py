@@ -77,7 +77,7 @@ class Cluster:
     def start(self, run: str, needs: str | None) -> Future[Any]:
         history, held = self._ledger.run(run), ExitStack()
         recorder = held.enter_context(recording(history))
-        key = digest_of(history.run.token, history.usage(), history.events(), len(history.transitions(memory=False)))
+        key = digest_of(history.run.token, history.usage(), history.events(), len(history.transitions()))
         self._away[run] = (key, recorder, held)
         with TemporaryDirectory() as folder, Ledger(Path(folder, FILE), "create") as parcel:
             for own in map(self._ledger.run, filter(None, [needs, run])):

@@ -137,7 +137,7 @@ class _Ended(NamedTuple):
 
 
 def _ended(history: History) -> _Ended:
-    result, records = result_of(history), history.transitions(memory=False)
+    result, records = result_of(history), history.transitions()
     trial = Trial.model_validate_json(records[-1].evidence) if result.outcome else None
     spent = any(record.trigger == BUDGET_SPENT for record in records)
     return _Ended(result, trial, Cost.of(history.usage()), Cost.of(history.usage(before=len(records))), spent)

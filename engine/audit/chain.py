@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from evogate.core.values import digest_of
+from evogate.db.history import History
 from evogate.db.records import EMBEDDING, EpisodeRecord, TransitionRecord, WholeCall, journal_hash, request_hash
 from evogate.engine.audit.stored import require
 from evogate.engine.config import RunConfig
@@ -38,14 +39,14 @@ def check_requests(
         )
 
 
-def check_lineage(config: RunConfig, records: Sequence[TransitionRecord]) -> None:
+def check_lineage(config: RunConfig, history: History, steps: int) -> None:
     """The shared steps, chained from a parent's start, give that parent's hash."""
-    shared = len(records)
+    shared = steps
     for parent in reversed(config.lineage):
         require(parent.seq <= shared or parent is not config.lineage[-1], f"Steps of run {parent.run} are missing.")
         if parent.seq > shared:  # a later fork left before this one began
             continue
         head, shared = parent.genesis, parent.seq
-        for record in records[:shared]:
+        for record in history.whole_transitions(last=shared):
             head = record.chained(head).hash
         require(head == parent.hash, f"The first {shared} steps are not those of run {parent.run}.")

@@ -75,17 +75,19 @@ class Auditor:
         head = genesis_hash(history.run.config, history.tasks())
         require(head == history.run.genesis, "The run's settings, tasks or split are not those that it began with.")
         self._undamaged(broken)
-        stored, records = self._read(history), history.transitions()
+        stored, steps = self._read(history), len(history.transitions())
         self._stored, self._scoring, self._separation = stored, Scoring(stored), Separation(stored)
         self._check = "splits"
         self._separation.check_tasks()
         self._replay = Replay(stored) if replay and not lost and not broken else None
-        obstacle = self._replay.obstacle(len(records)) if self._replay else None
+        obstacle = self._replay.obstacle(steps) if self._replay else None
         self._replay = None if obstacle else self._replay
 
         state, self._memory = stored.method.initial.name, stored.memory(None)
-        for self._seq, record in enumerate([*records, None], 1):  # the last is the step under way
+        records = history.whole_transitions()
+        for self._seq in range(1, steps + 2):  # the last is the step under way
             self._undamaged(lost)
+            record = next(records, None)
             self._step(record, state, head)
             self._undamaged(broken)
             if record:
@@ -94,7 +96,7 @@ class Auditor:
             self._seq = damage.seq
             self._undamaged(damage)
         self._seq, self._check = 0, "chain"
-        chain.check_lineage(stored.config, records)
+        chain.check_lineage(stored.config, history, steps)
         self._check = "head"
         require(wanted_head in (None, head), f"The chain ends in {head}, and not in {wanted_head}.")
         notes = [
@@ -106,7 +108,7 @@ class Auditor:
             run=history.run.name,
             finished=state in FINAL,
             head=head,
-            transitions=len(records),
+            transitions=steps,
             calls=self._calls,
             episodes=self._episodes,
             replayed=self._replay is not None,

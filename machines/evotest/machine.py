@@ -1,6 +1,7 @@
 """EvoTest: a tree of configurations, one for each episode. Each is a promising parent, rewritten from its episode."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from enum import Enum, auto
 
@@ -20,7 +21,7 @@ from evogate.machines.common.lessons import Replies
 from evogate.machines.common.stream import Progress, Stream, Streamed, episodes_left
 from evogate.machines.evotest.configuration import PROMPTS, Configuration, loops, moves
 
-MOST_MOVES, MOST_LOOPS = 40, 10
+MOST_MOVES, MOST_LOOPS, LOGGED_BOUNDS = 40, 10, 5
 
 
 class State(Enum):
@@ -85,7 +86,8 @@ class Remembered(Progress):
 
 
 class Evolved(Evidence):
-    bounds: tuple[float, ...]
+    bounds: dict[int, float]
+    """The highest few, by place in the tree."""
     parent: int
     replies: Replies
 
@@ -98,10 +100,10 @@ class Evolved(Evidence):
 
 
 def bounds(tree: Sequence[Node], decay: float) -> list[float]:
-    children = [sum(node.parent == place for node in tree) for place in range(len(tree))]
+    children = Counter(node.parent for node in tree)
     return [
-        round(node.score + decay**node.depth * math.sqrt(math.log(len(tree)) / (1 + count)), 6)
-        for node, count in zip(tree, children, strict=True)
+        round(node.score + decay**node.depth * math.sqrt(math.log(len(tree)) / (1 + children[place])), 6)
+        for place, node in enumerate(tree)
     ]
 
 
@@ -128,7 +130,8 @@ def remember(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Remembered
 
 def evolve(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evolved]:
     values, limit = bounds(memory.tree, tools.settings.decay), room(tools)
-    place = values.index(max(values))
+    highest = dict(sorted(enumerate(values), key=lambda pair: -pair[1])[:LOGGED_BOUNDS])
+    place = next(iter(highest))
     parent, rewarded = memory.tree[place], (memory.context or Configuration()).rewarded
     scoring = list(dict.fromkeys(move.action for move in rewarded))
     shown = {"current": parent.prompt, "rewarded": scoring, "loops": memory.loops}
@@ -138,7 +141,7 @@ def evolve(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evolved]:
         written = Fault.OVER_BUDGET
     child = Configuration(prompt=parent.prompt if isinstance(written, Fault) else written.guide, rewarded=rewarded)
     after = memory.model_copy(update={"context": child, "parent": place, "replies": memory.replies.plus([written])})
-    return after, Evolved(bounds=tuple(values), parent=place, replies=Replies().plus([written]))
+    return after, Evolved(bounds=highest, parent=place, replies=Replies().plus([written]))
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:

@@ -14,9 +14,11 @@ def leads(pool: Sequence[Scores]) -> dict[int, int]:
     """
     fronts = []
     for task in set.intersection(*map(set, pool)):
-        scores = [exact(own[task]) for own in pool]
-        fronts.append({place for place, score in enumerate(scores) if score == max(scores)})
+        best = exact(max(scores := {own[task] for own in pool}))
+        leading = {score for score in scores if exact(score) == best}
+        fronts.append({place for place, own in enumerate(pool) if own[task] in leading})
     for place in sorted(range(len(pool)), key=lambda place: total(pool[place].values())):
         if {place} not in fronts:
-            fronts = [front - {place} for front in fronts]
+            for front in fronts:
+                front.discard(place)
     return dict(sorted(Counter(place for front in fronts for place in front).items()))
