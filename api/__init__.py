@@ -22,9 +22,10 @@ if TYPE_CHECKING:
     from evogate.api.result import Result
     from evogate.api.resuming import latest, resume
     from evogate.api.studies.formats import study_table
+    from evogate.api.studies.members import list_studies
     from evogate.api.studies.rows import read_study
     from evogate.api.studies.running import compare, estimate_study, resume_study
-    from evogate.api.studies.table import Study, list_studies, show_study
+    from evogate.api.studies.table import Study, show_study
     from evogate.api.tabulating import records
     from evogate.api.verifying import verify
     from evogate.core.errors import EvogateError, InputError, Paused
@@ -103,9 +104,10 @@ _MODULES = {
     "api.result": "Result",
     "api.resuming": "latest resume",
     "api.studies.formats": "study_table",
+    "api.studies.members": "list_studies",
     "api.studies.rows": "read_study",
     "api.studies.running": "compare estimate_study resume_study",
-    "api.studies.table": "Study list_studies show_study",
+    "api.studies.table": "Study show_study",
     "api.tabulating": "records",
     "api.verifying": "verify",
     "core.errors": "EvogateError InputError Paused",

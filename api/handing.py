@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from evogate.api.result import Outcome, Result, nomination_in, result_of
+from evogate.api.result import Outcome, Result, result_of
 from evogate.core.errors import InputError
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.stored import stored_splits
@@ -57,10 +57,11 @@ def handed_out(run: str, db: str | Path, nominee: bool = False) -> Handout:
     """With ``nominee``, the context that was tested, even if it failed."""
     with Ledger(Path(db)) as ledger:
         history = ledger.run(run)
-        result, nomination = result_of(history), nomination_in(history.transitions())
-        last, splits = history.last_transition(), stored_splits(history)
-    if result.outcome is None or nomination is None or last is None:
-        raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")
+        result, splits = result_of(history), stored_splits(history)
+        if result.outcome is None:
+            raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")
+        nominated, last = history.whole_transitions(result.transitions - 1)
+    nomination = Nomination.model_validate_json(nominated.evidence)
     if nominee and nomination.nominee is None:
         raise InputError(f"Run {run} has no nominee: no candidate beat the starting agent.")
     config, found = result.config, (result, nomination, Trial.model_validate_json(last.evidence), splits)

@@ -1,8 +1,7 @@
 """Opening what a run works with: for a new run from its options, and for a stored one from the ledger."""
 
-import dataclasses
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -197,14 +196,3 @@ def task_records(splits: Splits) -> list[TaskRecord]:
         for split in Split
         for task in splits[split]
     ]
-
-
-def with_skipped(setup: Setup, skipped: Sequence[str]) -> Setup:
-    known = {task.id for tasks in setup.splits.values() for task in tasks}
-    if unknown := set(skipped) - known:
-        raise InputError(f"This run has no task '{min(unknown)}'. Use the id that the pause named, such as t12.")
-    setup = dataclasses.replace(setup, skipped=frozenset(skipped))
-    for split in Split:
-        if setup.splits[split] and not setup.tasks(split):
-            raise InputError(f"That would skip every {split} task. Mend the cause instead.")
-    return setup

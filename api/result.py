@@ -2,16 +2,17 @@
 
 from typing import Literal
 
+from evogate.api.verdict import verdict
 from evogate.core.values import Frozen
 from evogate.db.history import History
-from evogate.db.records import EventRecord, TransitionRecord
+from evogate.db.records import EventRecord
 from evogate.engine.budget import Cost
 from evogate.engine.config import RunConfig
-from evogate.engine.ending import BUDGET_SPENT, FINAL, PHRASE_WORDS, Ending, Nomination, Trial
+from evogate.engine.context import EMPTY
+from evogate.engine.ending import FINAL, Ending, Nomination, Trial
 from evogate.engine.machine import Table
 from evogate.engine.selection import mean
 from evogate.engine.splits import units
-from evogate.engine.statistics import ALPHA, detectable_gain
 from evogate.engine.verifying.agreement import Agreement
 from evogate.envs.protocol import Split, Task
 from evogate.machines.registry import method_of, start_of
@@ -47,6 +48,8 @@ class Result(Frozen):
     """None until the run has finished."""
     context: str
     """The text handed out, which under the outcome ``empty`` is the context to beat, or nothing."""
+    per_task: bool
+    """Whether each task is given its own part of it, which `export` gives for an ``input``."""
     view: list[Table]
     """The method's own tables of what it has learned, such as a library by kind."""
     test: TestResult
@@ -69,34 +72,22 @@ def is_finished(history: History) -> bool:
     return last is not None and last.target in FINAL
 
 
-def nomination_in(transitions: list[TransitionRecord]) -> Nomination | None:
-    found = (record for record in transitions if record.source == Ending.NOMINATE.name)
-    return next((Nomination.model_validate_json(record.evidence) for record in found), None)
-
-
 def result_of(history: History) -> Result:
     driven = history.is_driven()  # asked first, so that a run which ends just now does not look killed
     config = RunConfig.model_validate_json(history.run.config)
     transitions, events, usage = history.transitions(), history.events(), history.usage()
     test_tasks = [Task.model_validate_json(task.body) for task in history.tasks() if task.split == Split.TEST]
     outcome = OUTCOMES.get(transitions[-1].target) if transitions else None
-    test, context = TestResult(tasks=len(test_tasks)), ""
+    method, last = method_of(config), next(history.whole_transitions(len(transitions)), None)
+    memory = method.memory.model_validate_json(last.memory) if last else method.memory()
+    test, context, text = TestResult(tasks=len(test_tasks)), EMPTY, ""
     status: Status
     if outcome:
-        nomination, trial = nomination_in(transitions), Trial.model_validate_json(transitions[-1].evidence)
-        assert nomination is not None
-        status, test = "finished", _test_result(trial)
-        if nomination.nominee and outcome != "empty":
-            context = nomination.nominee.as_text()
-        elif config.start:
-            context = start_of(config).guidance().as_text()
-        sentences = [
-            *_verdict(outcome, trial, len(units(test_tasks)), config.at(len(transitions))),
-            nomination.report,
-            *_overlaps(nomination),
-            *([trial.verifier.summary()] if trial.verifier else []),
-            *(record.summary for record in transitions if record.trigger == BUDGET_SPENT),
-        ]
+        status, test = "finished", _test_result(Trial.model_validate_json(transitions[-1].evidence))
+        sentences = verdict(transitions, config, len(units(test_tasks)))
+        context = start_of(config) if outcome == "empty" else method.nominee(memory, config.gate) or EMPTY
+        tested = Nomination.model_validate_json(transitions[-2].evidence).nominee
+        text = (tested if tested and outcome != "empty" else context.guidance()).as_text()
     else:
         status, sentences = _unfinished(driven, events)
     if config.actor.attempts > 1 and not config.actor.verify:
@@ -107,14 +98,13 @@ def result_of(history: History) -> Result:
         sentences.append(f"Skipped by the user: {', '.join(skipped)}. On test, those count against the nominee.")
     sentences += [event.detail for event in events if event.kind == "changed"]
     sentences += [f"It is a fork of run {parent.run} at transition {parent.seq}." for parent in config.lineage[-1:]]
-    method, last = method_of(config), next(history.whole_transitions(len(transitions)), None)
-    memory = method.memory.model_validate_json(last.memory) if last else method.memory()
     return Result(
         run=history.run.name,
         method=config.method,
         status=status,
         outcome=outcome,
-        context=context,
+        context=text,
+        per_task=context.varies and not context.advises,
         view=method.view(memory) if method.view else [],
         test=test,
         calls=usage.calls,
@@ -127,12 +117,6 @@ def result_of(history: History) -> Result:
         created=history.run.created,
         config=config,
     )
-
-
-def _overlaps(nomination: Nomination) -> list[str]:
-    tasks = {id for ids in nomination.overlaps.values() for id in ids}
-    sentence = f"The instructions of {len(tasks)} test tasks share {PHRASE_WORDS} words in a row with"
-    return [f"{sentence} {', '.join(nomination.overlaps)}."] if tasks else []
 
 
 def _unfinished(driven: bool, events: list[EventRecord]) -> tuple[Status, list[str]]:
@@ -158,35 +142,3 @@ def _test_result(trial: Trial) -> TestResult:
         interval=(test.low, test.high),
         verifier=trial.verifier,
     )
-
-
-def _verdict(outcome: Outcome, trial: Trial, test_units: int, config: RunConfig) -> list[str]:
-    test, start, seat = trial.comparison, config.start, config.study
-    kept = f"The context of {start.name} stays" if start else "No context is handed out"
-    against = [f"The starting agent has the context of {start.name}."] if start and outcome != "empty" else []
-    if test is None:
-        return [f"{kept}: no candidate beat the starting agent.", trial.summary()]
-    sentences = {
-        "confirmed": f"Confirmed: the {'new' if start else 'evolved'} context beats the starting agent on tasks that "
-        "played no part in choosing it.",
-        "unconfirmed": f"Unconfirmed: --gate {trial.gate} hands out the nominee whatever the test says.",
-        "empty": f"{kept}: the nominee was not proved better than the starting agent.",
-    }
-    verdict = [sentences[outcome], *against, trial.summary()]
-    if start and start.head and not start.confirmed:
-        verdict.append("That context was itself unconfirmed, so this shows no gain over having none: eval tests that.")
-    if len(trial.units) < test_units:
-        verdict.append(
-            f"Some test tasks gave the very same episodes and count once, which leaves {len(trial.units)} "
-            f"independent of {test_units}."
-        )
-    if (tried := trial.nominees_tried) > 1:
-        met = f"have now met {tried} different nominees in this ledger"
-        met = f"meet up to {tried} nominees in study {seat.study} and before it" if seat else met
-        verdict.append(f"These test tasks {met}, so p has to reach {ALPHA} / {tried} = {test.alpha:.2g}.")
-    if outcome == "empty" and test.gain > 0:
-        verdict.append(
-            f"Chance could explain that gain (p is above {test.alpha:.2g}). This test detects gains of about "
-            f"{detectable_gain(len(trial.units)) * 100:.0f} points; a smaller one needs more test tasks."
-        )
-    return verdict

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from evogate.api.options import DEFAULT_LEDGER, Options, checked
-from evogate.api.preparing import opened, with_skipped
+from evogate.api.preparing import opened
 from evogate.api.result import Result, is_finished, result_of
-from evogate.api.studies.table import members_by_study
+from evogate.api.studies.members import members_by_study
 from evogate.core.errors import InputError
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
@@ -20,6 +20,7 @@ from evogate.engine.audit.stored import stored_splits
 from evogate.engine.config import RunConfig
 from evogate.engine.driver import Driver
 from evogate.engine.setup import Setup
+from evogate.envs.protocol import Split
 from evogate.envs.questions import QuestionsConfig
 from evogate.machines.registry import method_of
 from evogate.models.protocol import ModelOptions
@@ -110,7 +111,7 @@ def continued(
     setup: Setup, stored: RunConfig, history: History, skip: Sequence[str], accept: bool
 ) -> tuple[Setup, list[str]]:
     """The setup with the run's skipped tasks, and the changes since its start that are yet to be recorded."""
-    setup, now = with_skipped(setup, [*history.details("skipped"), *skip]), setup.config
+    setup, now = _with_skipped(setup, [*history.details("skipped"), *skip]), setup.config
     if now.fingerprints == stored.fingerprints:
         return setup, []
     source = now.environment.scorer if isinstance(now.environment, QuestionsConfig) else now.environment.spec
@@ -128,3 +129,14 @@ def continued(
             "a new run. If the change only mends a fault, add --accept-change, which the result will record."
         )
     return dataclasses.replace(setup, change=f"-{digest_of(now.fingerprints)[:8]}"), changes
+
+
+def _with_skipped(setup: Setup, skipped: Sequence[str]) -> Setup:
+    known = {task.id for tasks in setup.splits.values() for task in tasks}
+    if unknown := set(skipped) - known:
+        raise InputError(f"This run has no task '{min(unknown)}'. Use the id that the pause named, such as t12.")
+    setup = dataclasses.replace(setup, skipped=frozenset(skipped))
+    for split in Split:
+        if setup.splits[split] and not setup.tasks(split):
+            raise InputError(f"That would skip every {split} task. Mend the cause instead.")
+    return setup

@@ -26,6 +26,8 @@ def model(request: dict[str, Any]) -> str:
     if log := os.getenv("INSTANT_LOG"):
         with open(log, "a") as file:
             file.write(f"{chance(request)}\n")
+    if request["purpose"] == "curriculum":
+        return choices[0] if choices else json.dumps({"task": f"Walk corridor {seed} to its end."})
     if choices:
         number = re.search(r"number (\d+)", messages[-1]["content"])
         knows = (
@@ -38,8 +40,6 @@ def model(request: dict[str, Any]) -> str:
             if number and knows
             else choices[chance(messages[-1], len(messages), seed) % len(choices)]
         )
-    if request["purpose"] == "curriculum":
-        return json.dumps({"task": f"Walk corridor {seed} to its end."})
     if not request["schema"]:
         return "look"
     text = f"Take lesson {seed} to heart."

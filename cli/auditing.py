@@ -1,153 +1,16 @@
-"""The commands that question a result."""
+"""The commands that check a run, and send it on."""
 
-import shlex
 import sys
-import textwrap
-from collections.abc import Sequence
-from itertools import takewhile
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
 from evogate.cli import options
-from evogate.cli.output import command_for, harmless, say, say_json, say_table, tell, wrapped
+from evogate.cli.output import say, say_json, tell, wrapped
 from evogate.core.errors import InputError
 
 if TYPE_CHECKING:
-    from evogate.api import Call, Transcript, Verification, Why
-    from evogate.engine.audit.explanation import Contest
-
-T = TypeVar("T")
-
-SHOWN = 10
-DIFF_LINES = 40
-INPUT_CHARS = 90
-
-
-@click.command()
-@click.argument("run")
-@click.argument("seq", type=int)
-@click.option("--task", metavar="ID", help="That task's episodes, with their exact prompts and replies.")
-@click.option("--call", metavar="KEY", help="One call's exact prompt and reply, or a batch's.")
-@click.option("--all", "whole", is_flag=True, help="Cut no list short.")
-@options.common
-def why(run: str, seq: int, task: str | None, call: str | None, whole: bool, db: str, as_json: bool) -> None:
-    """Say why RUN's transition SEQ fell as it did."""
-    from evogate import api
-
-    if task is not None and call is not None:
-        raise InputError("Give --task or --call, and not both.")
-    if task is not None:
-        transcripts = api.transcripts(run, seq, task, db=db)
-        return say_json(transcripts) if as_json else _say_transcripts(transcripts)
-    if call is not None:
-        calls = api.calls(run, seq, call, db=db)
-        return say_json(calls) if as_json else _say_calls(calls, whole=True)
-    found = api.why(run, seq, db=db)
-    return say_json(found) if as_json else _say_why(found, whole, command_for("why", run, db, str(seq)))
-
-
-def _say_why(found: "Why", whole: bool, command: str) -> None:
-    say(f"Run {found.run}, transition {found.seq}: {found.source} -> {found.target} by {found.trigger}")
-    say(f"{wrapped(found.summary)}\n")
-    say_table(("EDGE", "HOLDS", "RULE"), [(r.trigger, "yes" if r.holds else "no", r.statement) for r in found.rules])
-    contest = found.contest
-    if found.diff:
-        say(f"\nThe context{f', from the {contest.rival} to the {contest.challenger}' if contest else ''}:")
-        for line in _head(found.diff, whole, DIFF_LINES):
-            click.secho(
-                harmless("  ..." if line[0] == "@" else f"{line[0]} {line[1:]}"),
-                fg={"+": "green", "-": "red"}.get(line[0]),
-            )
-        _say_rest(found.diff, whole, DIFF_LINES)
-    if contest:
-        _say_contest(contest, whole)
-    if found.episodes:
-        say()
-        rows = [(own["task"], f"{own['score']:.2g}", own["key"]) for own in found.episodes]
-        say_table(("TASK", "SCORE", "EPISODE"), _head(rows, whole))
-        _say_rest(rows, whole)
-    if first := contest.tasks[0].task if contest else found.episodes[0]["task"] if found.episodes else None:
-        say(f"\nA task's prompts and replies: {command} --task {shlex.quote(first)}")
-    if found.calls:
-        say(f"\n{wrapped(', '.join(sorted(found.calls, key=lambda key: (len(key), key))), 'Calls: ')}")
-        say(f"A call's prompt and reply: {command} --call {shlex.quote(min(found.calls))}")
-
-
-def _say_contest(contest: "Contest", whole: bool) -> None:
-    say(f"\nThe {contest.challenger} against the {contest.rival}, on the {contest.split} tasks that both played:")
-    worse = sum(tally.worse for tally in contest.types)
-    types = _head(contest.types, whole, max(worse, 2 * SHOWN))
-    rows = [
-        (t.type[:40] or "-", t.tasks, f"{t.before:.0%}", f"{t.after:.0%}", t.won, f"{t.lost}{'  worse' * t.worse}")
-        for t in (contest.total, *types)
-    ]
-    say_table(("TYPE", "TASKS", "BEFORE", "AFTER", "WON", "LOST"), rows)
-    _say_rest(contest.types, whole, len(types))
-    for title, change in (("LOST", -1), ("WON", 1), *[("TIED OR UNPLAYED", 0)] * whole):
-        if pairs := [pair for pair in contest.tasks if pair.change == change]:
-            say()
-            tasks = [
-                (
-                    p.task,
-                    f"{p.before:.2g} -> {'-' if p.after is None else f'{p.after:.2g}'}",
-                    " ".join(p.input.split())[:INPUT_CHARS],
-                )
-                for p in _head(pairs, whole)
-            ]
-            say_table((title, "SCORE", "INPUT"), tasks)
-            _say_rest(pairs, whole)
-
-
-def _head(items: Sequence[T], whole: bool, count: int = SHOWN) -> Sequence[T]:
-    return items if whole else items[:count]
-
-
-def _say_rest(items: Sequence[object], whole: bool, count: int = SHOWN) -> None:
-    if not whole and len(items) > count:
-        say(f"... and {len(items) - count} more, which --all shows")
-
-
-def _say_transcripts(transcripts: Sequence["Transcript"]) -> None:
-    for transcript in transcripts:
-        episode, side = transcript.episode, f", by the {transcript.side}" * bool(transcript.side)
-        say(f"=== Episode {transcript.key} of step {transcript.seq}{side}: score {episode.score:g}")
-        _say_calls(transcript.calls, whole=False)
-        steps = [] if transcript.calls else [f"{step.observation}\n> {step.action}" for step in episode.steps]
-        verdicts = [f"{verdict.outcome} {verdict.findings}" for verdict in episode.verdicts]
-        ending = {"steps": "\n".join(steps), "last observation": episode.last_observation, "expected": episode.expected}
-        for name, text in (ending | {"feedback": episode.feedback, "verdicts": "\n".join(verdicts)}).items():
-            if text:
-                _say_part(name, text)
-        say()
-
-
-def _say_calls(calls: Sequence["Call"], whole: bool) -> None:
-    """Unless ``whole``, the messages that a call shares with the one before are not printed again."""
-    earlier: list[dict[str, str]] = []
-    for call in calls:
-        same = (
-            0
-            if whole
-            else sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(earlier, call.messages, strict=False)))
-        )
-        facts = [
-            call.parameters["purpose"],
-            *["reused"] * call.reused,
-            *[f"its first {same} messages as above"] * (same > 0),
-        ]
-        say(f"--- Call {call.key} ({', '.join(facts)})")
-        for message in call.messages[same:]:
-            _say_part(message["role"], message["content"])
-        if call.thinking:
-            _say_part("thinking", call.thinking)
-        _say_part("REPLY, cut off" if call.cut_off else "REPLY", call.reply)
-        earlier = [*call.messages, {"role": "assistant", "content": call.reply}]
-
-
-def _say_part(name: str, text: str) -> None:
-    """Indented, so that no text can pass for a heading."""
-    say(f"[{name}]\n{textwrap.indent(text, '    ')}")
+    from evogate.api import Verification
 
 
 @click.command()
@@ -196,4 +59,4 @@ def report(run: str, output: str | None, db: str, as_json: bool) -> None:
     return say_json({"run": run, "file": output}) if as_json else say(f"Wrote {output}.")
 
 
-COMMANDS = (why, verify, report)
+COMMANDS = (verify, report)

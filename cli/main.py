@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from evogate.cli import auditing, comparing, reading, running, taking
+from evogate.cli import auditing, comparing, explaining, reading, running, taking
 from evogate.cli.output import tell
 from evogate.core.errors import EvogateError, InputError
 
@@ -48,5 +48,6 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # a model's words must survive a pipe in any locale
 
 
-for command in (*running.COMMANDS, *comparing.COMMANDS, *reading.COMMANDS, *auditing.COMMANDS, *taking.COMMANDS):
-    main.add_command(command)
+for module in (running, comparing, reading, explaining, auditing, taking):
+    for command in module.COMMANDS:
+        main.add_command(command)

@@ -102,9 +102,6 @@ def say_result(result: "Result", db: str, as_json: bool, whole: bool = False) ->
     say(f"Every decision: {command_for('log', result.run, db)}")
     say(f"As a page:      {command_for('report', result.run, db)}")
     if result.context and result.method != "gate":
-        input = (
-            " --input TEXT" if result.method == "uce" or result.config.settings.get("variant") == "retrieval" else ""
-        )
-        say(f"Take it away:   {command_for('export', result.run, db)} --json{input}")
+        say(f"Take it away:   {command_for('export', result.run, db)} --json{' --input TEXT' * result.per_task}")
     elif result.status in ("paused", "interrupted"):
         say(f"Go on:          {command_for('resume', result.run, db)}")

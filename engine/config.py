@@ -100,7 +100,7 @@ class RunConfig(Frozen):
     model: str
     writer: str | None
     embedder: str | None = None
-    roles: dict[str, str] = {}  # noqa: RUF012  (pydantic copies defaults)
+    roles: dict[str, str] = {}
     """Further models, such as the verifier's."""
     model_options: ModelOptions
     budget: Budget

@@ -54,7 +54,7 @@ class Nomination(Evidence):
     """What the agent is sent before a task's input, with the nominee. There are none if that varies by task."""
     starting_messages: tuple[Message, ...]
     """The same with the empty context."""
-    overlaps: dict[str, tuple[str, ...]] = {}  # noqa: RUF012  (pydantic copies defaults)
+    overlaps: dict[str, tuple[str, ...]] = {}
     """For each file of the nominee that has any, the test tasks whose instruction shares a phrase with it."""
 
     def summary(self) -> str:

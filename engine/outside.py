@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from evogate.core.values import derive_seed, digest_of
 from evogate.db.records import EpisodeRecord
+from evogate.engine.acting import MARGIN_TOKENS
 from evogate.engine.actor import Actor
 from evogate.engine.batch import Batch, Work, retried
 from evogate.engine.budget import Cost, OutOfBudget
@@ -19,7 +20,7 @@ from evogate.engine.journal import Journal
 from evogate.engine.meter import Kind, Meter
 from evogate.engine.setup import Setup
 from evogate.engine.shortening import shorten
-from evogate.envs.protocol import Ability, Task
+from evogate.envs.protocol import Ability, Split, Task
 from evogate.models.embedding import Vectors
 from evogate.models.protocol import WIDTH, Reply, Request
 
@@ -76,6 +77,12 @@ class Outside:
             reserve = self.setup.ending_cost(nominee, self._meter.seconds_a_call)
             if limit := self.setup.config.budget.exceeded_by(self._meter.spent.plus(cost, reserve)):
                 raise OutOfBudget(limit)
+
+    def affordable_tokens(self, split: Split) -> int:
+        setup = self.setup
+        bare = self._meter.spent.plus(setup.cost(EMPTY, setup.tasks(split), 0), setup.ending_cost(EMPTY, 0))
+        calls = (len(setup.tasks(split)) + len(setup.tasks(Split.TEST))) * setup.actor.calls
+        return int((setup.config.budget.tokens or 0) - bare.tokens) // calls - MARGIN_TOKENS
 
     def keep_back(self, nominee: Context) -> None:
         """A context that would be nominated without being played must leave room for its test too."""
@@ -172,9 +179,6 @@ class Outside:
             self._meter.tick("episodes")
 
         return Work(start, finish, task.practice.base if task.practice else task.id)
-
-    def scores(self, context: Context, tasks: Sequence[Task], doing: str) -> Scores:
-        return {task: episode.score for task, (_, episode) in self.play(context, tasks, doing).items()}
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         writer = self.setup.writing

@@ -21,7 +21,7 @@ SMALLEST_ROUND = 8
 class Scored(Frozen, Generic[C]):
     context: C | None = None
     """None is the empty context."""
-    scores: Scores = {}  # noqa: RUF012  (pydantic copies defaults)
+    scores: Scores = {}
 
 
 class Played(Evidence):

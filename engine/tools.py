@@ -60,6 +60,18 @@ class Tools(Generic[S]):
     def task_ids(self, split: Split) -> list[str]:
         return [task.id for task in self._setup.tasks(split)]
 
+    def affordable_tokens(self, split: Split) -> int | None:
+        """The longest context that a budget in tokens can still score on that split, and then test."""
+        if not self._setup.config.budget.tokens:
+            return None
+        return self._outside.counted(("affordable", split), lambda: self._outside.affordable_tokens(split))
+
+    def turn(self, number: int, size: int) -> list[str]:
+        """The evolve tasks of that turn, counted from 0, when each takes the next few and none twice."""
+        ids = self.task_ids(Split.EVOLVE)
+        size = min(size, len(ids))
+        return [ids[(number * size + index) % len(ids)] for index in range(size)]
+
     def rotation(self, start: int, count: int, *, shuffled: bool = False) -> tuple[dict[int, list[str]], int]:
         """That many evolve tasks in turn, by lap, and where the next turn starts. Skipping a task moves no other.
 
@@ -143,7 +155,8 @@ class Tools(Generic[S]):
         """Play evolve or validate tasks, by default all, for their scores alone."""
         if split is Split.TEST:
             raise ValueError("only the ending plays test tasks")
-        return self._outside.scores(context, self._tasks(split, ids), f"playing {split} tasks")
+        played = self._outside.play(context, self._tasks(split, ids), f"playing {split} tasks")
+        return {task: episode.score for task, (_, episode) in played.items()}
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         """Ask the writer. Each request gets its seed from its place in the run."""

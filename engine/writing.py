@@ -5,13 +5,13 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from enum import StrEnum
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, ValidationError
 
 from evogate.core.values import Frozen, storable
 from evogate.engine.tools import Tools
-from evogate.models.protocol import Message, Reply, Request
+from evogate.models.protocol import Message, Reply, Request, as_messages
 
 F = TypeVar("F", bound=Frozen)
 T = TypeVar("T")
@@ -77,11 +77,16 @@ def fitted(
     request = None
     shown: list[T] = []
     for item in items:
-        messages = tuple(Message(cast(Any, role), content) for role, content in turns([*shown, item]))
-        attempt = dataclasses.replace(template, messages=messages)
+        attempt = dataclasses.replace(template, messages=as_messages(turns([*shown, item])))
         if tools.fits(attempt):
             request, shown = attempt, [*shown, item]
     return request
+
+
+def ask_all(tools: Tools[Any], wanted: Sequence[tuple[Request | None, type[F]]]) -> list[F | Fault]:
+    """Ask in one batch, and read each reply as its form. None stands for a request that did not fit the window."""
+    replies = iter(tools.ask([request for request, _ in wanted if request]))
+    return [read(request, next(replies), form) if request else Fault.OVER_BUDGET for request, form in wanted]
 
 
 def read(request: Request, reply: Reply, form: type[F]) -> F | Fault:

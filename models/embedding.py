@@ -16,6 +16,12 @@ Vectors = NDArray[np.float32]
 """A row for each text, of length 1, so that a product of two is their cosine."""
 
 
+def cosines(vectors: Vectors, query: Vectors) -> Vectors:
+    """einsum stays on one thread, where BLAS would wake a pool that fights llama.cpp's."""
+    products: Vectors = np.einsum("ij,j->i", vectors, query)
+    return products
+
+
 class Embedder(ABC):
     spec: str
     """How to open this model again."""

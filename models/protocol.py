@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -21,6 +21,10 @@ THINKING_TOKENS = 1024
 class Message(NamedTuple):
     role: Literal["system", "user", "assistant"]
     content: str
+
+
+def as_messages(turns: Iterable[tuple[str, str]]) -> tuple[Message, ...]:
+    return tuple(map(Message._make, turns))
 
 
 @dataclass(frozen=True, slots=True)

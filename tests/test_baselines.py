@@ -217,7 +217,7 @@ def test_evotest_recalls_rewarded_moves_and_rewrites_the_parent_with_the_highest
     model = scripted(tmp_path, FOLLOWS, RECORDING)
     result = api.evolve("evotest", corridor(tmp_path, LOCK), model, split=(9, 1, 10), settings={"episodes": 20})
     assert (result.test.evolved, result.test.empty < 0.7) == (1, True)
-    assert all(step["bounds"][step["parent"]] == max(step["bounds"]) for step in evidence("EVOLVE"))
+    assert all(step["bounds"][str(step["parent"])] == max(step["bounds"].values()) for step in evidence("EVOLVE"))
     assert len({step["parent"] for step in evidence("EVOLVE")}) > 3
     assert "Actions that have scored: c; a; b" in asked(tmp_path, "evolve")[-1]
     with pytest.raises(api.InputError, match="evotest needs tasks that can"):

@@ -1,5 +1,6 @@
 """What every registered method must do: survive kills and breakdowns, keep to a budget, and leak nothing."""
 
+import itertools
 import json
 import random
 import re
@@ -8,6 +9,7 @@ import subprocess
 import time
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import (
@@ -27,6 +29,7 @@ from support import (
 )
 
 from evogate import api
+from evogate.engine import journal
 from evogate.machines.registry import METHODS
 
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -70,36 +73,42 @@ def same_run(result):
     return result.model_dump(exclude={"seconds", "created"})
 
 
+DOOMED = """
+import itertools, threading
+CALLS = itertools.count(1)
+
+def before(request, own=before):
+    "The kill comes a moment after a chosen call, often within a commit, and three calls later at the latest."
+    own(request)
+    goal, delay = json.loads((HERE / "doom").read_text()) if (HERE / "doom").exists() else (1e9, 0)
+    if (call := next(CALLS)) == goal:
+        threading.Timer(delay, os.kill, (os.getpid(), 9)).start()
+    if call == goal + 3:
+        time.sleep(600)
+"""
+
+
 @every_method
-def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_path, monkeypatch):
-    model, tasks = learner(method, tmp_path, SWITCHED), source(method)
+def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(method, tmp_path):
+    model, tasks = learner(method, tmp_path, RECORDING, DOOMED), source(method)
     undisturbed = api.evolve(method, tasks, model, db="calm.db", settings=BRIEF.get(method, {}))
     needed = Counter(json.dumps(call) for call in recorded(tmp_path))
-    log = tmp_path / "calls.jsonl"
-    log.unlink()
-    log.touch()
+    (tmp_path / "calls.jsonl").unlink()
 
-    monkeypatch.setenv("CALL_SECONDS", str(max(0.001, 0.6 / needed.total())))
-    draw, kills = random.Random(0), 0
+    draw, kills = random.Random(method), 5
     arguments = ["evolve", method, "--tasks", tasks, "--model", model, *brief(method)]
-    while True:
-        before = log.read_bytes().count(b"\n")
-        committed = paid_calls() if kills else 0
-        goal = before + draw.randint(1, needed.total() // 7)
-        with subprocess.Popen(command(*arguments), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-            while process.poll() is None and log.read_bytes().count(b"\n") < goal:
-                time.sleep(0.002)
-            time.sleep(draw.random() / 50)
-            process.kill()
-        made = log.read_bytes().count(b"\n") - before
-        assert made - (paid_calls() - committed) <= 16
-        if process.returncode != -signal.SIGKILL:
-            break
-        assert api.show("r1").status in ("interrupted", "finished")
-        kills, arguments = kills + 1, ["resume"]
+    for kill in range(kills):
+        before, committed = len(recorded(tmp_path)), paid_calls() if kill else 0
+        goal = max(1, int(needed.total() * (kill + draw.random()) / kills) - committed - 3 * (kills - kill))
+        Path("doom").write_text(json.dumps([goal, draw.random() / 500]))
+        assert evogate(*arguments).returncode == -signal.SIGKILL
+        assert len(recorded(tmp_path)) - before - (paid_calls() - committed) <= 16
+        assert api.show("r1").status == "interrupted"
+        arguments = ["resume"]
         Path("tasks.csv").unlink(missing_ok=True)
 
-    assert (process.returncode, kills >= 5) == (0, True)
+    Path("doom").unlink()
+    api.resume()
     assert api.log("r1") == api.log("r1", db="calm.db")
     assert same_run(api.show("r1")) == same_run(undisturbed)
     made = Counter(json.dumps(call) for call in recorded(tmp_path))
@@ -206,12 +215,11 @@ def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, s
 
 @every_learner
 def test_a_time_budget_ends_the_search(method, tmp_path, monkeypatch):
-    monkeypatch.setenv("CALL_SECONDS", "0.005")
-    result = api.evolve(method, source(method), learner(method, tmp_path, SWITCHED), max_seconds=1)
-    assert "budget_spent" in triggers(api.log("r1"))
-    assert result.status == "finished"
-    rushed = api.evolve(method, source(method), learner(method, tmp_path, SWITCHED), max_seconds=0.1, reuse=False)
-    assert "past its budget of 0.1 seconds" in rushed.explanation
+    monkeypatch.setattr(journal, "time", SimpleNamespace(monotonic=itertools.count().__next__))  # a second a call
+    tasks, model = source(method, rows(40)), learner(method, tmp_path)
+    result = api.evolve(method, tasks, model, max_seconds=30, reuse=False)
+    assert (result.status, "budget_spent" in triggers(api.log("r1"))) == ("finished", True)
+    assert ("past its budget of 30 seconds" in result.explanation) == (result.seconds > 30)
 
 
 @every_method

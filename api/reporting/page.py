@@ -15,7 +15,7 @@ from evogate.api.reporting import figures
 from evogate.api.reporting.figures import Step
 from evogate.api.reporting.study import study_values
 from evogate.api.result import result_of
-from evogate.api.studies.table import members_by_study
+from evogate.api.studies.members import members_by_study
 from evogate.core.errors import EvogateError
 from evogate.core.text import shortened
 from evogate.db.history import History

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from evogate.api.studies.formats import HEADER, LEGEND, cells
-from evogate.api.studies.table import Member, StudyRow, study_of
+from evogate.api.studies.members import Member
+from evogate.api.studies.table import StudyRow, study_of
 
 LEFT, RIGHT, TOP, BOTTOM = 56, 640, 16, 376
 LABEL_HEIGHT = 17

@@ -10,8 +10,8 @@ from evogate.api.evolving import planned
 from evogate.api.handing import handed_out
 from evogate.api.options import Options, checked
 from evogate.api.preparing import task_records
+from evogate.api.studies.members import members_by_study
 from evogate.api.studies.rows import Row, Wanted, rows_of
-from evogate.api.studies.table import members_by_study
 from evogate.core.errors import InputError
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher

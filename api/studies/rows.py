@@ -28,7 +28,7 @@ class Row(Frozen):
 
     method: str = ""
     name: str = Field("", max_length=200)
-    settings: dict[str, Any] = {}  # noqa: RUF012  (pydantic copies defaults)
+    settings: dict[str, Any] = {}
     gate: Gate | None = None
 
     @property

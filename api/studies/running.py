@@ -14,10 +14,11 @@ from evogate.api.reading import show
 from evogate.api.result import is_finished
 from evogate.api.resuming import Whereabouts
 from evogate.api.studies import cluster as dask
+from evogate.api.studies.members import Member, details, members_of
 from evogate.api.studies.planning import plan, stored
 from evogate.api.studies.pools import Here, Pool, Processes
 from evogate.api.studies.rows import Wanted
-from evogate.api.studies.table import Member, Study, details, members_of, show_study
+from evogate.api.studies.table import Study, show_study
 from evogate.core.errors import EvogateError, InputError
 from evogate.core.values import Frozen
 from evogate.core.watch import Watcher

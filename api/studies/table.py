@@ -11,29 +11,22 @@ from pydantic import JsonValue
 
 from evogate.api.options import DEFAULT_LEDGER
 from evogate.api.result import Outcome, Result, Status, result_of
-from evogate.core.errors import InputError
+from evogate.api.studies.members import Member, details, members_of
 from evogate.core.values import Frozen, derive_seed, exact
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
-from evogate.db.records import EventKind
 from evogate.engine.audit.stored import stored_splits
 from evogate.engine.budget import Cost
-from evogate.engine.config import RunConfig, Seat
 from evogate.engine.ending import BUDGET_SPENT, Trial
 from evogate.engine.outside import Scores
 from evogate.engine.splits import units
 from evogate.engine.statistics import ALPHA, compare, holm
 from evogate.envs.protocol import Split, Task
+from evogate.machines.common.lessons import NOTHING_USABLE
 from evogate.machines.static import STATIC
 
 Verdict = Literal["baseline", "confirmed", "unproved", "worse", "no nominee", "unfinished"]
 SEED = derive_seed("study", "sign flips")
-
-
-class Member(NamedTuple):
-    history: History
-    config: RunConfig
-    seat: Seat
 
 
 class StudyRun(Frozen):
@@ -87,40 +80,6 @@ class Study(Frozen):
     seconds: float
     """What was paid in all."""
     explanation: str
-
-
-def members_by_study(ledger: Ledger) -> dict[str, list[Member]]:
-    """The studies that are here whole. A run that was copied in from another is a run like any other."""
-    found: dict[tuple[str, str], dict[tuple[str, int], Member]] = defaultdict(dict)
-    for history in ledger.runs():
-        if '"study":{' in history.run.config:
-            config = RunConfig.model_validate_json(history.run.config)
-            if seat := config.study:
-                found[seat.study, seat.plan].setdefault((seat.row, config.seed), Member(history, config, seat))
-    studies: dict[str, list[Member]] = {}
-    for (name, _), own in found.items():
-        members = sorted(own.values(), key=lambda member: member.config.method != STATIC.name)
-        if len(members) == members[0].seat.runs:
-            studies.setdefault(name, members)
-    return studies
-
-
-def members_of(ledger: Ledger, study: str) -> list[Member]:
-    studies = members_by_study(ledger)
-    if study not in studies:
-        raise InputError(f"{ledger.path} has no study named '{study}'. Its studies: {', '.join(studies) or 'none'}.")
-    return studies[study]
-
-
-def details(members: Sequence[Member], kind: EventKind) -> list[str]:
-    """Of that kind of event, in any of the runs."""
-    return sorted({detail for member in members for detail in member.history.details(kind)})
-
-
-def list_studies(*, db: str | Path = DEFAULT_LEDGER) -> list[str]:
-    """Their names, oldest first."""
-    with Ledger(Path(db)) as ledger:
-        return list(members_by_study(ledger))
 
 
 def show_study(study: str, *, db: str | Path = DEFAULT_LEDGER) -> Study:
@@ -263,9 +222,9 @@ def _explanation(rows: Sequence[StudyRow], results: Sequence[Result], members: S
     if stopped := [row.name for row in rows[1:] if any(run.budget_spent for run in row.runs)]:
         sentences.append(f"The budget ended the search of: {'; '.join(stopped)}.")
     if starved := dict.fromkeys(
-        r.config.study.row for r in results if r.config.study and "nothing usable" in r.explanation
+        r.config.study.row for r in results if r.config.study and NOTHING_USABLE in r.explanation
     ):
-        sentences.append(f"The writer gave nothing usable in runs of: {'; '.join(starved)}.")
+        sentences.append(f"{NOTHING_USABLE} in runs of: {'; '.join(starved)}.")
     if first.config.actor.attempts > 1 and not first.config.actor.verify:
         sentences.append(f"Each score is the best of up to {first.config.actor.attempts} attempts.")
     return " ".join(sentences)

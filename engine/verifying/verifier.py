@@ -7,13 +7,13 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from evogate.core.prompts import Prompts
 from evogate.core.text import shortened
 from evogate.engine.episode import Job, Outcome, Verdict, observed
 from evogate.envs.protocol import ANSWER, Awaited, Change
-from evogate.models.protocol import Backbone, Message, Reply, Request
+from evogate.models.protocol import Backbone, Message, Reply, Request, as_messages
 
 PROMPTS = Prompts(__file__)
 ROLE = "verifier"
@@ -113,7 +113,7 @@ class Verifier:
         ]
 
     def _turns(self, template: str, **values: object) -> list[Message]:
-        return [Message(cast(Any, role), content) for role, content in PROMPTS.turns(template, **values)]
+        return list(as_messages(PROMPTS.turns(template, **values)))
 
     def _fitted(self, talk: list[Message], spare: int) -> list[Message] | None:
         """With its last message shortened to leave that many tokens, if that can be done."""

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
-import numpy as np
-
 from evogate.core.values import Frozen
 from evogate.engine.context import Context, Embed, Guidance
+from evogate.models.embedding import cosines
 
 HEADING = "Your playbook:"
 
@@ -43,7 +42,7 @@ def distinct(bullets: Sequence[Bullet], embed: Embed, alike: float) -> list[Bull
     """Of two that say the same, the older stays."""
     vectors, kept = embed([bullet.text for bullet in bullets]), list[int]()
     for row in range(len(bullets)):
-        if not (np.einsum("ij,j->i", vectors[kept], vectors[row]).round(4) > alike).any():
+        if not (cosines(vectors[kept], vectors[row]).round(4) > alike).any():
             kept.append(row)
     return [bullets[row] for row in kept]
 

@@ -3,7 +3,6 @@
 import random
 from typing import ClassVar
 
-import numpy as np
 from pydantic import JsonValue
 
 from evogate.core.prompts import Prompts
@@ -15,6 +14,7 @@ from evogate.machines import common
 from evogate.machines.apex.milestones import Milestone, StrategyMap
 from evogate.machines.apex.policies import Policy, choose
 from evogate.machines.apex.tracking import Tracker, same
+from evogate.models.embedding import cosines
 
 PROMPTS = Prompts(__file__, common.__file__)
 YES_NO = ("yes", "no")
@@ -39,7 +39,7 @@ class Walk(Frozen):
 
     map: int | None = None
     selections: tuple[Selection, ...] = ()
-    attempts: dict[str, Attempt] = {}  # noqa: RUF012  (pydantic copies defaults)
+    attempts: dict[str, Attempt] = {}
     """Each milestone that was pursued, or achieved in passing, in order."""
 
 
@@ -91,8 +91,8 @@ class Atlas(Context):
         if not self.maps:
             return None
         vectors = embed([input, *(map.task for map in self.maps)])
-        cosines = np.einsum("ij,j->i", vectors[1:], vectors[0]).round(3)
-        return int(cosines.argmax()) if cosines.max() >= min(self.similarity, 0.999) else None
+        nearness = cosines(vectors[1:], vectors[0]).round(3)
+        return int(nearness.argmax()) if nearness.max() >= min(self.similarity, 0.999) else None
 
     def opener(self, embed: Embed) -> Opener:
         return lambda opening: Pursuit(self, self.nearest(opening.input, embed), opening)

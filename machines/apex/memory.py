@@ -37,7 +37,7 @@ class Memory(Frozen):
     fresh: tuple[str, ...] = ()
     """The milestones whose statistics started anew in this update."""
     asked: int = 0
-    unusable: dict[Fault, int] = {}  # noqa: RUF012  (pydantic copies defaults)
+    unusable: dict[Fault, int] = {}
 
     @classmethod
     def adopting(cls, atlas: Atlas) -> Self:

@@ -9,13 +9,13 @@ from pydantic import Field
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault, Line, fitted, read, schema_of
+from evogate.engine.writing import Fault, Line, fitted, schema_of
 from evogate.machines.apex.atlas import PROMPTS
 from evogate.machines.apex.forks import Option, add_fork, situations
 from evogate.machines.apex.milestones import Editor, Milestone, StrategyMap
 from evogate.machines.apex.settings import Settings
 from evogate.machines.apex.tracking import same
-from evogate.machines.common.lessons import copies_example
+from evogate.machines.common.asking import filled
 from evogate.models.protocol import Request
 
 F = TypeVar("F", bound=Frozen)
@@ -122,18 +122,10 @@ class Writer:
         def request(template: str, items: Sequence[object], values: Mapping[str, object]) -> Request | None:
             return fitted(self._tools, blank, lambda shown: PROMPTS.turns(template, items=shown, **values), items)
 
-        requests = [request(*one) for one in asked]
-        replies = iter(self._tools.ask([request for request in requests if request]))
-        results = [_checked(one, read(one, next(replies), form)) if one else Fault.OVER_BUDGET for one in requests]
+        results = filled(self._tools, [request(*one) for one in asked], form, EXAMPLE_THINGS)
         self.asked += len(results)
         self.unusable.update(result for result in results if isinstance(result, Fault))
         return [None if isinstance(result, Fault) else result for result in results]
-
-
-def _checked(request: Request, written: F | Fault) -> F | Fault:
-    if isinstance(written, Fault):
-        return written
-    return Fault.COPIED if copies_example(written.model_dump_json(), request, EXAMPLE_THINGS) else written
 
 
 def _stays_rewarded(map: StrategyMap, known: Milestone, new: Proposal) -> bool:

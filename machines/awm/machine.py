@@ -71,7 +71,7 @@ class Workflows(Context):
 
 
 class Memory(Stream[Workflows]):
-    successes: dict[str, tuple[Rollout, ...]] = {}  # noqa: RUF012  (pydantic copies defaults)
+    successes: dict[str, tuple[Rollout, ...]] = {}
     """The latest few of each type of task, each a rollout of one episode."""
 
     def report(self) -> str:

@@ -11,7 +11,8 @@ from evogate.engine.context import Ask, Case, Context, Embed, Guidance, Opener, 
 from evogate.engine.episode import Job
 from evogate.engine.writing import Fault, Line, read, schema_of
 from evogate.machines.common.asking import prompts_beside
-from evogate.models.protocol import Message, Request
+from evogate.models.embedding import cosines
+from evogate.models.protocol import Request, as_messages
 
 PROMPTS = prompts_beside(__file__)
 Variant = Literal["cumulative", "retrieval", "synthesis"]
@@ -83,8 +84,8 @@ class Sheet(Context):
 
         def session(opening: Opening) -> Session:
             # Rounded, so that the last bits of a sum decide no order: the older pair wins a tie.
-            cosines = np.einsum("ij,j->i", vectors, embed([opening.input])[0]).round(4)
-            found = self._fitting([self.pairs[row] for row in np.argsort(-cosines, kind="stable")])
+            nearness = cosines(vectors, embed([opening.input])[0]).round(4)
+            found = self._fitting([self.pairs[row] for row in np.argsort(-nearness, kind="stable")])
             room = self.tokens - sum(pair.tokens for pair in found)
             return Synthesis(found, opening, room) if self.advises else Session(_as_turns(found), opening)
 
@@ -111,8 +112,7 @@ class Synthesis(Session):
 
     def prepare(self, ask: Ask) -> Job[None]:
         if self._fits:
-            turns = PROMPTS.turns("synthesise", cases=self._guidance.cases, input=self._input)
-            messages = tuple(Message(*turn) for turn in turns)  # type: ignore[arg-type]
+            messages = as_messages(PROMPTS.turns("synthesise", cases=self._guidance.cases, input=self._input))
             request = Request(messages, "synthesise", SYNTHESIS_TOKENS, schema=schema_of(Curated))
             written = read(request, (yield request), Curated)
             self._guidance = self._guidance if isinstance(written, Fault) else _as_sheet(written.entries)

@@ -9,12 +9,15 @@ from evogate.engine.episode import Episode
 from evogate.engine.writing import Fault
 from evogate.models.protocol import Request
 
+NOTHING_USABLE = "The writer gave nothing usable"
+"""Every method's report says it so, and a study's table looks for it there."""
+
 
 class Replies(Frozen):
     """How the writer did."""
 
     asked: int = 0
-    unusable: dict[Fault, int] = {}  # noqa: RUF012  (pydantic copies defaults)
+    unusable: dict[Fault, int] = {}
 
     def plus(self, results: Sequence[object]) -> "Replies":
         faults = Counter(result for result in results if isinstance(result, Fault))
@@ -30,7 +33,7 @@ class Replies(Frozen):
 def nothing_usable(asked: int, unusable: Mapping[Fault, int]) -> str:
     """A warning if every reply was unusable, and else empty."""
     failed = asked and asked == sum(unusable.values())
-    return f"The writer gave nothing usable ({counted(unusable)}): try a stronger --writer." if failed else ""
+    return f"{NOTHING_USABLE} ({counted(unusable)}): try a stronger --writer." if failed else ""
 
 
 def long_words(text: str) -> set[str]:

@@ -12,8 +12,9 @@ from evogate.engine.selection import Played, Scored, Selecting, Validation, sele
 from evogate.engine.tools import Rollout, Tools
 from evogate.engine.writing import Fault
 from evogate.envs.protocol import Ability, Split
+from evogate.machines.common.asking import room
 from evogate.machines.common.episodes import STUCK
-from evogate.machines.common.lessons import counted
+from evogate.machines.common.lessons import NOTHING_USABLE, counted
 from evogate.machines.rsea import rewrite
 from evogate.machines.rsea.layers import Layers
 from evogate.machines.rsea.settings import Settings
@@ -58,7 +59,7 @@ class Memory(Selecting[Layers]):
     tried: tuple[str, ...] = ()
     """The ids of the candidates that were proposed."""
     validated: int = 0
-    discarded: dict[Fault, int] = {}  # noqa: RUF012  (pydantic copies defaults)
+    discarded: dict[Fault, int] = {}
 
 
 class Written(Evidence):
@@ -69,6 +70,8 @@ class Written(Evidence):
     unusable: dict[Fault, int]
     """The writer's replies that were left out."""
     fault: Fault | None
+    cut: bool = False
+    """Whether entries were left out for the budget's sake."""
 
     def dropped(self) -> Guidance | None:
         return self.candidate if self.fault else None
@@ -77,7 +80,8 @@ class Written(Evidence):
         unusable = f" Of {self.asked} lessons, {counted(self.unusable)}." if self.unusable else ""
         if self.fault:
             return f"The candidate is {self.fault}, and costs no validation.{unusable}"
-        return f"A candidate of {self.tokens} tokens was written.{unusable}"
+        cut = ", cut to what the budget can test" * self.cut
+        return f"A candidate of {self.tokens} tokens was written{cut}.{unusable}"
 
 
 class Progress(Evidence):
@@ -95,9 +99,7 @@ def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
 
 def rollout(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
     working = memory.working.context or EMPTY
-    ids = tools.task_ids(Split.EVOLVE)
-    size = min(tools.settings.rollout, len(ids))
-    turn = [ids[(memory.generation * size + index) % len(ids)] for index in range(size)]
+    turn = tools.turn(memory.generation, tools.settings.rollout)
     # An agent that hardly ever succeeds would only repeat its mistakes, and leave the playbook nothing to keep.
     stuck = Ability.STEPS in tools.abilities and fmean(score == 1 for score in memory.working.scores.values()) < STUCK
     played = tools.rollout(working, turn, explore=tools.settings.explore * stuck)
@@ -109,6 +111,9 @@ def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     assert memory.rollout is not None
     writer = rewrite.in_small_calls if tools.settings.rewrite == "small" else rewrite.in_one_call
     candidate, asked, faults = writer(tools, memory.working.context or Layers(), tools.episodes(memory.rollout))
+    whole = candidate
+    if tools.settings.fit_budget and not memory.best.context:
+        candidate = _affordable(tools, whole)
     id, guidance = candidate.id(), candidate.guidance()
     tokens = guidance.tokens(tools.count)
     fault = None
@@ -117,7 +122,7 @@ def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
         fault = Counter(faults).most_common(1)[0][0]
     elif id == EMPTY.id():
         fault = Fault.EMPTY
-    elif tokens > rewrite.token_limit(tools):
+    elif tokens > room(tools):
         fault = Fault.OVER_BUDGET
     elif id in memory.tried:
         fault = Fault.ALREADY_TRIED
@@ -127,9 +132,22 @@ def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     else:
         update = {"candidate": candidate, "tried": (*memory.tried, id)}
     evidence = Written(
-        context=id, candidate=guidance, tokens=tokens, asked=asked, unusable=Counter(faults), fault=fault
+        context=id,
+        candidate=guidance,
+        tokens=tokens,
+        asked=asked,
+        unusable=Counter(faults),
+        fault=fault,
+        cut=candidate != whole,
     )
     return memory.model_copy(update=update | {"rollout": None}), evidence
+
+
+def _affordable(tools: Tools[Settings], layers: Layers) -> Layers:
+    """A smaller context is better than one that the budget could never test."""
+    most = tools.affordable_tokens(Split(tools.settings.select_on))
+    cut = layers if most is None else layers.within(most, tools.count)
+    return cut if cut.skills or cut.playbook else layers
 
 
 def select(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Validation]:
@@ -151,7 +169,7 @@ def report(memory: Memory) -> str:
     if not memory.discarded:
         return f"{scored}."
     cure = "a larger --window or context_tokens" if Fault.OVER_BUDGET in memory.discarded else "a stronger --writer"
-    advice = "" if memory.validated else f" The writer gave nothing usable: try {cure}."
+    advice = "" if memory.validated else f" {NOTHING_USABLE}: try {cure}."
     return f"{scored}; of the others, {counted(memory.discarded)}.{advice}"
 
 
@@ -195,4 +213,5 @@ RSEA = Method(
     draft=lambda memory: memory.candidate or memory.working.context,
     adopt=adopt,
     fixed=("select_on",),
+    formerly={"fit_budget": False},
 )

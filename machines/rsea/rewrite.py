@@ -9,9 +9,10 @@ from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault, Line, fitted, read, schema_of
+from evogate.engine.writing import Fault, Line, ask_all, fitted, schema_of
 from evogate.envs.protocol import Ability
 from evogate.machines import common
+from evogate.machines.common.asking import room
 from evogate.machines.common.episodes import balanced
 from evogate.machines.common.lessons import copies_example, if_then, retells_a_task
 from evogate.machines.rsea import walkthroughs
@@ -52,15 +53,11 @@ class Draft(NamedTuple):
     """One for each reply that could not be used."""
 
 
-def token_limit(tools: Tools[Settings]) -> int:
-    return min(tools.settings.context_tokens, tools.window // 2)
-
-
 def _request(
     tools: Tools[Settings], template: str, form: type[Frozen], episodes: Sequence[Episode], **values: object
 ) -> Request | None:
-    room = min(token_limit(tools) + LESSON_TOKENS, tools.writer_window // 2) if form is AllLayers else LESSON_TOKENS
-    blank = Request((), "rewrite", room, schema=schema_of(form), temperature=tools.settings.temperature)
+    tokens = min(room(tools) + LESSON_TOKENS, tools.writer_window // 2) if form is AllLayers else LESSON_TOKENS
+    blank = Request((), "rewrite", tokens, schema=schema_of(form), temperature=tools.settings.temperature)
     interactive = Ability.STEPS in tools.abilities
     values |= {"instruction": tools.instruction, "interactive": interactive, "field": next(iter(form.model_fields))}
     template = "tactic" if interactive and form is not AllLayers else template
@@ -71,9 +68,9 @@ def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Epis
     """The paper's rewrite: every layer at once, from a balanced sample."""
     settings = tools.settings
     sample = balanced(tools.random("sample").sample(episodes, len(episodes)))[: 4 * settings.episodes]
-    words = token_limit(tools) // 3
+    words = room(tools) // 3
     request = _request(tools, "single", AllLayers, sample, working=working, layers=settings.layers, words=words)
-    written = read(request, tools.ask([request])[0], AllLayers) if request else Fault.OVER_BUDGET
+    (written,) = ask_all(tools, [(request, AllLayers)])
     if isinstance(written, Fault):
         return Draft(working, 1, [written])
     layers = Layers(
@@ -99,10 +96,9 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
         shown = balanced([topic.episodes[0] for topic in found])[: settings.episodes]
         wanted.append((None, Strategy, _request(tools, "strategy", Strategy, shown, current=working.strategy)))
 
-    replies = iter(tools.ask([request for _, _, request in wanted if request]))
+    answers = ask_all(tools, [(request, form) for _, form, request in wanted])
     strategy, faults = working.strategy, []
-    for about, kind, request in wanted:
-        written = read(request, next(replies), kind) if request else Fault.OVER_BUDGET
+    for (about, _, request), written in zip(wanted, answers, strict=True):
         if isinstance(written, Fault):
             faults.append(written)
         elif request and (fault := _flaw(written, request, episodes, tools)):
@@ -115,16 +111,16 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
 
     playbook: Sequence[Play] = ()
     if "playbook" in settings.layers and interactive:
-        playbook = walkthroughs.revised(tools, working.playbook, episodes, 2 * token_limit(tools) // 3)
+        playbook = walkthroughs.revised(tools, working.playbook, episodes, 2 * room(tools) // 3)
     elif "playbook" in settings.layers:
-        playbook = revised(tools, working.playbook, found, token_limit(tools) // 3)
+        playbook = revised(tools, working.playbook, found, room(tools) // 3)
     layers = Layers(
         strategy=strategy,
         skills=tuple(Skill(topic=topic, text=text) for text, topic in {v: k for k, v in skills.items()}.items()),
         playbook=tuple(playbook),
         cases_as_turns=settings.cases_as == "turns",
     )
-    return Draft(layers.within(token_limit(tools), tools.count), len(wanted), faults)
+    return Draft(layers.within(room(tools), tools.count), len(wanted), faults)
 
 
 def _skill(written: Condition | Rule, topic: Topic) -> str:

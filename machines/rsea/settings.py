@@ -32,5 +32,7 @@ class Settings(Frozen):
     """How the agent sees the cases: as earlier turns, or as text in the system message."""
     context_tokens: int = Field(1000, ge=16)
     """The most tokens in a context. It never takes more than half of the model's window."""
+    fit_budget: bool = True
+    """Under --max-tokens, and until there is a nominee, a candidate is cut to what the budget can still test."""
     temperature: float = Field(0.3, ge=0, le=2)
     """The writer's temperature."""

@@ -7,7 +7,7 @@ from functools import partial
 from evogate.core.values import Frozen, storable
 from evogate.engine.episode import Outcome
 from evogate.engine.tools import Project, Tools
-from evogate.engine.writing import Fault, Line, fitted, read, schema_of
+from evogate.engine.writing import Fault, Line, ask_all, fitted, schema_of
 from evogate.envs.protocol import Ability, Practice
 from evogate.machines.common.lessons import copies_example
 from evogate.machines.rsiagent.notes import PROMPTS, likeness
@@ -105,10 +105,8 @@ def invent(
         return PROMPTS.turns("project", task=instructions[base], start=start, last=last, with_setup=with_setup)
 
     requests = [fitted(tools, template, partial(turns, base), ["", *starts[base].splitlines()]) for base in bases]
-    replies = iter(tools.ask([request for request in requests if request]))
-    projects = []
-    for number, (base, request) in enumerate(zip(bases, requests, strict=True), first_number):
-        written = read(request, next(replies), form) if request else Fault.OVER_BUDGET
+    answers, projects = ask_all(tools, [(request, form) for request in requests]), []
+    for number, (base, request, written) in enumerate(zip(bases, requests, answers, strict=True), first_number):
         if request and isinstance(written, Invented):
             copied = copies_example(written.task, request, EXAMPLE_THINGS)
             written = Fault.COPIED if copied else written if written.task else Fault.EMPTY

@@ -14,7 +14,7 @@ class Planned(Evidence):
     decision: Decision | None
     """None when a limit left nothing to decide."""
     projects: tuple[Project, ...] = ()
-    faults: dict[str, Fault] = {}  # noqa: RUF012  (pydantic copies defaults)
+    faults: dict[str, Fault] = {}
     """By project. Its base's own instruction then stands in."""
     target: Target | None = None
 

@@ -7,8 +7,8 @@ from evogate.core.text import shortened, words
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode, Outcome
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault, Line, fitted, read, schema_of
-from evogate.machines.common.lessons import copies_example
+from evogate.engine.writing import Fault, Line, fitted, schema_of
+from evogate.machines.common.asking import filled
 from evogate.machines.rsiagent.notes import PROMPTS, Note, Said, Tree, free_path, likeness
 from evogate.machines.rsiagent.settings import Settings
 from evogate.models.protocol import Request
@@ -57,12 +57,9 @@ def distil(tools: Tools[Settings], episode: Episode) -> Draft:
         return PROMPTS.turns("distil", task=episode.goal, steps=shown[::-1], verdict=verdict)
 
     template = Request((), "distil", LESSON_TOKENS, None, schema_of(Written), tools.settings.temperature)
-    request = fitted(tools, template, turns, said[::-1])
-    written = read(request, tools.ask([request])[0], Written) if request else Fault.OVER_BUDGET
+    (written,) = filled(tools, [fitted(tools, template, turns, said[::-1])], Written, EXAMPLE_THINGS)
     if isinstance(written, Fault):
         return Draft(name=episode.goal, note=note, fault=written)
-    if request and copies_example(f"{written.name} {written.lesson}", request, EXAMPLE_THINGS):
-        return Draft(name=episode.goal, note=note, fault=Fault.COPIED)
     name = written.name or episode.goal
     if words(written.lesson) & _particulars(episode):
         return Draft(name=name, note=note, fault=Fault.SPECIFIC)

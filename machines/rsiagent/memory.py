@@ -54,7 +54,7 @@ class Memory(Frozen):
     targets: tuple[Target, ...] = ()
     """The last is the present one."""
     written: int = 0
-    unusable: dict[Fault, int] = {}  # noqa: RUF012  (pydantic copies defaults)
+    unusable: dict[Fault, int] = {}
 
     @property
     def tree(self) -> dict[str, Note]:

@@ -9,7 +9,7 @@ from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.context import Case, Guidance
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault, Line, fitted, read, schema_of
+from evogate.engine.writing import Fault, Line, ask_all, fitted, schema_of
 from evogate.machines import common
 from evogate.machines.common.episodes import case_of, shows_working
 from evogate.machines.common.lessons import copies_example, if_then
@@ -18,7 +18,7 @@ from evogate.machines.uce.library import Library
 from evogate.machines.uce.reshuffle import layout_fault
 from evogate.machines.uce.settings import Settings
 from evogate.machines.uce.units import Kind, Unit
-from evogate.models.protocol import Message, Request
+from evogate.models.protocol import Request, as_messages
 
 PROMPTS = Prompts(__file__, common.__file__)
 UNIT_TOKENS = 96
@@ -134,17 +134,13 @@ class Generator:
         return [Draft(lead, "", own, None if own else Fault.EMPTY) for lead, own in zip(leads, cases, strict=True)]
 
     def _written(self, leads: Sequence[Lead]) -> list[Draft]:
-        requests = [self._request(lead) for lead in leads]
-        replies = iter(self._tools.ask([request for request in requests if request]))
-        drafts = []
-        for lead, request in zip(leads, requests, strict=True):
-            form = read(request, next(replies), FORMS[self._template(lead)]) if request else Fault.OVER_BUDGET
+        wanted, drafts = [(self._request(lead), FORMS[self._template(lead)]) for lead in leads], []
+        for lead, (request, _), form in zip(leads, wanted, ask_all(self._tools, wanted), strict=True):
             if isinstance(form, Fault):
                 drafts.append(Draft(lead, fault=form))
             elif request:
-                drafts.append(
-                    Draft(lead, text := form.text(lead.episodes[0].expected), (), self._flaw(text, lead, request))
-                )
+                text = form.text(lead.episodes[0].expected)
+                drafts.append(Draft(lead, text, fault=self._flaw(text, lead, request)))
         return drafts
 
     def _template(self, lead: Lead) -> str:
@@ -186,7 +182,7 @@ class Generator:
             return drafts
         asked = {}
         for index, draft in enumerate(drafts):
-            messages = tuple(Message(*turn) for turn in PROMPTS.turns("reshuffle", fact=draft.text))  # type: ignore[arg-type]
+            messages = as_messages(PROMPTS.turns("reshuffle", fact=draft.text))
             request = Request(messages, "reshuffle", 16, choices=(ALWAYS, THIS_TIME))
             if draft.lead.kind is Kind.MEMORY and not draft.fault and self._tools.fits(request):
                 asked[index] = request

@@ -11,7 +11,7 @@ from evogate.core.values import Frozen, digest_of
 from evogate.engine.context import Case, Context, Embed, Guidance, Opener, Opening, Session
 from evogate.envs.scorers import folded
 from evogate.machines.uce.units import Kind, Unit
-from evogate.models.embedding import Vectors
+from evogate.models.embedding import Vectors, cosines
 
 Found = list[tuple[float, Unit]]
 """Units with their retrieval scores, the best first."""
@@ -134,8 +134,7 @@ class Index:
 
     def _nearest(self, query: Vectors, type: str, withheld: list[int]) -> list[tuple[float, int]]:
         """The best few rows of each kind."""
-        # einsum stays on one thread, where BLAS would wake a pool that fights llama.cpp's.
-        scores = np.einsum("ij,j->i", self._vectors, query) + self._bonus
+        scores = cosines(self._vectors, query) + self._bonus
         scores[self._of_type.get(type, [])] += self._retrieval.type_boost
         scores[withheld] = -np.inf
         scores = scores.round(4)  # so that the last bits of a sum decide no order: the older unit wins a tie

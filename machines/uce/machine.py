@@ -14,6 +14,7 @@ from evogate.engine.selection import against_best, beats_best, mean, ungated
 from evogate.engine.tools import Tools
 from evogate.engine.writing import Fault
 from evogate.envs.protocol import Ability, Split
+from evogate.machines.common.asking import room
 from evogate.machines.common.episodes import STUCK, failed
 from evogate.machines.uce import cleanup, scheduling
 from evogate.machines.uce.evidence import CleanUp, Collection, Evaluated, Generation, Move, Progress, Schedule
@@ -83,8 +84,7 @@ def count_cycle(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progres
 
 def collect(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Collection]:
     library, types = _library(tools, memory), tools.evolve_types()
-    ids, size = list(types), min(tools.settings.collect_for(tools.labels), len(types))
-    turn = [ids[((memory.cycle - 1) * size + index) % len(ids)] for index in range(size)]
+    turn = tools.turn(memory.cycle - 1, tools.settings.collect_for(tools.labels))
     unsolved = _unsolved_types(tools, memory)
     explored = [id for id in turn if types[id] in unsolved]
     context = library.model_copy(update={"practising": True}) if library.units else EMPTY
@@ -175,7 +175,7 @@ def _library(tools: Tools[Settings], memory: Memory) -> Library:
         margin=settings.margin,
         type_boost=settings.type_boost,
         fitness_weight=settings.fitness_weight * settings.fitness,
-        tokens=min(settings.context_tokens, tools.window // 2),
+        tokens=room(tools),
         beside_task=settings.place == "task" or (settings.place == "auto" and Ability.CHOICES in tools.abilities),
         agree=settings.agree and tools.labels > 0,
     )

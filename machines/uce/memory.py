@@ -25,7 +25,7 @@ class Memory(Frozen):
     rollouts: tuple[Rollout, ...] = ()
     starting_score: float = 0.0
     """The starting agent's, on the first evolve tasks."""
-    shares: dict[Kind, int] = {}  # noqa: RUF012  (pydantic copies defaults)
+    shares: dict[Kind, int] = {}
     spent: tuple[str, ...] = ()
     """The signatures of the leads that were followed."""
     evaluated: tuple[str, ...] = ()
@@ -33,7 +33,7 @@ class Memory(Frozen):
     too_long: int = 0
     written: int = 0
     """Units asked of the writer."""
-    unusable: dict[Fault, int] = {}  # noqa: RUF012
+    unusable: dict[Fault, int] = {}
     """Those of them that were refused."""
 
     inherited: int = 0

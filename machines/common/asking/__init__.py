@@ -1,13 +1,13 @@
 """Putting a template with some episodes to the writer, after a worked example, which small writers need."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, TypeVar
 
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault, fitted, read, schema_of
+from evogate.engine.writing import Fault, ask_all, fitted, schema_of
 from evogate.envs.protocol import Ability
 from evogate.machines import common
 from evogate.machines.common.lessons import copies_example
@@ -48,11 +48,12 @@ def request(
     return fitted(tools, blank, lambda shown: prompts.turns(template, episodes=shown, **values), items)
 
 
-def filled(tools: Tools[Any], requests: Sequence[Request | None], form: type[F]) -> list[F | Fault]:
-    """Ask them all at once, and read each reply."""
-    replies, results = iter(tools.ask([asked for asked in requests if asked])), list[F | Fault]()
-    for asked in requests:
-        written = read(asked, next(replies), form) if asked else Fault.OVER_BUDGET
-        copied = asked and isinstance(written, Frozen) and copies_example(str(written), asked, EXAMPLE_THINGS)
+def filled(
+    tools: Tools[Any], requests: Sequence[Request | None], form: type[F], things: Set[str] = EXAMPLE_THINGS
+) -> list[F | Fault]:
+    """Ask them all at once, and refuse each reply that names ``things`` of its prompt's example."""
+    results = list[F | Fault]()
+    for asked, written in zip(requests, ask_all(tools, [(asked, form) for asked in requests]), strict=True):
+        copied = asked and isinstance(written, Frozen) and copies_example(written.model_dump_json(), asked, things)
         results.append(Fault.COPIED if copied else written)
     return results
