@@ -45,7 +45,7 @@ def main() -> None:
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C
     click.get_current_context().call_on_close(partial(signal.signal, signal.SIGTERM, before))
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # a model's words must survive a pipe in any locale
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # a model's words must survive a pipe on any system
 
 
 for module in (running, comparing, reading, explaining, auditing, taking):

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import sys
 import textwrap
@@ -11,6 +10,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
+
+from evogate.core.paths import command_line
 
 if TYPE_CHECKING:
     from evogate.api import Result
@@ -77,7 +78,7 @@ def estimate_line(calls: int, tokens: int, seconds: float | None) -> str:
 def command_for(verb: str, run: str, db: str, *more: str) -> str:
     """A command that the user can paste."""
     program = sys.argv[0] if sys.argv[0].endswith("evogate") and not shutil.which("evogate") else "evogate"
-    return shlex.join([program, verb, run, *more, *(["--db", db] if db != "evogate.db" else [])])
+    return command_line([program, verb, run, *more, *(["--db", db] if db != "evogate.db" else [])])
 
 
 def say_result(result: "Result", db: str, as_json: bool, whole: bool = False) -> None:

@@ -18,10 +18,15 @@ CLOSING_SECONDS = 3
 
 
 def kill_group(leader: int) -> None:
-    with suppress(OSError):
-        if sys.platform == "win32":
-            os.kill(leader, signal.SIGTERM)
-        else:
+    if sys.platform == "win32":
+        import psutil
+
+        with suppress(psutil.Error):
+            for process in [*psutil.Process(leader).children(recursive=True), psutil.Process(leader)]:
+                with suppress(psutil.Error):
+                    process.kill()
+    else:
+        with suppress(OSError):
             os.killpg(leader, signal.SIGKILL)
 
 
@@ -40,7 +45,8 @@ class Worker:
             stdout=subprocess.PIPE,
             cwd=folder if os.path.isdir(folder) else None,
             env={"PYTHONHASHSEED": "0", **os.environ},  # so that every worker orders a set alike
-            start_new_session=True,
+            start_new_session=True,  # Ctrl-C is for evogate alone; the flag does the same on Windows
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="worker")
         self._last: Future[Any] | None = None

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import os
-import shlex
 import shutil
+import stat
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping
@@ -17,6 +17,7 @@ from pydantic import Field, JsonValue, ValidationError
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.paths import command_words
 from evogate.core.text import MAX_FEEDBACK_CHARS, shortened
 from evogate.core.values import Frozen, digest_of, storable
 from evogate.core.worker import Worker, Workers
@@ -25,6 +26,7 @@ from evogate.models.python import DEFAULT_WINDOW
 
 COMMAND = "cmd:"
 MAX_TRACE_CHARS = 20_000
+SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh", ".ps1", ".rb", ".pl", ".jar", ".R")
 
 
 class AgentConfig(Frozen):
@@ -80,7 +82,7 @@ class Runner:
 
 def _words(spec: str) -> list[str]:
     try:
-        words = shlex.split(spec.removeprefix(COMMAND))
+        words = command_words(spec.removeprefix(COMMAND))
     except ValueError as error:
         raise InputError(f"Cannot read the command in '{spec}': {error}.") from error
     if not words or not shutil.which(words[0]):
@@ -90,7 +92,7 @@ def _words(spec: str) -> list[str]:
 
 def _is_code(file: Path) -> bool:
     """Other files that a command names may be logs or caches, which change as it runs."""
-    return os.access(file, os.X_OK) or file.suffix in (".py", ".js", ".mjs", ".ts", ".sh", ".rb", ".pl", ".jar", ".R")
+    return bool(file.stat().st_mode & stat.S_IXUSR) or file.suffix in SCRIPTS
 
 
 def _command(words: list[str], given: object) -> object:

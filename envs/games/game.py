@@ -3,7 +3,6 @@
 import hashlib
 import importlib
 import re
-import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -13,6 +12,7 @@ from typing import Any
 from pydantic import Field
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.paths import command_line
 from evogate.core.values import Frozen
 from evogate.envs.protocol import Ability, Observation, Split, Task
 
@@ -78,7 +78,7 @@ def library(module: str, package: str, extra: str) -> Any:
     except ImportError as error:
         raise InputError(
             f"These tasks need evogate's extra '{extra}' ({error}). "
-            f"Install it with: {shlex.join([sys.executable, '-m', 'pip', 'install', package])}"
+            f"Install it with: {command_line([sys.executable, '-m', 'pip', 'install', package])}"
         ) from error
 
 

@@ -2,13 +2,12 @@
 
 import importlib.util
 import re
-import shlex
 import sys
 import warnings
 from importlib.metadata import version
 
 from evogate.core.errors import InputError
-from evogate.core.paths import user_path
+from evogate.core.paths import command_line, user_path
 from evogate.envs.games.game import Counts, Game, Rules, file_hash, library, seed_of, seeded, tidy
 from evogate.envs.protocol import Observation, Task
 
@@ -32,7 +31,7 @@ class Jericho(Game):
         if self._lists_actions and not importlib.util.find_spec("en_core_web_sm"):  # Jericho would download it
             raise InputError(
                 "Jericho needs spaCy's English model to list valid actions. "
-                f"Install it with: {shlex.join([sys.executable, '-m', 'spacy', 'download', 'en_core_web_sm'])}"
+                f"Install it with: {command_line([sys.executable, '-m', 'spacy', 'download', 'en_core_web_sm'])}"
             )
         self.rules = Rules(
             fingerprint=f"{file_hash(self._path)} {version('jericho')}",
