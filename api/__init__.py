@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from evogate.api.studies.rows import read_study
     from evogate.api.studies.running import compare, estimate_study, resume_study
     from evogate.api.studies.table import Study, show_study
-    from evogate.api.tabulating import records
+    from evogate.api.tabulating import records, stored_text
     from evogate.api.verifying import verify
     from evogate.core.errors import EvogateError, InputError, Paused
     from evogate.core.watch import Watcher
@@ -82,6 +82,7 @@ __all__ = [
     "runs",
     "show",
     "show_study",
+    "stored_text",
     "study_table",
     "transcripts",
     "verify",
@@ -108,7 +109,7 @@ _MODULES = {
     "api.studies.rows": "read_study",
     "api.studies.running": "compare estimate_study resume_study",
     "api.studies.table": "Study show_study",
-    "api.tabulating": "records",
+    "api.tabulating": "records stored_text",
     "api.verifying": "verify",
     "core.errors": "EvogateError InputError Paused",
     "core.watch": "Watcher",

@@ -24,6 +24,14 @@ def records(run: str, kind: Literal["transitions", "episodes"], *, db: str | Pat
         return [row | {nested: json.loads(row[nested])} for row in ledger.run(run).view(kind)]
 
 
+def stored_text(hash: str, *, db: str | Path = DEFAULT_LEDGER) -> str:
+    """The whole text that a table or view refers to by that hash, such as an episode's context."""
+    with Ledger(Path(db)) as ledger:
+        if not ledger.database.texts.has(hash):
+            raise InputError(f"{db} has no text with the hash {hash!r:.40}. Take one from a table or view of it.")
+        return ledger.database.texts.read(hash)
+
+
 def lines(rows: list[Record], format: Literal["jsonl", "csv", "json"]) -> Iterator[str]:
     if format == "json":
         yield f"{json.dumps(rows, indent=2)}\n"

@@ -79,6 +79,9 @@ class Texts:
         self._query = query
         self._latest: dict[str, bytes] = {}
 
+    def has(self, hash: str) -> bool:
+        return bool(self._query("SELECT 1 FROM text WHERE hash = ?", hash))
+
     def read(self, hash: str) -> str:
         """Raises `LookupError` or `ValueError` in a damaged ledger."""
         sql = (

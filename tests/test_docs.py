@@ -57,6 +57,28 @@ def test_links_lead_somewhere():
             assert not anchor or anchor in headings, (path.name, file, anchor)
 
 
+def commands(text):
+    """The words after `evogate`, in each line of a shell block."""
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", " ")
+    return [shlex.split(line, comments=True) for line in re.findall(r"(?m)^evogate (.*)", blocks)]
+
+
+def test_every_command_in_the_manual_is_one_that_evogate_takes():
+    found = [words for text in PAGES.values() for words in commands(text)]
+    assert len(found) > 40
+    for name, *words in found:
+        main.commands[name].make_context(name, words)
+
+
+@pytest.mark.parametrize("name", ["../README", "uce"])
+def test_the_commands_on_a_task_file_run(name, tmp_path):
+    write_csv(tmp_path / "tasks.csv", rows(40))
+    model = scripted(tmp_path, "def act(request): return LABELS[0]")
+    for words in commands((ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")):
+        words += ["--gate", "none"] * (words[0] == "evolve")
+        assert cli(*(model if word.startswith("hf:") else word for word in words)).exit_code == 0, words
+
+
 def test_the_guides_method_is_short_and_works(tmp_path, monkeypatch):
     code = example("new-method", "python")
     (tmp_path / "shots.py").write_text(code)
@@ -71,8 +93,8 @@ def test_the_guides_method_is_short_and_works(tmp_path, monkeypatch):
 def test_the_examples_of_studies_run(tmp_path):
     write_csv(tmp_path / "tasks.csv", rows(60))
     model, real = scripted(tmp_path, LEARNER), "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
-    for line in example("comparing", "sh").splitlines():
-        assert cli(*shlex.split(line.replace(real, model), comments=True)[1:]).exit_code == 0, line
+    for words in commands(page("comparing").replace(real, model)):
+        assert cli(*words).exit_code == 0, words
     (tmp_path / "study.toml").write_text(example("comparing", "toml").replace(real, model))
     assert api.compare(**api.read_study("study.toml")).rows[-1].name == "rsea, unselected"
 

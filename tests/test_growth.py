@@ -62,6 +62,8 @@ def test_a_long_run_stores_patches_and_is_the_same_run_in_a_copy_and_a_fork(libr
         )
     assert stored_bytes() < stored_bytes("whole.db") / 2
     assert sql("SELECT DISTINCT kind FROM episodes JOIN patch ON patch.hash = context") == [("uce",)]
+    tested = json.loads(api.stored_text(api.records("r1", "episodes")[-1]["context"]))
+    assert tested["value"] == api.export("r1").recipe.value
 
     fork = api.fork("r1", result.transitions - 9, settings={"cycles": 7})
     api.copy("r2", "away.db")
@@ -89,7 +91,7 @@ def test_a_forged_patch_is_caught(library):
 
 
 LONG_WAY = """
-max_steps = 100
+max_steps = 70
 
 def reset(self, task, seed):
     with open(HERE / "resets", "a") as log:
@@ -99,19 +101,19 @@ def reset(self, task, seed):
 
 def step(self, action):
     self.room, self.steps = self.room + (action == "on"), self.steps + 1
-    return self.look() | {"score": self.room // 40, "done": self.room == 40}
+    return self.look() | {"score": self.room // 32, "done": self.room == 32}
 
 def look(self):
     return {"text": f"room {self.room}" + CLOCK * self.steps}
 """
 
 
-@pytest.mark.parametrize(("clock", "steps"), [("", 40), (".", 79)], ids=["rooms recur", "nothing recurs"])
+@pytest.mark.parametrize(("clock", "steps"), [("", 32), (".", 63)], ids=["rooms recur", "nothing recurs"])
 def test_a_long_episode_loses_its_circles_in_a_bounded_number_of_replays(clock, steps, tmp_path):
     game = corridor(tmp_path, LONG_WAY.replace("CLOCK", json.dumps(clock)))
     dawdler = "def act(request): return 'on' if len(request['messages']) // 2 % 2 else 'wait'"
     api.evolve("rsea", game, scripted(tmp_path, dawdler), split=(1, 1, 5), workers=1, settings={"generations": 1})
     (played,), (shortened,) = episodes("seq = 2"), episodes("seq = 3")
-    assert (len(played["steps"]), shortened["steps"][-1]["score"]) == (79, 1)
+    assert (len(played["steps"]), shortened["steps"][-1]["score"]) == (63, 1)
     assert len(shortened["steps"]) <= steps
     assert len((tmp_path / "resets").read_text()) - sql("SELECT count(*) FROM episode")[0][0] <= MOST_REPLAYS
