@@ -6,10 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Real
-from typing import NamedTuple
-
-import numpy as np
+from typing import NamedTuple, SupportsFloat
 
 from evogate.core.errors import Breakdown
 from evogate.core.text import MAX_FEEDBACK_CHARS
@@ -83,7 +80,7 @@ def python(function: UserFunction) -> Scorer:
     def score(task: Task, reply: str) -> Grade:
         result = function.call({"input": task.input, "answer": task.answer, "type": task.type, "reply": reply})
         value, feedback = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
-        if not isinstance(value, Real | np.bool_) or not 0 <= float(value) <= 1:
+        if not isinstance(value, SupportsFloat) or not 0 <= float(value) <= 1:
             raise Breakdown(f"the scorer {function.spec} returned {value!r:.80}, and must return 0 to 1")
         return Grade(float(value), storable(str(feedback or ""))[:MAX_FEEDBACK_CHARS])
 
