@@ -29,7 +29,6 @@ from evogate.engine.verifying import verifier
 from evogate.envs.interactive import GameConfig, names_a_game
 from evogate.envs.protocol import Split
 from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig
-from evogate.envs.scorers import label_key
 from evogate.envs.taskfile import FileOptions, TaskSource
 from evogate.machines.evaluation import Origin, evaluation
 from evogate.machines.registry import maker
@@ -68,7 +67,7 @@ def evaluate(
 
     def source() -> Source:
         if tasks is not None:
-            return _with_labels(unseen_source(tasks, given, seen, limit, watcher, CAPS[Split.TEST]), config)
+            return unseen_source(tasks, given, seen, limit, watcher, CAPS[Split.TEST], config.labels)
         return _own_test(config, handout.splits, given, limit)
 
     folder = config.agent.folder if config.agent and "agent" not in options else None
@@ -106,16 +105,6 @@ def _inherited(config: RunConfig, tasks: TaskSource | None, stated: dict[str, An
     if config.actor.verify and not stated.get("verify", in_game):  # or its retries would turn into Reflexion's
         left_out += ["roles", "probes", "attempts"]
     return {name: value for name, value in options.items() if name not in left_out}
-
-
-def _with_labels(source: Source, config: RunConfig) -> Source:
-    """Tasks that use only some of the run's labels are still offered all of them."""
-    new, old = source.environment, config.environment
-    if not (isinstance(new, QuestionsConfig) and isinstance(old, QuestionsConfig) and new.choices and old.choices):
-        return source
-    if set(map(label_key, new.choices)) <= set(map(label_key, old.choices)):
-        new = new.model_copy(update={"choices": old.choices, "reply_tokens": max(new.reply_tokens, old.reply_tokens)})
-    return source._replace(environment=new)
 
 
 def _own_test(config: RunConfig, splits: Splits, options: Options, limit: int | None) -> Source:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -88,9 +89,8 @@ def planned(
         proved_with = {"instruction": origin.result.config.actor.instruction}
         retrieves = {"embedder": origin.result.config.embedder} if origin.needed().retrieves else {}
         given = checked(Options, proved_with | retrieves | options, "option")
-    with new_setup(
-        machine, lambda: open_source(tasks, given, watcher, seen), model, given, watcher, start=start, seen=seen
-    ) as setup:
+    source = partial(open_source, tasks, given, watcher, seen, (start and start.labels) or ())
+    with new_setup(machine, source, model, given, watcher, start=start, seen=seen) as setup:
         if origin and "embedder" not in options:
             check_embedder(setup.embedder, origin.result.config)
         cost = estimates.estimate(machine, setup)

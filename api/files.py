@@ -6,18 +6,22 @@ from pathlib import Path
 
 from evogate.core.errors import InputError
 from evogate.core.paths import user_path
+from evogate.db.ledger import Ledger
 
 SQLITE_HEADER = b"SQLite format 3"
 
 
 def write_file(path: str | Path, parts: Iterable[str], ledger: str | Path) -> None:
-    """It may replace an earlier export, but never a database."""
+    """It may replace an earlier export, but never a database, or the tasks of one of the ledger's runs."""
     path, own = user_path(path), Path(ledger).resolve()
+    own_files = [own.with_name(own.name + end) for end in ("", "-wal", "-shm")]
+    with Ledger(own) as opened:
+        sources = filter(os.path.isfile, opened.task_sources())
     try:
-        if path.resolve() in [own, *(own.with_name(own.name + end) for end in ("-wal", "-shm"))] or _is_database(
-            path, own
-        ):
+        if path.resolve() in own_files or _is_database(path, own):
             raise InputError(f"{path} is a ledger, or another database. Name another file with -o.")
+        if path.exists() and any(map(path.samefile, sources)):
+            raise InputError(f"{path} holds a run's tasks. Name another file with -o.")
         with path.open("w", encoding="utf-8", newline="") as file:
             file.writelines(parts)
     except OSError as error:

@@ -48,6 +48,7 @@ class Handout(NamedTuple):
             head=self.result.head,
             confirmed=self.outcome == "confirmed" and (before is None or before.confirmed or not before.head),
             agent=self.result.config.agent_hash,
+            labels=self.result.config.labels,
             method=self.maker,
             context=self.context.model_dump_json(),
         )
@@ -71,7 +72,8 @@ def handed_out(run: str, db: str | Path, nominee: bool = False) -> Handout:
         outcome: Outcome = "confirmed" if result.outcome == "confirmed" else "unconfirmed"
         return Handout(*found, outcome, context, maker_of(config).name, result.head)
     if config.start:
-        outcome = "confirmed" if config.start.confirmed and config.start.agent == config.agent_hash else "unconfirmed"
+        same_agent = config.start.agent == config.agent_hash and config.start.labels in (None, config.labels)
+        outcome = "confirmed" if config.start.confirmed and same_agent else "unconfirmed"
         return Handout(*found, outcome, start_of(config), config.start.method, config.start.head)
     return Handout(*found, "empty", None, maker_of(config).name, result.head)
 

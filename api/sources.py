@@ -39,18 +39,27 @@ class _Listed(NamedTuple):
     actor: ActorSettings
 
 
-def open_source(tasks: TaskSource, options: Options, watcher: Watcher, seen: Seen | None = None) -> Source:
-    listed = _listed(tasks, options, options.split or GAME_SPLIT, watcher)
+def open_source(
+    tasks: TaskSource, options: Options, watcher: Watcher, seen: Seen | None = None, labels: Sequence[str] = ()
+) -> Source:
+    """``seen`` and ``labels`` are those of the run that this one goes on from."""
+    listed = _listed(tasks, options, options.split or GAME_SPLIT, watcher, labels)
     splits = split_tasks(listed.tasks, options.split, options.split_seed, listed.labels, seen)
     return Source(listed.name, len(listed.tasks), splits, listed.environment, listed.actor)
 
 
 def unseen_source(
-    tasks: TaskSource, options: Options, seen: Seen, limit: int | None, watcher: Watcher, most: int | None
+    tasks: TaskSource,
+    options: Options,
+    seen: Seen,
+    limit: int | None,
+    watcher: Watcher,
+    most: int | None,
+    labels: Sequence[str] = (),
 ) -> Source:
     """Test tasks alone, for a context that has seen those. ``most`` stands in for a ``limit`` that is not given."""
     check_limit(limit)
-    listed = _listed(tasks, options, (1, 1, limit or GAME_SPLIT[2]), watcher)
+    listed = _listed(tasks, options, (1, 1, limit or GAME_SPLIT[2]), watcher, labels)
     test = unseen(listed.tasks, seen, options.split_seed, listed.labels)
     if left_out := sum(task.split in (None, Split.TEST) for task in listed.tasks) - len(test):
         watcher.note(f"{left_out} tasks are left out: the context was learned or chosen on them, or on their group.")
@@ -67,13 +76,15 @@ def only_test(tasks: Sequence[Task], option: str) -> Splits:
     return check_sizes({Split.EVOLVE: [], Split.VALIDATE: [], Split.TEST: tasks}, option, [Split.TEST])
 
 
-def _listed(tasks: TaskSource, options: Options, counts: Sequence[int], watcher: Watcher) -> _Listed:
-    return _game(tasks, options, counts) if interactive.names_a_game(tasks) else _file(tasks, options, watcher)
+def _listed(
+    tasks: TaskSource, options: Options, counts: Sequence[int], watcher: Watcher, labels: Sequence[str]
+) -> _Listed:
+    return _game(tasks, options, counts) if interactive.names_a_game(tasks) else _file(tasks, options, watcher, labels)
 
 
-def _file(tasks: TaskSource, options: Options, watcher: Watcher) -> _Listed:
+def _file(tasks: TaskSource, options: Options, watcher: Watcher, known: Sequence[str]) -> _Listed:
     check_suited(options, game=False)
-    loaded = load_tasks(tasks, options.part(FileOptions), self_scoring=bool(options.agent))
+    loaded = load_tasks(tasks, options.part(FileOptions), self_scoring=bool(options.agent), labels=known)
     for warning in loaded.warnings:
         watcher.note(warning)
     labels = len(loaded.environment.choices or ())

@@ -111,7 +111,9 @@ search = together(
 )
 
 task_file = together(
-    click.option("--scorer", help="label, exact, numeric, regex or py:FILE:FUNCTION.  [default: by the answers]"),
+    click.option(
+        "--scorer", help="label, exact, numeric, decimal-comma, regex or py:FILE:FUNCTION.  [default: by the answers]"
+    ),
     click.option("--input-column", metavar="NAME", help="[default: input]"),
     click.option("--answer-column", metavar="NAME", help="[default: answer]"),
     click.option("--encoding", metavar="NAME", help="The task file's encoding.  [default: detected]"),

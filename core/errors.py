@@ -1,5 +1,11 @@
 """The expected errors. Each message names the cause and the next step."""
 
+import os
+import traceback
+
+USER_MODULE = "_evogate_user_"
+"""Begins the module name of each file that is loaded as ``py:FILE:NAME``."""
+
 
 class EvogateError(Exception):
     """Something went wrong that is not a bug in evogate."""
@@ -23,5 +29,10 @@ class Paused(EvogateError):
 
 
 def describe(error: BaseException) -> str:
-    """Name an exception from code that is not ours, in one short line."""
-    return f"{type(error).__name__}: {error}"[:500].removesuffix(": ")
+    """Name an exception from code that is not ours, in one short line, with its place if that is in a user's file."""
+    places = [
+        f" ({os.path.basename(frame.f_code.co_filename)}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if str(frame.f_globals.get("__name__")).startswith(USER_MODULE)
+    ]
+    return f"{type(error).__name__}: {error}"[:500].removesuffix(": ") + "".join(places[-1:])

@@ -11,7 +11,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
-from evogate.core.errors import InputError, describe
+from evogate.core.errors import USER_MODULE, InputError, describe
 from evogate.core.paths import user_path
 from evogate.core.values import digest_of
 
@@ -40,7 +40,7 @@ def load_function(spec: str) -> UserFunction:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path in '{spec}'.") from error
 
     # A name of our own keeps a user's `json.py` or `models.py` from replacing a real module.
-    loader = SourceFileLoader(f"_evogate_user_{digest_of(str(path))}", str(path))
+    loader = SourceFileLoader(USER_MODULE + digest_of(str(path)), str(path))
     module_spec = importlib.util.spec_from_loader(loader.name, loader)
     assert module_spec is not None
     module = sys.modules[loader.name] = importlib.util.module_from_spec(module_spec)

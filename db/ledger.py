@@ -44,6 +44,10 @@ class Ledger:
         known = ", ".join(history.run.name for history in runs[-10:]) or "none"
         raise InputError(f"{self.path} has no run named '{name}'. Its latest runs: {known}.")
 
+    def task_sources(self) -> set[str]:
+        """Where the runs' tasks came from."""
+        return {tasks for (tasks,) in self.database.query("SELECT tasks FROM runs")}
+
     def met(self, identities: Sequence[str]) -> set[str]:
         """The nominees that have met any of those as a test task."""
         sharing = "SELECT run FROM task WHERE split = 'test' AND identity IN (SELECT value FROM json_each(?))"

@@ -32,6 +32,8 @@ class Start(Frozen):
     """Whether it was proved better than none, if need be through a line of runs."""
     agent: str = ""
     """Who that was proved for: `RunConfig.agent_hash`."""
+    labels: tuple[str, ...] | None = None
+    """Those that the agent was offered then."""
     method: str
     context: str
     """As JSON, so that this run stands without the other."""
@@ -129,6 +131,11 @@ class RunConfig(Frozen):
     def agent_hash(self) -> str:
         """Of what acts, and how."""
         return digest_of(self.actor.model_dump(), self.fingerprints.get("agent") or self.fingerprints["model"])
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The closed set of answers, if there is one."""
+        return (self.environment.choices or ()) if isinstance(self.environment, QuestionsConfig) else ()
 
     def shown_type(self, type: str) -> str:
         """What a context may know of a task's type."""

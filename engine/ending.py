@@ -163,7 +163,7 @@ def _test(outside: Outside, nominee: Context) -> Trial:
         nominee.id(),
         config.actor.model_dump(),
         [setup.model.fingerprint, setup.environment.fingerprint, model.window, None if settled else config.seed],
-        sorted((identity(task), task.answer) for task in setup.splits[Split.TEST]),
+        sorted((identity(task), task.answer, *task.columns.items()) for task in setup.splits[Split.TEST]),
         config.environment.model_dump(include={"spec", "max_steps"}),
         None if repeats_itself else outside.recorder.history.run.token,
         *(

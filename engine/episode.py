@@ -103,7 +103,7 @@ def guarded(call: Callable[..., T], *arguments: object) -> T:
     except InputError as error:
         raise Breakdown(str(error).rstrip(".")) from error
     except (Exception, SystemExit) as error:
-        raise Breakdown(f"the environment or its scorer raised {describe(error)}") from error
+        raise Breakdown(f"the environment raised {describe(error)}") from error
 
 
 def observed(call: Callable[..., Awaited], *arguments: object) -> Job[Observation]:

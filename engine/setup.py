@@ -66,11 +66,9 @@ class Setup:
 
     @property
     def sizes(self) -> Sizes:
-        source = self.config.environment
-        labels = len(source.choices or ()) if isinstance(source, QuestionsConfig) else 0
         return Sizes(
             {split: len(self.splits[split]) for split in Split},
-            labels,
+            len(self.config.labels),
             self.config.actor.attempts,
             self.environment.max_steps,
         )

@@ -117,6 +117,13 @@ def check_sizes(splits: Splits, option: str, needed: Sequence[Split] = tuple(Spl
     test_units = len(units(splits[Split.TEST]))
     if test_units < MIN_UNITS or not all(splits[split] for split in needed):
         sizes = ", ".join(f"{len(splits[split])} {split}" for split in needed)
+        tasks = [task for split in needed for task in splits[split]]
+        if len(groups := units(tasks)) < len(tasks) / TASKS_PER_UNIT and any(task.group for task in tasks):
+            raise InputError(
+                f"Too few groups: the tasks of one group stay in one split, and {len(groups)} groups give {sizes}. "
+                f"The test has {test_units} independent groups, and needs {MIN_UNITS}. "
+                "If the column 'group' means something else, rename it."
+            )
         grouped = f", in {test_units} independent groups" if test_units < len(splits[Split.TEST]) else ""
         raise InputError(
             f"Too few tasks: the split has {sizes}{grouped}. Each split needs a task, and fewer than "

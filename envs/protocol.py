@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from evogate.core.values import Frozen
 
@@ -49,6 +49,8 @@ class Task(Frozen):
     data: JsonValue = None
     """What an interactive environment sets the task up from. The same input with other data is another task."""
     practice: Practice | None = None
+    columns: dict[str, str] = Field(default={}, exclude_if=lambda columns: not columns)
+    """The row's further cells, for the user's scorer alone."""
 
 
 class Ability(StrEnum):

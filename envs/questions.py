@@ -1,20 +1,25 @@
 """The environment of a task file: one question, one reply, one score."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pydantic import Field
 
 from evogate.core import usercode
-from evogate.core.errors import Breakdown, InputError
+from evogate.core.errors import Breakdown
 from evogate.core.values import Frozen
 from evogate.envs import scorers
 from evogate.envs.protocol import Ability, Observation, Task
 
-BUILT_IN = {"exact": scorers.exact, "numeric": scorers.numeric, "regex": scorers.regex}
-BRIEFINGS = {"exact": "Reply with the answer alone.", "numeric": "End your reply with the answer as a number."}
+BUILT_IN = {
+    "exact": scorers.exact,
+    "numeric": scorers.numeric,
+    "decimal-comma": scorers.decimal_comma,
+    "regex": scorers.regex,
+}
+NUMERIC = ("numeric", "decimal-comma")
+BRIEFINGS = {"exact": "Reply with the answer alone."} | dict.fromkeys(
+    NUMERIC, "End your reply with the answer as a number."
+)
 WORKING_TOKENS = 384
 """Room for a reply that may show its working."""
 
@@ -27,6 +32,10 @@ class QuestionsConfig(Frozen):
     reply_tokens: int
     hides_types: bool = False
     """Set where a task's type gives its answer away."""
+    hides_answers: bool = False
+    """Set where an answer is only data for the user's scorer, and no reply to imitate."""
+    plain_marks: bool = False
+    """Whether the scorer forgives curly and wide punctuation. A stored run is scored again as it was."""
     unscored: bool = Field(default=False, exclude=True)
     """For a question without a known answer, outside any run."""
 
@@ -36,51 +45,6 @@ SCORED_BY_AGENT = QuestionsConfig(scorer="the agent's own", choices=None, reply_
 
 def _no_score(task: Task, reply: str) -> scorers.Grade:
     raise Breakdown("the agent gave no score, and the task file has no answers (see --answer-column)")
-
-
-def configure(tasks: Sequence[Task], places: Sequence[str], scorer: str | None) -> QuestionsConfig:
-    """Choose the scorer, unless the user did, and check that every answer suits it."""
-    answers = [task.answer for task in tasks]
-    scorer = scorer or scorers.default_scorer(answers)
-    custom = scorer.startswith(usercode.PREFIX)
-    if custom:
-        scorer = usercode.load_function(scorer).spec
-    elif scorer not in ("label", *BUILT_IN):
-        raise InputError(f"There is no scorer '{scorer}'. Use label, exact, numeric, regex or py:FILE:FUNCTION.")
-    for answer, place in zip(answers, places, strict=True):
-        _check(scorer, answer, place)
-
-    # No tokenizer needs more than a token for each byte.
-    longest = max(len(answer.encode()) for answer in answers) + 16
-    if scorer == "label" or (custom and scorers.default_scorer(answers) == "label"):
-        return QuestionsConfig(scorer=scorer, choices=_labels(answers), reply_tokens=longest)
-    room = min(longest, WORKING_TOKENS + longest // 3) if scorer == "exact" else WORKING_TOKENS
-    return QuestionsConfig(scorer=scorer, choices=None, reply_tokens=room)
-
-
-def _check(scorer: str, answer: str, place: str) -> None:
-    if scorer == "numeric" and scorers.number_in(answer) is None:
-        raise InputError(
-            f"{place}: the answer {answer!r:.60} is not a number like 1234.5. Mend it, or change --scorer."
-        )
-    if scorer == "regex":
-        try:
-            re.compile(answer)
-        except re.error as error:
-            raise InputError(f"{place}: the answer is not a regular expression ({error}). Mend it.") from error
-
-
-def _labels(answers: Sequence[str]) -> tuple[str, ...]:
-    """Each label once, in its commonest spelling."""
-    spellings: dict[str, str] = {}
-    for answer, _ in Counter(answers).most_common():
-        spellings.setdefault(scorers.label_key(answer), answer)
-    if not 2 <= len(spellings) <= scorers.MAX_LABELS:
-        raise InputError(
-            f"The label scorer needs 2 to {scorers.MAX_LABELS} different answers, and the tasks have "
-            f"{len(spellings)}. Use --scorer exact."
-        )
-    return tuple(spellings[key] for key in sorted(spellings))
 
 
 class Questions:
@@ -101,6 +65,7 @@ class Questions:
             self.score = _no_score
         else:
             self.score = scorers.label(config.choices) if config.choices else BUILT_IN[config.scorer]
+            self.score = scorers.with_plain_marks(self.score) if config.plain_marks else self.score
         self.abilities = frozenset([Ability.REPLAY, *([Ability.CHOICES] if config.choices else [])])
         self.background, self.reply_pattern = "", None
         self.briefing = (
@@ -130,6 +95,7 @@ class Question:
         expected = self.environment.spellings.get(scorers.label_key(answer), answer)
         if self.environment.config.scorer == "regex":  # a pattern is no reply to imitate
             expected, feedback = "", f"The reply must match the regular expression {answer}"
+        expected = "" if self.environment.config.hides_answers else expected
         return Observation(score=score, done=True, feedback=feedback, expected=expected)
 
     def close(self) -> None:

@@ -2,28 +2,25 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple, SupportsFloat
 
-from evogate.core.errors import Breakdown
+from evogate.core.errors import Breakdown, describe
 from evogate.core.text import MAX_FEEDBACK_CHARS
 from evogate.core.usercode import UserFunction
 from evogate.core.values import storable
 from evogate.envs.protocol import Task
 
-MAX_LABELS = 500
-MAX_LABEL_CHARS = 80
-MAX_NUMERIC_LABELS = 12
-
 _DIGITS = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 _NUMBER = re.compile(rf"(?:(?<![\w)])([-+]))?[$€£]?({_DIGITS})(?:/(0*[1-9]\d*))?")
+_WITH_COMMA = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:\.\d{3})+|\d+),\d+")
 _UNIT_POWER = re.compile(r"(?<=[a-zA-Z}])\^\{?\d\}?")
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _LEAD = re.compile(r"^(?:the )?(?:final )?answer(?: is:?|:) ?")
 _WRAPPING = "\"'`*\u201c\u201d\u2018\u2019 "
+_MARKS = str.maketrans("\u3002\uff01\uff1f\uff0c\u2018\u2019\u201c\u201d\u300c\u300d", '.!?,\'\'""""')
 
 
 class Grade(NamedTuple):
@@ -55,6 +52,15 @@ def exact(task: Task, reply: str) -> Grade:
     return Grade(float(_bare(final_part(reply)) == _bare(final_part(task.answer))))
 
 
+def with_plain_marks(scorer: Scorer) -> Scorer:
+    """Curly quotes, and the wide marks of Chinese and Japanese, count as their plain forms."""
+
+    def score(task: Task, reply: str) -> Grade:
+        return scorer(task.model_copy(update={"answer": task.answer.translate(_MARKS)}), reply.translate(_MARKS))
+
+    return score
+
+
 def label(labels: Sequence[str]) -> Scorer:
     known = {label_key(label) for label in labels}
 
@@ -72,13 +78,26 @@ def numeric(task: Task, reply: str) -> Grade:
     return Grade(float(bool(numbers) and _value(numbers[-1]) == number_in(task.answer)))
 
 
+def decimal_comma(task: Task, reply: str) -> Grade:
+    return numeric(task.model_copy(update={"answer": with_points(task.answer)}), with_points(reply))
+
+
+def with_points(text: str) -> str:
+    """With 1.234,5 as 1234.5. A point elsewhere stays, since models often write one whatever the language."""
+    return _WITH_COMMA.sub(lambda number: number[0].replace(".", "").replace(",", "."), text)
+
+
 def regex(task: Task, reply: str) -> Grade:
     return Grade(float(re.search(task.answer, reply) is not None))
 
 
 def python(function: UserFunction) -> Scorer:
     def score(task: Task, reply: str) -> Grade:
-        result = function.call({"input": task.input, "answer": task.answer, "type": task.type, "reply": reply})
+        own = {"input": task.input, "answer": task.answer, "type": task.type, "reply": reply}
+        try:
+            result = function.call(task.columns | own)
+        except (Exception, SystemExit) as error:
+            raise Breakdown(f"the scorer {function.spec} raised {describe(error)}") from error
         value, feedback = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
         if not isinstance(value, SupportsFloat) or not 0 <= float(value) <= 1:
             raise Breakdown(f"the scorer {function.spec} returned {value!r:.80}, and must return 0 to 1")
@@ -88,8 +107,8 @@ def python(function: UserFunction) -> Scorer:
 
 
 def final_part(answer: str) -> str:
-    """A worked solution may stand before the result, which then follows ``####``."""
-    return re.split(r"(?<=\s)#### ", answer)[-1].strip().removeprefix("#### ")
+    """A worked solution may stand before the result, which then follows ``####`` on the last line."""
+    return re.split(r"(?<=\s)#### (?=.*\s*\Z)", answer)[-1].strip().removeprefix("#### ")
 
 
 def number_in(answer: str) -> Fraction | None:
@@ -105,25 +124,3 @@ def _plain(text: str) -> str:
 
 def _value(match: re.Match[str]) -> Fraction:
     return Fraction(Decimal((match[1] or "") + match[2].replace(",", ""))) / Fraction(Decimal(match[3] or 1))
-
-
-def is_closed_set(answers: Sequence[str]) -> bool:
-    """Whether a new task's answer would nearly always be one of these.
-
-    The share of answers seen only once estimates the chance that it would not (Good and Turing).
-    """
-    counts = Counter(map(label_key, answers))
-    singles = sum(count == 1 for count in counts.values())
-    return (
-        2 <= len(counts) <= min(MAX_LABELS, len(answers) / 2.5)
-        and singles <= max(1, len(answers) / 20)
-        and all(0 < len(answer) <= MAX_LABEL_CHARS for answer in counts)
-    )
-
-
-def default_scorer(answers: Sequence[str]) -> str:
-    # A leading zero marks a code, such as 007, which is not the number 7.
-    numbers = all(number_in(answer) is not None and not re.match(r"0\d", answer) for answer in answers)
-    if is_closed_set(answers) and not (numbers and len(set(answers)) > MAX_NUMERIC_LABELS):
-        return "label"
-    return "numeric" if numbers else "exact"

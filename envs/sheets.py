@@ -29,6 +29,7 @@ class Record(NamedTuple):
     """Where a person finds it, such as ``tasks.csv, row 12``."""
     cells: dict[str, str]
     """By `column_key`."""
+    separator: str = ""
 
 
 def column_key(name: str) -> str:
@@ -69,7 +70,9 @@ def read_records(path: Path, needed: Sequence[str], encoding: str | None) -> lis
     readings = [_delimited(path.name, text, separator) for separator in SEPARATORS]
     heads = [list(itertools.islice(rows(False), HEADER_WITHIN)) for rows in readings]
     index, above = _headers(path.name, heads, needed)[0]
-    return list(_records(path.name, itertools.islice(enumerate(readings[index](True), 1), above, None)))
+    return list(
+        _records(path.name, itertools.islice(enumerate(readings[index](True), 1), above, None), SEPARATORS[index])
+    )
 
 
 def _workbook(path: Path, needed: Sequence[str]) -> list[Record]:
@@ -134,7 +137,7 @@ def _headers(name: str, heads: Sequence[list[list[str]]], needed: Sequence[str])
     raise _missing(name, needed, max(named or firsts or [[]], key=len))
 
 
-def _records(name: str, rows: Iterator[tuple[int, list[str]]]) -> Iterator[Record]:
+def _records(name: str, rows: Iterator[tuple[int, list[str]]], separator: str = "") -> Iterator[Record]:
     header = [column_key(cell) for cell in next(rows)[1]]
     while not header[-1]:
         header.pop()
@@ -151,7 +154,7 @@ def _records(name: str, rows: Iterator[tuple[int, list[str]]]) -> Iterator[Recor
                 f"{name}, row {number} has more cells than the header's {len(header)}. "
                 "Put quotation marks around a cell that holds the separator, or name the further column."
             )
-        yield Record(f"{name}, row {number}", dict(zip(header, cells, strict=False)))
+        yield Record(f"{name}, row {number}", dict(zip(header, cells, strict=False)), separator)
 
 
 class _Number(str):
@@ -195,7 +198,8 @@ def from_objects(name: str, objects: Iterable[object], needed: Sequence[str]) ->
 def _as_text(value: object) -> str:
     if isinstance(value, bool | list | dict):
         value = _as_json(value)
-    return "" if value is None else storable(str(value)).strip()
+    missing = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")  # as pandas has them too
+    return "" if missing else storable(str(value)).strip()
 
 
 def _as_json(value: object, depth: int = 0) -> str:

@@ -10,14 +10,18 @@ from evogate.core.errors import InputError
 from evogate.core.paths import user_path
 from evogate.core.values import Frozen
 from evogate.envs import sheets
+from evogate.envs.configuring import configure, why_free_text
 from evogate.envs.protocol import SPLIT_NAMES, Split, Task
-from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig, configure
+from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig
 from evogate.envs.scorers import folded, label_key
 
 NAMED_AT_MOST = 5
 TELLING = 0.25
 """A type tells an answer when it leaves less than this share of the errors of guessing that answer blindly."""
 CHANCE = 0.001
+SHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!")
+ONLY_DATA = "Your scorer fails the answers themselves, so they are not taught as replies."
+TAUGHT = "The answers are taught as right replies. What is only for your scorer belongs in another column."
 
 TaskSource = str | Path | Iterable[Mapping[str, object]]
 
@@ -36,14 +40,19 @@ class TaskSet(NamedTuple):
     warnings: list[str]
 
 
-def load_tasks(source: TaskSource, options: FileOptions, *, self_scoring: bool = False) -> TaskSet:
-    """``self_scoring`` is for a user's agent, which may give its own score and then needs no answers."""
+def load_tasks(
+    source: TaskSource, options: FileOptions, *, self_scoring: bool = False, labels: Sequence[str] = ()
+) -> TaskSet:
+    """``self_scoring`` is for a user's agent, which may give its own score and then needs no answers.
+
+    ``labels`` are those of the run that these tasks follow."""
     input, answer = sheets.column_key(options.input_column), sheets.column_key(options.answer_column)
     if input == answer:
         raise InputError("The input and the answer must be different columns.")
     # A Python scorer may need no answer.
     self_scoring = self_scoring and options.scorer is None
-    needed = [input] if self_scoring or (options.scorer or "").startswith(usercode.PREFIX) else [input, answer]
+    own_scorer = (options.scorer or "").startswith(usercode.PREFIX)
+    needed = [input] if self_scoring or own_scorer else [input, answer]
     if isinstance(source, str | Path):
         path = user_path(source).absolute()
         name, records = str(path), sheets.read_records(path, needed, options.encoding)
@@ -56,20 +65,34 @@ def load_tasks(source: TaskSource, options: FileOptions, *, self_scoring: bool =
         needed, self_scoring = [input, answer], False
     has_splits = "split" not in (input, answer) and any(record.cells.get("split") for record in records)
     tasks = []
-    for number, (place, cells) in enumerate(records, 1):
+    for number, (place, cells, _) in enumerate(records, 1):
         for column in needed:
             if not cells.get(column):
-                raise InputError(f"{place} has no {column}. Fill it in, or delete the row.")
+                formula = " A formula needs a saved result that is no error." * name.lower().endswith(
+                    (".xlsx", ".xlsm")
+                )
+                raise InputError(f"{place} has no {column}. Fill it in, or delete the row.{formula}")
             if len(cells[column]) > sheets.MAX_CELL_CHARS:
                 raise InputError(f"{place}: the {column} is past the limit of {sheets.MAX_CELL_CHARS:,} characters.")
         # A column that is the answer must not also be the type, which methods see on held-out tasks.
         optional: dict[str, Any] = {key: cells.get(key, "") for key in ("group", "type") if key not in (input, answer)}
+        if own_scorer:
+            optional["columns"] = {key: cell for key, cell in cells.items() if key and key not in (input, answer)}
         split = _split(place, cells.get("split", "")) if has_splits else None
         tasks.append(Task(id=f"t{number}", input=cells[input], answer=cells.get(answer, ""), split=split, **optional))
 
     places = [record.place for record in records]
-    environment = SCORED_BY_AGENT if self_scoring else configure(tasks, places, options.scorer)
-    warnings = _conflicts(tasks, places) + (_lone_labels(tasks, places) if environment.choices else [])
+    semicolons = records[0].separator == ";"
+    environment = (
+        SCORED_BY_AGENT if self_scoring else configure(tasks, places, options.scorer, labels, semicolons=semicolons)
+    )
+    warnings = _conflicts(tasks, places) + _errors(tasks, places)
+    if environment.choices:
+        warnings += _lone_labels(tasks, places, labels)
+    elif environment.scorer == "exact" and not options.scorer:
+        warnings += why_free_text([task.answer for task in tasks], places)
+    if own_scorer and any(task.answer for task in tasks):
+        warnings.append(ONLY_DATA if environment.hides_answers else TAUGHT)
     if _types_tell_answers(tasks):
         environment = environment.model_copy(update={"hides_types": True})
         warnings.append("The type column gives the answers away, so no context will be retrieved by it.")
@@ -111,8 +134,13 @@ def _conflicts(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
     return found[:NAMED_AT_MOST] + ([f"So have {more} more pairs."] if more > 0 else [])
 
 
-def _lone_labels(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
-    uses = Counter(label_key(task.answer) for task in tasks)
+def _errors(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
+    found = [(task.answer, place) for task, place in zip(tasks, places, strict=True) if task.answer in SHEET_ERRORS]
+    return [f"{place} has a spreadsheet's error, {answer}, as its answer." for answer, place in found[:NAMED_AT_MOST]]
+
+
+def _lone_labels(tasks: Sequence[Task], places: Sequence[str], known: Sequence[str]) -> list[str]:
+    uses = Counter(map(label_key, [*known, *(task.answer for task in tasks)]))
     return [
         f"{place} alone has the label {task.answer!r}. If that is a slip, mend it: the agent is offered it too."
         for task, place in zip(tasks, places, strict=True)

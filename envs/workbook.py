@@ -41,6 +41,8 @@ def _rows(sheet: Any) -> list[list[str]]:
 
 def _shown(cell: Any) -> str:
     """Follows the formats that keep zeros, such as those of 007 and 1.10."""
+    if cell.data_type == "e":  # an error, such as #N/A
+        return ""
     value = cell.value
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         return value.date().isoformat()

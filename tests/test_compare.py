@@ -285,3 +285,10 @@ def test_a_cluster_survives_a_killed_worker_and_brings_every_run_home(cluster, t
     assert len(recorded(tmp_path)) <= study.calls - 20 + 16 * len(busy)
     assert list((tmp_path / "cache" / "cluster").iterdir()) == []
     assert api.evolve("memory", tasks, model, seed=5, settings={"episodes": 1}).test.alpha == 0.05 / 3
+
+
+def test_a_study_files_command_finds_its_script_beside_it(tmp_path):
+    (folder := tmp_path / "my study").mkdir()
+    (folder / "agent.py").touch()
+    (folder / "study.toml").write_text('agent = "cmd:python agent.py --fast"')
+    assert api.read_study(folder / "study.toml")["agent"] == f"cmd:python '{folder / 'agent.py'}' --fast"

@@ -199,3 +199,17 @@ def test_from_needs_a_context(tmp_path):
     api.evolve("rsea", rows(), model)
     with pytest.raises(api.InputError, match="handed out no context"):
         api.evolve("rsea", rows(), model, start="r1")
+
+
+@pytest.mark.parametrize("method", ["rsea"])
+def test_a_context_keeps_its_labels_on_tasks_that_use_only_some(finished, tmp_path):
+    model, later = scripted(tmp_path, "def act(request): return 'north'", name="flat.py"), rows(240)[120:]
+    same = {"model": finished.config.model, "start": "r1", "max_calls": 30, "split": (2, 2, 15)}
+    api.evolve("rsea", [row for row in later if row["answer"] == "north"], **same)
+    assert (api.export("r2").messages, api.export("r2").outcome) == (api.export("r1").messages, "confirmed")
+    wider = [row | {"answer": "up"} if row["answer"] == "east" else row for row in later if row["answer"] != "west"]
+    assert api.evolve("rsea", wider, **same).config.labels == ("east", "north", "south", "up", "west")
+    assert api.export("r3").outcome == "unconfirmed"
+    assert len(api.evaluate("r1", later[::4], model).config.labels) == 4
+    other = [row | {"answer": row["answer"][:2]} for row in later]
+    assert api.evaluate("r1", other, model).config.labels == ("ea", "no", "so", "we")

@@ -182,3 +182,13 @@ def test_a_candidate_is_cut_to_what_a_token_budget_can_test(tmp_path):
     assert (uncut.test.evolved, cut.outcome) == (None, "confirmed")
     assert (0.7 * limit < cut.tokens <= limit, len(cut.context) < len(whole.context)) == (True, True)
     assert "cut to what the budget can test" in api.log("r1")[2].summary
+
+
+@pytest.mark.parametrize(("labelled", "kept"), [(False, False), (True, True)])
+def test_on_free_text_a_rewording_of_the_prompts_example_is_left_out(labelled, kept, tmp_path):
+    writer = (
+        "def write(r): return json.dumps(dict.fromkeys(r['schema']['properties'], 'Look for clues to how it goes.'))"
+    )
+    tasks = rows(20) if labelled else [row | {"answer": row["input"]} for row in rows(20)]
+    api.evolve("rsea", tasks, scripted(tmp_path, LEARNER, writer), settings={"generations": 1, "layers": "strategy"})
+    assert ("clues" in api.log("r1")[2].evidence["candidate"]["text"]) == kept

@@ -152,3 +152,12 @@ def test_gate_and_ask_need_no_model_beside_your_own_agent(gate):
     )
     assert api.gate("old.txt", "new.txt", "tasks.csv", agent="py:agent.py:run", limit=20).outcome == "confirmed"
     assert api.ask("r1", "parcel 7").reply == "west"
+
+
+def test_no_export_overwrites_a_runs_task_file(tmp_path):
+    tasks = write_csv(tmp_path / "tasks.csv", rows(20))
+    api.evolve("static", tasks, scripted(tmp_path, "def act(request): return 'north'"))
+    before = tasks.read_bytes()
+    for words in (["report", "r1"], ["export", "r1", "--records", "episodes"]):
+        assert "holds a run's tasks" in cli(*words, "-o", "./tasks.csv").stderr
+    assert tasks.read_bytes() == before

@@ -3,7 +3,7 @@ import json
 import openpyxl
 import pytest
 
-from evogate.core.errors import InputError
+from evogate.core.errors import Breakdown, InputError
 from evogate.envs.protocol import Task
 from evogate.envs.questions import Questions, QuestionsConfig
 from evogate.envs.taskfile import FileOptions, load_tasks
@@ -187,3 +187,68 @@ def test_a_python_scorer_gives_a_grade_and_feedback_and_needs_no_answers(tmp_pat
 def test_answers_that_do_not_suit_the_scorer_are_refused(scorer, message):
     with pytest.raises(InputError, match=message):
         load_tasks([{"input": "a", "answer": "(x"}], FileOptions(scorer=scorer))
+
+
+def graded(loaded, reply, task=0):
+    return Questions(loaded.environment).world(loaded.tasks[task], 0).step(reply)
+
+
+@pytest.mark.parametrize(
+    ("separator", "answers", "right", "wrong"),
+    [
+        (";", ["1,250", "1,125"], ["1,25", "So it is 1.25."], "1250"),
+        (",", ["1,250", "1,125"], ["1250", "1,250.0"], "1.25"),
+        (",", ["1,250", "2,5"], ["1,25"], "1250"),
+        (";", ["1.234,5", "7"], ["1234,50", "1234.5"], "5"),
+        (";", ["1,234.5", "7"], ["1234.5"], "1.234"),
+        (",", ["東京", "大阪"], ["東京。", "「東京」"], "京都。"),
+        (",", ["it's", "no"], ["It\u2019s!"], "its"),
+        (",", ["One\n#### Sum\nFine", "no"], ["One\n#### Sum\nFine"], "Two\n#### Sum\nFine"),
+        (",", ["1.10", *[f"1.{n}" for n in range(1, 16)] * 5], ["1.10"], "1.1"),
+    ],
+)
+def test_answers_are_read_as_their_writer_meant_them(separator, answers, right, wrong, tmp_path):
+    lines = [f'q{number}{separator}"{answer}"' for number, answer in enumerate(answers)]
+    loaded = load(tmp_path, "\n".join([f"input{separator}answer", *lines]))
+    assert [graded(loaded, reply).score for reply in [*right, wrong]] == [1] * len(right) + [0]
+
+
+@pytest.mark.parametrize(
+    ("answers", "note"),
+    [
+        ([*map(str, range(20)), "N/A"], "since that of the task list, item 21 is no number"),
+        ([*"ab" * 20, *"cdefghijkl"], "10 stand only once. If they are labels, add --scorer label"),
+        ([*"ab" * 20, "#N/A", "#N/A"], "item 41 has a spreadsheet's error, #N/A"),
+    ],
+)
+def test_answers_that_look_like_a_slip_get_a_note(answers, note):
+    tasks = [{"input": f"q{number}", "answer": answer} for number, answer in enumerate(answers)]
+    assert note in load_tasks(tasks, FileOptions()).warnings[0]
+
+
+def test_a_missing_value_is_no_answer(tmp_path):
+    with pytest.raises(InputError, match="item 1 has no answer"):
+        load_tasks([{"input": "a", "answer": float("nan")}], FileOptions())
+    book = openpyxl.Workbook()
+    for row in [("input", "answer"), ("a", "None"), ("b", "#N/A")]:
+        book.active.append(row)
+    book.save(tmp_path / "tasks.xlsx")
+    with pytest.raises(InputError, match=r"row 3 has no answer.*formula"):
+        load_tasks(tmp_path / "tasks.xlsx", FileOptions())
+
+
+@pytest.mark.parametrize(("rule", "taught"), [("len(reply.split()) == int(answer)", False), ("reply == answer", True)])
+def test_answers_that_the_users_scorer_fails_are_neither_choices_nor_taught(rule, taught, tmp_path):
+    (tmp_path / "s.py").write_text(f"def score(item): return eval({rule!r}, item)")
+    loaded = load_tasks(
+        [{"input": f"q{n}", "answer": 3 + n % 2} for n in range(20)], FileOptions(scorer="py:s.py:score")
+    )
+    assert (bool(loaded.environment.choices), graded(loaded, "a b c").expected) == (taught, "3" * taught)
+
+
+def test_the_users_scorer_gets_the_other_columns_and_its_fault_names_its_line(tmp_path):
+    (tmp_path / "s.py").write_text("def score(item):\n    return item['must_say'] in item['reply'] or 1 / 0")
+    loaded = load(tmp_path, "input,Must say\nIt broke.,sorry", scorer="py:s.py:score")
+    assert (graded(loaded, "So sorry.").score, graded(loaded, "So sorry.").expected) == (1, "")
+    with pytest.raises(Breakdown, match=r"the scorer .* raised ZeroDivisionError.*\(s.py, line 2\)"):
+        graded(loaded, "No.")

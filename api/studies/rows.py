@@ -1,8 +1,10 @@
 """What the user asks to compare, from arguments or a TOML file."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,12 @@ from pydantic import Field
 
 from evogate.api.options import checked, read_settings
 from evogate.core.errors import InputError
-from evogate.core.paths import user_path
+from evogate.core.paths import command_line, command_words, user_path
 from evogate.core.values import Frozen
 from evogate.engine.config import Gate
 from evogate.machines.registry import method_named
 from evogate.machines.static import STATIC
+from evogate.models.agent import COMMAND
 
 MAX_ROWS = 100
 NAMING_FILES = ("tasks", "model", "writer", "embedder", "scorer", "agent")
@@ -102,6 +105,13 @@ def read_study(path: str | Path) -> dict[str, Any]:
 
 
 def _beside(spec: str, folder: Path) -> str:
+    if spec.startswith(COMMAND):
+        with suppress(ValueError):  # which the agent's own check words
+            words = [
+                str(folder / word) if os.path.isfile(folder / word) else word
+                for word in command_words(spec.removeprefix(COMMAND))
+            ]
+            return COMMAND + command_line(words)
     parts = re.fullmatch(r"(\w{2,}:)?(.+?)(:\w+)?", spec)
-    found = parts and len(spec) < 250 and parts[1] not in ("hf:", "cmd:") and (folder / parts[2]).exists()
+    found = parts and len(spec) < 250 and parts[1] != "hf:" and (folder / parts[2]).exists()
     return f"{parts[1] or ''}{folder / parts[2]}{parts[3] or ''}" if parts and found else spec

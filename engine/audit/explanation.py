@@ -16,7 +16,6 @@ from evogate.engine.context import EMPTY, Context, Guidance
 from evogate.engine.ending import BudgetSpent, Nomination, Trial
 from evogate.engine.outside import Scores
 from evogate.engine.selection import Validation, beats_best
-from evogate.envs.questions import QuestionsConfig
 from evogate.envs.scorers import label_key
 
 
@@ -206,8 +205,7 @@ class Explainer:
     @cached_property
     def _tasks(self) -> dict[str, tuple[str, str]]:
         """Each one's type and input."""
-        source = self._stored.config.environment
-        labels = {label_key(c): c for c in source.choices or ()} if isinstance(source, QuestionsConfig) else {}
+        labels = {label_key(label): label for label in self._stored.config.labels}
         label = cache(lambda answer: labels.get(label_key(answer), ""))
         return {
             id: (type or label(answer), input)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from pydantic import Field
 
 from evogate.core.prompts import Prompts
+from evogate.core.text import phrases
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
@@ -134,5 +135,9 @@ def _flaw(written: Frozen, request: Request, episodes: Sequence[Episode], tools:
     interactive = Ability.STEPS in tools.abilities
     if interactive and copies_example(text, request, EXAMPLE_THINGS):
         return Fault.COPIED
+    if not interactive and not tools.labels and (length := tools.settings.copied_words):
+        examples = " ".join(message.content for message in request.messages if message.role == "assistant")
+        if phrases(text, length) & phrases(examples, length):  # their form of reply would be another task's
+            return Fault.COPIED
     general = interactive or isinstance(written, Strategy)
     return Fault.SPECIFIC if general and retells_a_task(text, episodes, tools.instruction) else None

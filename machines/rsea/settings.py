@@ -32,6 +32,8 @@ class Settings(Frozen):
     """How the agent sees the cases: as earlier turns, or as text in the system message."""
     context_tokens: int = Field(1000, ge=16)
     """The most tokens in a context. It never takes more than half of the model's window."""
+    copied_words: int = Field(5, ge=0)
+    """On free text, a lesson with this many words in a row from the prompt's example is left out. 0 keeps it."""
     fit_budget: bool = True
     """Under --max-tokens, and until there is a nominee, a candidate is cut to what the budget can still test."""
     temperature: float = Field(0.3, ge=0, le=2)

@@ -65,7 +65,7 @@ class Memory(Frozen):
             sentences.append(warning + (" The library holds only quoted tasks." if best else ""))
         if 2 * self.too_long > len(self.spent):
             sentences.append(f"{self.too_long} units were too long: raise context_tokens or --window.")
-        if not self.spent and self.shares:
+        if not self.spent and self.shares and not any(self.shares.values()):
             sentences.append("No episode could give a unit of the kinds in use. Try all kinds, or an easier start.")
         return " ".join(sentences)
 
