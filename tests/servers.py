@@ -24,7 +24,7 @@ def llama_server(gguf, port, *arguments):
     program = os.environ.get("EVOGATE_LLAMA_SERVER") or shutil.which("llama-server")
     if not program:
         pytest.skip("no llama-server: put one on PATH, or name it in EVOGATE_LLAMA_SERVER")
-    options = ["-m", gguf, "--host", "127.0.0.1", "--port", port, "-np", 4, "-c", 8192, *arguments]
+    options = ["-m", gguf, "--host", "127.0.0.1", "--port", port, "-np", 4, "-c", 8192, "-t", 1, *arguments]
     with subprocess.Popen(
         [program, *map(str, options)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as server:

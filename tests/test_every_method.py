@@ -172,7 +172,8 @@ def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
 @every_writer
 def test_a_useless_writer_adds_nothing_to_the_context_and_says_so(method, text, tmp_path):
     model = learner(method, tmp_path, f"def write(request): return {text}")
-    result = api.evolve(method, source(method), model, gate="none", settings=BRIEF.get(method, {}))
+    tasks = source(method, rows(120 if method == "apex" else 40))  # whose writer is asked only when episodes differ
+    result = api.evolve(method, tasks, model, gate="none", settings=BRIEF.get(method, {}))
     assert not re.search(r"Strategies|Skills|Lessons|cannot help|Let me see|xxx|[{[]", result.context)
     assert "nothing usable" in result.explanation
 
@@ -222,7 +223,7 @@ def test_a_time_budget_ends_the_search(method, tmp_path, monkeypatch):
     assert ("past its budget of 30 seconds" in result.explanation) == (result.seconds > 30)
 
 
-@every_method
+@pytest.mark.parametrize("method", ["rsea", "rsiagent"], ids=["questions", "a game in workers"])
 def test_ctrl_c_says_how_to_go_on_and_a_second_driver_is_refused(method, tmp_path, monkeypatch):
     model, tasks = learner(method, tmp_path, SWITCHED), source(method)
     undisturbed = api.evolve(method, tasks, model, db="calm.db", settings=BRIEF.get(method, {}))

@@ -14,24 +14,18 @@ from evogate.machines.rsea.machine import RSEA, State
 QUICK = {"lessons": 1, "rollout": 4}
 
 
-def handed_out(folder, runs, **options):
-    model = scripted(folder, COIN)
-    results = [
-        # A ledger each, or the worn test tasks would make the gate stricter than it is by default.
-        api.evolve("rsea", rows(84), model, db=f"{seed}.db", seed=seed, split=(4, 20, 60), settings=QUICK, **options)
-        for seed in range(runs)
-    ]
-    count = sum(result.context != "" for result in results)
-    print(f"{options}: a context was handed out in {count} of {runs} runs")
-    return count
+def test_a_useless_context_is_handed_out_in_at_most_one_run_in_twenty_and_by_the_papers_gate_in_most(tmp_path):
+    def run(seed, gate="confirm"):
+        """A ledger each, or the worn test tasks would make the gate stricter than it is by default."""
+        options = {"db": f"{gate}{seed}.db", "seed": seed, "gate": gate, "split": (4, 20, 60), "settings": QUICK}
+        return api.evolve("rsea", rows(84), model, **options)
 
-
-def test_a_useless_context_is_handed_out_in_at_most_one_run_in_twenty(tmp_path):
-    assert handed_out(tmp_path, 200) <= 10
-
-
-def test_the_papers_gate_hands_out_a_useless_context_in_most_runs(tmp_path):
-    assert handed_out(tmp_path, 200, gate="paper") > 100
+    model = scripted(tmp_path, COIN)
+    results = [run(seed) for seed in range(200)]
+    confirmed, nominated = [result.context != "" for result in results], [r.test.p is not None for r in results]
+    assert [run(seed, "paper").context != "" for seed in range(10)] == nominated[:10]
+    print(f"Of 200 runs, confirm handed out a context in {sum(confirmed)}, and paper would in {sum(nominated)}")
+    assert sum(confirmed) <= 10 < 100 < sum(nominated)
 
 
 def test_a_true_gain_is_confirmed_with_its_evidence(tmp_path):

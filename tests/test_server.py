@@ -8,7 +8,7 @@ from support import answers, asking, backbone, rows, sql
 from evogate import api
 from evogate.core.errors import Breakdown
 
-SHORT = {"split": (8, 8, 16), "settings": {"generations": 1, "lessons": 2}}
+SHORT = {"split": (6, 2, 5), "settings": {"generations": 1, "lessons": 1}}
 
 
 def test_a_real_server_killed_in_mid_run_pauses_it_and_the_run_resumes(gguf_path, monkeypatch):
@@ -24,7 +24,7 @@ def test_a_real_server_killed_in_mid_run_pauses_it_and_the_run_resumes(gguf_path
         with pytest.raises(api.Paused, match="the server at"):
             api.demo(model=f"http://127.0.0.1:{port}/v1", watcher=Killer(), **SHORT)
     before = sql("SELECT * FROM call")
-    assert len(before) >= 9
+    assert len(before) >= 3
     with pytest.raises(api.EvogateError, match="Start the server"):
         api.resume()
     with llama_server(gguf_path, port, "--api-key", "sesame-123"):

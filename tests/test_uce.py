@@ -58,8 +58,8 @@ def evidence(state, run="r1"):
 
 
 def memories(state):
-    found = sql("SELECT seq, body FROM transition JOIN text ON text.hash = memory WHERE source = ?", state)
-    return {seq: json.loads(body) for seq, body in found}
+    found = sql("SELECT seq, memory FROM transition WHERE source = ?", state)
+    return {seq: json.loads(api.stored_text(hash)) for seq, hash in found}
 
 
 def kinds(result):
