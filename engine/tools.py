@@ -41,6 +41,7 @@ class Tools(Generic[S]):
         self._setup = setup = outside.setup
         self.settings = settings
         self.gate = setup.config.gate
+        self.start = setup.start
         self.instruction = setup.config.actor.instruction
         self.briefing = setup.environment.briefing
         self.background = setup.environment.background

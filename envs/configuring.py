@@ -47,7 +47,7 @@ def configure(
         return QuestionsConfig(scorer=scorer, choices=_labels(answers, known), reply_tokens=longest)
     room = min(longest, WORKING_TOKENS + longest // 3) if scorer == "exact" else WORKING_TOKENS
     return QuestionsConfig(
-        scorer=scorer, choices=None, reply_tokens=room, hides_answers=hidden, plain_marks=scorer == "exact"
+        scorer=scorer, choices=None, reply_tokens=room, hides_answers=hidden, exact_text=scorer == "exact"
     )
 
 
@@ -70,17 +70,21 @@ def _numeric_scorer(answers: Sequence[str], semicolons: bool) -> str | None:
     """A spreadsheet separates cells by semicolons just where its comma marks decimals, so 1,250 is 1.25 there."""
     if any(re.match(r"0\d", answer) for answer in answers):  # a code, such as 007, is not the number 7
         return None
-    points = all(number_in(answer) is not None and not answer.startswith("0,") for answer in answers)
-    pointed = list(map(with_points, answers))
-    if pointed != list(answers) and None not in map(number_in, pointed) and (semicolons or not points):
+    if semicolons and _have_decimal_commas(answers):
         return "decimal-comma"
+    points = all(number_in(answer) is not None and not re.match(r"\D?0,", answer) for answer in answers)
     return "numeric" if points else None
 
 
+def _have_decimal_commas(answers: Sequence[str]) -> bool:
+    return any("," in answer for answer in answers) and None not in map(number_in, map(with_points, answers))
+
+
 def _are_versions(answers: Sequence[str]) -> bool:
-    """Whether two stand for one number, as 1.1 and 1.10 do."""
-    dotted = {answer for answer in answers if re.fullmatch(r"\d+\.\d+", answer)}
-    return len(set(map(number_in, dotted))) < len(dotted)
+    """Whether 1.10 follows 1.9, and so is not 1.1."""
+    known = set(answers)
+    tens = filter(None, (re.fullmatch(r"(\d+)\.([1-9]0)", answer) for answer in known))
+    return any({f"{ten[1]}.{int(ten[2]) - 1}", ten[0][:-1]} <= known for ten in tens)
 
 
 def _is_closed_set(answers: Sequence[str]) -> bool:
@@ -97,11 +101,17 @@ def _is_closed_set(answers: Sequence[str]) -> bool:
     )
 
 
-def why_free_text(answers: Sequence[str], places: Sequence[str]) -> list[str]:
-    """For answers that were taken as free text, and were nearly taken as something else."""
-    odd = [place for answer, place in zip(answers, places, strict=True) if number_in(with_points(answer)) is None]
+def doubts(scorer: str, answers: Sequence[str], places: Sequence[str]) -> list[str]:
+    """About a scorer that was chosen by default, where another was nearly chosen."""
+    if scorer == "decimal-comma":
+        return ["A comma in an answer is read as a decimal mark. If it is none, add --scorer numeric or exact."]
+    if scorer != "exact":
+        return []
+    odd = [place for answer, place in zip(answers, places, strict=True) if number_in(answer) is None]
     if odd and len(odd) <= (1 - NEARLY_ALL) * len(answers):
         return [f"The answers are compared as text, since that of {odd[0]} is no number. Mend it to compare numbers."]
+    if _have_decimal_commas(answers):
+        return ["The answers are compared as text. If their commas mark decimals, add --scorer decimal-comma."]
     counts = Counter(map(label_key, answers))
     singles = sum(count == 1 for count in counts.values())
     if singles > 1 and 2 * sum(count for count in counts.values() if count >= COMMON) >= len(answers):

@@ -34,8 +34,8 @@ class QuestionsConfig(Frozen):
     """Set where a task's type gives its answer away."""
     hides_answers: bool = False
     """Set where an answer is only data for the user's scorer, and no reply to imitate."""
-    plain_marks: bool = False
-    """Whether the scorer forgives curly and wide punctuation. A stored run is scored again as it was."""
+    exact_text: bool = False
+    """Whether ``exact`` is `scorers.exact_text`. `verify` must score a stored run as it was scored."""
     unscored: bool = Field(default=False, exclude=True)
     """For a question without a known answer, outside any run."""
 
@@ -61,11 +61,12 @@ class Questions:
         elif config.scorer.startswith(usercode.PREFIX):
             function = usercode.load_function(config.scorer)
             self.score, self.fingerprint = scorers.python(function), function.fingerprint
+        elif config.exact_text:
+            self.score = scorers.exact_text
         elif config.scorer == SCORED_BY_AGENT.scorer:
             self.score = _no_score
         else:
             self.score = scorers.label(config.choices) if config.choices else BUILT_IN[config.scorer]
-            self.score = scorers.with_plain_marks(self.score) if config.plain_marks else self.score
         self.abilities = frozenset([Ability.REPLAY, *([Ability.CHOICES] if config.choices else [])])
         self.background, self.reply_pattern = "", None
         self.briefing = (

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple, SupportsFloat
@@ -15,7 +16,7 @@ from evogate.envs.protocol import Task
 
 _DIGITS = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 _NUMBER = re.compile(rf"(?:(?<![\w)])([-+]))?[$€£]?({_DIGITS})(?:/(0*[1-9]\d*))?")
-_WITH_COMMA = re.compile(r"(?<![\d.,])(?:\d{1,3}(?:\.\d{3})+|\d+),\d+")
+_WITH_COMMA = re.compile(r"(?<![\d.,])(?:[1-9]\d{0,2}(?:\.\d{3})+(?!\d)(?:,\d+)?|\d+,\d+)")
 _UNIT_POWER = re.compile(r"(?<=[a-zA-Z}])\^\{?\d\}?")
 _LATEX_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _LEAD = re.compile(r"^(?:the )?(?:final )?answer(?: is:?|:) ?")
@@ -52,13 +53,12 @@ def exact(task: Task, reply: str) -> Grade:
     return Grade(float(_bare(final_part(reply)) == _bare(final_part(task.answer))))
 
 
-def with_plain_marks(scorer: Scorer) -> Scorer:
-    """Curly quotes, and the wide marks of Chinese and Japanese, count as their plain forms."""
-
-    def score(task: Task, reply: str) -> Grade:
-        return scorer(task.model_copy(update={"answer": task.answer.translate(_MARKS)}), reply.translate(_MARKS))
-
-    return score
+def exact_text(task: Task, reply: str) -> Grade:
+    """As `exact`, but curly and wide marks count as plain ones, and ``####`` with lines after it is a heading."""
+    texts = [text.translate(_MARKS) for text in (task.answer, reply)]
+    if "#### " in task.answer and "\n" in final_part(task.answer):
+        return Grade(float(_bare(texts[0]) == _bare(texts[1])))
+    return exact(task.model_copy(update={"answer": texts[0]}), texts[1])
 
 
 def label(labels: Sequence[str]) -> Scorer:
@@ -79,11 +79,14 @@ def numeric(task: Task, reply: str) -> Grade:
 
 
 def decimal_comma(task: Task, reply: str) -> Grade:
-    return numeric(task.model_copy(update={"answer": with_points(task.answer)}), with_points(reply))
+    """In a reply a point may also mark decimals, since models often write one whatever the language."""
+    own = task.model_copy(update={"answer": with_points(task.answer)})
+    readings = [with_points(reply), *[reply] * (not re.search(r"\d,\d", reply))]
+    return max(numeric(own, reading) for reading in readings)
 
 
 def with_points(text: str) -> str:
-    """With 1.234,5 as 1234.5. A point elsewhere stays, since models often write one whatever the language."""
+    """With 1.234,5 as 1234.5."""
     return _WITH_COMMA.sub(lambda number: number[0].replace(".", "").replace(",", "."), text)
 
 
@@ -99,16 +102,22 @@ def python(function: UserFunction) -> Scorer:
         except (Exception, SystemExit) as error:
             raise Breakdown(f"the scorer {function.spec} raised {describe(error)}") from error
         value, feedback = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
-        if not isinstance(value, SupportsFloat) or not 0 <= float(value) <= 1:
+        if not _is_score(value):
             raise Breakdown(f"the scorer {function.spec} returned {value!r:.80}, and must return 0 to 1")
         return Grade(float(value), storable(str(feedback or ""))[:MAX_FEEDBACK_CHARS])
 
     return score
 
 
+def _is_score(value: object) -> bool:
+    with suppress(TypeError, ValueError):  # as from an array
+        return isinstance(value, SupportsFloat) and 0 <= float(value) <= 1
+    return False
+
+
 def final_part(answer: str) -> str:
-    """A worked solution may stand before the result, which then follows ``####`` on the last line."""
-    return re.split(r"(?<=\s)#### (?=.*\s*\Z)", answer)[-1].strip().removeprefix("#### ")
+    """A worked solution may stand before the result, which then follows ``####``."""
+    return re.split(r"(?<=\s)#### ", answer)[-1].strip().removeprefix("#### ")
 
 
 def number_in(answer: str) -> Fraction | None:

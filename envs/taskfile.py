@@ -10,7 +10,7 @@ from evogate.core.errors import InputError
 from evogate.core.paths import user_path
 from evogate.core.values import Frozen
 from evogate.envs import sheets
-from evogate.envs.configuring import configure, why_free_text
+from evogate.envs.configuring import configure, doubts
 from evogate.envs.protocol import SPLIT_NAMES, Split, Task
 from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig
 from evogate.envs.scorers import folded, label_key
@@ -64,6 +64,7 @@ def load_tasks(
     if self_scoring and any(record.cells.get(answer) for record in records):
         needed, self_scoring = [input, answer], False
     has_splits = "split" not in (input, answer) and any(record.cells.get("split") for record in records)
+    further = sorted({key for record in records for key in record.cells} - {"", input, answer}) if own_scorer else []
     tasks = []
     for number, (place, cells, _) in enumerate(records, 1):
         for column in needed:
@@ -76,8 +77,7 @@ def load_tasks(
                 raise InputError(f"{place}: the {column} is past the limit of {sheets.MAX_CELL_CHARS:,} characters.")
         # A column that is the answer must not also be the type, which methods see on held-out tasks.
         optional: dict[str, Any] = {key: cells.get(key, "") for key in ("group", "type") if key not in (input, answer)}
-        if own_scorer:
-            optional["columns"] = {key: cell for key, cell in cells.items() if key and key not in (input, answer)}
+        optional["columns"] = {key: cells.get(key, "") for key in further}
         split = _split(place, cells.get("split", "")) if has_splits else None
         tasks.append(Task(id=f"t{number}", input=cells[input], answer=cells.get(answer, ""), split=split, **optional))
 
@@ -89,8 +89,8 @@ def load_tasks(
     warnings = _conflicts(tasks, places) + _errors(tasks, places)
     if environment.choices:
         warnings += _lone_labels(tasks, places, labels)
-    elif environment.scorer == "exact" and not options.scorer:
-        warnings += why_free_text([task.answer for task in tasks], places)
+    elif not options.scorer:
+        warnings += doubts(environment.scorer, [task.answer for task in tasks], places)
     if own_scorer and any(task.answer for task in tasks):
         warnings.append(ONLY_DATA if environment.hides_answers else TAUGHT)
     if _types_tell_answers(tasks):

@@ -289,6 +289,7 @@ def test_a_cluster_survives_a_killed_worker_and_brings_every_run_home(cluster, t
 
 def test_a_study_files_command_finds_its_script_beside_it(tmp_path):
     (folder := tmp_path / "my study").mkdir()
-    (folder / "agent.py").touch()
-    (folder / "study.toml").write_text('agent = "cmd:python agent.py --fast"')
-    assert api.read_study(folder / "study.toml")["agent"] == f"cmd:python '{folder / 'agent.py'}' --fast"
+    for name in ("agent.py", "test"):
+        (folder / name).touch()
+    (folder / "study.toml").write_text('agent = "cmd:python agent.py test"')
+    assert api.read_study(folder / "study.toml")["agent"] == f"cmd:python '{folder / 'agent.py'}' test"

@@ -198,7 +198,12 @@ def graded(loaded, reply, task=0):
     [
         (";", ["1,250", "1,125"], ["1,25", "So it is 1.25."], "1250"),
         (",", ["1,250", "1,125"], ["1250", "1,250.0"], "1.25"),
-        (",", ["1,250", "2,5"], ["1,25"], "1250"),
+        (",", ["3,10", "2,5"], ["3,10"], "3,1"),
+        (",", ["-0,125", "1,125"], ["-0,125"], "-125"),
+        (";", ["1.250", "1,5"], ["1250", "1.250"], "1,25"),
+        (";", ["1,125", "1,5"], ["1.125"], "1125"),
+        (",", ["2.5", "2.50", *[f"{n}.75" for n in range(15)] * 5], ["2.50"], "2.75"),
+        (",", ["word", "no"], ["Hm.\n#### Answer:\nword"], "Hm.\nword"),
         (";", ["1.234,5", "7"], ["1234,50", "1234.5"], "5"),
         (";", ["1,234.5", "7"], ["1234.5"], "1.234"),
         (",", ["東京", "大阪"], ["東京。", "「東京」"], "京都。"),
@@ -218,6 +223,7 @@ def test_answers_are_read_as_their_writer_meant_them(separator, answers, right, 
     [
         ([*map(str, range(20)), "N/A"], "since that of the task list, item 21 is no number"),
         ([*"ab" * 20, *"cdefghijkl"], "10 stand only once. If they are labels, add --scorer label"),
+        ([f"{n},5" for n in range(20)], "add --scorer decimal-comma"),
         ([*"ab" * 20, "#N/A", "#N/A"], "item 41 has a spreadsheet's error, #N/A"),
     ],
 )
@@ -248,7 +254,8 @@ def test_answers_that_the_users_scorer_fails_are_neither_choices_nor_taught(rule
 
 def test_the_users_scorer_gets_the_other_columns_and_its_fault_names_its_line(tmp_path):
     (tmp_path / "s.py").write_text("def score(item):\n    return item['must_say'] in item['reply'] or 1 / 0")
-    loaded = load(tmp_path, "input,Must say\nIt broke.,sorry", scorer="py:s.py:score")
+    loaded = load(tmp_path, "input,Must say\nIt broke.,sorry\nFine.", scorer="py:s.py:score")
+    assert graded(loaded, "Good.", task=1).score == 1
     assert (graded(loaded, "So sorry.").score, graded(loaded, "So sorry.").expected) == (1, "")
     with pytest.raises(Breakdown, match=r"the scorer .* raised ZeroDivisionError.*\(s.py, line 2\)"):
         graded(loaded, "No.")

@@ -17,7 +17,7 @@ from evogate.core.values import Frozen
 from evogate.engine.config import Gate
 from evogate.machines.registry import method_named
 from evogate.machines.static import STATIC
-from evogate.models.agent import COMMAND
+from evogate.models.agent import COMMAND, SCRIPTS
 
 MAX_ROWS = 100
 NAMING_FILES = ("tasks", "model", "writer", "embedder", "scorer", "agent")
@@ -108,10 +108,15 @@ def _beside(spec: str, folder: Path) -> str:
     if spec.startswith(COMMAND):
         with suppress(ValueError):  # which the agent's own check words
             words = [
-                str(folder / word) if os.path.isfile(folder / word) else word
+                str(folder / word) if _is_script(word) and os.path.isfile(folder / word) else word
                 for word in command_words(spec.removeprefix(COMMAND))
             ]
             return COMMAND + command_line(words)
     parts = re.fullmatch(r"(\w{2,}:)?(.+?)(:\w+)?", spec)
     found = parts and len(spec) < 250 and parts[1] != "hf:" and (folder / parts[2]).exists()
     return f"{parts[1] or ''}{folder / parts[2]}{parts[3] or ''}" if parts and found else spec
+
+
+def _is_script(word: str) -> bool:
+    """Any other word may only happen to be a file's name."""
+    return word.endswith(SCRIPTS) or word.startswith("./")

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Hashable, Sequence
+from importlib.metadata import version
 from typing import Any, NoReturn
 
 from evogate.core.watch import Watcher
@@ -114,7 +115,9 @@ class Replay:
             raise Unsound(f"Run again, the step's {diverged.what} asks for something else.") from diverged
         edge = stored.chart.follow(state, evidence)
         require(edge.trigger == step.record.trigger, f"Run again, the step takes the edge {edge.trigger}.")
-        _same("evidence", evidence, step.evidence, {"comparison"})  # which was recomputed, but for its last digits
+        # The comparison was recomputed, but for its last digits. Another version may word its report otherwise.
+        ignored = {"comparison"} if stored.config.version == version("evogate") else {"comparison", "report"}
+        _same("evidence", evidence, step.evidence, ignored)
         _same("memory", edge.effect(memory, evidence) if edge.effect else memory, step.after, set())
 
     def _outside(self, basis: BasisRecord, seq: int) -> Outside:

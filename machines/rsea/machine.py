@@ -112,7 +112,7 @@ def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     writer = rewrite.in_small_calls if tools.settings.rewrite == "small" else rewrite.in_one_call
     candidate, asked, faults = writer(tools, memory.working.context or Layers(), tools.episodes(memory.rollout))
     whole = candidate
-    if tools.settings.fit_budget and not memory.best.context:
+    if tools.settings.fit_budget and memory.best.context in (None, tools.start):
         candidate = _affordable(tools, whole)
     id, guidance = candidate.id(), candidate.guidance()
     tokens = guidance.tokens(tools.count)
