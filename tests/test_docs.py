@@ -32,9 +32,10 @@ def test_every_command_and_option_is_documented(name):
         assert not isinstance(option, click.Option) or re.search(rf"{option.opts[0]}\b", page("commands"))
 
 
-def test_every_method_has_its_diagram_and_settings():
+def test_every_method_has_its_diagram_departures_and_settings():
     for method in api.methods():
         assert example(method.name, "mermaid").strip() == api.diagram(method.name)
+        assert "\n## Departures\n" in page(method.name) or method.name == "static"
         for setting in method.settings:
             default = ",".join(setting.default) if isinstance(setting.default, list) else setting.default
             assert f"| `{setting.name}` | `{default}` | {setting.description} |" in page(method.name)
