@@ -89,11 +89,11 @@ def test_retries_are_bounded_and_what_succeeded_is_kept():
     seen = []
 
     def answer(body, _):
-        seen.append(body["messages"][-1]["content"])
-        return (500, {}) if seen[-1] == seen[0] else completion("north")
+        seen.append(asked := body["messages"][-1]["content"])
+        return (500, {}) if asked == seen[0] else completion("north")
 
     with stand_in(answer) as url, pytest.raises(api.Paused, match="HTTP 500"):
-        api.evolve("rsea", rows(), url, **SHORT)
+        api.evolve("rsea", rows(), url, split=(8, 8, 16))
     assert (seen.count(seen[0]), len(seen), api.show("r1").calls) == (4, 11, 7)
 
 
