@@ -20,6 +20,7 @@ TELLING = 0.25
 """A type tells an answer when it leaves less than this share of the errors of guessing that answer blindly."""
 CHANCE = 0.001
 SHEET_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!")
+FORMULA = " A formula needs a saved result that is no error."
 ONLY_DATA = "Your scorer fails the answers themselves, so they are not taught as replies."
 TAUGHT = "The answers are taught as right replies. What is only for your scorer belongs in another column."
 
@@ -69,9 +70,7 @@ def load_tasks(
     for number, (place, cells, _) in enumerate(records, 1):
         for column in needed:
             if not cells.get(column):
-                formula = " A formula needs a saved result that is no error." * name.lower().endswith(
-                    (".xlsx", ".xlsm")
-                )
+                formula = FORMULA * name.lower().endswith((".xlsx", ".xlsm"))
                 raise InputError(f"{place} has no {column}. Fill it in, or delete the row.{formula}")
             if len(cells[column]) > sheets.MAX_CELL_CHARS:
                 raise InputError(f"{place}: the {column} is past the limit of {sheets.MAX_CELL_CHARS:,} characters.")
