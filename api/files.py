@@ -15,17 +15,20 @@ def write_file(path: str | Path, parts: Iterable[str], ledger: str | Path) -> No
     """It may replace an earlier export, but never a database, or the tasks of one of the ledger's runs."""
     path, own = user_path(path), Path(ledger).resolve()
     own_files = [own.with_name(own.name + end) for end in ("", "-wal", "-shm")]
-    with Ledger(own) as opened:
-        sources = filter(os.path.isfile, opened.task_sources())
     try:
         if path.resolve() in own_files or _is_database(path, own):
             raise InputError(f"{path} is a ledger, or another database. Name another file with -o.")
-        if path.exists() and any(map(path.samefile, sources)):
+        if path.exists() and _holds_tasks(path, own):
             raise InputError(f"{path} holds a run's tasks. Name another file with -o.")
         with path.open("w", encoding="utf-8", newline="") as file:
             file.writelines(parts)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Name another file with -o.") from error
+
+
+def _holds_tasks(path: Path, ledger: Path) -> bool:
+    with Ledger(ledger) as opened:
+        return any(map(path.samefile, filter(os.path.isfile, opened.task_sources())))
 
 
 def _is_database(path: Path, ledger: Path) -> bool:

@@ -9,7 +9,7 @@ from evogate.db.records import EventRecord
 from evogate.engine.budget import Cost
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY
-from evogate.engine.ending import FINAL, Ending, Nomination, Trial
+from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination, Trial
 from evogate.engine.machine import Table
 from evogate.engine.selection import mean
 from evogate.engine.splits import units
@@ -83,11 +83,13 @@ def result_of(history: History) -> Result:
     test, context, text = TestResult(tasks=len(test_tasks)), EMPTY, ""
     status: Status
     if outcome:
-        status, test = "finished", _test_result(Trial.model_validate_json(transitions[-1].evidence))
-        sentences = verdict(transitions, config, len(units(test_tasks)))
+        nomination = Nomination.model_validate_json(transitions[-2].evidence)
+        trial = Trial.model_validate_json(transitions[-1].evidence)
+        status, test = "finished", _test_result(trial)
+        sentences = verdict(outcome, nomination, trial, len(units(test_tasks)), config.at(len(transitions)))
+        sentences += [record.summary for record in transitions if record.trigger == BUDGET_SPENT]
         context = start_of(config) if outcome == "empty" else method.nominee(memory, config.gate) or EMPTY
-        tested = Nomination.model_validate_json(transitions[-2].evidence).nominee
-        text = (tested if tested and outcome != "empty" else context.guidance()).as_text()
+        text = (nomination.nominee if nomination.nominee and outcome != "empty" else context.guidance()).as_text()
     else:
         status, sentences = _unfinished(driven, events)
     if config.actor.attempts > 1 and not config.actor.verify:

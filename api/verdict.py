@@ -1,23 +1,17 @@
 """Saying what a finished run found, and what that is worth."""
 
-from collections.abc import Sequence
-
-from evogate.db.records import TransitionRecord
 from evogate.engine.config import RunConfig
-from evogate.engine.ending import BUDGET_SPENT, PHRASE_WORDS, Nomination, Trial
+from evogate.engine.ending import PHRASE_WORDS, Nomination, Trial
 from evogate.engine.statistics import ALPHA, detectable_gain
 
 
-def verdict(transitions: Sequence[TransitionRecord], config: RunConfig, test_units: int) -> list[str]:
-    """In sentences. The last two transitions are the nomination and the test."""
-    nominated, tested = transitions[-2:]
-    nomination, trial = Nomination.model_validate_json(nominated.evidence), Trial.model_validate_json(tested.evidence)
+def verdict(outcome: str, nomination: Nomination, trial: Trial, test_units: int, config: RunConfig) -> list[str]:
+    """In sentences."""
     return [
-        *_decision(tested.target.lower(), trial, test_units, config.at(tested.seq)),
+        *_decision(outcome, trial, test_units, config),
         nomination.report,
         *_overlaps(nomination),
         *([trial.verifier.summary()] if trial.verifier else []),
-        *(record.summary for record in transitions if record.trigger == BUDGET_SPENT),
     ]
 
 

@@ -221,6 +221,8 @@ def test_a_time_budget_ends_the_search(method, tmp_path, monkeypatch):
     result = api.evolve(method, tasks, model, max_seconds=30, reuse=False)
     assert (result.status, "budget_spent" in triggers(api.log("r1"))) == ("finished", True)
     assert ("past its budget of 30 seconds" in result.explanation) == (result.seconds > 30)
+    rushed = api.evolve(method, tasks, model, max_seconds=0.1, reuse=False)
+    assert "past its budget of 0.1 seconds" in rushed.explanation
 
 
 @pytest.mark.parametrize("method", ["rsea", "rsiagent"], ids=["questions", "a game in workers"])

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Hashable, Sequence
-from importlib.metadata import version
 from typing import Any, NoReturn
 
 from evogate.core.watch import Watcher
@@ -116,7 +115,7 @@ class Replay:
         edge = stored.chart.follow(state, evidence)
         require(edge.trigger == step.record.trigger, f"Run again, the step takes the edge {edge.trigger}.")
         # The comparison was recomputed, but for its last digits. Another version may word its report otherwise.
-        ignored = {"comparison"} if stored.config.version == version("evogate") else {"comparison", "report"}
+        ignored = {"comparison"} if stored.is_of_this_version else {"comparison", "report"}
         _same("evidence", evidence, step.evidence, ignored)
         _same("memory", edge.effect(memory, evidence) if edge.effect else memory, step.after, set())
 

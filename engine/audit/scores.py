@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from importlib.metadata import version
 from string import digits
 from typing import Any
 
@@ -109,9 +108,7 @@ class Scoring:
             self._check_budget(step.record.seq, evidence)
         self._check_rivals(step, edge, played)
         if step.record.summary != evidence.summary():
-            require(
-                self._stored.config.version != version("evogate"), "The summary does not say what the evidence does."
-            )
+            require(not self._stored.is_of_this_version, "The summary does not say what the evidence does.")
             self.reworded += 1
 
     def _check_validation(self, step: Taken, evidence: Validation, played: Arms) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from functools import cached_property
+from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from evogate.db.history import History
@@ -52,6 +53,11 @@ class Stored:
     @cached_property
     def splits(self) -> Splits:
         return stored_splits(self.history)
+
+    @cached_property
+    def is_of_this_version(self) -> bool:
+        """Another may have worded things otherwise."""
+        return self.config.version == version("evogate")
 
     def evidence(self, record: TransitionRecord) -> Evidence:
         kind = BudgetSpent if record.trigger == BUDGET_SPENT else self._kinds[record.source]

@@ -85,7 +85,7 @@ class Sheet(Context):
         def session(opening: Opening) -> Session:
             # Rounded, so that the last bits of a sum decide no order: the older pair wins a tie.
             nearness = cosines(vectors, embed([opening.input])[0]).round(4)
-            found = self._fitting([self.pairs[row] for row in np.argsort(-nearness, kind="stable")])
+            found = self._fitting([self.pairs[row] for row in np.argsort(-nearness, kind="stable")[: self.nearest]])
             room = self.tokens - sum(pair.tokens for pair in found)
             return Synthesis(found, opening, room) if self.advises else Session(_as_turns(found), opening)
 
