@@ -4,6 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The editable install links each file, so it is made again when a folder gains or loses one.
 FOLDERS := $(shell find api cli core db engine envs examples machines models -type d ! -name __pycache__)
+KERNELS := $(wildcard models/llama/kernels/*.[ch])
 LLAMA := $(shell grep -o 'llama-cpp-python==[0-9.]*' pyproject.toml)
 
 .PHONY: demo test lint install environments
@@ -33,7 +34,7 @@ $(BIN)/python:
 	CMAKE_ARGS="-DLLAVA_BUILD=OFF $$CMAKE_ARGS" $(PIP) install --quiet '$(LLAMA)'
 	@touch $@
 
-.venv/linked: pyproject.toml $(FOLDERS) .venv/$(subst ==,-,$(LLAMA))
+.venv/linked: pyproject.toml $(FOLDERS) $(KERNELS) .venv/$(subst ==,-,$(LLAMA))
 	@echo "Installing evogate, and downloading the libraries that it needs."
 	$(PIP) install --quiet -e . --config-settings editable_mode=strict
 	@touch $@

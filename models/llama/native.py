@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.models.llama import kernels
 from evogate.models.protocol import WIDTH, ModelOptions
 
 T = TypeVar("T")
@@ -95,6 +96,7 @@ class Native:
         self._should_abort = lc.ggml_abort_callback(lambda _: self._abort)
         self._should_load = lc.llama_progress_callback(lambda *_: not self._abort)
         self.threads: int = options.threads or joblib.cpu_count(only_physical_cores=True)
+        self.own_kernels = kernels.callback()
         self._load(path, options)
         try:
             self._allocate(options)
@@ -154,6 +156,8 @@ class Native:
         params.n_threads = params.n_threads_batch = self.threads
         params.kv_unified = params.swa_full = params.no_perf = True
         params.abort_callback = self._should_abort
+        if self.own_kernels:
+            params.cb_eval = self.own_kernels
         context = self._call(lambda: lc.llama_init_from_model(self.model, params))
         memory = context and lc.llama_get_memory(context)
         if context and memory:
