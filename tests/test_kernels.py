@@ -88,16 +88,16 @@ def exact_attention(q, k, v, mask, cells):
     tokens=st.integers(1, 5) | st.integers(15, 70),
     heads=st.integers(1, 3),
     group=st.sampled_from([1, 2, 3, 4, 7]),
-    widths=st.sampled_from([(32, 32), (64, 64), (128, 128), (72, 96)]),
+    widths=st.sampled_from([(32, 32), (64, 64), (128, 128), (96, 32)]),
     seen=st.sampled_from([0.01, 0.3, 1.0]),
     threads=THREADS,
     seed=SEEDS,
 )
 def test_attention_is_exact_under_any_mask(slices, tokens, heads, group, widths, seen, threads, seed):
     """With no slices, the mask's columns are the cache's cells."""
-    draw, columns = np.random.default_rng(seed), 96
+    draw, columns = np.random.default_rng(seed), 160
     q = draw.normal(size=(slices or 1, tokens, heads * group, widths[0]))
-    k, v = (draw.normal(size=(150 if slices else columns, heads, width)) for width in widths)
+    k, v = (draw.normal(size=(200 if slices else columns, heads, width)) for width in widths)
     shape = (len(q), tokens, columns)
     mask = np.where(draw.random(shape) < seen, draw.normal(size=shape) * (draw.random(shape) < 0.05), -np.inf)
     cells = np.array([draw.permutation(len(k))[:columns] for _ in q]) if slices else np.arange(columns)[None]

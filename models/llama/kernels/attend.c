@@ -4,14 +4,16 @@
 // a time list the cells that they can see, and touch no others. A query is one head of one token, and the three
 // share a head of the cache.
 #include <math.h>
+#include <string.h>
 
 #include "graph.h"
 
 enum {
-    TEAM = 3,    // queries, which with 4 cells or 4 vectors of a value fill the 16 registers
-    TEAMS = 16,  // in a piece of work: they read much the same cells, which then stay in the CPU's cache
+    TEAM = 3,         // queries, which with 4 cells or 4 vectors of a value fill the 16 registers
+    TEAMS = 16,       // in a piece of work
+    STRETCH = 64,     // cells that the teams take turns at: neighbours see much the same, which is then at hand
+    SPARE = 8,        // places past the end of a list, which a last vector covers to no effect
     HIDDEN = 0xFC00,  // minus infinity, as a mask's 16-bit float
-    AHEAD = 8,   // how many cells early to fetch, since a CPU cannot guess their places
 };
 
 typedef struct {
@@ -19,20 +21,38 @@ typedef struct {
 } Masked;
 
 typedef struct {
-    int queries;
-    int64_t first;
-    const uint16_t *masks[TEAM];
+    const uint16_t *mask;
+    const float *values;  // with the result, for the cache's first head
+    float *result, *scores;
+} Query;
+
+typedef struct {
+    int size;
+    Query queries[TEAM];
     int32_t *cells, count;  // that any of the queries can see
     Masked *masked;         // those of them whose mask is not zero for all
     int32_t masked_count;
 } Team;
+
+typedef struct {
+    const char *data;
+    size_t stride;
+    int64_t width;
+} Rows;
+
+// One head of the cache, and how far its queries and their results lie from those of the first, in floats.
+typedef struct {
+    Rows keys, values;
+    int64_t query_offset, result_offset;
+    float scale;
+} Head;
 
 bool can_attend(const Tensor *node) {
     if (node->op != OP_FLASH_ATTN_EXT) return false;
     const Tensor *q = node->source[0], *k = node->source[1], *v = node->source[2], *mask = node->source[3];
     bool is_plain = !node->parameters.real[1] && !node->parameters.real[2] && !node->source[4];  // ALiBi, a cap, sinks
     return is_plain && q->type == TYPE_F32 && q->stride[0] == 4 && q->size[1] &&
-           k->type == TYPE_F16 && k->stride[0] == 2 && k->size[0] % 8 == 0 && k->size[3] == 1 &&
+           k->type == TYPE_F16 && k->stride[0] == 2 && k->size[0] % 32 == 0 && k->size[3] == 1 &&
            v->type == TYPE_F16 && v->stride[0] == 2 && v->size[0] % 32 == 0 && v->size[2] == k->size[2] &&
            mask && mask->size[0] % 16 == 0 && mask->size[2] == 1 && mask->size[3] == q->size[3];
 }
@@ -47,8 +67,8 @@ static void list_cells(Team *team, int64_t columns, const int32_t *cells) {
     int32_t count = 0, masked_count = 0;
     for (int32_t start = 0; start < columns; start += 16) {
         uint32_t seen = 0, masked = 0;
-        for (int query = 0; query < team->queries; query++) {
-            __m256i mask = _mm256_loadu_si256((const __m256i *)(team->masks[query] + start));
+        for (int query = 0; query < team->size; query++) {
+            __m256i mask = _mm256_loadu_si256((const __m256i *)(team->queries[query].mask + start));
             seen |= lanes_unlike(mask, _mm256_set1_epi16((int16_t)HIDDEN));
             masked |= lanes_unlike(mask, _mm256_setzero_si256());
         }
@@ -58,13 +78,23 @@ static void list_cells(Team *team, int64_t columns, const int32_t *cells) {
             team->cells[count++] = cells ? cells[column] : column;
         }
     }
-    for (int spare = 0; spare < 2 * AHEAD; spare++) team->cells[count + spare] = count ? team->cells[0] : 0;
+    for (int spare = 0; spare < SPARE; spare++) team->cells[count + spare] = count ? team->cells[0] : 0;
     team->count = count;
     team->masked_count = masked_count;
 }
 
-static inline __m256 eight_halves(const char *start, int64_t offset) {
-    return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(start + 2 * offset)));
+static inline const uint16_t *row(const Rows *rows, int32_t cell) {
+    return (const uint16_t *)(rows->data + cell * rows->stride);
+}
+
+static inline __m256 eight_halves(const uint16_t *start) {
+    return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)start));
+}
+
+SPECIALISED void add_product(__m256 *sum, __m256 a, __m256 b) {
+    __m256 value = _mm256_fmadd_ps(a, b, *sum);
+    KEEP_IN_REGISTER(value);
+    *sum = value;
 }
 
 static inline __m128 four_sums(const __m256 *lanes) {
@@ -83,8 +113,8 @@ static inline __m256 exponential(__m256 x) {
     return _mm256_andnot_ps(_mm256_cmp_ps(x, _mm256_set1_ps(-40), _CMP_LT_OQ), series * (__m256)power);
 }
 
-// Turns scores into weights, in place. Returns the factor that makes them sum to 1, or 0 if all are hidden.
-static float softmax(float *scores, int32_t count) {
+// Turns scores into weights that sum to 1, or to 0 if all are hidden.
+static void softmax(float *scores, int32_t count) {
     _mm256_storeu_ps(scores + count, _mm256_set1_ps(-INFINITY));
     __m256 tops = _mm256_set1_ps(-__FLT_MAX__), sums = {0};
     for (int32_t i = 0; i < count; i += 8) tops = _mm256_max_ps(_mm256_loadu_ps(scores + i), tops);
@@ -95,110 +125,128 @@ static float softmax(float *scores, int32_t count) {
         _mm256_storeu_ps(scores + i, weights);
         sums += weights;
     }
-    float sum = sum_of_lanes(sums);
-    return sum ? 1 / sum : 0;
+    float sum = sum_of_lanes(sums), factor = sum ? 1 / sum : 0;
+    for (int32_t i = 0; i < count; i += 8) _mm256_storeu_ps(scores + i, _mm256_loadu_ps(scores + i) * factor);
 }
 
-SPECIALISED void score(const Team *team, const Tensor *k, int64_t head, const float **asking, float scale,
-                       float **scores, int queries) {
-    const char *keys = k->data + head * k->stride[2];
-    int64_t width = k->size[0];
-    size_t stride = k->stride[1];
-    for (int32_t i = 0; i < team->count; i += 4) {
-        const char *key[4];
-        UNROLLED for (int cell = 0; cell < 4; cell++) {
-            key[cell] = keys + team->cells[i + cell] * stride;
-            for (int64_t byte = 0; byte < 2 * width; byte += 64)
-                __builtin_prefetch(keys + team->cells[i + cell + AHEAD] * stride + byte);
-        }
-        __m256 sums[TEAM][4] = {0};
-        for (int64_t d = 0; d < width; d += 8) {
-            __m256 parts[TEAM];
-            UNROLLED for (int query = 0; query < queries; query++) parts[query] = _mm256_loadu_ps(asking[query] + d);
-            UNROLLED for (int cell = 0; cell < 4; cell++) {
-                __m256 part = eight_halves(key[cell], d);
-                UNROLLED for (int query = 0; query < queries; query++)
-                    sums[query][cell] = _mm256_fmadd_ps(parts[query], part, sums[query][cell]);
-            }
-        }
-        UNROLLED for (int query = 0; query < queries; query++)
-            _mm_storeu_ps(scores[query] + i, four_sums(sums[query]) * scale);
-    }
-}
-
-SPECIALISED void blend(const Team *team, const Tensor *v, int64_t head, float **weights, const float *factors,
-                       float **results, int queries) {
-    size_t stride = v->stride[1];
-    for (int64_t d = 0; d < v->size[0]; d += 32) {
-        const char *values = v->data + head * v->stride[2] + 2 * d;
-        __m256 sums[TEAM][4] = {0};
-        for (int32_t i = 0; i < team->count; i++) {
-            __builtin_prefetch(values + team->cells[i + 2 * AHEAD] * stride);
-            const char *value = values + team->cells[i] * stride;
-            __m256 shares[TEAM];
-            UNROLLED for (int query = 0; query < queries; query++) shares[query] = _mm256_set1_ps(weights[query][i]);
-            UNROLLED for (int n = 0; n < 4; n++) {
-                __m256 part = eight_halves(value, 8 * n);
-                UNROLLED for (int query = 0; query < queries; query++)
-                    sums[query][n] = _mm256_fmadd_ps(shares[query], part, sums[query][n]);
-            }
-        }
-        UNROLLED for (int query = 0; query < queries; query++)
-            UNROLLED for (int n = 0; n < 4; n++)
-                _mm256_storeu_ps(results[query] + d + 8 * n, sums[query][n] * factors[query]);
-    }
-}
-
-SPECIALISED void attend_team(const Tensor *node, const Team *team, int64_t slice, int64_t head, float **scores,
-                             int queries) {
-    const Tensor *q = node->source[0], *k = node->source[1];
-    int64_t group = q->size[2] / k->size[2];
+SPECIALISED void score(const Team *team, const Head *head, int32_t start, int32_t end, int size) {
     const float *asking[TEAM];
-    float *results[TEAM], factors[TEAM];
-    for (int query = 0; query < queries; query++) {
-        int64_t token = (team->first + query) / group, own_head = head * group + (team->first + query) % group;
-        asking[query] = (float *)(q->data + token * q->stride[1] + own_head * q->stride[2] + slice * q->stride[3]);
-        results[query] = (float *)(node->data + own_head * node->stride[1] + token * node->stride[2] + slice * node->stride[3]);
+    UNROLLED for (int query = 0; query < size; query++) asking[query] = team->queries[query].values + head->query_offset;
+    for (int32_t i = start; i < end; i += 4) {
+        const uint16_t *keys[4];
+        UNROLLED for (int cell = 0; cell < 4; cell++) keys[cell] = row(&head->keys, team->cells[i + cell]);
+        __m256 sums[TEAM][4] = {0};
+        for (int64_t d = 0; d < head->keys.width; d += 8) {
+            __m256 parts[TEAM];
+            UNROLLED for (int query = 0; query < size; query++) parts[query] = _mm256_loadu_ps(asking[query] + d);
+            UNROLLED for (int cell = 0; cell < 4; cell++) {
+                __m256 part = eight_halves(keys[cell] + d);
+                UNROLLED for (int query = 0; query < size; query++) add_product(&sums[query][cell], parts[query], part);
+            }
+        }
+        UNROLLED for (int query = 0; query < size; query++)
+            _mm_storeu_ps(team->queries[query].scores + i, four_sums(sums[query]) * head->scale);
     }
-    score(team, k, head, asking, ((const Custom *)&node->parameters)->scale, scores, queries);
-    for (int query = 0; query < queries; query++) {
+}
+
+static void weigh(Team *team, const Head *head) {
+    for (Query *query = team->queries; query < team->queries + team->size; query++) {
         for (const Masked *cell = team->masked; cell < team->masked + team->masked_count; cell++)
-            scores[query][cell->place] += _cvtsh_ss(team->masks[query][cell->column]);
-        factors[query] = softmax(scores[query], team->count);
+            query->scores[cell->place] += _cvtsh_ss(query->mask[cell->column]);
+        softmax(query->scores, team->count);
+        memset(query->result + head->result_offset, 0, head->values.width * sizeof(float));
     }
-    blend(team, node->source[2], head, scores, factors, results, queries);
+}
+
+SPECIALISED void blend(const Team *team, const Head *head, int32_t start, int32_t end, int size) {
+    for (int64_t line = 0; line < head->values.width && start < end; line += 32) {
+        __m256 sums[TEAM][4] = {0};
+        for (int32_t i = start; i < end; i++) {
+            const uint16_t *value = row(&head->values, team->cells[i]) + line;
+            __m256 weights[TEAM];
+            UNROLLED for (int query = 0; query < size; query++)
+                weights[query] = _mm256_set1_ps(team->queries[query].scores[i]);
+            UNROLLED for (int n = 0; n < 4; n++) {
+                __m256 part = eight_halves(value + 8 * n);
+                UNROLLED for (int query = 0; query < size; query++) add_product(&sums[query][n], weights[query], part);
+            }
+        }
+        UNROLLED for (int query = 0; query < size; query++) {
+            float *result = team->queries[query].result + head->result_offset + line;
+            UNROLLED for (int n = 0; n < 4; n++)
+                _mm256_storeu_ps(result + 8 * n, _mm256_loadu_ps(result + 8 * n) + sums[query][n]);
+        }
+    }
+}
+
+typedef void Pass(const Team *team, const Head *head, int32_t start, int32_t end, int size);
+
+SPECIALISED void in_stretches(Pass *pass, const Team *teams, int count, const Head *head, const Rows *read) {
+    int32_t longest = 0;
+    for (int team = 0; team < count; team++) longest = larger(longest, teams[team].count);
+    for (int32_t start = 0; start < longest; start += STRETCH)
+        for (const Team *team = teams; team < teams + count; team++) {
+            int32_t end = smaller(team->count, start + STRETCH);
+            // A CPU cannot guess where the cells lie, so each team fetches its share of the next stretch.
+            for (int32_t i = end + (team - teams); i < smaller(team->count, end + STRETCH); i += count)
+                for (int64_t d = 0; d < read->width; d += 32) __builtin_prefetch(row(read, team->cells[i]) + d, 0, 2);
+            if (team->size == 3) pass(team, head, start, end, 3);
+            else if (team->size == 2) pass(team, head, start, end, 2);
+            else pass(team, head, start, end, 1);
+        }
+}
+
+static void attend_with_head(const Tensor *node, Team *teams, int count, int64_t number) {
+    const Tensor *q = node->source[0], *k = node->source[1], *v = node->source[2];
+    int64_t first = number * (q->size[2] / k->size[2]);
+    Head head = {
+        .keys = {k->data + number * k->stride[2], k->stride[1], k->size[0]},
+        .values = {v->data + number * v->stride[2], v->stride[1], v->size[0]},
+        .query_offset = first * q->stride[2] / sizeof(float), .result_offset = first * node->stride[1] / sizeof(float),
+        .scale = ((const Custom *)&node->parameters)->scale,
+    };
+    in_stretches(score, teams, count, &head, &head.keys);
+    for (int team = 0; team < count; team++) weigh(teams + team, &head);
+    in_stretches(blend, teams, count, &head, &head.values);
+}
+
+// Queries are numbered by token, and within a token by their place in the group that shares a head of the cache.
+static void form(Team *team, const Tensor *node, int64_t slice, int64_t first) {
+    const Tensor *q = node->source[0], *mask = node->source[3], *cells = node->source[5];
+    int64_t group = q->size[2] / node->source[1]->size[2];
+    team->size = smaller(TEAM, q->size[1] * group - first);
+    for (int n = 0; n < team->size; n++) {
+        Query *query = team->queries + n;
+        int64_t token = (first + n) / group, head = (first + n) % group;
+        query->mask = (uint16_t *)(mask->data + token * mask->stride[1] + slice * mask->stride[3]);
+        query->values = (float *)(q->data + token * q->stride[1] + head * q->stride[2] + slice * q->stride[3]);
+        query->result = (float *)(node->data + head * node->stride[1] + token * node->stride[2] + slice * node->stride[3]);
+    }
+    list_cells(team, mask->size[0], cells ? (int32_t *)(cells->data + slice * cells->stride[1]) : NULL);
 }
 
 void attend(Tensor *node, int thread, int threads, void *unused) {
-    const Tensor *q = node->source[0], *mask = node->source[3], *cells = node->source[5];
+    const Tensor *q = node->source[0];
     // llama.cpp may cut the batch into slices, each with a mask and a list of cells of its own.
-    int64_t slices = q->size[3], heads = node->source[1]->size[2], group = q->size[2] / heads;
-    int64_t queries = q->size[1] * group, spans = parts(queries, TEAMS * TEAM);
-    // A piece of work is a span of queries, for all of the cache's heads if that leaves enough pieces to share out.
-    int64_t shares = slices * spans < 4 * threads ? heads : 1, room = mask->size[0] + 4 * AHEAD;
-    int32_t *listed = scratch(TEAMS * room * sizeof(int32_t));
-    Masked *masked = scratch(TEAMS * room * sizeof(Masked));
-    float *all_scores = scratch(TEAM * room * sizeof(float)), *scores[TEAM];
-    for (int query = 0; query < TEAM; query++) scores[query] = all_scores + query * room;
-    for (int piece; (piece = claim(node, slices * spans * shares, threads)) >= 0;) {
-        int64_t share = piece % shares, span = piece / shares % spans, slice = piece / shares / spans;
-        Team teams[TEAMS], *end = teams;
-        for (int64_t first = span * TEAMS * TEAM; first < queries && end < teams + TEAMS; first += TEAM, end++) {
-            *end = (Team){.queries = smaller(TEAM, queries - first), .first = first,
-                          .cells = listed + (end - teams) * room, .masked = masked + (end - teams) * room};
-            for (int query = 0; query < end->queries; query++)
-                end->masks[query] = (uint16_t *)(mask->data + (first + query) / group * mask->stride[1] + slice * mask->stride[3]);
-            list_cells(end, mask->size[0], cells ? (int32_t *)(cells->data + slice * cells->stride[1]) : NULL);
-        }
-        for (int64_t head = share; head < heads; head += shares)
-            for (const Team *team = teams; team < end; team++)
-                switch (team->queries) {
-                    case 1: attend_team(node, team, slice, head, scores, 1); break;
-                    case 2: attend_team(node, team, slice, head, scores, 2); break;
-                    case 3: attend_team(node, team, slice, head, scores, 3); break;
-                }
+    int64_t slices = q->size[3], heads = node->source[1]->size[2];
+    int64_t all_teams = parts(q->size[1] * q->size[2] / heads, TEAM), spans = parts(all_teams, TEAMS);
+    // A piece of work is a span of teams, for all of the cache's heads if that leaves enough pieces to share out.
+    int64_t shares = slices * spans < 4 * threads ? heads : 1;
+    int64_t room = node->source[3]->size[0] + SPARE, most = smaller(TEAMS, all_teams);
+    int32_t *cells = scratch(most * room * sizeof(int32_t));
+    Masked *masked = scratch(most * room * sizeof(Masked));
+    float *scores = scratch(most * TEAM * room * sizeof(float));
+    Team teams[TEAMS];
+    for (int n = 0; n < most; n++) {
+        teams[n] = (Team){.cells = cells + n * room, .masked = masked + n * room};
+        for (int query = 0; query < TEAM; query++) teams[n].queries[query].scores = scores + (n * TEAM + query) * room;
     }
-    _mm_free(listed);
+    for (int piece; (piece = claim(node, slices * spans * shares, threads)) >= 0;) {
+        int64_t span = piece / shares % spans, count = smaller(TEAMS, all_teams - span * TEAMS);
+        for (int n = 0; n < count; n++) form(teams + n, node, piece / shares / spans, (span * TEAMS + n) * TEAM);
+        for (int64_t head = piece % shares; head < heads; head += shares) attend_with_head(node, teams, count, head);
+    }
+    _mm_free(cells);
     _mm_free(masked);
-    _mm_free(all_scores);
+    _mm_free(scores);
 }

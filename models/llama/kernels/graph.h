@@ -10,6 +10,8 @@
 // For a function whose loops unroll once its constant arguments are known.
 #define SPECIALISED static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
+// Left to itself, the compiler reorders a tile's sums, and then runs out of registers.
+#define KEEP_IN_REGISTER(vector) __asm__ volatile("" : "+x"(vector))
 
 enum { TYPE_F32 = 0, TYPE_F16 = 1, TYPE_Q8_0 = 8 };
 enum { OP_MUL_MAT = 28, OP_FLASH_ATTN_EXT = 71, OP_CUSTOM = 93 };

@@ -14,6 +14,8 @@ enum {
     TILE_TOKENS = 16,
     FEW_TOKENS = 4,      // up to here most lanes would be empty, so a vector holds one token's neighbours instead
     PANEL_BYTES = 1 << 18,  // the activations that a thread works on stay in its L2 cache
+    PIECES = 8,          // of work for each thread
+    BAND_ROWS = 128,     // with fewer rows to a piece, rounding its panel is a large part of it
 };
 
 typedef struct {
@@ -145,7 +147,7 @@ SPECIALISED void multiply_tile(const Wide *wide, int64_t blocks, const Many *man
                 UNROLLED for (int v = 0; v < vectors; v++) {
                     __m256i product = _mm256_madd_epi16(weight, input[v]);
                     products[row][v] = pair ? _mm256_add_epi32(products[row][v], product) : product;
-                    __asm__ volatile("" : "+x"(products[row][v]));  // or the compiler reorders the sums, and runs out of registers
+                    KEEP_IN_REGISTER(products[row][v]);
                 }
             }
         }
@@ -183,8 +185,9 @@ void multiply(Tensor *node, int thread, int threads, void *unused) {
     int64_t width = input->size[0], rows = node->size[0], tokens = node->size[1];
     // A piece of work is a panel of tokens by a band of rows. Threads that share a panel each round it.
     int64_t tiles = larger(1, smaller(4, PANEL_BYTES / (2 * width * TILE_TOKENS)));
+    while (tiles > 1 && rows * parts(tokens, tiles * TILE_TOKENS) < PIECES * threads * BAND_ROWS) tiles--;
     int64_t panel_tokens = tiles * TILE_TOKENS, panels = parts(tokens, panel_tokens);
-    int64_t band_rows = parts(parts(rows, parts(8 * threads, panels)), TILE_ROWS) * TILE_ROWS;
+    int64_t band_rows = parts(parts(rows, parts(PIECES * threads, panels)), TILE_ROWS) * TILE_ROWS;
     int64_t bands = parts(rows, band_rows);
     Panel panel = {.first = -1, .many = scratch(tiles * width / BLOCK * sizeof(Many))};
     Wide *wide = scratch(width / BLOCK * sizeof(Wide));
