@@ -4,7 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The editable install links each file, so it is made again when a folder gains or loses one.
 FOLDERS := $(shell find api cli core db engine envs examples machines models -type d ! -name __pycache__)
-KERNELS := $(wildcard models/llama/kernels/*.[ch])
+KERNELS := setup.py $(wildcard models/llama/kernels/*.[ch])
 LLAMA := $(shell grep -o 'llama-cpp-python==[0-9.]*' pyproject.toml)
 
 .PHONY: demo test lint install environments

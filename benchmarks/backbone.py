@@ -1,7 +1,7 @@
 """evogate's llama.cpp backbone beside its peers, on the same GGUF file and threads.
 
-The peers are llama-cpp-python's Llama and llama-server (see build_llama_server.sh), the latter with more
-than one number of slots. The fastest of them is the one to beat. Run it on an idle machine.
+The peers are llama-cpp-python's Llama and llama-server (see build_llama_server.sh), the latter with and
+without flash attention. The fastest of them is the one to beat. Run it on an idle machine.
 """
 
 import json
@@ -10,6 +10,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from statistics import fmean, harmonic_mean
 from typing import Any, NamedTuple, TypeVar
@@ -28,8 +29,8 @@ T = TypeVar("T")
 
 GAUGE_EVERY = 3
 """The workload runs for this many times as long as the gauge of the prefill rate."""
-SLOTS = {"choices": (1, 4), "episodes": (4, 16), "lessons": (4, 16)}
-"""Each slot evaluates the shared prefix for itself, so more slots are not always faster."""
+SLOTS = {"choices": (1, 4), "episodes": (4,), "lessons": (4,)}
+"""The fastest numbers. Each slot evaluates the shared prefix for itself, so more slots are not always faster."""
 
 
 def timed(work: Callable[..., T], *arguments: object) -> tuple[float, T]:
@@ -107,7 +108,8 @@ def agreement(model: LlamaBackbone, jobs: list[Job], batched: list[list[str]]) -
 def compare(name: str, path: Path, threads: int, server: str | None, slots: tuple[int, ...]) -> dict[str, Any]:
     peers = {"Llama": contestants.llama_class(path, threads)}
     if server:
-        peers |= {f"llama-server -np {n}": contestants.llama_server(server, path, threads, n) for n in slots}
+        for n, flash in product(slots, ("on", "off")):
+            peers[f"llama-server -np {n} -fa {flash}"] = contestants.llama_server(server, path, threads, n, flash)
     with contestants.evogate(path, threads) as model, contestants.evogate(path, threads) as gauge:
 
         def jobs() -> list[Job]:
@@ -124,6 +126,7 @@ def compare(name: str, path: Path, threads: int, server: str | None, slots: tupl
             "workload": name,
             "speedup": round(min(times.values()) / seconds, 2),
             "over_floor": round(fmean(run.seconds * run.rate / run.evaluated for run in runs), 2),
+            "backbone": model.description,
             "seconds": [round(run.seconds, 1) for run in runs],
             "peers": times,
             "evaluated_tokens": runs[0].evaluated,

@@ -83,12 +83,12 @@ def llama_class(path: Path, threads: int) -> Iterator[Play]:
 
 
 @contextmanager
-def llama_server(program: str, path: Path, threads: int, slots: int) -> Iterator[Play]:
-    """A client for each slot. Idle slots keep their prompts in place, so none is evaluated twice."""
+def llama_server(program: str, path: Path, threads: int, slots: int, flash: str) -> Iterator[Play]:
+    """A client for each slot. Each slot has its own cache and keeps its prompt there, which is the fastest way."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     options = ["-m", path, "--host", "127.0.0.1", "--port", port, "-t", threads, "-tb", threads, "-ngl", 0]
-    options += ["-np", slots, "-c", 1024 * slots, "--kv-unified", "--no-cache-idle-slots"]
+    options += ["-np", slots, "-c", 1024 * slots, "-fa", flash, "--no-kv-unified", "--no-cache-idle-slots"]
     quiet = subprocess.DEVNULL
     with (
         subprocess.Popen([program, *map(str, options)], stdout=quiet, stderr=quiet) as server,

@@ -20,7 +20,9 @@ def ggml(name, *arguments, returns=c_void_p):
     """A Python integer is a pointer, and a float is C's."""
     function = libggml[f"ggml_{name}"]
     function.restype = returns
-    return function(*({int: c_void_p, float: c_float}.get(type(value), lambda same: same)(value) for value in arguments))
+    return function(
+        *({int: c_void_p, float: c_float}.get(type(value), lambda same: same)(value) for value in arguments)
+    )
 
 
 class Graph:

@@ -1,16 +1,24 @@
 """evogate as it is shipped: outside its checkout, and with no network."""
 
 import json
+import os
 import shutil
 import site
 import subprocess
 import sys
 from pathlib import Path
 
-from support import SMALL_MODEL
+import pytest
+from support import SMALL_MODEL, backbone
 
 ROOT = Path(__file__).parent.parent
 SHIPPED = ("api", "cli", "core", "db", "engine", "envs", "examples", "machines", "models")
+PIP = (sys.executable, "-m", "pip", "--quiet")
+DESCRIBE = """
+import pathlib, sys
+from evogate.models.llama.backbone import LlamaBackbone, ModelOptions
+print(LlamaBackbone(pathlib.Path(sys.argv[1]), ModelOptions(), spec="").description)
+"""
 NO_NETWORK = """
 import os, sys
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(99))
@@ -21,25 +29,52 @@ def run(*command, **options):
     return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
 
 
-def test_a_wheel_from_a_git_url_runs_the_demo_beside_a_users_own_modules(tmp_path, gguf_path):
-    clone, venv, pip = tmp_path / "clone", tmp_path / "venv", (sys.executable, "-m", "pip", "--quiet")
+@pytest.fixture
+def clone(tmp_path):
+    clone = tmp_path / "clone"
     for folder in SHIPPED:
-        shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__"))
-    for file in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
+    for file in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / file, clone)
+    return clone
+
+
+@pytest.fixture
+def venv(tmp_path):
+    """Empty, but with the libraries of this one. That leaves the checkout out."""
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    (packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
+    return tmp_path / "venv"
+
+
+def description(venv, gguf_path):
+    return run(venv / "bin" / "python", "-c", DESCRIBE, gguf_path)
+
+
+@pytest.mark.parametrize("how", [[], ["--config-settings", "editable_mode=strict", "-e"]], ids=["plain", "editable"])
+def test_where_the_kernels_do_not_compile_llama_cpps_own_run(clone, venv, gguf_path, how):
+    run(
+        *PIP, "--python", venv / "bin" / "python", "install", "--no-deps", *how, clone, env=os.environ | {"CC": "false"}
+    )
+    assert "(evogate's kernels)" not in description(venv, gguf_path)
+
+
+def test_a_wheel_from_a_git_url_runs_the_demo_beside_a_users_own_modules(tmp_path, clone, venv, gguf_path):
     for arguments in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "All"]):
         run("git", *arguments, cwd=clone)
-    run(*pip, "wheel", "--no-deps", f"git+{clone.as_uri()}")
-    run(sys.executable, "-m", "venv", "--without-pip", venv)
-    run(*pip, "--python", venv / "bin" / "python", "install", "--no-deps", "--no-compile", *tmp_path.glob("*.whl"))
+    run(*PIP, "wheel", "--no-deps", f"git+{clone.as_uri()}")
+    run(*PIP, "--python", venv / "bin" / "python", "install", "--no-deps", "--no-compile", *tmp_path.glob("*.whl"))
 
     (packages,) = venv.glob("lib/*/site-packages")
     for folder in SHIPPED:
         own, shipped = (
-            {f.relative_to(top) for f in (top / folder).rglob("*")} for top in (clone, packages / "evogate")
+            {file.relative_to(top) for file in (top / folder).rglob("*") if file.suffix != ".so"}
+            for top in (clone, packages / "evogate")
         )
         assert own == shipped
-    (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))  # which leaves the checkout out
+    with backbone(gguf_path) as model:
+        assert description(venv, gguf_path).strip() == model.description  # which names the kernels
     (packages / "offline.py").write_text(NO_NETWORK)
     (packages / "offline.pth").write_text("import offline")
     for name in ("models.py", "db.py", "api.py"):

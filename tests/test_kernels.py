@@ -9,7 +9,7 @@ import pytest
 from graphs import Graph, Type, ggml
 from hypothesis import example, given
 from hypothesis import strategies as st
-from support import need
+from support import answers, asking, backbone, need
 
 from evogate.models.llama import kernels
 
@@ -142,3 +142,27 @@ def test_other_kinds_of_product_are_left_to_ggml(case):
         if case == "a hint":
             ggml("mul_mat_set_hint", node, c_int(1))
         assert not graph.takes_over(node)
+
+
+def test_on_the_real_model_a_batch_gives_the_logits_of_each_prompt_alone(gguf_path, monkeypatch):
+    def logits(model, together):
+        texts = [f"Answer briefly and politely. {'Very ' * n}well: what is {n} plus {n}?" for n in range(6)]
+        prompts, rows = [model._chat.prompt(asking(text).messages).tokens for text in texts], []
+        for batch in [prompts] if together else [[prompt] for prompt in prompts]:
+            model.cache.clear()
+            places = [model.cache.extend(model.cache.seat(prompt), prompt) for prompt in batch]
+            model.cache.evaluate()
+            rows += [model._native.logits(place).copy() for place in places]
+        return np.array(rows)
+
+    with backbone(gguf_path) as model:
+        assert "evogate's kernels" in model.description
+        alone, together = logits(model, False), logits(model, True)
+    monkeypatch.setenv("EVOGATE_KERNELS", "0")
+    with backbone(gguf_path) as model:
+        assert "llama.cpp's kernels" in model.description
+        by_ggml = logits(model, True)
+        assert "Paris" in answers(model, [asking("What is the capital of France?")])[0].text
+    assert np.abs(together - alone).max() < 0.03
+    # The difference is ggml's rounding to 8 bits.
+    assert 0.03 < np.std(together - by_ggml) < np.std(together) / 10

@@ -38,7 +38,8 @@ class LlamaBackbone(Backbone):
         self._decoders = Decoders(native, self._chat)
         self.cache = Cache(native)
         self.window = native.window
-        device = f"GPU ({native.gpu_layers} of {native.layers} layers)" if native.gpu_layers else "CPU"
+        cpu = "CPU (evogate's kernels)" if native.own_kernels else "CPU (llama.cpp's kernels)"
+        device = f"GPU ({native.gpu_layers} of {native.layers} layers)" if native.gpu_layers else cpu
         self.description = f"{path.name} on {device}, {native.threads} threads, window {native.window}"
 
     def count(self, text: str) -> int:
@@ -105,7 +106,7 @@ class LlamaBackbone(Backbone):
         return finished
 
     def _next_batch(self, jobs: list[Job], seats: int) -> list[Job]:
-        """On a CPU, 64 neighbouring tokens attend together, and each pays for the histories of them all."""
+        """In llama.cpp's own CPU kernel, 64 neighbours attend together, and each pays for the histories of them all."""
         if seats < len(jobs):
             # Episodes that are in the cache go on to their end. Taking turns, each would evict the next.
             jobs.sort(key=self._missing)

@@ -3,10 +3,10 @@
 // ggml attends for 64 tokens at a time, and each of them pays for the histories of them all. Here three queries at
 // a time list the cells that they can see, and touch no others. A query is one head of one token, and the three
 // share a head of the cache.
-#include <math.h>
 #include <string.h>
 
 #include "graph.h"
+#include "lanes.h"
 
 enum {
     TEAM = 3,         // queries, which with 4 cells or 4 vectors of a value fill the 16 registers
@@ -87,51 +87,9 @@ static inline const uint16_t *row(const Rows *rows, int32_t cell) {
     return (const uint16_t *)(rows->data + cell * rows->stride);
 }
 
-static inline __m256 eight_halves(const uint16_t *start) {
-    return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)start));
-}
-
-SPECIALISED void add_product(__m256 *sum, __m256 a, __m256 b) {
-    __m256 value = _mm256_fmadd_ps(a, b, *sum);
-    KEEP_IN_REGISTER(value);
-    *sum = value;
-}
-
-static inline __m128 four_sums(const __m256 *lanes) {
-    __m256 low = _mm256_unpacklo_ps(lanes[0], lanes[1]) + _mm256_unpackhi_ps(lanes[0], lanes[1]);
-    __m256 high = _mm256_unpacklo_ps(lanes[2], lanes[3]) + _mm256_unpackhi_ps(lanes[2], lanes[3]);
-    __m256 sums = _mm256_shuffle_ps(low, high, 0x44) + _mm256_shuffle_ps(low, high, 0xEE);
-    return _mm256_castps256_ps128(sums) + _mm256_extractf128_ps(sums, 1);
-}
-
-// e to the x, for x <= 0. What is negligible becomes zero, since denormal numbers are slow. NaN stays.
-static inline __m256 exponential(__m256 x) {
-    __m256 twos = _mm256_round_ps(x * 1.44269504f, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
-    __m256 rest = x - twos * 0.693147181f;
-    __m256 series = 1 + rest * (1 + rest * (1.f / 2 + rest * (1.f / 6 + rest * (1.f / 24 + rest * (1.f / 120 + rest * (1.f / 720))))));
-    __m256i power = _mm256_slli_epi32(_mm256_add_epi32(_mm256_cvtps_epi32(twos), _mm256_set1_epi32(127)), 23);
-    return _mm256_andnot_ps(_mm256_cmp_ps(x, _mm256_set1_ps(-40), _CMP_LT_OQ), series * (__m256)power);
-}
-
-// Turns scores into weights that sum to 1, or to 0 if all are hidden.
-static void softmax(float *scores, int32_t count) {
-    _mm256_storeu_ps(scores + count, _mm256_set1_ps(-INFINITY));
-    __m256 tops = _mm256_set1_ps(-__FLT_MAX__), sums = {0};
-    for (int32_t i = 0; i < count; i += 8) tops = _mm256_max_ps(_mm256_loadu_ps(scores + i), tops);
-    float top = tops[0];
-    for (int lane = 1; lane < 8; lane++) top = tops[lane] > top ? tops[lane] : top;
-    for (int32_t i = 0; i < count; i += 8) {
-        __m256 weights = exponential(_mm256_loadu_ps(scores + i) - top);
-        _mm256_storeu_ps(scores + i, weights);
-        sums += weights;
-    }
-    float sum = sum_of_lanes(sums), factor = sum ? 1 / sum : 0;
-    for (int32_t i = 0; i < count; i += 8) _mm256_storeu_ps(scores + i, _mm256_loadu_ps(scores + i) * factor);
-}
-
 SPECIALISED void score(const Team *team, const Head *head, int32_t start, int32_t end, int size) {
     const float *asking[TEAM];
-    UNROLLED for (int query = 0; query < size; query++) asking[query] = team->queries[query].values + head->query_offset;
+    for (int query = 0; query < size; query++) asking[query] = team->queries[query].values + head->query_offset;
     for (int32_t i = start; i < end; i += 4) {
         const uint16_t *keys[4];
         UNROLLED for (int cell = 0; cell < 4; cell++) keys[cell] = row(&head->keys, team->cells[i + cell]);
@@ -159,7 +117,7 @@ static void weigh(Team *team, const Head *head) {
 }
 
 SPECIALISED void blend(const Team *team, const Head *head, int32_t start, int32_t end, int size) {
-    for (int64_t line = 0; line < head->values.width && start < end; line += 32) {
+    for (int64_t line = 0; line < head->values.width; line += 32) {
         __m256 sums[TEAM][4] = {0};
         for (int32_t i = start; i < end; i++) {
             const uint16_t *value = row(&head->values, team->cells[i]) + line;
@@ -179,9 +137,23 @@ SPECIALISED void blend(const Team *team, const Head *head, int32_t start, int32_
     }
 }
 
-typedef void Pass(const Team *team, const Head *head, int32_t start, int32_t end, int size);
+typedef void Pass(const Team *team, const Head *head, int32_t start, int32_t end);
 
-SPECIALISED void in_stretches(Pass *pass, const Team *teams, int count, const Head *head, const Rows *read) {
+static void score_any(const Team *team, const Head *head, int32_t start, int32_t end) {
+    if (team->size == 3) score(team, head, start, end, 3);
+    else if (team->size == 2) score(team, head, start, end, 2);
+    else score(team, head, start, end, 1);
+}
+
+static void blend_any(const Team *team, const Head *head, int32_t start, int32_t end) {
+    if (team->size == 3) blend(team, head, start, end, 3);
+    else if (team->size == 2) blend(team, head, start, end, 2);
+    else blend(team, head, start, end, 1);
+}
+
+// Inlined, a pass would have to share the registers with all that is around it.
+__attribute__((noinline))
+static void in_stretches(Pass *pass, const Team *teams, int count, const Head *head, const Rows *read) {
     int32_t longest = 0;
     for (int team = 0; team < count; team++) longest = larger(longest, teams[team].count);
     for (int32_t start = 0; start < longest; start += STRETCH)
@@ -190,9 +162,7 @@ SPECIALISED void in_stretches(Pass *pass, const Team *teams, int count, const He
             // A CPU cannot guess where the cells lie, so each team fetches its share of the next stretch.
             for (int32_t i = end + (team - teams); i < smaller(team->count, end + STRETCH); i += count)
                 for (int64_t d = 0; d < read->width; d += 32) __builtin_prefetch(row(read, team->cells[i]) + d, 0, 2);
-            if (team->size == 3) pass(team, head, start, end, 3);
-            else if (team->size == 2) pass(team, head, start, end, 2);
-            else pass(team, head, start, end, 1);
+            if (start < end) pass(team, head, start, end);
         }
 }
 
@@ -205,9 +175,9 @@ static void attend_with_head(const Tensor *node, Team *teams, int count, int64_t
         .query_offset = first * q->stride[2] / sizeof(float), .result_offset = first * node->stride[1] / sizeof(float),
         .scale = ((const Custom *)&node->parameters)->scale,
     };
-    in_stretches(score, teams, count, &head, &head.keys);
+    in_stretches(score_any, teams, count, &head, &head.keys);
     for (int team = 0; team < count; team++) weigh(teams + team, &head);
-    in_stretches(blend, teams, count, &head, &head.values);
+    in_stretches(blend_any, teams, count, &head, &head.values);
 }
 
 // Queries are numbered by token, and within a token by their place in the group that shares a head of the cache.
@@ -220,7 +190,8 @@ static void form(Team *team, const Tensor *node, int64_t slice, int64_t first) {
         int64_t token = (first + n) / group, head = (first + n) % group;
         query->mask = (uint16_t *)(mask->data + token * mask->stride[1] + slice * mask->stride[3]);
         query->values = (float *)(q->data + token * q->stride[1] + head * q->stride[2] + slice * q->stride[3]);
-        query->result = (float *)(node->data + head * node->stride[1] + token * node->stride[2] + slice * node->stride[3]);
+        query->result =
+            (float *)(node->data + head * node->stride[1] + token * node->stride[2] + slice * node->stride[3]);
     }
     list_cells(team, mask->size[0], cells ? (int32_t *)(cells->data + slice * cells->stride[1]) : NULL);
 }

@@ -7,12 +7,6 @@
 #include <stdint.h>
 #include <stdlib.h>
 
-// For a function whose loops unroll once its constant arguments are known.
-#define SPECIALISED static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
-// Left to itself, the compiler reorders a tile's sums, and then runs out of registers.
-#define KEEP_IN_REGISTER(vector) __asm__ volatile("" : "+x"(vector))
-
 enum { TYPE_F32 = 0, TYPE_F16 = 1, TYPE_Q8_0 = 8 };
 enum { OP_MUL_MAT = 28, OP_FLASH_ATTN_EXT = 71, OP_CUSTOM = 93 };
 
@@ -72,9 +66,3 @@ static inline void *scratch(size_t bytes) {
 static inline int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t larger(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t parts(int64_t whole, int64_t part) { return (whole + part - 1) / part; }
-
-static inline float sum_of_lanes(__m256 lanes) {
-    __m128 half = _mm256_castps256_ps128(lanes) + _mm256_extractf128_ps(lanes, 1);
-    half += _mm_movehl_ps(half, half);
-    return half[0] + half[1];
-}

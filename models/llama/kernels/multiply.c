@@ -1,4 +1,4 @@
-// Quantized weights times a batch of activations.
+// Q8_0 weights times a batch of activations.
 //
 // ggml rounds each block of activations to 8 bits, and pays for a conversion and two scales on every 32 products.
 // Here they are rounded to 16 bits, and a vector holds 8 tokens, so that 256 products share that cost. The weights
@@ -6,16 +6,18 @@
 #include <string.h>
 
 #include "graph.h"
+#include "lanes.h"
 
 enum {
-    BLOCK = 32,          // weights that share a scale
-    PAIRS = BLOCK / 2,   // a 32-bit lane multiplies two neighbours at once
-    TILE_ROWS = 6,       // 6 rows by 2 vectors of sums, and their operands, fill the 16 registers
+    BLOCK = 32,             // weights that share a scale
+    PAIRS = BLOCK / 2,      // a 32-bit lane multiplies two neighbours at once
+    TILE_ROWS = 6,          // 6 rows by 2 vectors of sums, and their operands, fill the 16 registers
     TILE_TOKENS = 16,
-    FEW_TOKENS = 4,      // up to here most lanes would be empty, so a vector holds one token's neighbours instead
+    FEW_TOKENS = 4,         // up to here most lanes would be empty, so a vector holds one token's neighbours instead
     PANEL_BYTES = 1 << 18,  // the activations that a thread works on stay in its L2 cache
-    PIECES = 8,          // of work for each thread
-    BAND_ROWS = 128,     // with fewer rows to a piece, rounding its panel is a large part of it
+    PIECES = 8,             // of work for each thread
+    BAND_ROWS = 128,        // with fewer rows to a piece, rounding its panel is a large part of it
+    AHEAD = 2048,           // bytes of weights that are fetched before their turn
 };
 
 typedef struct {
@@ -78,14 +80,13 @@ static void fill(Panel *panel, const Tensor *input) {
     int64_t blocks = input->size[0] / BLOCK, tokens = panel->tokens;
     if (tokens > FEW_TOKENS && tokens % TILE_TOKENS)
         memset(panel->many + tokens / TILE_TOKENS * blocks, 0, blocks * sizeof(Many));
-    for (int64_t token = 0, lane = 0; token < tokens; lane = ++token % TILE_TOKENS) {
+    for (int64_t token = 0; token < tokens; token++) {
         const float *values = (const float *)(input->data + (panel->first + token) * input->stride[1]);
-        if (tokens <= FEW_TOKENS)
-            for (Few *few = panel->few; few < panel->few + blocks; few++, values += BLOCK)
-                few->scales[token] = round_block(values, few->pairs[token], 1);
-        else
-            for (Many *many = panel->many + token / TILE_TOKENS * blocks, *end = many + blocks; many < end; many++, values += BLOCK)
-                many->scales[lane] = round_block(values, (int32_t *)many->pairs + lane, TILE_TOKENS);
+        Many *tile = panel->many + token / TILE_TOKENS * blocks;
+        int lane = token % TILE_TOKENS;
+        for (int64_t b = 0; b < blocks; b++, values += BLOCK)
+            if (tokens <= FEW_TOKENS) panel->few[b].scales[token] = round_block(values, panel->few[b].pairs[token], 1);
+            else tile[b].scales[lane] = round_block(values, (int32_t *)tile[b].pairs + lane, TILE_TOKENS);
     }
 }
 
@@ -100,13 +101,14 @@ SPECIALISED void multiply_few(const Tensor *node, const Panel *panel, int64_t st
         const Block *block = (const Block *)(weights->data + row * weights->stride[1]);
         __m256 sums[FEW_TOKENS] = {0};
         for (int64_t b = 0; b < blocks; b++, block++) {
-            __builtin_prefetch((const char *)block + 2048);
+            __builtin_prefetch((const char *)block + AHEAD);
             __m256i low = widened(block, 0), high = widened(block, 1);
             __m256 scale = _mm256_cvtph_ps(_mm_set1_epi16(block->scale));
             UNROLLED for (int token = 0; token < tokens; token++) {
                 const __m256i *input = (const __m256i *)panel->few[b].pairs[token];
-                __m256i products = _mm256_add_epi32(_mm256_madd_epi16(low, input[0]), _mm256_madd_epi16(high, input[1]));
-                sums[token] = _mm256_fmadd_ps(_mm256_cvtepi32_ps(products), scale * panel->few[b].scales[token], sums[token]);
+                __m256i products = _mm256_madd_epi16(low, input[0]);
+                products = _mm256_add_epi32(products, _mm256_madd_epi16(high, input[1]));
+                add_product(sums + token, _mm256_cvtepi32_ps(products), scale * panel->few[b].scales[token]);
             }
         }
         UNROLLED for (int token = 0; token < tokens; token++)
@@ -138,7 +140,8 @@ static void widen(Wide *wide, const Tensor *weights, int64_t start, int64_t rows
 SPECIALISED void multiply_tile(const Wide *wide, int64_t blocks, const Many *many, __m256 sums[][2],
                                const char *upcoming, int vectors) {
     for (int64_t b = 0; b < blocks; b++, wide++, many++) {
-        UNROLLED for (int line = 0; line < 4; line++) __builtin_prefetch(upcoming + b * TILE_ROWS * sizeof(Block) + 64 * line);
+        UNROLLED for (int line = 0; line < 4; line++)
+            __builtin_prefetch(upcoming + b * TILE_ROWS * sizeof(Block) + 64 * line);
         __m256i products[TILE_ROWS][2];
         UNROLLED for (int pair = 0; pair < PAIRS; pair++) {
             const __m256i *input = (const __m256i *)many->pairs[pair];
@@ -153,8 +156,10 @@ SPECIALISED void multiply_tile(const Wide *wide, int64_t blocks, const Many *man
         }
         UNROLLED for (int row = 0; row < TILE_ROWS; row++) {
             __m256 scale = _mm256_set1_ps(wide->scales[row]);
-            UNROLLED for (int v = 0; v < vectors; v++)
-                sums[row][v] = _mm256_fmadd_ps(_mm256_cvtepi32_ps(products[row][v]), scale * _mm256_load_ps(many->scales + 8 * v), sums[row][v]);
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                __m256 scales = scale * _mm256_load_ps(many->scales + 8 * v);
+                sums[row][v] = _mm256_fmadd_ps(_mm256_cvtepi32_ps(products[row][v]), scales, sums[row][v]);
+            }
         }
     }
 }

@@ -1,0 +1,29 @@
+"""Builds the CPU kernels. All else is in pyproject.toml."""
+
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+FOLDER = Path("models/llama/kernels")
+
+
+class BuildWhatCompiles(build_ext):
+    """A strict editable install would fail on the file that an optional extension never made."""
+
+    def get_output_mapping(self) -> dict[str, str]:
+        return {built: placed for built, placed in super().get_output_mapping().items() if Path(placed).exists()}
+
+
+setup(
+    cmdclass={"build_ext": BuildWhatCompiles},
+    ext_modules=[
+        Extension(
+            "evogate.models.llama.kernels._compiled",
+            sources=sorted(file.as_posix() for file in FOLDER.glob("*.c")),
+            depends=sorted(file.as_posix() for file in FOLDER.glob("*.h")),
+            extra_compile_args=["-O3", "-mavx2", "-mfma", "-mf16c", "-fvisibility=hidden"],
+            optional=True,  # without x86-64, or without GCC or Clang, llama.cpp's own kernels run
+        )
+    ],
+)
