@@ -7,7 +7,11 @@
 
 // For a function whose loops unroll once its constant arguments are known.
 #define SPECIALISED static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")  // with GCC's words, it would not wait for those arguments
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 // Left to itself, the compiler reorders a tile's sums, and then runs out of registers.
 #define KEEP_IN_REGISTER(vector) __asm__ volatile("" : "+x"(vector))
 
