@@ -9,9 +9,14 @@ FOLDER = Path("models/llama/kernels")
 
 
 class BuildWhatCompiles(build_ext):
-    """A strict editable install would fail on the file that an optional extension never made."""
+    def run(self) -> None:
+        # An earlier build must not stand in for one that fails.
+        for extension in self.extensions:
+            Path(self.get_ext_fullpath(extension.name)).unlink(missing_ok=True)
+        super().run()
 
     def get_output_mapping(self) -> dict[str, str]:
+        """A strict editable install would fail on the file that an optional extension never made."""
         return {built: placed for built, placed in super().get_output_mapping().items() if Path(placed).exists()}
 
 

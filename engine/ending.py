@@ -162,7 +162,12 @@ def _test(outside: Outside, nominee: Context) -> Trial:
     outside.journal.trial = digest_of(
         nominee.id(),
         config.actor.model_dump(),
-        [setup.model.fingerprint, setup.environment.fingerprint, model.window, None if settled else config.seed],
+        [
+            model.fingerprint + model.arithmetic,
+            setup.environment.fingerprint,
+            model.window,
+            None if settled else config.seed,
+        ],
         sorted((identity(task), task.answer, *task.columns.items()) for task in setup.splits[Split.TEST]),
         config.environment.model_dump(include={"spec", "max_steps"}),
         None if repeats_itself else outside.recorder.history.run.token,

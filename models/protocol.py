@@ -94,6 +94,8 @@ class Backbone(ABC):
     """Changes when the model does."""
     reuse_key: str | None
     """The same when the model answers alike, as far as can be told. With None, reuse stays within a run."""
+    arithmetic = ""
+    """Names a way of computing the same model that gives other replies than the usual one."""
     description: str
     """What runs where, for people."""
     window: int

@@ -54,9 +54,9 @@ def description(venv, gguf_path):
 
 @pytest.mark.parametrize("how", [[], ["--config-settings", "editable_mode=strict", "-e"]], ids=["plain", "editable"])
 def test_where_the_kernels_do_not_compile_llama_cpps_own_run(clone, venv, gguf_path, how):
-    run(
-        *PIP, "--python", venv / "bin" / "python", "install", "--no-deps", *how, clone, env=os.environ | {"CC": "false"}
-    )
+    install = (*PIP, "--python", venv / "bin" / "python", "install", "--no-deps", *how, clone)
+    run(*install)  # leaves a build that must not be taken for the next
+    run(*install, env=os.environ | {"CC": "false"})
     assert "(evogate's kernels)" not in description(venv, gguf_path)
 
 

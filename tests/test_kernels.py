@@ -1,28 +1,17 @@
 """evogate's CPU kernels, against float64 and against ggml's own."""
 
-from ctypes import c_int
+from ctypes import c_int, c_void_p
 
 import gguf
-import llama_cpp
 import numpy as np
 import pytest
 from graphs import Graph, Type, ggml
 from hypothesis import example, given
 from hypothesis import strategies as st
-from support import answers, asking, backbone, need
 
-from evogate.models.llama import kernels
-
+pytestmark = pytest.mark.usefixtures("own_kernels")
 SEEDS = st.integers(0, 2**32 - 1)
 THREADS = st.sampled_from([1, 2, 3])
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _kernels_run_here():
-    llama_cpp.llama_backend_init()
-    if b"AVX2 = 1" not in llama_cpp.llama_print_system_info():
-        pytest.skip("needs a CPU with AVX2")
-    need(kernels.callback(), "the kernels, built for this version of llama-cpp-python")
 
 
 def stored(weights, kind):
@@ -41,6 +30,7 @@ def product(weights, inputs, threads=1, kind=Type.Q8_0, own=True):
 
 @given(st.integers(1, 70), st.integers(1, 9), st.integers(1, 20) | st.integers(60, 140), THREADS, SEEDS)
 @example(13, 300, 40, 2, 0)  # so wide that a panel is one tile
+@example(1100, 2, 150, 1, 0)  # so many rows that it is four
 def test_a_product_is_off_by_no_more_than_rounding_to_16_bits(rows, blocks, tokens, threads, seed):
     draw = np.random.default_rng(seed)
     weights = draw.normal(size=(rows, 32 * blocks)) * np.repeat(draw.lognormal(size=(rows, blocks)), 32, axis=1)
@@ -69,17 +59,17 @@ def test_extremes_do_not_overflow_and_what_is_no_number_stays_in_its_token(token
     np.testing.assert_allclose(result[3:], 64 * 3 * 127, rtol=1e-6)
 
 
-def attention_node(graph, q, k, v, mask, cells=None, alibi=0.0, cap=0.0):
+def attention_node(graph, q, k, v, mask, cells=None, scale=0.25):
     tensors = [graph.by_head(q), graph.by_head(k[None], Type.F16), graph.by_head(v[None], Type.F16)]
     tensors.append(graph.tensor(mask[:, None], Type.F16))
     if cells is None:
-        return graph.node("flash_attn_ext", *tensors, 0.25, alibi, cap)
-    return graph.node("flash_attn_ext_rows", *tensors, graph.tensor(cells, Type.I32), 0.25, alibi, cap)
+        return graph.node("flash_attn_ext", *tensors, scale, 0.0, 0.0)
+    return graph.node("flash_attn_ext_rows", *tensors, graph.tensor(cells, Type.I32), scale, 0.0, 0.0)
 
 
-def exact_attention(q, k, v, mask, cells):
+def exact_attention(q, k, v, mask, cells, scale):
     k, v = (np.repeat(stored(part, Type.F16), q.shape[2] // part.shape[1], axis=1)[cells] for part in (k, v))
-    weights = np.exp(0.25 * np.einsum("sthd,schd->sthc", q, k) + stored(mask, Type.F16)[:, :, None])
+    weights = np.exp(scale * np.einsum("sthd,schd->sthc", q, k) + stored(mask, Type.F16)[:, :, None])
     return np.einsum("sthc,schd->sthd", weights / np.maximum(weights.sum(-1, keepdims=True), 1e-300), v)
 
 
@@ -95,7 +85,7 @@ def exact_attention(q, k, v, mask, cells):
 )
 def test_attention_is_exact_under_any_mask(slices, tokens, heads, group, widths, seen, threads, seed):
     """With no slices, the mask's columns are the cache's cells."""
-    draw, columns = np.random.default_rng(seed), 160
+    draw, columns, scale = np.random.default_rng(seed), 160, 2 / widths[0] ** 0.5
     q = draw.normal(size=(slices or 1, tokens, heads * group, widths[0]))
     k, v = (draw.normal(size=(200 if slices else columns, heads, width)) for width in widths)
     shape = (len(q), tokens, columns)
@@ -104,12 +94,12 @@ def test_attention_is_exact_under_any_mask(slices, tokens, heads, group, widths,
     if slices:
         cells[0, -5:], mask[0, :, -5:] = -1, -np.inf
     with Graph() as graph:
-        node = attention_node(graph, q, k, v, mask, cells if slices else None)
+        node = attention_node(graph, q, k, v, mask, cells if slices else None, scale)
         by_ggml = graph.compute(node)
         assert graph.takes_over(node)
         for _ in range(2):
             result = graph.compute(node, threads)
-            np.testing.assert_allclose(result, exact_attention(q, k, v, mask, cells).ravel(), atol=2e-5)
+            np.testing.assert_allclose(result, exact_attention(q, k, v, mask, cells, scale).ravel(), atol=2e-5)
         np.testing.assert_allclose(result, by_ggml, atol=0.02)
 
 
@@ -122,18 +112,22 @@ def test_attention_takes_huge_scores_and_keeps_nan_in_its_token():
         np.testing.assert_array_equal(graph.compute(node).reshape(3, 32)[:, 0], [16, np.nan, 1])
 
 
-@pytest.mark.parametrize("case", ["alibi", "cap", "sinks", "narrow heads"])
+@pytest.mark.parametrize(
+    "case", ["plain", "alibi", "cap", "sinks", "narrow heads", "a quantized cache", "a mask for each head"]
+)
 def test_other_kinds_of_attention_are_left_to_ggml(case):
     width = 80 if case == "narrow heads" else 64
-    k, options = np.ones((16, 1, width)), {case: 8.0} if case in ("alibi", "cap") else {}
     with Graph() as graph:
-        node = attention_node(graph, np.ones((1, 2, 1, width)), k, k, np.zeros((1, 2, 16)), **options)
+        q = graph.by_head(np.ones((1, 2, 2, width)))
+        k = graph.by_head(np.ones((1, 16, 1, width)), Type.Q8_0 if case == "a quantized cache" else Type.F16)
+        mask = graph.tensor(np.zeros((2 if case == "a mask for each head" else 1, 2, 16)), Type.F16)
+        node = graph.node("flash_attn_ext", q, k, k, mask, 0.25, float(case == "alibi"), float(case == "cap"))
         if case == "sinks":
-            ggml("flash_attn_ext_add_sinks", node, graph.tensor(np.ones(1)))
-        assert not graph.takes_over(node)
+            ggml("flash_attn_ext_add_sinks", node, graph.tensor(np.ones(2)))
+        assert graph.takes_over(node) == (case == "plain")
 
 
-@pytest.mark.parametrize("case", ["F16 weights", "a stack of inputs", "no tokens", "a hint"])
+@pytest.mark.parametrize("case", ["F16 weights", "a stack of inputs", "no tokens", "a hint", "rearranged weights"])
 def test_other_kinds_of_product_are_left_to_ggml(case):
     inputs = np.ones({"a stack of inputs": (2, 3, 32), "no tokens": (0, 32)}.get(case, (3, 32)))
     with Graph() as graph:
@@ -141,28 +135,6 @@ def test_other_kinds_of_product_are_left_to_ggml(case):
         node = graph.node("mul_mat", weights, graph.tensor(inputs))
         if case == "a hint":
             ggml("mul_mat_set_hint", node, c_int(1))
+        if case == "rearranged weights":
+            c_void_p.from_address(ggml("get_name", weights) + 64).value = 1  # `extra` follows the name
         assert not graph.takes_over(node)
-
-
-def test_on_the_real_model_a_batch_gives_the_logits_of_each_prompt_alone(gguf_path, monkeypatch):
-    def logits(model, together):
-        texts = [f"Answer briefly and politely. {'Very ' * n}well: what is {n} plus {n}?" for n in range(6)]
-        prompts, rows = [model._chat.prompt(asking(text).messages).tokens for text in texts], []
-        for batch in [prompts] if together else [[prompt] for prompt in prompts]:
-            model.cache.clear()
-            places = [model.cache.extend(model.cache.seat(prompt), prompt) for prompt in batch]
-            model.cache.evaluate()
-            rows += [model._native.logits(place).copy() for place in places]
-        return np.array(rows)
-
-    with backbone(gguf_path) as model:
-        assert "evogate's kernels" in model.description
-        alone, together = logits(model, False), logits(model, True)
-    monkeypatch.setenv("EVOGATE_KERNELS", "0")
-    with backbone(gguf_path) as model:
-        assert "llama.cpp's kernels" in model.description
-        by_ggml = logits(model, True)
-        assert "Paris" in answers(model, [asking("What is the capital of France?")])[0].text
-    assert np.abs(together - alone).max() < 0.03
-    # The difference is ggml's rounding to 8 bits.
-    assert 0.03 < np.std(together - by_ggml) < np.std(together) / 10

@@ -28,13 +28,15 @@ class LlamaBackbone(Backbone):
 
     def __init__(self, path: Path, options: ModelOptions, *, spec: str, sha256: str | None = None) -> None:
         self.spec = spec
-        self.fingerprint = self.reuse_key = checked_hash(path, sha256)
+        self.fingerprint = checked_hash(path, sha256)
         self._native = native = Native(path, options)
         try:
             self._chat = Chat(native)
         except InputError:
             native.close()
             raise
+        self.arithmetic = "16-bit activations" if native.own_kernels else ""
+        self.reuse_key = self.fingerprint + self.arithmetic
         self._decoders = Decoders(native, self._chat)
         self.cache = Cache(native)
         self.window = native.window

@@ -78,14 +78,14 @@ static inline float round_block(const float *values, int32_t *pairs, int step) {
 
 static void fill(Panel *panel, const Tensor *input) {
     int64_t blocks = input->size[0] / BLOCK, tokens = panel->tokens;
-    if (tokens > FEW_TOKENS && tokens % TILE_TOKENS)
-        memset(panel->many + tokens / TILE_TOKENS * blocks, 0, blocks * sizeof(Many));
+    bool are_few = input->size[1] <= FEW_TOKENS;
+    if (!are_few && tokens % TILE_TOKENS) memset(panel->many + tokens / TILE_TOKENS * blocks, 0, blocks * sizeof(Many));
     for (int64_t token = 0; token < tokens; token++) {
         const float *values = (const float *)(input->data + (panel->first + token) * input->stride[1]);
         Many *tile = panel->many + token / TILE_TOKENS * blocks;
         int lane = token % TILE_TOKENS;
         for (int64_t b = 0; b < blocks; b++, values += BLOCK)
-            if (tokens <= FEW_TOKENS) panel->few[b].scales[token] = round_block(values, panel->few[b].pairs[token], 1);
+            if (are_few) panel->few[b].scales[token] = round_block(values, panel->few[b].pairs[token], 1);
             else tile[b].scales[lane] = round_block(values, (int32_t *)tile[b].pairs + lane, TILE_TOKENS);
     }
 }
@@ -204,7 +204,7 @@ void multiply(Tensor *node, int thread, int threads, void *unused) {
             panel.tokens = smaller(panel_tokens, tokens - first);
             fill(&panel, input);
         }
-        switch (panel.tokens) {
+        switch (tokens) {  // not the panel's, or the order of the sums would depend on the number of threads
             case 1: multiply_few(node, &panel, start, end, 1); break;
             case 2: multiply_few(node, &panel, start, end, 2); break;
             case 3: multiply_few(node, &panel, start, end, 3); break;
