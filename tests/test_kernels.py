@@ -18,9 +18,9 @@ def stored(weights, kind):
     return gguf.dequantize(gguf.quantize(weights.astype(np.float32), kind), kind).astype(np.float64)
 
 
-def product(weights, inputs, threads=1, kind=Type.Q8_0, own=True):
+def product(weights, inputs, threads=1, own=True):
     with Graph() as graph:
-        node = graph.node("mul_mat", graph.tensor(weights, kind), graph.tensor(inputs))
+        node = graph.node("mul_mat", graph.tensor(weights, Type.Q8_0), graph.tensor(inputs))
         assert not own or graph.takes_over(node)
         result = graph.compute(node, threads)
         # llama.cpp runs a graph again while the batches keep their shape.
@@ -97,9 +97,10 @@ def test_attention_is_exact_under_any_mask(slices, tokens, heads, group, widths,
         node = attention_node(graph, q, k, v, mask, cells if slices else None, scale)
         by_ggml = graph.compute(node)
         assert graph.takes_over(node)
+        exact = exact_attention(q, k, v, mask, cells, scale).ravel()
         for _ in range(2):
             result = graph.compute(node, threads)
-            np.testing.assert_allclose(result, exact_attention(q, k, v, mask, cells, scale).ravel(), atol=2e-5)
+            np.testing.assert_allclose(result, exact, atol=2e-5)
         np.testing.assert_allclose(result, by_ggml, atol=0.02)
 
 
