@@ -36,6 +36,7 @@ class Whereabouts(TypedDict, total=False):
     threads: int | None
     gpu_layers: int | None
     timeout: float | None
+    concurrency: int | None
     workers: int | None
 
 

@@ -45,6 +45,7 @@ machine = together(
     click.option(
         "--timeout", type=float, help="Seconds to wait for a server, an agent or a game's step.  [default: 300]"
     ),
+    click.option("--concurrency", type=int, help="The most requests that a server has at once.  [default: 16]"),
     click.option("--workers", type=int, help="Copies of the environment or agent at a time, up to 16."),
 )
 

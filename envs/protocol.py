@@ -100,6 +100,8 @@ class Observation:
     """What the task starts with, in the first observation. The agent is not shown it."""
     work: tuple[Change, ...] = ()
     """All that differs from the start, for a verifier. The agent is not shown it."""
+    unreadable: bool = False
+    """Whether the reply held nothing that could be an answer or an action, such as none of the labels."""
 
 
 Awaited = Observation | Future[Observation]

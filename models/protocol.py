@@ -73,6 +73,8 @@ class ModelOptions(Frozen):
     """Layers that llama.cpp puts on the GPU where the build has one; -1 is all."""
     timeout: float = Field(300, gt=0)
     """Seconds to wait for a server's reply, a run of the user's agent or a step of an environment."""
+    concurrency: int = Field(WIDTH, ge=1, le=WIDTH)
+    """The most requests that a server has at once."""
 
 
 class Speed(NamedTuple):
