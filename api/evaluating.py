@@ -67,7 +67,7 @@ def evaluate(
 
     def source() -> Source:
         if tasks is not None:
-            return unseen_source(tasks, given, seen, limit, watcher, CAPS[Split.TEST], config.labels)
+            return unseen_source(tasks, given, handout.past(db), limit, watcher, CAPS[Split.TEST])
         return _own_test(config, handout.splits, given, limit)
 
     folder = config.agent.folder if config.agent and "agent" not in options else None

@@ -11,7 +11,7 @@ from evogate.api.handing import check_embedder, handed_out
 from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import new_setup, task_records
 from evogate.api.result import Result, result_of
-from evogate.api.sources import open_source
+from evogate.api.sources import Past, open_source
 from evogate.core.watch import Watcher
 from evogate.db.creating import create_run
 from evogate.db.ledger import Ledger
@@ -83,14 +83,14 @@ def planned(
     """The method, setup, name and cost of a new run that has passed every check."""
     machine, given = method_named(method), checked(Options, options, "option")
     Ledger.check_new_run(db, given.name)
-    start = seen = None
+    start, past = None, Past()
     if origin := given.start and handed_out(given.start, db):
-        start, seen = origin.as_start(), origin.seen
+        start, past = origin.as_start(), origin.past(db)
         proved_with = {"instruction": origin.result.config.actor.instruction}
         retrieves = {"embedder": origin.result.config.embedder} if origin.needed().retrieves else {}
         given = checked(Options, proved_with | retrieves | options, "option")
-    source = partial(open_source, tasks, given, watcher, seen, (start and start.labels) or ())
-    with new_setup(machine, source, model, given, watcher, start=start, seen=seen) as setup:
+    source = partial(open_source, tasks, given, watcher, past)
+    with new_setup(machine, source, model, given, watcher, start=start, seen=past.seen) as setup:
         if origin and "embedder" not in options:
             check_embedder(setup.embedder, origin.result.config)
         cost = estimates.estimate(machine, setup)

@@ -8,13 +8,13 @@ from evogate.api.evolving import driven
 from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import new_setup
 from evogate.api.result import Result
-from evogate.api.sources import refuse, unseen_source
+from evogate.api.sources import Past, refuse, unseen_source
 from evogate.core.errors import InputError
 from evogate.core.paths import user_path
 from evogate.core.values import storable
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
-from evogate.engine.config import Seen, Start
+from evogate.engine.config import Start
 from evogate.engine.estimate import estimate
 from evogate.engine.setup import Setup
 from evogate.envs.protocol import Ability, Split
@@ -49,7 +49,7 @@ def gate(
     start = Start(name=storable(Path(old).name), method=GATE.name, context=prompts[old].model_dump_json())
     with new_setup(
         GATE,
-        lambda: unseen_source(tasks, given, Seen(), limit, watcher, None),
+        lambda: unseen_source(tasks, given, Past(), limit, watcher, None),
         model or "",
         given,
         watcher,

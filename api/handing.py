@@ -4,13 +4,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evogate.api.result import Outcome, Result, result_of
+from evogate.api.sources import Past
 from evogate.core.errors import InputError
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.stored import stored_splits
 from evogate.engine.config import RunConfig, Seen, Start
 from evogate.engine.context import Context
-from evogate.engine.ending import Nomination, Trial
+from evogate.engine.ending import Nomination
 from evogate.engine.splits import Splits, seen_in
+from evogate.engine.trial import Trial
+from evogate.envs.protocol import Split, Task
 from evogate.machines.registry import maker_of, method_of, start_of
 from evogate.models.embedding import Embedder
 
@@ -32,6 +35,18 @@ class Handout(NamedTuple):
     @property
     def seen(self) -> Seen:
         return seen_in(self.splits, self.result.config.seen)
+
+    def past(self, db: str | Path) -> Past:
+        """What the context has met, in its own run and in each that it came from."""
+        tasks: list[Task] = []
+        with Ledger(Path(db)) as ledger:
+            runs = {last.hash: history for history in ledger.runs() if (last := history.last_transition())}
+            head = self.result.head
+            while history := runs.pop(head, None):
+                splits, config = stored_splits(history), RunConfig.model_validate_json(history.run.config)
+                tasks += [*splits[Split.EVOLVE], *splits[Split.VALIDATE]]
+                head = config.start.head if config.start else str(config.settings.get("head"))
+        return Past(self.seen, tasks, self.result.config.labels)
 
     def needed(self) -> Context:
         if self.context is None:

@@ -44,6 +44,8 @@ class Options(FileOptions, ActorSettings, ModelOptions):
     seed: int = 0
     split: Annotated[tuple[PositiveInt, PositiveInt, PositiveInt] | None, BeforeValidator(_counts)] = None
     split_seed: int = 0
+    join_duplicates: bool = True
+    """Whether rows that nearly repeat one another are one group."""
     gate: Gate = Gate.CONFIRM
     writer: Annotated[str | None, BeforeValidator(_path_as_text)] = None
     embedder: Annotated[str | None, BeforeValidator(_path_as_text)] = None

@@ -17,7 +17,7 @@ from evogate.engine.acting import framed
 from evogate.engine.actor import PROMPTS, Style
 from evogate.engine.context import EMPTY, Context, Guidance, Opener, Opening, Session
 from evogate.engine.embeddings import unjournaled
-from evogate.engine.ending import Trial
+from evogate.engine.trial import Trial
 from evogate.envs.sheets import read_text
 from evogate.machines.registry import maker
 from evogate.models.opening import open_embedder

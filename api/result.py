@@ -9,10 +9,12 @@ from evogate.db.records import EventRecord
 from evogate.engine.budget import Cost
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY
-from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination, Trial
+from evogate.engine.diagnostics import Form, LabelBalance, UsualAnswer
+from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination
 from evogate.engine.machine import Table
 from evogate.engine.selection import mean
 from evogate.engine.splits import units
+from evogate.engine.trial import Trial
 from evogate.engine.verifying.agreement import Agreement
 from evogate.envs.protocol import Split, Task
 from evogate.machines.registry import method_of, start_of
@@ -34,10 +36,14 @@ class TestResult(Frozen):
     evolved: float | None = None
     p: float | None = None
     alpha: float | None = None
-    """What p had to reach: 0.05 over the number of nominees that these test tasks have met."""
+    """What p had to reach: 0.05, or less once these test tasks have met other nominees."""
     gain: float | None = None
     interval: tuple[float, float] | None = None
     verifier: Agreement | None = None
+    labels: LabelBalance | None = None
+    form: Form | None = None
+    """None when no reply was cut off or unreadable."""
+    usual_answer: UsualAnswer | None = None
 
 
 class Result(Frozen):
@@ -132,8 +138,9 @@ def _unfinished(driven: bool, events: list[EventRecord]) -> tuple[Status, list[s
 
 def _test_result(trial: Trial) -> TestResult:
     test = trial.comparison
+    found = {name: getattr(trial, name) for name in ("verifier", "labels", "form", "usual_answer")}
     if trial.nominee is None or test is None:
-        return TestResult(tasks=len(trial.empty), empty=mean(trial.empty), verifier=trial.verifier)
+        return TestResult(tasks=len(trial.empty), empty=mean(trial.empty), **found)
     return TestResult(
         tasks=len(trial.empty),
         empty=mean(trial.empty),
@@ -142,5 +149,5 @@ def _test_result(trial: Trial) -> TestResult:
         alpha=test.alpha,
         gain=test.gain,
         interval=(test.low, test.high),
-        verifier=trial.verifier,
+        **found,
     )

@@ -8,6 +8,7 @@ from evogate.core.errors import InputError
 from evogate.core.watch import Watcher
 from evogate.engine.actor import ActorSettings
 from evogate.engine.config import Seen
+from evogate.engine.duplicates.joining import join_near_duplicates
 from evogate.engine.splits import Splits, check_sizes, split_tasks, unseen
 from evogate.envs import interactive
 from evogate.envs.interactive import GameConfig
@@ -31,6 +32,15 @@ class Source(NamedTuple):
     actor: ActorSettings
 
 
+class Past(NamedTuple):
+    """What the context that a run starts from, or tests, has met in earlier runs."""
+
+    seen: Seen = Seen()
+    tasks: Sequence[Task] = ()
+    """Those that it was learned or chosen on, as far as the ledger holds them."""
+    labels: Sequence[str] = ()
+
+
 class _Listed(NamedTuple):
     name: str
     tasks: list[Task]
@@ -39,28 +49,19 @@ class _Listed(NamedTuple):
     actor: ActorSettings
 
 
-def open_source(
-    tasks: TaskSource, options: Options, watcher: Watcher, seen: Seen | None = None, labels: Sequence[str] = ()
-) -> Source:
-    """``seen`` and ``labels`` are those of the run that this one goes on from."""
-    listed = _listed(tasks, options, options.split or GAME_SPLIT, watcher, labels)
-    splits = split_tasks(listed.tasks, options.split, options.split_seed, listed.labels, seen)
+def open_source(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> Source:
+    listed = _listed(tasks, options, options.split or GAME_SPLIT, watcher, past)
+    splits = split_tasks(listed.tasks, options.split, options.split_seed, listed.labels, past.seen)
     return Source(listed.name, len(listed.tasks), splits, listed.environment, listed.actor)
 
 
 def unseen_source(
-    tasks: TaskSource,
-    options: Options,
-    seen: Seen,
-    limit: int | None,
-    watcher: Watcher,
-    most: int | None,
-    labels: Sequence[str] = (),
+    tasks: TaskSource, options: Options, past: Past, limit: int | None, watcher: Watcher, most: int | None
 ) -> Source:
-    """Test tasks alone, for a context that has seen those. ``most`` stands in for a ``limit`` that is not given."""
+    """Test tasks alone, for a context with that past. ``most`` stands in for a ``limit`` that is not given."""
     check_limit(limit)
-    listed = _listed(tasks, options, (1, 1, limit or GAME_SPLIT[2]), watcher, labels)
-    test = unseen(listed.tasks, seen, options.split_seed, listed.labels)
+    listed = _listed(tasks, options, (1, 1, limit or GAME_SPLIT[2]), watcher, past)
+    test = unseen(listed.tasks, past.seen, options.split_seed, listed.labels)
     if left_out := sum(task.split in (None, Split.TEST) for task in listed.tasks) - len(test):
         watcher.note(f"{left_out} tasks are left out: the context was learned or chosen on them, or on their group.")
     splits = only_test(test[: limit or most], "--limit" * bool(limit))
@@ -76,19 +77,20 @@ def only_test(tasks: Sequence[Task], option: str) -> Splits:
     return check_sizes({Split.EVOLVE: [], Split.VALIDATE: [], Split.TEST: tasks}, option, [Split.TEST])
 
 
-def _listed(
-    tasks: TaskSource, options: Options, counts: Sequence[int], watcher: Watcher, labels: Sequence[str]
-) -> _Listed:
-    return _game(tasks, options, counts) if interactive.names_a_game(tasks) else _file(tasks, options, watcher, labels)
+def _listed(tasks: TaskSource, options: Options, counts: Sequence[int], watcher: Watcher, past: Past) -> _Listed:
+    return _game(tasks, options, counts) if interactive.names_a_game(tasks) else _file(tasks, options, watcher, past)
 
 
-def _file(tasks: TaskSource, options: Options, watcher: Watcher, known: Sequence[str]) -> _Listed:
+def _file(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> _Listed:
     check_suited(options, game=False)
-    loaded = load_tasks(tasks, options.part(FileOptions), self_scoring=bool(options.agent), labels=known)
-    for warning in loaded.warnings:
-        watcher.note(warning)
+    loaded = load_tasks(tasks, options.part(FileOptions), self_scoring=bool(options.agent), labels=past.labels)
+    joined, notes = loaded.tasks, list[str]()
+    if options.join_duplicates:
+        joined, notes = join_near_duplicates(loaded.tasks, past.tasks)
+    for note in (*loaded.warnings, *notes):
+        watcher.note(note)
     labels = len(loaded.environment.choices or ())
-    return _Listed(loaded.source, loaded.tasks, labels, loaded.environment, options.part(ActorSettings))
+    return _Listed(loaded.source, joined, labels, loaded.environment, options.part(ActorSettings))
 
 
 def _game(spec: str, options: Options, counts: Sequence[int]) -> _Listed:
@@ -102,7 +104,7 @@ def _game(spec: str, options: Options, counts: Sequence[int]) -> _Listed:
 
 def check_suited(options: Options, *, game: bool) -> None:
     if game:
-        refuse(options, FileOptions.model_fields, "is for task files")
+        refuse(options, [*FileOptions.model_fields, "join_duplicates"], "is for task files")
         refuse(options, ["agent"], "brings its own environment, and takes its tasks from a file")
         return
     refuse(options, GAME_OPTIONS, "is for interactive environments, and these tasks are questions")

@@ -14,7 +14,7 @@ import click
 
 from evogate import api
 from evogate.api.preparing import new_setup, task_records
-from evogate.api.sources import open_source
+from evogate.api.sources import Past, open_source
 from evogate.db.creating import create_run
 from evogate.db.ledger import Ledger
 from evogate.db.recorder import recording
@@ -40,7 +40,7 @@ def baseline(tasks: str, model: str, db: Path, attempts: int, options: dict[str,
     """
     given, quiet = api.Options(**options, attempts=attempts), api.Watcher()
     with (
-        new_setup(method_named("rsea"), lambda: open_source(tasks, given, quiet), model, given, quiet) as setup,
+        new_setup(method_named("rsea"), lambda: open_source(tasks, given, quiet, Past()), model, given, quiet) as setup,
         Ledger(db, "create") as ledger,
     ):
         history = create_run(ledger, given.name, setup.config.model_dump_json(), task_records(setup.splits))

@@ -118,6 +118,9 @@ task_file = together(
     click.option("--input-column", metavar="NAME", help="[default: input]"),
     click.option("--answer-column", metavar="NAME", help="[default: answer]"),
     click.option("--encoding", metavar="NAME", help="The task file's encoding.  [default: detected]"),
+    click.option(
+        "--join-duplicates/--no-join-duplicates", default=None, help="Near-duplicate rows are one group.  [default: on]"
+    ),
 )
 
 environment = together(

@@ -11,7 +11,7 @@ from evogate.core.values import derive_seed
 from evogate.engine.actor import PROMPTS, Actor, ActorSettings, Style
 from evogate.engine.context import Advice, Case, Guidance, Opener, Opening, Session
 from evogate.engine.dialogue import Dialogue
-from evogate.engine.episode import CUT_OFF, Episode, Job, Step, guarded, observed, opening_text
+from evogate.engine.episode import CUT_OFF, Episode, Job, Step, flaw_of, guarded, observed, opening_text
 from evogate.engine.loops import Loops
 from evogate.engine.menu import relevant
 from evogate.envs.interactive import meant
@@ -142,6 +142,8 @@ class Attempt:
                     cue=seen.cue,
                     failed=after.failed,
                     changed=after.work != self.work,
+                    flaw=flaw_of(reply, after),
+                    answer=after.answer,
                 )
             )
             self.work = after.work

@@ -5,7 +5,7 @@ from contextlib import closing
 from evogate.core.values import canonical
 from evogate.engine.actor import Actor
 from evogate.engine.context import Guidance, Opener, Opening
-from evogate.engine.episode import CUT_OFF, Episode, Job, Step, guarded, observed
+from evogate.engine.episode import CUT_OFF, Episode, Job, Step, flaw_of, guarded, observed
 from evogate.envs.protocol import Observation, Task
 from evogate.models.agent import Outcome
 from evogate.models.protocol import Message, Reply, Request
@@ -34,10 +34,12 @@ class AgentActor(Actor):
                 graded = Observation(feedback=CUT_OFF)
             else:
                 graded = yield from observed(world.step, outcome.output)
+        flaw = flaw_of(reply, graded) if outcome.score is None else None
+        step = Step(observation=task.input, action=outcome.output, score=graded.score, flaw=flaw, answer=graded.answer)
         return Episode(
             task=task.id,
             type=task.type,
-            steps=(Step(observation=task.input, action=outcome.output, score=graded.score),),
+            steps=(step,),
             score=graded.score,
             feedback=outcome.feedback or graded.feedback,
             expected=graded.expected,

@@ -63,9 +63,14 @@ class Seat(Frozen):
     """The rows that may have a nominee."""
 
     @property
+    def nominees(self) -> int:
+        """The runs that may have one."""
+        return self.runs // (self.rivals + 1) * self.rivals
+
+    @property
     def tries(self) -> int:
         """The ledger's count once all its runs have had a nominee, so that no verdict depends on which came first."""
-        return self.earlier + self.runs // (self.rivals + 1) * self.rivals
+        return self.earlier + self.nominees
 
 
 class Parent(Frozen):

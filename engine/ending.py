@@ -1,29 +1,24 @@
 """The ending that every method shares: nominate one context, test it, and confirm or revert."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any
 
 from evogate.core.text import phrases
-from evogate.core.values import derive_seed, digest_of, exact
-from evogate.engine.config import Gate, RunConfig
+from evogate.core.values import digest_of
+from evogate.engine.config import Gate
 from evogate.engine.context import EMPTY, Context, Guidance
-from evogate.engine.episode import Episode
 from evogate.engine.machine import Edge, Evidence, Method, guard
-from evogate.engine.outside import Outside, Scores
-from evogate.engine.selection import mean
-from evogate.engine.splits import identity, units
-from evogate.engine.statistics import ALPHA, Comparison, compare
+from evogate.engine.outside import Outside
+from evogate.engine.splits import identity
+from evogate.engine.statistics import ALPHA
+from evogate.engine.trial import RULES, Trial, score_test
 from evogate.engine.verifying import verifier
-from evogate.engine.verifying.agreement import Agreement, agreement
 from evogate.envs.protocol import Ability, Split, Task
 from evogate.models.protocol import Message
 
 BUDGET_SPENT = "budget_spent"
 PHRASE_WORDS = 8
-
-Arm = Mapping[str, Episode]
-"""By task id."""
 
 
 class Ending(Enum):
@@ -61,32 +56,6 @@ class Nomination(Evidence):
         return f"{self.report} " + ("One context goes to the test." if self.nominee else "There is no nominee.")
 
 
-class Trial(Evidence):
-    gate: Gate
-    empty: Scores
-    nominee: Scores | None = None
-    skipped: tuple[str, ...] = ()
-    """Each counts against the nominee: 0 for it, and 1 for the empty context."""
-    units: tuple[tuple[str, ...], ...] = ()
-    """The tasks of each independent unit, in the order tested."""
-    nominees_tried: int = 1
-    seed: int = 0
-    comparison: Comparison | None = None
-    verifier: Agreement | None = None
-    """Over both arms, where there is one."""
-
-    def summary(self) -> str:
-        start = f"On {len(self.empty)} test tasks the starting agent scored {mean(self.empty):.0%}"
-        if self.nominee is None or self.comparison is None:
-            return f"{start}."
-        test = self.comparison
-        return (
-            f"{start} and the nominee {mean(self.nominee):.0%}: {test.gain * 100:+.1f} points "
-            f"({100 - 200 * test.alpha:.3g}% interval {test.low * 100:+.1f} to {test.high * 100:+.1f}; "
-            f"{test.wins} won, {test.losses} lost; p = {test.p:.2g})."
-        )
-
-
 @guard(lambda e: "there is a context that differs from the one to beat, and that the method prefers")
 def has_nominee(evidence: Nomination) -> bool:
     return evidence.nominee is not None
@@ -98,18 +67,24 @@ def needs_no_proof(evidence: Trial) -> bool:
 
 
 def _proof(evidence: Trial) -> str:
-    test = evidence.comparison
+    test, labels = evidence.comparison, evidence.labels
     assert test is not None
-    level = f"{ALPHA} / {evidence.nominees_tried} nominees tried" if evidence.nominees_tried > 1 else ALPHA
+    level = f"{test.alpha:.3g} ({evidence.nominees_tried} nominees tried)" if evidence.nominees_tried > 1 else ALPHA
+    proof = (
+        f"p = {test.p:.3g} <= {level}, by the {test.test} test on {test.units} independent units: {evidence.tally()}"
+    )
+    if labels is None:
+        return proof
     return (
-        f"p = {test.p:.3g} <= {level}, by the {test.test} test on {test.units} independent units: "
-        f"{test.wins} won, {test.losses} lost"
+        f"{proof}; and the mean over labels {labels.nominee:.1%} >= {labels.empty:.1%}; "
+        f"and rare labels abandoned {len(labels.abandoned)} = 0"
     )
 
 
 @guard(_proof)
 def proved_better(evidence: Trial) -> bool:
-    return evidence.comparison is not None and evidence.comparison.p <= evidence.comparison.alpha
+    test, labels = evidence.comparison, evidence.labels
+    return test is not None and test.p <= test.alpha and (labels is None or labels.holds)
 
 
 EDGES = (
@@ -138,10 +113,12 @@ def handle(state: Ending, outside: Outside, nominee: Context | None, report: str
             starting_messages=setup.actor.preamble(EMPTY.guidance()),
             overlaps=_overlaps(nominee or EMPTY, setup.splits[Split.TEST]),
         )
+    rules = outside.gate_rules or RULES
     if nominee is None:
         played = outside.play(setup.start, setup.tasks(Split.TEST), "playing test tasks with the starting agent")
-        return judged(setup.config, setup.splits[Split.TEST], 1, {id: episode for id, (_, episode) in played.items()})
-    return _test(outside, nominee)
+        arm = {id: episode for id, (_, episode) in played.items()}
+        return score_test(setup.config, setup.splits[Split.TEST], 1, arm, rules=rules)
+    return _test(outside, nominee, rules)
 
 
 def _overlaps(nominee: Context, tasks: Sequence[Task]) -> dict[str, tuple[str, ...]]:
@@ -151,7 +128,7 @@ def _overlaps(nominee: Context, tasks: Sequence[Task]) -> dict[str, tuple[str, .
     return {path: ids for path in own if (ids := tuple(id for id in theirs if own[path] & theirs[id]))}
 
 
-def _test(outside: Outside, nominee: Context) -> Trial:
+def _test(outside: Outside, nominee: Context, rules: int) -> Trial:
     setup, config = outside.setup, outside.setup.config
     tasks = setup.tasks(Split.TEST)
     # All that could change the outcome makes another try, or a nominee could be retested until it is lucky.
@@ -182,34 +159,5 @@ def _test(outside: Outside, nominee: Context) -> Trial:
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
     tried = outside.recorder.claim_trial(outside.journal.trial)
     tried = max(tried, config.study.tries) if config.study else tried
-    without = outside.play(setup.start, tasks, "playing test tasks with the starting agent")
-    within = outside.play(nominee, tasks, "playing test tasks with the nominee")
-    arms = ({id: episode for id, (_, episode) in arm.items()} for arm in (without, within))
-    return judged(config, setup.splits[Split.TEST], tried, *arms)
-
-
-def judged(config: RunConfig, tasks: Sequence[Task], tried: int, without: Arm, within: Arm | None = None) -> Trial:
-    """All that follows from the test's episodes. A task without any was skipped."""
-    empty = {id: episode.score for id, episode in without.items()}
-    if within is None:
-        return Trial(gate=config.gate, empty=empty, verifier=agreement(without.values()))
-    skipped = tuple(task.id for task in tasks if task.id not in without)
-    empty |= dict.fromkeys(skipped, 1.0)
-    evolved = {id: episode.score for id, episode in within.items()} | dict.fromkeys(skipped, 0.0)
-
-    # Seeds that turn out to give the very same pair of episodes are one piece of evidence.
-    repeats = {id: digest_of(without[id].course(), within[id].course()) for id in without}
-    ids = tuple(tuple(task.id for task in unit) for unit in units(tasks, repeats))
-    seed = derive_seed(config.seed, "sign flips")
-    differences = [[exact(evolved[id]) - exact(empty[id]) for id in unit] for unit in ids]
-    return Trial(
-        gate=config.gate,
-        empty=empty,
-        nominee=evolved,
-        skipped=skipped,
-        units=ids,
-        nominees_tried=tried,
-        seed=seed,
-        comparison=compare(differences, ALPHA / tried, seed),
-        verifier=agreement([*without.values(), *within.values()]),
-    )
+    arms = outside.play_interleaved([setup.start, nominee], tasks, "playing test tasks with and without the nominee")
+    return score_test(config, setup.splits[Split.TEST], tried, *arms, rules=rules)

@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue
 from evogate.core.errors import Breakdown, InputError, describe
 from evogate.core.values import Frozen
 from evogate.envs.protocol import Awaited, Observation
-from evogate.models.protocol import Request
+from evogate.models.protocol import Reply, Request
 
 CUT_OFF = "The reply was cut off."
 
@@ -20,6 +20,13 @@ Job = Generator[Request | Future[Any], Any, T]
 
 It yields a request and is sent the reply, or yields a future and is sent nothing once that is done.
 """
+
+
+class Flaw(StrEnum):
+    """Why a reply achieved nothing, whatever it meant."""
+
+    CUT_OFF = "cut off"
+    UNREADABLE = "unreadable"
 
 
 class Step(Frozen):
@@ -36,6 +43,9 @@ class Step(Frozen):
     """Whether the action ended in an error."""
     changed: bool = False
     """Whether it changed the work, in an environment that tells."""
+    flaw: Flaw | None = Field(default=None, exclude_if=lambda flaw: flaw is None)
+    answer: str = Field(default="", exclude_if=lambda answer: not answer)
+    """What the scorer read the action as, where that is not the action itself."""
 
 
 class Outcome(StrEnum):
@@ -87,6 +97,12 @@ class Episode(Frozen):
     def course(self) -> list[object]:
         """What happened, whichever task it was."""
         return [self.goal, [(step.observation, step.action) for step in self.steps], self.score]
+
+
+def flaw_of(reply: Reply, result: Observation) -> Flaw | None:
+    if reply.cut_off:
+        return Flaw.CUT_OFF
+    return Flaw.UNREADABLE if result.unreadable else None
 
 
 def opening_text(goal: str, observation: str) -> str:

@@ -2,10 +2,11 @@
 
 import dataclasses
 import itertools
+import random
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from evogate.core.values import derive_seed, digest_of
 from evogate.db.records import EpisodeRecord
@@ -38,8 +39,24 @@ def episode_seed(run_seed: int, task: str, lap: int) -> int:
     return derive_seed(run_seed, task, *[lap] * (lap > 0))
 
 
+def _by_input(tasks: Sequence[Task]) -> list[Task]:
+    """Inputs that begin alike become neighbours, which share that prefix in the cache."""
+    return sorted(tasks, key=lambda task: task.input)
+
+
+class _Plan(NamedTuple):
+    """The episodes of one batch, by task: those that are over with their keys, and those still to play."""
+
+    batch: str
+    episodes: dict[str, tuple[str, Episode]]
+    works: dict[str, Work[Episode]]
+
+
 class Outside:
     """One step's view of the world. Only the ending holds this itself; methods get `Tools`."""
+
+    gate_rules: int | None = None
+    """Set for the replay of a test, which is judged by the rules that it was played under."""
 
     def __init__(
         self,
@@ -96,6 +113,24 @@ class Outside:
         actor = actor or self.setup.actor
         self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call, actor), context)
         kind: Kind = "empty" if context == EMPTY else "context"
+        return self._episodes(context.stored(), tasks, self._player(context, actor, lap), doing, kind, lap)
+
+    def play_interleaved(
+        self, contexts: Sequence[Context], tasks: Sequence[Task], doing: str
+    ) -> list[dict[str, Episode]]:
+        """Play each task under each context, and return each context's episodes by task.
+
+        A task's episodes start side by side, in an order that the seed draws. So a server's bad minute, or any other
+        drift, is as likely to fall on one context as on another.
+        """
+        arms = [self._plan(c.stored(), tasks, self._player(c, self.setup.actor, 0), 0) for c in contexts]
+        draw, works = random.Random(derive_seed(self.setup.config.seed, "order of the test")), []
+        for task in _by_input(tasks):
+            works += [arm.works[task.id] for arm in draw.sample(arms, len(arms)) if task.id in arm.works]
+        self._run(arms, works, doing, None)
+        return [{task.id: arm.episodes[task.id][1] for task in tasks} for arm in arms]
+
+    def _player(self, context: Context, actor: Actor, lap: int) -> Callable[[Task, int], Job[Episode]]:
         own = retried(lambda: context.opener(self._embed))
 
         def opener(opening: Opening) -> Session:
@@ -104,7 +139,7 @@ class Outside:
         def job(task: Task, seed: int) -> Job[Episode]:
             return (yield from actor.play(opener, task, seed)).model_copy(update={"lap": lap})
 
-        return self._episodes(context.stored(), tasks, job, doing, kind, lap)
+        return job
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         try:
@@ -141,20 +176,27 @@ class Outside:
         kind: Kind,
         lap: int = 0,
     ) -> dict[str, tuple[str, Episode]]:
-        batch, identity = next(self._batches), digest_of(stored)
-        episodes: dict[str, tuple[str, Episode]] = {}
-        works = []
-        for task in sorted(tasks, key=lambda task: task.input):  # inputs that begin alike share that prefix
-            key, seed = f"{batch}/{task.id}", self._seed(task, lap)
+        plan = self._plan(stored, tasks, job, lap)
+        self._run([plan], list(plan.works.values()), doing, kind)
+        return {task.id: plan.episodes[task.id] for task in tasks}
+
+    def _plan(self, stored: str, tasks: Sequence[Task], job: Callable[[Task, int], Job[Episode]], lap: int) -> _Plan:
+        plan, identity = _Plan(next(self._batches), {}, {}), digest_of(stored)
+        for task in _by_input(tasks):
+            key, seed = f"{plan.batch}/{task.id}", self._seed(task, lap)
             blank = EpisodeRecord(key, digest_of(identity, seed), task.id, stored, 1, 0.0, "")
             if record := self.journal.episode(key, blank.request):
-                episodes[task.id] = (key, Episode.model_validate_json(record.body))
+                plan.episodes[task.id] = (key, Episode.model_validate_json(record.body))
             else:
-                works.append(self._episode_work(partial(job, task, seed), task, blank, episodes))
-        self._meter.begin_batch(doing, len(episodes), len(tasks))
+                plan.works[task.id] = self._episode_work(partial(job, task, seed), task, blank, plan.episodes)
+        return plan
+
+    def _run(self, plans: Sequence[_Plan], works: Sequence[Work[Episode]], doing: str, kind: Kind) -> None:
+        done = sum(len(plan.episodes) for plan in plans)
+        self._meter.begin_batch(doing, done, done + len(works))
         Batch(self.journal, self.setup.acting, works, self.setup.environment.at_once or WIDTH).run()
-        self._meter.end_batch(self.journal.usage(batch), kind)
-        return {task.id: episodes[task.id] for task in tasks}
+        for plan in plans:
+            self._meter.end_batch(self.journal.usage(plan.batch), kind)
 
     def _seed(self, task: Task, lap: int) -> int:
         return episode_seed(self.setup.config.seed, task.id, lap)

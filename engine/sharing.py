@@ -10,7 +10,8 @@ from evogate.envs.protocol import Split
 def borrow_baseline(setup: Setup, recorder: Recorder, seq: int) -> None:
     """Put them into the test's journal, which then answers for that arm. Without its baseline, a run plays its own."""
     history, seat = recorder.history, setup.config.study
-    lender = history.sibling(seat.baseline) if seat else None
+    # A server or an agent may have a bad minute, which must not fall on one arm alone.
+    lender = history.sibling(seat.baseline) if seat and setup.model.reuse_key else None
     if not seat or not lender or history.call_keys(seq) or history.played(seq, seq):
         return
     theirs, last = RunConfig.model_validate_json(lender.run.config).study, lender.last_transition()

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from evogate.core.errors import InputError
+from evogate.core.graphs import connect
 from evogate.core.values import canonical, derive_seed, digest
 from evogate.engine.config import Seen
 from evogate.engine.statistics import MIN_UNITS
@@ -32,34 +33,27 @@ def identity(task: Task) -> str:
 def units(tasks: Sequence[Task], twins: Mapping[str, str] | None = None) -> list[Unit]:
     """Tasks that are independent of all others.
 
-    Duplicates are joined, and so are tasks that share a group or their ids' value in ``twins``; through any chain.
+    Duplicates and near-duplicates are joined, and so are tasks that share a group or their ids' value in ``twins``;
+    through any chain.
     """
-    parents = list(range(len(tasks)))
-
-    def root(index: int) -> int:
-        while parents[index] != index:
-            parents[index] = parents[parents[index]]
-            index = parents[index]
-        return index
-
-    first: dict[tuple[str, str], int] = {}
+    first: dict[str, int] = {}
+    pairs = []
     for index, task in enumerate(tasks):
-        links = {"identity": identity(task), "group": folded(task.group), "twin": (twins or {}).get(task.id, "")}
-        for link in [(kind, value) for kind, value in links.items() if value]:
-            parents[root(index)] = root(first.setdefault(link, index))
-    joined: dict[int, Unit] = defaultdict(list)
-    for index, task in enumerate(tasks):
-        joined[root(index)].append(task)
-    return list(joined.values())
+        twin = [f"twin {twins[task.id]}"] if twins and task.id in twins else []
+        pairs += [(index, first.setdefault(link, index)) for link in (*marks(task), *twin)]
+    return [[tasks[index] for index in unit] for unit in connect(len(tasks), pairs)]
+
+
+def identity_mark(task: Task) -> str:
+    return digest(f"task {identity(task)}")[:16]
 
 
 def marks(task: Task) -> set[str]:
     """What ties it to tasks that are not independent of it."""
-    return {
-        digest(f"{kind} {value}")[:16]
-        for kind, value in [("task", identity(task)), ("group", folded(task.group))]
-        if value
-    }
+    found = {identity_mark(task), *task.repeats} if identity(task) else set()
+    if group := folded(task.group):
+        found.add(digest(f"group {group}")[:16])
+    return found
 
 
 def seen_in(splits: Splits, before: Seen) -> Seen:
@@ -100,7 +94,8 @@ def split_tasks(
         splits = {}
         for split in Split:
             pool = _without(pool, bars[split])
-            splits[split] = _take(pool, wanted[split])
+            spreads = split is Split.TEST and any(task.repeats for task in tasks)
+            splits[split] = (_spread if spreads else _take)(pool, wanted[split])
     return check_sizes(splits, "--split" if counts else "")
 
 
@@ -202,5 +197,5 @@ def _as_declared(pool: list[Unit], wanted: Mapping[Split, int] | None) -> Splits
 
 
 def _spread(pool: list[Unit], count: int) -> list[Task]:
-    """One task from each unit before a second from any. Episodes are dear, and a second adds little power."""
+    """One task from each unit before a second from any. A second adds little power."""
     return [task for tasks in itertools.zip_longest(*pool) for task in tasks if task][:count]

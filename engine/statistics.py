@@ -55,6 +55,15 @@ def compare(units: Sequence[Sequence[Fraction]], alpha: float, seed: int) -> Com
     )
 
 
+def level_of_tries(earlier: int, together: int = 1) -> float:
+    """The level for each of ``together`` tries on test tasks that have met ``earlier`` nominees.
+
+    The first try, or the first study, gets ALPHA. All later tries share a second ALPHA, of which the k-th gets
+    1 / (k (k - 1)), and the tries of one study divide their part evenly. So the levels never add up to 2 ALPHA.
+    """
+    return ALPHA / (earlier * (earlier + together)) if earlier else ALPHA / together
+
+
 def sign_test(wins: int, losses: int) -> float:
     """McNemar's exact test: the chance of this many wins or more, were each change a coin flip."""
     changed = wins + losses
@@ -130,15 +139,16 @@ def _flips(units: int, seed: int) -> Iterator[NDArray[np.bool_]]:
         yield random.integers(0, 2, (min(rows, DRAWS - start), units), np.bool_)
 
 
-def holm(ps: Sequence[float], family: int) -> list[tuple[float, float]]:
+def holm(ps: Sequence[float], family: int, share: float = 1.0) -> list[tuple[float, float]]:
     """Holm's step-down procedure: each p corrected, with the level that it was held to.
 
     A p is at most its level just when the corrected one is at most ALPHA. The family may also have untested members.
+    It may spend ``share`` of ALPHA.
     """
     results, highest, passed = {}, 0.0, 0
     for rank, place in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
-        highest = min(1.0, max(highest, (family - rank) * ps[place]))
-        results[place] = (highest, ALPHA / (family - passed))
+        highest = min(1.0, max(highest, (family - rank) * ps[place] / share))
+        results[place] = (highest, share * ALPHA / (family - passed))
         passed += highest <= ALPHA
     return [results[place] for place in range(len(ps))]
 

@@ -77,7 +77,7 @@ class Referee:
         choices = self._last.choices
         valid = action if choices is None else meant(action, choices)
         if valid is None:
-            return Observation(INVALID, choices, self._last.score, failed=True, work=self._last.work)
+            return Observation(INVALID, choices, self._last.score, failed=True, work=self._last.work, unreadable=True)
         return self._checked(self._game.step(valid))
 
     def probe(self, action: str) -> Observation:
@@ -93,7 +93,18 @@ class Referee:
         work = tuple(Change(storable(what), *(text and storable(text) for text in texts)) for what, *texts in seen.work)
         text, goal, start = map(storable, (seen.text, seen.goal, seen.start))
         self._last = Observation(
-            text, choices, float(score), done, feedback, "", goal, seen.failed, seen.cue, start, work
+            text,
+            choices,
+            float(score),
+            done,
+            feedback,
+            "",
+            goal,
+            seen.failed,
+            seen.cue,
+            start,
+            work,
+            unreadable=seen.unreadable,
         )
         return self._last
 

@@ -51,6 +51,8 @@ class Task(Frozen):
     practice: Practice | None = None
     columns: dict[str, str] = Field(default={}, exclude_if=lambda columns: not columns)
     """The row's further cells, for the user's scorer alone."""
+    repeats: tuple[str, ...] = Field(default=(), exclude_if=lambda repeats: not repeats)
+    """The marks of tasks that it nearly repeats. Like a group, they keep it in one split with those."""
 
 
 class Ability(StrEnum):
@@ -100,6 +102,8 @@ class Observation:
     """What the task starts with, in the first observation. The agent is not shown it."""
     work: tuple[Change, ...] = ()
     """All that differs from the start, for a verifier. The agent is not shown it."""
+    answer: str = ""
+    """What the scorer read the reply as, such as a label without the words around it."""
     unreadable: bool = False
     """Whether the reply held nothing that could be an answer or an action, such as none of the labels."""
 

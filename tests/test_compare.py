@@ -102,9 +102,9 @@ def test_useless_rows_are_corrected_for_their_number_and_for_earlier_nominees(tm
     ps = [row.p for row in study.rows[1:]]
     assert min(row.p_holm for row in study.rows[1:]) == pytest.approx(min(1, 7 * min(ps)))
     assert "1 nominees that these test tasks had met before" in study.explanation
-    assert api.evolve("memory", rows(40), model, seed=9).test.alpha == 0.05 / 8
-    assert api.fork(study.rows[1].runs[0].run, 1, settings={"episodes": 7}).test.alpha == 0.05 / 9
-    assert api.fork(study.rows[1].runs[0].run, 4).test.alpha == 0.05 / 7
+    assert api.evolve("memory", rows(40), model, seed=9).test.alpha == 0.05 / (7 * 8)
+    assert api.fork(study.rows[1].runs[0].run, 1, settings={"episodes": 7}).test.alpha == 0.05 / (8 * 9)
+    assert api.fork(study.rows[1].runs[0].run, 4).test.alpha == 0.05 / (6 * 7)
 
 
 def test_an_environment_that_cannot_replay_shares_its_baseline_too(tmp_path):
@@ -284,7 +284,7 @@ def test_a_cluster_survives_a_killed_worker_and_brings_every_run_home(cluster, t
     assert figures(study) == figures(calm)
     assert len(recorded(tmp_path)) <= study.calls - 20 + 16 * len(busy)
     assert list((tmp_path / "cache" / "cluster").iterdir()) == []
-    assert api.evolve("memory", tasks, model, seed=5, settings={"episodes": 1}).test.alpha == 0.05 / 3
+    assert api.evolve("memory", tasks, model, seed=5, settings={"episodes": 1}).test.alpha == 0.05 / (2 * 3)
 
 
 def test_a_study_files_command_finds_its_script_beside_it(tmp_path):

@@ -100,7 +100,7 @@ def test_without_a_gate_the_last_candidate_is_handed_out_however_bad(tmp_path):
 def test_test_tasks_wear_out_with_each_different_nominee(tmp_path):
     model = scripted(tmp_path, LEARNER)
     alphas = [api.evolve("rsea", rows(), model, seed=seed).test.alpha for seed in (0, 0, 1, 2)]
-    assert alphas == [0.05, 0.05, 0.05 / 2, 0.05 / 3]
+    assert alphas == [0.05, 0.05, 0.05 / 2, 0.05 / 6]
     assert "3 different nominees" in api.show("r4").explanation
     assert api.evolve("rsea", rows(240)[120:], model).test.alpha == 0.05
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from evogate.engine.audit.stored import Stored
-from evogate.engine.ending import BUDGET_SPENT, Trial, all_edges
+from evogate.engine.ending import BUDGET_SPENT, all_edges
 from evogate.engine.machine import Evidence
 from evogate.engine.selection import Validation, mean
+from evogate.engine.trial import Trial
 
 KINDS = {
     "best_update": "best",

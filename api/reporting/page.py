@@ -25,8 +25,9 @@ from evogate.db.records import Usage
 from evogate.engine.audit.explanation import Explainer, Place, Why
 from evogate.engine.audit.stored import Stored
 from evogate.engine.audit.verification import Auditor
-from evogate.engine.ending import Nomination, Trial
+from evogate.engine.ending import Nomination
 from evogate.engine.episode import Episode
+from evogate.engine.trial import Trial
 
 MAX_TASKS = 500
 """Test tasks with their replies. Those lost come first, and then those won."""

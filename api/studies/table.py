@@ -17,10 +17,11 @@ from evogate.db.history import History
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.stored import stored_splits
 from evogate.engine.budget import Cost
-from evogate.engine.ending import BUDGET_SPENT, Trial
+from evogate.engine.ending import BUDGET_SPENT
 from evogate.engine.outside import Scores
 from evogate.engine.splits import units
-from evogate.engine.statistics import ALPHA, compare, holm
+from evogate.engine.statistics import ALPHA, compare, holm, level_of_tries
+from evogate.engine.trial import Trial
 from evogate.envs.protocol import Split, Task
 from evogate.machines.common.lessons import NOTHING_USABLE
 from evogate.machines.static import STATIC
@@ -114,10 +115,17 @@ def study_of(members: Sequence[Member]) -> Study:
     ps = [compare(differences, ALPHA, SEED).p for differences in tested.values()]
     tried = max((run.trial.nominees_tried for runs in by_row.values() for run in runs if run.trial), default=0)
     others = first.seat.earlier + max(0, tried - first.seat.tries)
-    for (name, differences), (p, level) in zip(tested.items(), holm(ps, first.seat.rivals + others), strict=True):
+    trials = [run.trial for runs in by_row.values() for run in runs if run.trial]
+    if all(trial.rules == 1 for trial in trials):
+        levels = holm(ps, first.seat.rivals + others)
+    else:
+        nominees = max(1, first.seat.nominees)
+        levels = holm(ps, first.seat.rivals, nominees * level_of_tries(others, nominees) / ALPHA if others else 1)
+    lopsided = [name for name in tested if _loses_labels(by_row[name])]
+    for (name, differences), (p, level) in zip(tested.items(), levels, strict=True):
         test = compare(differences, level, SEED)
         harm = compare(_differences(played, by_row[name], set()), level, SEED) if skipped else test
-        verdict = "confirmed" if p <= ALPHA else "worse" if harm.high < 0 else "unproved"
+        verdict = "confirmed" if p <= ALPHA and name not in lopsided else "worse" if harm.high < 0 else "unproved"
         figures = {"gain": test.gain, "interval": (test.low, test.high), "p": test.p, "p_holm": p}
         rows[name] = rows[name].model_copy(update={"verdict": verdict, **figures})
 
@@ -134,7 +142,7 @@ def study_of(members: Sequence[Member]) -> Study:
         calls=sum(result.calls for result in results),
         tokens=sum(result.tokens for result in results),
         seconds=round(sum(result.seconds for result in results), 1),
-        explanation=_explanation(list(rows.values()), results, members, others),
+        explanation=_explanation(list(rows.values()), results, members, others, lopsided),
     )
 
 
@@ -198,7 +206,18 @@ def _differences(tasks: Sequence[Task], runs: Sequence[_Ended], skipped: Set[str
     return [unit for unit in differences if unit]
 
 
-def _explanation(rows: Sequence[StudyRow], results: Sequence[Result], members: Sequence[Member], others: int) -> str:
+def _loses_labels(runs: Sequence[_Ended]) -> bool:
+    """Whether the nominees are worse on the mean over labels and seeds, or all abandon one label."""
+    balances = [run.trial.labels for run in runs if run.trial and run.trial.labels]
+    if not balances:
+        return False
+    abandoned = set.intersection(*(set(own.abandoned) for own in balances))
+    return bool(abandoned) or sum(exact(own.nominee) - exact(own.empty) for own in balances) < 0
+
+
+def _explanation(
+    rows: Sequence[StudyRow], results: Sequence[Result], members: Sequence[Member], others: int, lopsided: Sequence[str]
+) -> str:
     first, seat, sentences = members[0], members[0].seat, []
     if unfinished := [result for result in results if not result.outcome]:
         sentences.append(f"{len(unfinished)} of {len(results)} runs are unfinished.")
@@ -211,6 +230,8 @@ def _explanation(rows: Sequence[StudyRow], results: Sequence[Result], members: S
         )
     elif seat.rivals and not unfinished:
         sentences.append("No row was proved better than the starting agent.")
+    if lopsided:
+        sentences.append(f"Worse with every label weighed alike, and so not confirmed: {'; '.join(lopsided)}.")
     if others:
         sentences.append(f"The correction also counts {others} nominees that these test tasks had met before.")
     if skipped := details(members, "skipped"):

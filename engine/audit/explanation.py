@@ -13,9 +13,10 @@ from evogate.db.records import Played
 from evogate.engine.audit.stored import Stored, Taken, rivals
 from evogate.engine.config import Gate
 from evogate.engine.context import EMPTY, Context, Guidance
-from evogate.engine.ending import BudgetSpent, Nomination, Trial
+from evogate.engine.ending import BudgetSpent, Nomination
 from evogate.engine.outside import Scores
 from evogate.engine.selection import Validation, beats_best
+from evogate.engine.trial import Trial
 from evogate.envs.scorers import label_key
 
 

@@ -18,6 +18,7 @@ from evogate.engine.meter import Meter
 from evogate.engine.outside import Outside
 from evogate.engine.profile import Profile
 from evogate.engine.setup import Setup, actor_for, prompts_fingerprint
+from evogate.engine.trial import Trial
 from evogate.envs.protocol import Task
 from evogate.models.embedding import Embedder
 from evogate.models.protocol import Backbone, Queue
@@ -107,6 +108,8 @@ class Replay:
         basis = stored.history.basis(seq)
         assert basis is not None
         outside, state = self._outside(basis, seq), stored.chart.states[step.record.source]
+        if isinstance(step.evidence, Trial):
+            outside.gate_rules = step.evidence.rules
         settings = stored.method.settings_of(outside.setup.config)
         try:
             memory, evidence = handled(stored.method, settings, state, step.before, outside)

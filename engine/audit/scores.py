@@ -12,15 +12,18 @@ from evogate.engine.audit.stored import Stored, Taken, require, rivals
 from evogate.engine.budget import Cost
 from evogate.engine.config import Gate
 from evogate.engine.context import EMPTY, Context
-from evogate.engine.ending import BudgetSpent, Ending, Nomination, Trial, judged
+from evogate.engine.ending import BudgetSpent, Ending, Nomination
 from evogate.engine.episode import CUT_OFF, Episode
 from evogate.engine.machine import Edge
 from evogate.engine.profile import Profile
 from evogate.engine.selection import Validation
+from evogate.engine.trial import RULES, Trial, score_test
 from evogate.envs.interactive import meant
 from evogate.envs.protocol import Split
 from evogate.envs.questions import BUILT_IN, Questions, QuestionsConfig
 from evogate.models.agent import Outcome
+
+BEFORE_RULES_2 = ("0.1.0", "0.2.0", "0.3.0", "0.4.0", "0.5.0")
 
 Episodes = Sequence[tuple[EpisodeRecord, Episode]]
 Arms = list[tuple[Context, list[Episode]]]
@@ -165,7 +168,10 @@ class Scoring:
             arms.append({id: arm[id] for id in ids})
         count = sum(len(own) for _, own in played)
         require(self._disturbed or count == len(arms) * len(ids), "Test tasks were played more than once.")
-        again = judged(stored.config.at(seq), tasks, self._tried(seq) if len(arms) > 1 else 1, *arms)
+        due = (1, RULES) if stored.config.version in BEFORE_RULES_2 else (RULES,)
+        require(evidence.rules in due, "The test was judged by other rules than those of the run's version.")
+        tried = self._tried(seq) if len(arms) > 1 else 1
+        again = score_test(stored.config.at(seq), tasks, tried, *arms, rules=evidence.rules)
         for field, value in again.model_dump().items():
             require(
                 _close(value, evidence.model_dump(include={field})[field]), f"The test's '{field}' does not recompute."

@@ -10,10 +10,11 @@ from evogate.db.records import TransitionRecord
 from evogate.engine.chart import Chart
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY, Context
-from evogate.engine.ending import BUDGET_SPENT, BudgetSpent, Ending, Nomination, Trial
+from evogate.engine.ending import BUDGET_SPENT, BudgetSpent, Ending, Nomination
 from evogate.engine.machine import Evidence, Method
 from evogate.engine.selection import Scored
 from evogate.engine.splits import Splits
+from evogate.engine.trial import Trial
 from evogate.envs.protocol import Split, Task
 
 

@@ -1,0 +1,113 @@
+"""What a test's mean scores hide: labels that were lost, and replies that failed for their form."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from fractions import Fraction
+
+from evogate.core.values import Frozen, exact, total
+from evogate.engine.episode import Episode, Flaw
+from evogate.envs.scorers import label_key
+
+Arm = Mapping[str, Episode]
+"""One side of a test, by task id."""
+
+RARE_SHARE = 0.75
+"""A label is rare when it has less than this much of an even share of the tasks."""
+ABANDONED_WINS = 5
+"""To go from this many right replies to none is beyond chance (p < 0.05)."""
+NEARLY_ALL = 0.9
+LEAST_TASKS = 10
+ANSWER_CHARS = 60
+
+
+class LabelScore(Frozen):
+    label: str
+    tasks: int
+    empty: float
+    nominee: float
+    """Each arm's points on those tasks."""
+
+
+class LabelBalance(Frozen):
+    """The test with every label given the same weight."""
+
+    empty: float
+    nominee: float
+    """The mean over labels of each label's mean score."""
+    worse: tuple[LabelScore, ...]
+    """The labels on which the nominee is worse, by the largest drop first."""
+    abandoned: tuple[str, ...]
+    """Rare labels that the starting agent often got right, and the nominee never."""
+
+    @property
+    def holds(self) -> bool:
+        return self.nominee >= self.empty and not self.abandoned
+
+
+class FlawCounts(Frozen):
+    cut_off: int
+    unreadable: int
+
+
+class Form(Frozen):
+    """Replies that failed for their form, whatever they meant."""
+
+    empty: FlawCounts
+    nominee: FlawCounts | None = None
+    gain: float = 0.0
+    """The part of the gain that comes from tasks where either arm gave such a reply."""
+
+
+class UsualAnswer(Frozen):
+    """What the starting agent said to nearly everything."""
+
+    answer: str
+    tasks: int
+
+
+def weigh_labels(without: Arm, within: Arm) -> LabelBalance:
+    by_label = defaultdict(list)
+    for id, episode in without.items():
+        by_label[episode.expected].append(id)
+    scores = [
+        LabelScore(label=label, tasks=len(ids), empty=_points(without, ids), nominee=_points(within, ids))
+        for label, ids in sorted(by_label.items())
+    ]
+    worse = [own for own in scores if own.nominee < own.empty]
+    rare = [own for own in worse if own.tasks < RARE_SHARE * len(without) / len(scores)]
+    return LabelBalance(
+        empty=float(sum(exact(own.empty) / own.tasks for own in scores) / len(scores)),
+        nominee=float(sum(exact(own.nominee) / own.tasks for own in scores) / len(scores)),
+        worse=tuple(sorted(worse, key=lambda own: (own.nominee - own.empty) / own.tasks)),
+        abandoned=tuple(own.label for own in rare if own.empty >= ABANDONED_WINS and not own.nominee),
+    )
+
+
+def _points(arm: Arm, ids: list[str]) -> float:
+    return float(total(arm[id].score for id in ids))
+
+
+def count_flaws(without: Arm, within: Arm | None, tasks: int) -> Form | None:
+    """Return None if every reply was whole and readable. ``tasks`` counts those that were skipped too."""
+    arms = [without] if within is None else [without, within]
+    flawed = {id for arm in arms for id, episode in arm.items() if any(step.flaw for step in episode.steps)}
+    if not flawed:
+        return None
+    if within is None:
+        return Form(empty=_count(without))
+    gain = sum((exact(within[id].score) - exact(without[id].score) for id in flawed), Fraction(0)) / tasks
+    return Form(empty=_count(without), nominee=_count(within), gain=float(gain))
+
+
+def _count(arm: Arm) -> FlawCounts:
+    flaws = Counter(step.flaw for episode in arm.values() for step in episode.steps)
+    return FlawCounts(cut_off=flaws[Flaw.CUT_OFF], unreadable=flaws[Flaw.UNREADABLE])
+
+
+def find_usual_answer(arm: Arm) -> UsualAnswer | None:
+    """For tasks of one step. An answer that is also nearly always right is nothing to report."""
+    answers = Counter(episode.steps[-1].answer or label_key(episode.steps[-1].action) for episode in arm.values())
+    answer, count = answers.most_common(1)[0]
+    if len(arm) < LEAST_TASKS or count < NEARLY_ALL * len(arm) or all(own.score == 1 for own in arm.values()):
+        return None
+    return UsualAnswer(answer=answer[:ANSWER_CHARS], tasks=count)

@@ -1,0 +1,1 @@
+"""Finding the rows of a task file that repeat one another with small changes."""
