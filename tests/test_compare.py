@@ -104,7 +104,7 @@ def test_useless_rows_are_corrected_for_their_number_and_for_earlier_nominees(tm
     assert "1 nominees that these test tasks had met before" in study.explanation
     assert api.evolve("memory", rows(40), model, seed=9).test.alpha == 0.05 / (7 * 8)
     assert api.fork(study.rows[1].runs[0].run, 1, settings={"episodes": 7}).test.alpha == 0.05 / (8 * 9)
-    assert api.fork(study.rows[1].runs[0].run, 4).test.alpha == 0.05 / (6 * 7)
+    assert api.fork(study.rows[1].runs[0].run, 4).test.alpha == 0.05 / 7
 
 
 def test_an_environment_that_cannot_replay_shares_its_baseline_too(tmp_path):
@@ -215,7 +215,7 @@ def test_what_befalls_a_study_in_mid_course_shows_in_its_table(tmp_path):
     (tmp_path / "model.py").write_text((tmp_path / "model.py").read_text() + "# mended")
     study = api.resume_study("s1", accept_change=True)
     assert all(words in study.explanation for words in (f"Skipped: {task}", "own baseline", "3 nominees that"))
-    assert api.show(study.rows[3].runs[0].run).test.alpha == 0.05 / 6
+    assert api.show(study.rows[3].runs[0].run).test.alpha == 0.05 / (3 * 6)
     for row in study.rows[1:]:
         assert row.gain == pytest.approx(((row.score - study.rows[0].score) * 59 - 1) / 60)
     assert study.rows[1].gain < first.gain

@@ -111,7 +111,7 @@ def test_a_paused_run_resumes_from_its_copy_as_it_would_have_at_home(tmp_path):
     assert api.copy("r2", "away.db").status == "paused"
     away, home = api.resume(db="away.db"), api.resume()
     assert (away.head, away.calls, away.test.alpha) == (home.head, home.calls, 0.025)
-    assert api.evolve("rsea", rows(), model, seed=2, db="away.db").test.alpha == 0.05 / 3
+    assert api.evolve("rsea", rows(), model, seed=2, db="away.db").test.alpha == 0.05 / (2 * 3)
     assert [result.fault for result in api.verify(db="away.db", replay=True)] == [None, None]
 
 
@@ -124,9 +124,9 @@ def test_copies_do_not_make_worn_test_tasks_new(tmp_path):
     (tmp_path / "fuse").unlink()
     for tries, name in enumerate(["r1", "again", "once-more"], 1):
         api.copy("r1", "away.db", name=name)
-        assert api.resume(name, db="away.db").test.alpha == 0.05 / tries
+        assert api.resume(name, db="away.db").test.alpha == 0.05 / max(1, tries * (tries - 1))
     api.copy("r1", "third.db", db="away.db")
-    assert api.fork("r1", 2, db="third.db").test.alpha == 0.05 / 4
+    assert api.fork("r1", 2, db="third.db").test.alpha == 0.05 / (3 * 4)
 
 
 @pytest.mark.tampers

@@ -124,7 +124,7 @@ def test_eight_runs_that_start_together_share_a_new_ledger_with_readers(tmp_path
     assert "running" in seen
     results = [json.loads(process.communicate()[0]) for process in processes]
     assert sorted(result["run"] for result in results) == [f"r{number}" for number in range(1, 9)]
-    assert sorted(result["test"]["alpha"] for result in results) == [0.05 / k for k in range(8, 0, -1)]
+    assert sorted(result["test"]["alpha"] for result in results) == [0.05 / max(1, k * (k - 1)) for k in range(8, 0, -1)]
 
 
 def test_a_lone_surrogate_in_a_reply_is_stored(tmp_path):
@@ -147,7 +147,8 @@ def test_a_ledger_of_each_released_format_opens_whole_and_resumes(dump, tmp_path
     assert api.log("r1")[-1].hash == finished.head
     assert api.export("r1").context == finished.context != ""
     model = scripted(tmp_path, "def act(request): return reply(request, taught(request))")
-    assert api.resume("r2", model=model, accept_change=True).outcome == "confirmed"
+    resumed = api.resume("r2", model=model, accept_change=True)
+    assert (resumed.status, resumed.test.gain) == ("finished", 1)
     assert sql("PRAGMA user_version") == [(FORMAT_VERSION,)]
     assert sql("SELECT run, outcome, head FROM runs")[0] == ("r1", "confirmed", finished.head)
     assert api.show("r1") == finished

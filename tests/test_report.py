@@ -93,12 +93,12 @@ def test_an_unfinished_run_has_no_verdict(calls, scored, browser, tmp_path):
     assert (texts("h1"), len(texts(".curve g"))) == (["No verdict yet: the run is paused"], scored)
 
 
-def test_the_explanation_stays_whole_where_it_has_slashes(tmp_path):
+def test_the_page_names_no_folder_and_keeps_the_explanation(tmp_path):
     (folder := tmp_path / "my models").mkdir()
     for seed in range(2):
         result = api.evolve("rsea", rows(), scripted(folder, LEARNER), seed=seed, name=f"r{seed}")
     page = api.report(api.fork("r1", result.transitions).run)
-    assert ("0.05 / 2 = 0.025" in page, "py:model.py:model" in page, "my models" in page) == (True, True, False)
+    assert ("p has to reach 0.025" in page, "py:model.py:model" in page, "my models" in page) == (True, True, False)
 
 
 def test_a_run_without_a_nominee_says_so(browser, tmp_path):

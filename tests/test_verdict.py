@@ -134,3 +134,18 @@ def test_the_first_try_has_the_whole_level_and_all_later_ones_share_as_much_agai
     spent = [together * level_of_tries(earlier, together) for earlier in range(0, 60_000, together)]
     assert spent[0] == pytest.approx(0.05)
     assert 0 < sum(spent[1:]) < 0.05
+
+
+def test_in_a_study_each_run_of_an_agent_plays_its_own_starting_arm(tmp_path):
+    """The agent is wrong for its first 20 runs, which are those of the static row."""
+    (tmp_path / "agent.py").write_text(
+        "from pathlib import Path\n"
+        "def agent(task):\n"
+        "    with open('runs', 'a') as runs:\n"
+        "        runs.write('.')\n"
+        "    return task['input'].split()[0] if Path('runs').stat().st_size > 20 else 'nowhere'\n"
+    )
+    tasks = [row | {"input": f"{row['answer']} {'x' * number}"} for number, row in enumerate(rows(40))]
+    model = scripted(tmp_path, "def act(request): return ''")
+    static, memory = api.compare(["memory:episodes=1"], tasks, model, seeds=1, agent="py:agent.py:agent").rows
+    assert (static.score, memory.score, memory.gain, memory.verdict) == (0, 1, 0, "unproved")

@@ -129,7 +129,7 @@ def test_covering_up_nothing_changes_nothing(tmp_path):
 
 
 def forged_p():
-    rewrite("transition", "evidence", "source = 'TEST'", lambda e: e["comparison"].update(p=0.01))
+    rewrite("transition", "evidence", "source = 'TEST'", lambda e: e["comparison"].update(p=0.01) or e.update(labels=None))
 
 
 def forged_test_scores():
@@ -161,6 +161,11 @@ def another_release():
     rewrite("run", "config", "1", lambda config: config.update(version="9"))
 
 
+def older_rules():
+    forged_p()
+    rewrite("transition", "evidence", "source = 'TEST'", lambda e: e.update(rules=1))
+
+
 def forged_nominee():
     rewrite("transition", "evidence", "source = 'NOMINATE'", lambda e: e["nominee"].update(text="Another."))
 
@@ -174,6 +179,7 @@ def forged_nominee():
         (another_release, "its reply earns 0"),
         (forged_actions, "an action that the model did not give"),
         (dropped_losses, "nobody skipped"),
+        (older_rules, "other rules than those of the run's version"),
         (forged_nominee, "not the method's choice"),
     ],
 )

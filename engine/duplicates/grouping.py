@@ -36,7 +36,7 @@ def find_near_duplicates(inputs: Sequence[str], answers: Sequence[str]) -> NearD
     cores = [strip_courtesies(" ".join(clauses)) for clauses in own]
     texts = sorted(set(filter(None, cores)))
     similar = {texts[index]: number for number, group in enumerate(group_similar(texts)) for index in group}
-    keys = [
+    keys: list[set[Hashable]] = [
         {text, core, similar.get(core, ""), *_main_parts(clauses)}
         for text, core, clauses in zip(plain, cores, own, strict=True)
     ]
