@@ -42,7 +42,7 @@ def gate(
     refuse(checked(Options, options, "option"), SEARCH_OPTIONS, "has no effect on gate, which learns nothing")
     if model is None and not options.get("agent"):
         raise InputError("Name who gets the prompts: either a --model, or your own --agent.")
-    prompts = {file: _prompt(file) for file in (old, new)}
+    prompts = {file: _prompt(file, watcher) for file in (old, new)}
     settings = {"file": storable(Path(new).name), "text": prompts[new].text}
     given = checked(Options, {"instruction": ""} | options | {"settings": settings}, "option")
     Ledger.check_new_run(Path(db), given.name)
@@ -60,8 +60,8 @@ def gate(
         return driven(GATE, setup, given.name, estimate(GATE, setup), Path(db), watcher)
 
 
-def _prompt(file: str | Path) -> Prompt:
-    text = read_text(user_path(file))
+def _prompt(file: str | Path, watcher: Watcher) -> Prompt:
+    text = read_text(user_path(file), note=watcher.note)
     if len(text) > MAX_PROMPT_CHARS:
         raise InputError(f"{file} is past the limit of {MAX_PROMPT_CHARS:,} characters for a prompt.")
     return Prompt(text=storable(text).replace("\r\n", "\n").strip())

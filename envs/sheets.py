@@ -1,10 +1,11 @@
-"""Reading CSV, TSV, JSON, JSON Lines and xlsx files into records of text. No value is ever retyped."""
+"""Reading CSV, TSV, JSON, JSON Lines, xlsx and Parquet files into records of text. No value is ever retyped."""
 
-import csv
-import io
+import gzip
 import itertools
 import json
+import logging
 import re
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,14 +15,28 @@ import chardet
 
 from evogate.core.errors import InputError
 from evogate.core.values import storable
+from evogate.envs import delimited
+from evogate.envs.totals import count_totals
 
 MAX_FILE_MB = 200
+MAX_CELLS = 20_000_000
 MAX_CELL_CHARS = 1_000_000
 MAX_COLUMNS = 16_384
 MAX_NESTING = 50
 HEADER_WITHIN = 30
 """Titles and notes may fill this many rows above the header."""
 SEPARATORS = ",;\t|"
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "cp949", "gb18030", "big5hkscs", "euc_jis_2004", "koi8-r", "mac-roman"),
+)
+"""Those that editors and spreadsheets save. With UTF-7, HZ or ISO-2022 among them, plain ASCII could be misread."""
+
+Note = Callable[[str], None]
+"""Tells the user something about a file."""
+log_note: Note = logging.getLogger("evogate").warning
+"""For where there is no watcher. Python prints it on standard error, unless the program has set up logging."""
 
 
 class Record(NamedTuple):
@@ -36,49 +51,74 @@ def column_key(name: str) -> str:
     return "_".join(name.replace("\ufeff", "").casefold().split())
 
 
-def read_text(path: Path, encoding: str | None = None, max_mb: int = MAX_FILE_MB) -> str:
+def read_text(path: Path, encoding: str | None = None, max_mb: int = MAX_FILE_MB, note: Note = log_note) -> str:
     data = _read_bytes(path, max_mb)
-    encoding = encoding or chardet.detect(data, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
+    found = (
+        encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+    )
     try:
-        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
+        text = data.decode(found).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
         raise InputError(f"Cannot read {path} as text ({error}). Save it as UTF-8.") from error
+    if not encoding and not found.lower().startswith("utf") and (odd := re.search(r"[^\x00-\x7f]", text)):
+        note(
+            f"{path.name} is not UTF-8. Its encoding is guessed to be {found}, which reads "
+            f"{text[max(0, odd.start() - 10) : odd.end() + 15]!r}. If that is wrong, save the file as UTF-8, or name "
+            "a task file's encoding with --encoding."
+        )
+    return text
 
 
 def _read_bytes(path: Path, max_mb: int = MAX_FILE_MB) -> bytes:
+    packed = path.suffix.lower() == ".gz"
     try:
-        with path.open("rb") as file:
+        with gzip.open(path) if packed else path.open("rb") as file:
             data = file.read(max_mb * 2**20 + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot unpack {path} ({error}). Copy or pack it again.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if len(data) > max_mb * 2**20:
-        raise InputError(f"{path} is larger than the limit of {max_mb} MB. Use a smaller file.")
+        unpacked = " once unpacked" if packed else ""
+        raise InputError(f"{path} is larger than the limit of {max_mb} MB{unpacked}. Use a smaller file.")
     return data
 
 
-def read_records(path: Path, needed: Sequence[str], encoding: str | None) -> list[Record]:
-    """The file's records. The header is the first row that names all the needed columns."""
-    suffix = path.suffix.lower()
-    if suffix in (".xlsx", ".xlsm"):
-        return _workbook(path, needed)
-    if suffix in (".xls", ".ods", ".numbers", ".parquet"):
+def read_records(path: Path, needed: Sequence[str], encoding: str | None, note: Note = log_note) -> list[Record]:
+    """The file's records. The header is the first row that names all the needed columns, the input's first."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{suffix} files cannot be read. Save {path.name} as CSV or xlsx.")
-    text = read_text(path, encoding)
+    if suffix in (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"):
+        raise InputError(f"{suffix} files cannot be read. Unpack {path.name}, and name the task file in it.")
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return from_objects(path.name, _json_objects(path.name, text), needed)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
-    readings = [_delimited(path.name, text, separator) for separator in SEPARATORS]
-    heads = [list(itertools.islice(rows(False), HEADER_WITHIN)) for rows in readings]
-    index, above = _headers(path.name, heads, needed)[0]
-    return list(
-        _records(path.name, itertools.islice(enumerate(readings[index](True), 1), above, None), SEPARATORS[index])
-    )
+        return from_objects(
+            path.name, _json_objects(path.name, read_text(path, encoding, note=note), needed[0]), needed
+        )
+    if suffix == ".parquet":
+        from evogate.envs.parquet import read_rows
+
+        return from_objects(path.name, read_rows(path, _read_bytes(path), MAX_FILE_MB, MAX_CELLS), needed)
+    if suffix in (".xlsx", ".xlsm"):
+        records = _workbook(path, needed)
+    else:
+        records = _table(path.name, read_text(path, encoding, note=note), needed, note)
+    kept = len(records) - count_totals([record.cells for record in records], needed[0])
+    for record in records[kept:]:
+        note(f"{record.place} sums up the rows above it. It is no task, and is left out.")
+    return records[:kept]
+
+
+def _table(name: str, text: str, needed: Sequence[str], note: Note) -> list[Record]:
+    readings = [delimited.Reading(name, text, separator, MAX_CELL_CHARS) for separator in SEPARATORS]
+    index, above = _headers(name, [reading.head(HEADER_WITHIN) for reading in readings], needed)[0]
+    return list(_records(name, enumerate(readings[index].rows(above, note), above + 1), SEPARATORS[index]))
 
 
 def _workbook(path: Path, needed: Sequence[str]) -> list[Record]:
     from evogate.envs.workbook import visible_sheets
 
-    titles, sheets = visible_sheets(path, _read_bytes(path), MAX_FILE_MB)
+    titles, sheets = visible_sheets(path, _read_bytes(path), MAX_FILE_MB, MAX_CELLS)
     (index, above), *others = _headers(path.name, [rows[:HEADER_WITHIN] for rows in sheets], needed)
     if others:
         raise InputError(
@@ -86,40 +126,6 @@ def _workbook(path: Path, needed: Sequence[str]) -> list[Record]:
             "Put them on one sheet, with a split column if you like, or hide the other."
         )
     return list(_records(path.name, itertools.islice(enumerate(sheets[index], 1), above, None)))
-
-
-Rows = Callable[[bool], Iterator[list[str]]]
-"""One way to read a file as a table. The argument says whether to refuse malformed rows."""
-
-
-def _delimited(name: str, text: str, separator: str) -> Rows:
-    def rows(strict: bool) -> Iterator[list[str]]:
-        number = 0
-        lines = io.StringIO(text, newline=None)
-        # Tab-separated files are often written without quoting, so a cell may begin with a quote of its own.
-        unquoted = separator == "\t" and re.search(r'(?m)(?:^|\t)"[^"\t\n]*"[^"\t\r\n]', text)
-        quote = None if unquoted else '"'
-        try:
-            for row in csv.reader(
-                lines, delimiter=separator, quotechar=quote, skipinitialspace=separator != "\t", strict=strict
-            ):
-                if separator == "\t" and any(_swallowed_rows(cell, len(row)) for cell in row):
-                    raise csv.Error("a quoted cell runs over what look like further rows")
-                number += 1
-                yield row
-        except csv.Error as error:
-            if strict:
-                raise InputError(
-                    f"{name}, row {number + 1}: {error}. Check its quotation marks: a cell that starts with one "
-                    "must end with one, and those inside it are doubled."
-                ) from error
-
-    return rows
-
-
-def _swallowed_rows(cell: str, columns: int) -> bool:
-    lines = cell.split("\n")
-    return len(lines) > 1 and "\t" in lines[0] and all(line.count("\t") == columns - 1 for line in lines[1:-1])
 
 
 def _headers(name: str, heads: Sequence[list[list[str]]], needed: Sequence[str]) -> list[tuple[int, int]]:
@@ -161,8 +167,8 @@ class _Number(str):
     """A JSON number as it was written."""
 
 
-def _json_objects(name: str, text: str) -> list[object]:
-    """The items of a list, of an object that holds one list, or of a series of objects."""
+def _json_objects(name: str, text: str, input: str) -> list[object]:
+    """The items of a list, of an object that holds one list of objects, or of a series of objects."""
     decoder = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None)
     values: list[Any] = []
     position, visible = 0, re.compile(r"[^\s\ufeff]")
@@ -172,11 +178,14 @@ def _json_objects(name: str, text: str) -> list[object]:
             values.append(value)
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{name} is not valid JSON or JSON Lines ({error}). Mend it.") from error
-    if len(values) == 1:
-        inside = values[0].values() if isinstance(values[0], dict) else values
-        lists = [value for value in inside if isinstance(value, list)]
-        if len(lists) == 1:
-            return lists[0]
+    if len(values) == 1 and isinstance(values[0], list):
+        return values[0]
+    if len(values) == 1 and isinstance(values[0], dict):
+        lists = [value for value in values[0].values() if isinstance(value, list)]
+        tables = [value for value in lists if value and isinstance(value[0], dict)]
+        is_task = any(column_key(key) == input and isinstance(value, str) for key, value in values[0].items())
+        if len(tables) == 1 and not is_task:
+            return tables[0]
     return values
 
 
@@ -196,16 +205,23 @@ def from_objects(name: str, objects: Iterable[object], needed: Sequence[str]) ->
 
 
 def _as_text(value: object) -> str:
-    if isinstance(value, bool | list | dict):
+    if isinstance(value, bool | list | tuple | dict) or _is_array(value):
         value = _as_json(value)
     missing = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT")  # as pandas has them too
     return "" if missing else storable(str(value)).strip()
 
 
-def _as_json(value: object, depth: int = 0) -> str:
+def _is_array(value: object) -> bool:
+    """Whether it is an array, as a data frame's cells may be."""
+    return bool(getattr(value, "ndim", 0))
+
+
+def _as_json(value: Any, depth: int = 0) -> str:
     if depth > MAX_NESTING:
         raise InputError(f"A task is nested past the limit of {MAX_NESTING} levels. Flatten it.")
-    if isinstance(value, list):
+    if _is_array(value):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
         return "[" + ", ".join(_as_json(item, depth + 1) for item in value) + "]"
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_as_json(str(k))}: {_as_json(v, depth + 1)}" for k, v in value.items()) + "}"

@@ -10,12 +10,14 @@ from evogate.core.errors import InputError
 from evogate.core.paths import user_path
 from evogate.core.values import Frozen
 from evogate.envs import sheets
+from evogate.envs.answers import read_answers
 from evogate.envs.configuring import configure, doubts
 from evogate.envs.protocol import SPLIT_NAMES, Split, Task
 from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig
 from evogate.envs.scorers import folded, label_key
 
 NAMED_AT_MOST = 5
+COLUMNS_NAMED = 30
 TELLING = 0.25
 """A type tells an answer when it leaves less than this share of the errors of guessing that answer blindly."""
 CHANCE = 0.001
@@ -54,9 +56,10 @@ def load_tasks(
     self_scoring = self_scoring and options.scorer is None
     own_scorer = (options.scorer or "").startswith(usercode.PREFIX)
     needed = [input] if self_scoring or own_scorer else [input, answer]
+    warnings: list[str] = []
     if isinstance(source, str | Path):
         path = user_path(source).absolute()
-        name, records = str(path), sheets.read_records(path, needed, options.encoding)
+        name, records = str(path), sheets.read_records(path, needed, options.encoding, warnings.append)
     else:
         name, records = "the task list", sheets.from_objects("the task list", source, needed)
     if not records:
@@ -66,14 +69,9 @@ def load_tasks(
         needed, self_scoring = [input, answer], False
     has_splits = "split" not in (input, answer) and any(record.cells.get("split") for record in records)
     further = sorted({key for record in records for key in record.cells} - {"", input, answer}) if own_scorer else []
+    _check_cells(records, needed, FORMULA if name.lower().endswith((".xlsx", ".xlsm")) else "")
     tasks = []
     for number, (place, cells, _) in enumerate(records, 1):
-        for column in needed:
-            if not cells.get(column):
-                formula = FORMULA * name.lower().endswith((".xlsx", ".xlsm"))
-                raise InputError(f"{place} has no {column}. Fill it in, or delete the row.{formula}")
-            if len(cells[column]) > sheets.MAX_CELL_CHARS:
-                raise InputError(f"{place}: the {column} is past the limit of {sheets.MAX_CELL_CHARS:,} characters.")
         # A column that is the answer must not also be the type, which methods see on held-out tasks.
         optional: dict[str, Any] = {key: cells.get(key, "") for key in ("group", "type") if key not in (input, answer)}
         optional["columns"] = {key: cells.get(key, "") for key in further}
@@ -82,10 +80,16 @@ def load_tasks(
 
     places = [record.place for record in records]
     semicolons = records[0].separator == ";"
-    environment = (
-        SCORED_BY_AGENT if self_scoring else configure(tasks, places, options.scorer, labels, semicolons=semicolons)
-    )
-    warnings = _conflicts(tasks, places) + _errors(tasks, places)
+    read = read_answers(tasks, records, input, answer, options.scorer)
+    tasks, labels = read.tasks, [*labels, *read.labels]
+    # The scorer must suit every accepted answer, and leave room for the longest.
+    accepted = [*zip(tasks, places, strict=True), *read.aliases]
+    environment = SCORED_BY_AGENT
+    if not self_scoring:
+        samples, sample_places = zip(*accepted, strict=True)
+        environment = configure(samples, sample_places, options.scorer, labels, semicolons=semicolons)
+    warnings += [*read.notes, *_unused(records, {input, answer, *further, *read.columns})]
+    warnings += _conflicts(tasks, places) + _errors(tasks, places)
     if environment.choices:
         warnings += _lone_labels(tasks, places, labels)
     elif not options.scorer:
@@ -96,6 +100,25 @@ def load_tasks(
         environment = environment.model_copy(update={"hides_types": True})
         warnings.append("The type column gives the answers away, so no context will be retrieved by it.")
     return TaskSet(name, tasks, environment, warnings)
+
+
+def _check_cells(records: Sequence[sheets.Record], needed: Sequence[str], hint: str) -> None:
+    for place, cells, _ in records:
+        for column in needed:
+            if not cells.get(column):
+                raise InputError(f"{place} has no {column}. Fill it in, or delete the row.{hint}")
+            if len(cells[column]) > sheets.MAX_CELL_CHARS:
+                raise InputError(f"{place}: the {column} is past the limit of {sheets.MAX_CELL_CHARS:,} characters.")
+
+
+def _unused(records: Sequence[sheets.Record], used: set[str]) -> list[str]:
+    filled = dict.fromkeys(column for record in records for column, cell in record.cells.items() if cell)
+    unused = [f"{column!r:.40}" for column in filled if column not in {*used, "group", "type", "split"}]
+    if not unused:
+        return []
+    named = ", ".join(unused[:COLUMNS_NAMED]) + (" and more" if len(unused) > COLUMNS_NAMED else "")
+    subject = f"The column {named} is" if len(unused) == 1 else f"The columns {named} are"
+    return [f"{subject} not used. The agent sees only the input, so put there all that it needs."]
 
 
 def _types_tell_answers(tasks: Sequence[Task]) -> bool:
