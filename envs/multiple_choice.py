@@ -102,15 +102,14 @@ def _forms(way: str, rows: Sequence[Sequence[Option]]) -> tuple[str, str]:
 def _with_options(task: Task, options: Sequence[Option], position: int, shown: str, answered: str | None) -> Task:
     """``answered`` is None where the answer stays as the file has it."""
     keys = KEYS[shown](options)
-    lines = [f"({key}) {option.text}" for key, option in zip(keys, options, strict=True)]
-    input = "\n".join([task.input, "Options:", *(line for line, o in zip(lines, options, strict=True) if o.text)])
+    lines = [f"({key}) {option.text}" for key, option in zip(keys, options, strict=True) if option.text]
+    input = "\n".join([task.input, "Options:", *lines])
     if answered is None:
         return task.model_copy(update={"input": input})
     right = [at for at, option in enumerate(options) if option.text == options[position].text]
     wrong = [at for at in range(len(options)) if at not in right]
     # A reply means what it means in the first of these forms that has it: where 2 is a key, it is not the option "2".
-    forms = [KEYS[answered](options), keys, KEYS[BY_TEXT](options), KEYS[BY_LABEL](options), _letters(options), lines]
-    forms += [[f"{key}{mark} {option.text}" for key, option in zip(keys, options, strict=True)] for mark in ".):"]
+    forms = [KEYS[way](options) for way in dict.fromkeys([answered, shown, BY_TEXT, BY_LABEL, BY_LETTER])]
     accepted: list[str] = []
     taken = {""}
     for form in forms:

@@ -76,7 +76,7 @@ def test_options_are_shown_and_the_right_one_scores_however_it_is_named(name, fo
     shown = [f"({key}) {text}" for key, text in zip(keys, options(0), strict=True)]
     assert loaded.tasks[0].input.split("\n") == ["q0", "Options:", *shown]
     assert loaded.environment.choices == tuple(keys)
-    assert scores(loaded, [keys[2], "C", "cobalt 0", f"{keys[2]}. cobalt 0"]) == [1] * 4
+    assert scores(loaded, [keys[2], "C", "cobalt 0"]) == [1] * 3
     assert scores(loaded, [keys[1], keys[3], "B", "dune 0"]) == [0] * 4
     assert len(loaded.warnings) == 1
 
