@@ -145,7 +145,7 @@ def _test(outside: Outside, nominee: Context, rules: int) -> Trial:
             model.window,
             None if settled else config.seed,
         ],
-        sorted((identity(task), task.answer, *task.columns.items()) for task in setup.splits[Split.TEST]),
+        sorted((identity(t), t.answer, *t.columns.items(), *t.alternatives) for t in setup.splits[Split.TEST]),
         config.environment.model_dump(include={"spec", "max_steps"}),
         None if repeats_itself else outside.recorder.history.run.token,
         *(

@@ -1,4 +1,4 @@
-"""A workspace folder's tasks, from its own table or from GAIA's ``metadata.jsonl``."""
+"""A workspace folder's tasks, from its own table or from GAIA's metadata."""
 
 import difflib
 import re
@@ -12,9 +12,9 @@ from evogate.envs.protocol import SPLIT_NAMES, Task
 from evogate.envs.scorers import folded
 from evogate.envs.workspace.files import fingerprint, read_files
 
-GAIA = "metadata.jsonl"
+GAIA = ("metadata.jsonl", "metadata.parquet")
 GAIA_COLUMNS = {"question": "input", "final_answer": "answer", "file_name": "files", "level": "type"}
-TABLE = r"tasks\.(csv|tsv|json|jsonl|ndjson|xlsx|xlsm)"
+TABLE = r"tasks\.(csv|tsv|json|jsonl|ndjson|xlsx|xlsm|parquet)(\.gz)?"
 COLUMNS = ("input", "answer", "files", "setup", "check", "type", "group", "split")
 HIDDEN = "checks"
 
@@ -42,14 +42,15 @@ def list_tasks(root: Path) -> list[Task]:
                 raise InputError(
                     f"{table.name} has a column '{key}', which would be ignored. Name it '{meant[0]}', or unlike that."
                 )
-    elif not tables and (table := root / GAIA).is_file():
+    elif not tables and (metadata := [root / name for name in GAIA if (root / name).is_file()]):
+        table = metadata[0]
         found = _records(table, ["question", "final_answer"])
         records = [r._replace(cells={own: r.cells.get(key, "") for key, own in GAIA_COLUMNS.items()}) for r in found]
         if any(record.cells["answer"] == "?" for record in records):
             raise InputError(f"{table} withholds answers, so its tasks cannot be scored. Use the validation folder.")
     else:
         found_too = f"has {' and '.join(path.name for path in tables)}, and " if tables else ""
-        raise InputError(f"{root} {found_too}must hold one table, such as tasks.csv or tasks.jsonl, or GAIA's {GAIA}.")
+        raise InputError(f"{root} {found_too}must hold one table, such as tasks.csv, or GAIA's {' or '.join(GAIA)}.")
     if not records:
         raise InputError(f"{table} has no tasks. Add at least 10.")
     has_splits = any(record.cells.get("split") for record in records)
@@ -79,6 +80,6 @@ def _task(id: str, record: sheets.Record, table: Path, has_splits: bool) -> Task
         setup=setup,
         check=check,
         asks=bool(own["answer"]) or "ANSWER" in check,
-        gaia=table.name == GAIA,
+        gaia=table.name in GAIA,
     )
     return Task(id=id, split=SPLIT_NAMES.get(folded(split)), data=start.model_dump(), **own)
