@@ -10,8 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
+import filelock
+
 from evogate.core.errors import EvogateError, InputError
 from evogate.db import lock
+from evogate.db.folders import is_on_network
 from evogate.db.patches import Texts
 from evogate.db.records import APPLICATION_ID, FORMAT_VERSION
 
@@ -34,6 +37,8 @@ class Database:
         read_only = path.is_file() and not all(os.access(p, os.W_OK) for p in (path, path.resolve().parent))
         self.texts = Texts(self.query)
         self._scratch = ExitStack()
+        real = path.resolve()
+        self._turn = None if mode == "read" else filelock.FileLock(real.with_name(f"{real.name}-locks") / "writer")
         try:
             self.connection = _connect(self._read_only_uri() if read_only else path.absolute().as_uri())
         except (sqlite3.Error, OSError) as error:
@@ -67,13 +72,15 @@ class Database:
         self.query("PRAGMA synchronous=FULL")
         self.query("PRAGMA foreign_keys=ON")
         self.query("PRAGMA recursive_triggers=ON")  # or REPLACE gets past the triggers
+        if mode in ("write", "create") and is_on_network(self.path):
+            self.query("PRAGMA journal_mode=DELETE")  # a write-ahead log needs memory that all its users share
+        elif mode == "create" and not version:
+            self.query("PRAGMA journal_mode=WAL")
         if version == FORMAT_VERSION or mode == "check":
             return
-        if not version:
-            self.query("PRAGMA journal_mode=WAL")
-        elif mode == "read":
+        if mode == "read":
             self._move_to_a_copy()
-        elif any(lock.is_held(self.path, run) for (run,) in self.query("SELECT id FROM run")):
+        elif version and any(lock.is_held(self.path, run) for (run,) in self.query("SELECT id FROM run")):
             raise EvogateError(f"An older evogate is running in {self.path}. Wait for it, or name another --db.")
         from evogate.db.schema import bring_up_to_date
 
@@ -126,15 +133,27 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        try:
-            self.query("BEGIN IMMEDIATE")
-            yield self.connection
-            self.query("COMMIT")
-            self._checkpoint()
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
-        finally:
-            self.connection.rollback()  # which does nothing after a commit
+        with self._taking_turns():
+            try:
+                self.query("BEGIN IMMEDIATE")
+                yield self.connection
+                self.query("COMMIT")
+                self._checkpoint()
+            except sqlite3.Error as error:
+                raise self._explained(error) from error
+            finally:
+                self.connection.rollback()  # which does nothing after a commit
+
+    @contextmanager
+    def _taking_turns(self) -> Iterator[None]:
+        """Before 3.51.3, SQLite can lose a commit that is made while another connection checkpoints the log."""
+        with ExitStack() as stack:
+            if self._turn:
+                try:
+                    stack.enter_context(self._turn.acquire(timeout=BUSY_SECONDS, poll_interval=0.005))
+                except OSError as error:  # of which a timeout is one
+                    raise self._explained(error) from error
+            yield
 
     def _checkpoint(self) -> None:
         """So that a killed run's file can be moved without its log. It waits for no reader."""
@@ -156,7 +175,7 @@ class Database:
         finally:
             self.connection.rollback()
 
-    def _explained(self, error: sqlite3.Error) -> EvogateError:
+    def _explained(self, error: sqlite3.Error | OSError) -> EvogateError:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
             return self._not_a_ledger()
         return EvogateError(
