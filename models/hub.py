@@ -15,9 +15,12 @@ from evogate.core.values import Frozen
 from evogate.core.watch import Watcher
 
 PREFIX = "hf:"
-SPEC = re.compile(r"hf:(?P<repository>\w[\w.-]*/\w[\w.-]*)(?::(?P<quant>\w+))?")
+SPEC = re.compile(r"hf:(?P<repository>\w[\w.-]*/\w[\w.-]*)(?::(?P<quant>\w[\w-]*))?")
 PREFERRED = ("Q8_0", "Q4_K_M", "Q4_0")
 """The quantization taken when none is named: the first that the repository has."""
+QUANT = re.compile(r"(?i)((?:UD-)?(?:[IT]?Q\d|B?F\d\d|(?:MX|NV)FP\d)\w*)\.gguf$")
+HELPERS = {"mmproj", "imatrix", "mtp", "eagle3", "dflash", "dspark", "draft"}
+"""These words mark a file that only goes with a model: a projector, a calibration matrix or a draft model."""
 INSTEAD = "Use a GGUF build of it (often hf:ORG/NAME-GGUF), or a GGUF file made with llama.cpp's converter."
 
 
@@ -72,7 +75,7 @@ def _download(repository: str, wanted: str, folder: Path, watcher: Watcher) -> C
     from evogate.models.repository import Repository
 
     source = Repository(repository, watcher)
-    ggufs = [file for file in source.files if file.endswith(".gguf") and "mmproj" not in file]
+    ggufs = [file for file in source.files if file.endswith(".gguf") and not _is_helper(file, repository)]
     converted = wanted or ("F16" if source.embeds else PREFERRED[0])  # an embedder is small enough to stay exact
     quant, file = _choose_gguf(repository, ggufs, wanted) if ggufs else (converted, None)
     path = folder / f"{folder.name.partition('--')[2]}-{quant}.gguf"
@@ -100,16 +103,24 @@ def _download(repository: str, wanted: str, folder: Path, watcher: Watcher) -> C
     return model
 
 
+def _is_helper(file: str, repository: str) -> bool:
+    """A word that the repository's name has too is part of the model's name, unless it opens the file's."""
+    words, own = (re.split(r"[^a-z0-9]+", name.lower()) for name in (file, repository.partition("/")[2]))
+    return "mmproj" in file or any(
+        word not in own or word == words[0] != own[0] for word in HELPERS.intersection(words)
+    )
+
+
 def _choose_gguf(repository: str, files: list[str], wanted: str) -> tuple[str, str]:
     by_quant = {
-        match[1].upper() if (match := re.search(r"(?i)((?:I?Q\d|B?F\d\d)\w*)\.gguf$", file)) else "GGUF": file
+        match[1].upper() if (match := QUANT.search(file)) else "GGUF": file
         for file in sorted(files, key=len, reverse=True)
         if not re.search(r"-\d+-of-\d+\.gguf$", file)
     }
     only = list(by_quant) if len(by_quant) == 1 else []
     for quant in [wanted] if wanted else [*PREFERRED, *only]:
-        if quant in by_quant:
-            return quant, by_quant[quant]
+        if file := by_quant.get(quant) or by_quant.get(f"UD-{quant}"):
+            return quant, file
     raise InputError(
         f"{repository} has no {wanted or 'default'} model in one file. "
         f"It has: {', '.join(sorted(by_quant)) or 'only split files'}. Name one as hf:{repository}:QUANT."

@@ -1,13 +1,15 @@
 """One Hugging Face repository, at one revision."""
 
 import json
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hf
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub import constants
+from huggingface_hub.errors import CacheNotFound, HfHubHTTPError
 from tqdm import tqdm  # type: ignore[import-untyped]
 
 from evogate.core.errors import EvogateError, InputError, describe
@@ -21,6 +23,9 @@ class Repository:
     def __init__(self, name: str, watcher: Watcher) -> None:
         self._name = name
         self._watcher = watcher
+        if constants.HF_HUB_OFFLINE:
+            self.revision, self.files = _list_cached(name)
+            return
         watcher.note(f"Downloading {name} from Hugging Face (once).")
         with self._explained():
             info = hf.HfApi().model_info(name, timeout=30)
@@ -54,6 +59,8 @@ class Repository:
         weights = [file for file in self.files if file.startswith("model") and file.endswith(".safetensors")]
         if not weights or not {"config.json", "tokenizer.json"} <= set(self.files):
             raise InputError(f"{self._name} has neither a GGUF file nor safetensors with a tokenizer. {instead}")
+        if (shards := re.search(r"-of-(\d+)", weights[0])) and len(weights) < int(shards[1]):
+            raise InputError(f"Some of the weights of {self._name} are missing. Fetch it with HF_HUB_OFFLINE unset.")
         config = self.download("config.json")
         architecture = json.loads(config.read_bytes()).get("model_type", "unknown")
         if architecture != ("bert" if self.embeds else "llama"):
@@ -79,3 +86,16 @@ class Repository:
                 f"{self._name} is not in the cache, and fetching it failed ({describe(error)}). "
                 "Connect and try again, or name a GGUF file."
             ) from error
+
+
+def _list_cached(name: str) -> tuple[str, list[str]]:
+    """Return the revision and the files that Hugging Face's own cache has of a repository."""
+    with suppress(CacheNotFound):
+        for repository in hf.scan_cache_dir().repos:
+            if (repository.repo_type, repository.repo_id) == ("model", name) and repository.revisions:
+                latest = max(repository.revisions, key=lambda revision: revision.last_modified)
+                paths = (file.file_path.relative_to(latest.snapshot_path) for file in latest.files)
+                return latest.commit_hash, sorted(path.as_posix() for path in paths)
+    raise InputError(
+        f"{name} is not in the cache, and HF_HUB_OFFLINE forbids fetching it. Unset it, or name a GGUF file."
+    )

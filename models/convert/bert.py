@@ -12,7 +12,8 @@ from safetensors.numpy import load_file
 
 from evogate.core.errors import InputError
 
-POOLINGS = {"mean_tokens": gguf.PoolingType.MEAN, "cls_token": gguf.PoolingType.CLS}
+POOLINGS = dict.fromkeys(["mean", "mean_tokens"], gguf.PoolingType.MEAN)
+POOLINGS |= dict.fromkeys(["cls", "cls_token"], gguf.PoolingType.CLS)
 UNUSED_TENSORS = ("pooler.", "embeddings.position_ids")
 
 
@@ -21,7 +22,10 @@ def write_gguf(folder: Path, target: Path, progress: Callable[[int, int], None])
     if config["hidden_act"] != "gelu" or config.get("position_embedding_type", "absolute") != "absolute":
         raise InputError("This model is a variant of BERT that evogate does not convert.")
     # Longer texts are cut where sentence-transformers cuts them.
-    window = _json(folder / "sentence_bert_config.json").get("max_seq_length") or config["max_position_embeddings"]
+    window = _json(folder / "sentence_bert_config.json").get("max_seq_length")
+    if not window and (folder / "tokenizer_config.json").exists():
+        window = _json(folder / "tokenizer_config.json").get("model_max_length")
+    window = min(filter(None, [window, config["max_position_embeddings"]]))
 
     writer = gguf.GGUFWriter(target, "bert")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
@@ -62,6 +66,8 @@ def _pooling(folder: Path) -> gguf.PoolingType:
     modules = {module["type"].rpartition(".")[2] for module in _json(folder / "modules.json")}
     stated = _json(folder / "1_Pooling" / "config.json")
     modes = [key.removeprefix("pooling_mode_") for key, on in stated.items() if key.startswith("pooling_mode_") and on]
+    if named := stated.get("pooling_mode"):  # newer files have this key, which overrides the older ones
+        modes = [named] if isinstance(named, str) else named
     if modules - {"Transformer", "Pooling", "Normalize"} or len(modes) != 1 or modes[0] not in POOLINGS:
         raise InputError("This model turns its tokens into one vector in a way that evogate does not convert.")
     return POOLINGS[modes[0]]
