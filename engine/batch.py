@@ -13,7 +13,7 @@ from evogate.core.errors import Breakdown
 from evogate.db.records import Answer
 from evogate.engine.episode import Job
 from evogate.engine.journal import Asked, Journal
-from evogate.models.protocol import WIDTH, Backbone, Queue, Reply, Request
+from evogate.models.protocol import WIDTH, Backbone, LastingBreakdown, Queue, Reply, Request, Unanswerable
 
 T = TypeVar("T")
 
@@ -111,6 +111,8 @@ class Batch(Generic[T]):
             self._ready.append((live, answer))
 
     def _requeue(self, into: Queue, breakdown: Breakdown) -> None:
+        if isinstance(breakdown, Unanswerable) and breakdown.ticket in self._flights:
+            breakdown.task = self._flights[breakdown.ticket].waiting[0][0].work.task
         queued = {ticket for queue in self._queues.values() for ticket, _ in queue}
         lost = [(ticket, flight) for ticket, flight in self._flights.items() if ticket not in queued]
         if not lost:
@@ -201,6 +203,8 @@ def retried(call: Callable[[], T]) -> T:
 
 
 def _wait_or_give_up(breakdown: Breakdown, failures: int, task: str | None) -> None:
+    if isinstance(breakdown, LastingBreakdown):
+        raise breakdown
     if failures > len(RETRY_SECONDS):
         breakdown.task = task
         raise breakdown

@@ -9,6 +9,7 @@ from evogate.core.watch import Watcher
 from evogate.db.recorder import Recorder
 from evogate.db.records import BasisRecord, TransitionRecord
 from evogate.engine import ending
+from evogate.engine.adaptations import record_adaptations
 from evogate.engine.budget import OutOfBudget
 from evogate.engine.chart import Chart
 from evogate.engine.embeddings import Embeddings
@@ -21,6 +22,7 @@ from evogate.engine.setup import Setup
 from evogate.engine.sharing import borrow_baseline
 from evogate.engine.tools import Tools
 from evogate.envs.protocol import Split
+from evogate.models.protocol import LastingBreakdown
 
 
 class Driver:
@@ -39,6 +41,7 @@ class Driver:
         self._meter = Meter(recorder.history.usage(before=self._last.seq + 1 if self._last else 1), watcher)
 
     def run(self) -> None:
+        record_adaptations(self._setup, self._recorder, self._watcher)
         try:
             while self._last is None or self._last.target not in FINAL:
                 self._last = self._step()
@@ -91,7 +94,8 @@ class Driver:
     def _pause(self, breakdown: Breakdown) -> Paused:
         name = self._recorder.history.run.name
         where = f" on task {breakdown.task}" if breakdown.task else ""
-        reason = f"Run {name} paused{where}, after several tries: {breakdown}."
+        tries = "" if isinstance(breakdown, LastingBreakdown) else ", after several tries"
+        reason = f"Run {name} paused{where}{tries}: {breakdown}."
         self._recorder.event("paused", reason)
         skip = f" If only this task breaks, add --skip {breakdown.task}." if breakdown.task else ""
         return Paused(f"{reason} Nothing was scored for it, and nothing is lost. Mend the cause, then resume.{skip}")

@@ -116,7 +116,9 @@ class Journal:
     def known_answers(self, calls: Sequence[Asked]) -> dict[str, Answer]:
         """Answers that the same model gave to the same questions, in any run of the ledger."""
         questions = [call.question for call in calls if call.question and self.reuse]
-        return self._recorder.history.known_answers(questions) if questions else {}
+        known = self._recorder.history.known_answers(questions) if questions else {}
+        # Thoughts that ran out of room are no answer, and there may be more room now.
+        return {question: answer for question, answer in known.items() if answer.reply or not answer.thinking}
 
     def add_call(self, call: Asked, answer: Answer, *, reused: bool) -> None:
         # Each call is charged the time since the one before, so that their sum is the time spent.

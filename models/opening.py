@@ -19,7 +19,7 @@ def open_backbone(spec: str, options: ModelOptions, watcher: Watcher) -> Backbon
     if _is_url(spec):
         from evogate.models.server.backbone import ServerBackbone
 
-        return ServerBackbone(spec, options)
+        return ServerBackbone(spec, options, watcher)
 
     from evogate.models.llama.backbone import LlamaBackbone
 

@@ -1,21 +1,32 @@
 """What the engine needs from a model."""
 
+import datetime
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
+from evogate.core.errors import Breakdown
 from evogate.core.values import Frozen, storable
+from evogate.models.thoughts import split_thoughts
 
 WIDTH = 16
 """The most requests that a backbone has started and not yet handed back: all that a kill can lose."""
 
 MAX_REPLY_CHARS = 100_000
-THINKING_TOKENS = 1024
-"""What a reasoning model may spend inside ``<think>``, on top of a request's ``max_tokens``."""
+
+
+class LastingBreakdown(Breakdown):
+    """Another try would fail in the same way, so the run pauses at once."""
+
+
+class Unanswerable(LastingBreakdown):
+    """The cause lies in one request, whose ticket the backbone sets."""
+
+    ticket: int | None = None
 
 
 class Message(NamedTuple):
@@ -53,13 +64,10 @@ class Reply:
     @classmethod
     def parse(cls, raw: str, *, cut_off: bool, prompt_tokens: int, reply_tokens: int) -> "Reply":
         """Split a reasoning model's thoughts from its answer. Thoughts that never end leave no answer."""
-        cut_off = cut_off or len(raw) > MAX_REPLY_CHARS
-        raw = storable(raw[:MAX_REPLY_CHARS]).strip()
-        thinking, closed, text = raw.partition("</think>")
-        if not closed:
-            unfinished = raw.startswith("<think>")
-            thinking, text, cut_off = (raw, "", True) if unfinished else ("", raw, cut_off)
-        return cls(text.strip(), thinking.removeprefix("<think>").strip(), cut_off, prompt_tokens, reply_tokens)
+        thinking, answer = split_thoughts(storable(raw).strip())
+        text = (answer or "").strip()
+        cut_off = cut_off or answer is None or len(text) > MAX_REPLY_CHARS
+        return cls(text[:MAX_REPLY_CHARS], thinking.strip()[:MAX_REPLY_CHARS], cut_off, prompt_tokens, reply_tokens)
 
 
 class ModelOptions(Frozen):
@@ -75,6 +83,17 @@ class ModelOptions(Frozen):
     """Seconds to wait for a server's reply, a run of the user's agent or a step of an environment."""
     concurrency: int = Field(WIDTH, ge=1, le=WIDTH)
     """The most requests that a server has at once."""
+    date: datetime.date | None = None
+    """The date that a chat template prints. By default it is the day on which the run starts."""
+
+
+class Adaptation(Frozen):
+    """A lasting change in how requests are put to a model, because it would not answer them as they were."""
+
+    change: str
+    amount: int = 0
+    summary: str
+    """Says it in a sentence, for people."""
 
 
 class Speed(NamedTuple):
@@ -97,7 +116,9 @@ class Backbone(ABC):
     reuse_key: str | None
     """The same when the model answers alike, as far as can be told. With None, reuse stays within a run."""
     arithmetic = ""
-    """Names a way of computing the same model that gives other replies than the usual one."""
+    """Names a way of computing or prompting the same model that gives other replies than the usual one."""
+    date: datetime.date | None = None
+    """The date that its chat template is given, if that may print one."""
     description: str
     """What runs where, for people."""
     window: int
@@ -111,6 +132,9 @@ class Backbone(ABC):
         The caller commits each list before asking for the next, and may add to the queue meanwhile.
         A failure raises `Breakdown`, and the requests that were taken but not answered are dropped.
         """
+
+    def keep_adapting(self, known: Sequence[Adaptation], record: Callable[[Adaptation], None]) -> None:  # noqa: B027
+        """Start from the known adaptations. `complete` records each new one before any reply that relies on it."""
 
     def count(self, text: str) -> int:
         """Tokens in a text. Without a tokenizer, a cautious three bytes to the token."""

@@ -7,11 +7,16 @@ import socket
 import subprocess
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 import pytest
+from support import LABELS, rows
+
+from evogate import api
 
 
 def free_port():
@@ -40,26 +45,45 @@ def llama_server(gguf, port, *arguments):
             server.kill()
 
 
-def completion(text, finish="stop", **message):
-    return 200, {"choices": [{"message": {"content": text, **message}, "finish_reason": finish}]}
+def completion(text, finish="stop", usage=None, **message):
+    return 200, {"choices": [{"message": {"content": text, **message}, "finish_reason": finish}], "usage": usage}
+
+
+def right_label(body):
+    """Returns the answer to one of `support.rows`."""
+    return LABELS[int(body["messages"][-1]["content"].split()[-1]) % 4]
+
+
+def gate(url, **options):
+    """Compares two prompts on 20 of `support.rows`."""
+    Path("old.txt").write_text("Route it.")
+    Path("new.txt").write_text("Route it well.")
+    return api.gate("old.txt", "new.txt", rows(20), url, **options)
 
 
 @contextmanager
-def stand_in(answer, models=({"id": "m", "owned_by": "library"},)):
-    """Yields a URL. ``answer`` gets a request's body and headers, and gives a status and a JSON value."""
+def stand_in(answer, models=({"id": "m", "owned_by": "library"},), pages=None):
+    """Yields a URL. ``answer`` gets a request's body and headers, and gives a status, a value and perhaps headers.
+
+    A value is sent as JSON, unless it is an iterator of bytes. ``pages`` has the values of other paths.
+    """
+    pages = {"/v1/models": {"data": models}} | (pages or {})
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send(*((200, {"data": models}) if self.path == "/v1/models" else (404, {})))
+            self.send(*((200, pages[self.path]) if self.path in pages else (404, {})))
 
         def do_POST(self):
-            self.send(*answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))), self.headers))
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            self.send(*((200, pages[self.path]) if self.path in pages else answer(body, self.headers)))
 
-        def send(self, status, value):
+        def send(self, status, value, headers=None):
             with suppress(ConnectionError):
                 self.send_response(status)
+                for name, text in (headers or {}).items():
+                    self.send_header(name, text)
                 self.end_headers()
-                self.wfile.write(json.dumps(value).encode())
+                self.wfile.writelines(value if isinstance(value, Iterator) else [json.dumps(value).encode()])
 
         def log_message(self, *_):
             pass

@@ -119,6 +119,14 @@ def test_it_opens_again_as_the_same_model(model):
         ("<think>\nhm\n</think>\n\nyes", ("yes", "hm", False)),
         ("hm</think>yes", ("yes", "hm", False)),
         ("<think>yes, or", ("", "yes, or", True)),
+        (
+            "<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>final<|message|>yes<|return|>",
+            ("yes", "hm", False),
+        ),
+        ("<|start|>assistant<|channel|>final <|constrain|>json<|message|>{}", ("{}", "", False)),
+        ("<|channel|>analysis<|message|>yes, or", ("", "yes, or", True)),
+        ("analysishmassistantfinalyes", ("yes", "hm", False)),
+        ("analysis of <|channel|> tags", ("analysis of <|channel|> tags", "", False)),
         ("the tag <think> is text here", ("the tag <think> is text here", "", False)),
     ],
 )

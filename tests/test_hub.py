@@ -1,5 +1,6 @@
 """Fetching and converting. A folder stands in for the hub, except where the real 135M model is used."""
 
+import datetime
 import json
 import signal
 import subprocess
@@ -13,9 +14,11 @@ import numpy as np
 import pytest
 import tokenizers
 from safetensors.numpy import save_file
+from servers import gate
 from support import SMALL_MODEL, answers, asking, backbone
 
 from evogate import api
+from evogate.models.convert import bert
 from evogate.models.convert.weights import rope_factors
 
 TEXTS = ["Hello, world! It's 12345 o'clock.", "naïve café 東京 🙂", "def f(x):\n    return x  # two spaces"]
@@ -63,6 +66,72 @@ def test_a_gguf_is_chosen_fetched_once_and_then_works_offline(hub, monkeypatch):
     assert len(downloads) == 2
     with pytest.raises(api.EvogateError, match="not in the cache, and fetching it failed"):
         api.fetch_model("hf:org/other")
+
+
+@pytest.mark.parametrize(
+    ("spec", "file"),
+    [
+        ("name", "the-model-Q8_0.gguf"),
+        ("name:ud-q4_k_xl", "the-model-UD-Q4_K_XL.gguf"),
+        ("name:Q4_K_XL", "the-model-UD-Q4_K_XL.gguf"),
+        ("name:MXFP4", "the-model-mxfp4.gguf"),
+        ("name:TQ1_0", "the-model-TQ1_0.gguf"),
+        ("name-MTP-GGUF:Q6_K", "the-model-MTP-Q6_K.gguf"),
+    ],
+)
+def test_a_helper_file_is_never_taken_and_any_quantization_can_be_named(hub, spec, file):
+    helpers = ["eagle3-m-Q8_0.gguf", "mtp-m-Q8_0.gguf", "dflash-m-Q8_0.gguf", "m-draft-Q8_0.gguf", "mtp-m-Q6_K.gguf"]
+    for name in [file, *helpers, "imatrix.gguf"]:
+        (hub[0] / name).write_text(name)
+    assert api.fetch_model(f"hf:org/{spec}").path.read_text() == file
+
+
+def test_offline_a_model_comes_from_hugging_faces_own_cache(tmp_path, monkeypatch):
+    snapshot = tmp_path / "theirs" / "models--org--name" / "snapshots" / ("a" * 40)
+    snapshot.mkdir(parents=True)
+    (snapshot / "m-Q4_0.gguf").write_text("weights")
+    monkeypatch.setenv("EVOGATE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "theirs"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")  # which the library reads when it is imported
+    script = (
+        "from evogate import api\nprint(api.fetch_model('hf:org/name').path.read_text())\napi.fetch_model('hf:org/no')"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "weights\n"
+    assert "org/no is not in the cache, and HF_HUB_OFFLINE forbids" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("stated", "pooling"),
+    [
+        ({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False}, "MEAN"),
+        ({"pooling_mode": "cls", "pooling_mode_mean_tokens": True}, "CLS"),
+        ({"pooling_mode": ["mean"]}, "MEAN"),
+    ],
+)
+def test_an_embedders_pooling_is_read_under_its_old_and_new_names(tmp_path, stated, pooling):
+    (tmp_path / "1_Pooling").mkdir()
+    (tmp_path / "1_Pooling" / "config.json").write_text(json.dumps(stated))
+    (tmp_path / "modules.json").write_text('[{"type": "sentence_transformers.modules.pooling.Pooling"}]')
+    assert bert._pooling(tmp_path).name == pooling
+
+
+def test_a_templates_date_is_stored_and_keeps_answers_of_other_days_apart(hub):
+    tiny_llama(hub[0], "{{ strftime_now('%d %b %Y') }}{% for m in messages %}{{ m.content }}{% endfor %}")
+    with backbone("hf:org/name", date="2020-02-03") as model:
+        assert model._chat.text(model._chat.prompt(asking("hi").messages).tokens).endswith("03 Feb 2020hi")
+    before = datetime.date.today()
+    first = gate("hf:org/name")
+    date = first.config.model_options.date
+    assert before <= date <= datetime.date.today()
+    assert [gate("hf:org/name", date=day).calls for day in (date, "2020-02-03")] == [0, first.calls]
+    assert api.fork("r3", 0).calls == 0
+
+
+def test_a_template_without_a_date_is_the_same_model_on_any_day(hub):
+    tiny_llama(hub[0])
+    with backbone("hf:org/name", date="2020-02-03") as then, backbone("hf:org/name") as now:
+        assert (then.reuse_key, then.date) == (now.reuse_key, None)
 
 
 def test_another_architecture_is_refused_before_its_weights_are_fetched(hub):

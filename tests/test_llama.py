@@ -18,7 +18,7 @@ from evogate.core.errors import InputError
 from evogate.models.llama.chat import Chat, Prompt
 from evogate.models.llama.decoding import Decoders
 from evogate.models.llama.native import Native
-from evogate.models.protocol import Message, ModelOptions, Request
+from evogate.models.protocol import Message, ModelOptions, Request, Unanswerable
 
 RULES = "You are a geography teacher who answers briefly. " * 12
 CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Italy": "Rome", "Germany": "Berlin", "Spain": "Madrid"}
@@ -162,6 +162,11 @@ def test_a_template_without_a_system_role_gets_it_in_the_first_message(native, m
         with_template(native, None, monkeypatch)
 
 
+def test_a_harmony_template_opens_the_channel_of_the_answer(native, monkeypatch):
+    chat = with_template(native, "{{ messages[-1].content }}<|start|>assistant", monkeypatch)
+    assert chat.text(chat.prompt([Message("user", "a")]).tokens) == "a<|start|>assistant<|channel|>final<|message|>"
+
+
 def decoded(native, request, script, opens_thinking=False):
     """The reply, and the steps it took, when the model would like to write the script."""
     chat = Chat(native)
@@ -184,11 +189,12 @@ def test_a_reasoning_model_thinks_freely_before_a_constrained_answer(native):
     assert (reply.thinking, reply.text) == ("no, wait", "yes")
 
 
-def test_thoughts_do_not_count_against_the_reply_and_unfinished_ones_are_cut_off(native):
+def test_thoughts_do_not_count_against_the_reply_and_may_fill_the_window(native):
     reply, _ = decoded(native, asking("?", 2), "<think>" + "so " * 50 + "</think>yes")
     assert (reply.text, reply.cut_off) == ("yes", False)
-    reply, _ = decoded(native, asking("?", 2), "so " * 1500, True)
-    assert (reply.text, reply.cut_off) == ("", True)
+    assert decoded(native, asking("?", 2), "so " * 1500 + "</think>yes", True)[0].text == "yes"
+    with pytest.raises(Unanswerable, match="thoughts filled its window of 2,048"):
+        decoded(native, asking("?", 2), "so " * 2100, True)
 
 
 @pytest.mark.parametrize("choice", ["order", "order_status", "order_status_late"])

@@ -1,4 +1,6 @@
+import itertools
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,8 @@ from support import answers, asking, backbone, rows, sql
 
 from evogate import api
 from evogate.core.errors import Breakdown
+from evogate.models.protocol import ModelOptions
+from evogate.models.server import client
 
 SHORT = {"split": (6, 2, 5), "settings": {"generations": 1, "lessons": 1}}
 
@@ -97,15 +101,6 @@ def test_retries_are_bounded_and_what_succeeded_is_kept():
     assert (seen.count(seen[0]), len(seen), api.show("r1").calls) == (4, 11, 7)
 
 
-@pytest.mark.parametrize(
-    "response",
-    [(200, {"error": "busy"}), (200, []), completion(["x"]), completion("", "abort"), completion(None, None)],
-)
-def test_a_response_that_is_no_reply_is_a_breakdown(response):
-    with stand_in(lambda *_: response) as url, backbone(url) as model, pytest.raises(Breakdown):
-        answers(model, [asking("?")])
-
-
 def test_a_server_that_hangs_times_out():
     released = threading.Event()
     with stand_in(lambda *_: released.wait(30) and completion("late")) as url, backbone(url, timeout=1) as model:
@@ -114,18 +109,66 @@ def test_a_server_that_hangs_times_out():
         released.set()
 
 
-def test_a_reasoning_model_gets_room_to_think():
-    def answer(body, _):
-        return (
-            completion("yes", reasoning="hm") if body["max_tokens"] > 500 else completion(None, "length", reasoning="h")
-        )
-
-    with stand_in(answer) as url, backbone(url) as model:
-        (reply,) = answers(model, [asking("?")])
-    assert (reply.text, reply.thinking, reply.cut_off) == ("yes", "hm", False)
-
-
 def test_a_servers_answers_are_not_carried_to_another_run():
     with stand_in(lambda *_: completion("north")) as url:
         first, second = (api.evolve("rsea", rows(), url, **SHORT) for _ in range(2))
     assert second.calls == first.calls
+
+
+def test_the_timeout_bounds_a_response_that_drips():
+    drops = (time.sleep(0.02) or b" " for _ in itertools.count())
+    with (
+        stand_in(lambda *_: (200, drops)) as url,
+        backbone(url, timeout=1) as model,
+        pytest.raises(Breakdown, match="no whole response in 1 s"),
+    ):
+        answers(model, [asking("?")])
+
+
+def test_a_response_without_end_is_a_breakdown(monkeypatch):
+    monkeypatch.setattr(client, "MAX_RESPONSE_MB", 1)
+    with (
+        stand_in(lambda *_: (200, itertools.repeat(b" " * 2**16))) as url,
+        backbone(url) as model,
+        pytest.raises(Breakdown, match="past the limit of 1 MB"),
+    ):
+        answers(model, [asking("?")])
+
+
+def loaded(**fields):
+    return {"/api/ps": {"models": [{"name": "m", **fields}]}, "/api/generate": {}}
+
+
+@pytest.mark.parametrize(
+    ("owner", "pages"),
+    [
+        ("", {"/v1/models": [{"id": "m", "context_length": 777}]}),
+        ("llamacpp", {"/props?model=m": {"default_generation_settings": {"n_ctx": 777}}}),
+        ("someone", loaded(context_length=777)),
+        ("library", loaded() | {"/api/show": {"parameters": "top_k 4\nnum_ctx      777"}}),
+    ],
+)
+def test_the_window_is_found_where_each_server_keeps_it(owner, pages):
+    with stand_in(None, [{"id": "m", "owned_by": owner}], pages) as url, backbone(url) as model:
+        assert model.window == 777
+
+
+def test_a_window_past_ollamas_own_is_refused():
+    with (
+        stand_in(None, pages=loaded(context_length=777)) as url,
+        pytest.raises(api.InputError, match=r"777 tokens.*OLLAMA_CONTEXT_LENGTH"),
+    ):
+        backbone(url, window=778)
+
+
+def test_a_socks_proxy_is_taken_and_an_unusable_one_is_named(monkeypatch):
+    def open_client(proxy):  # which connects to nothing until it is asked something
+        monkeypatch.setenv("all_proxy", proxy)
+        client.Client("http://models.invalid", ModelOptions()).close()
+
+    monkeypatch.delenv("no_proxy", raising=False)
+    monkeypatch.delenv("NO_PROXY", raising=False)
+    open_client("socks5://127.0.0.1:1")
+    with pytest.raises(api.InputError, match="ALL_PROXY") as refused:
+        open_client("socks4://sesame@127.0.0.1:1")
+    assert "sesame" not in str(refused.value)

@@ -10,7 +10,7 @@ from evogate.models.llama.cache import Cache, Slot
 from evogate.models.llama.chat import Chat
 from evogate.models.llama.decoding import Decoders
 from evogate.models.llama.native import CacheFull, Logits, Native, checked_hash
-from evogate.models.protocol import WIDTH, Backbone, Message, ModelOptions, Queue, Replies, Reply, Speed
+from evogate.models.protocol import WIDTH, Backbone, Message, ModelOptions, Queue, Replies, Reply, Speed, Unanswerable
 
 
 @dataclass(eq=False)
@@ -31,11 +31,16 @@ class LlamaBackbone(Backbone):
         self.fingerprint = checked_hash(path, sha256)
         self._native = native = Native(path, options)
         try:
-            self._chat = Chat(native)
+            self._chat = Chat(native, options.date)
         except InputError:
             native.close()
             raise
+        self.date = self._chat.date
         self.arithmetic = "16-bit activations" if native.own_kernels else ""
+        if self.date:
+            self.arithmetic += f" on {self.date}"
+        if self._chat.has_channels:
+            self.arithmetic += " in the final channel"
         self.reuse_key = self.fingerprint + self.arithmetic
         self._decoders = Decoders(native, self._chat)
         self.cache = Cache(native)
@@ -52,7 +57,7 @@ class LlamaBackbone(Backbone):
 
     def complete(self, queue: Queue) -> Replies:
         jobs: list[Job] = []
-        seats = WIDTH
+        seats = min(WIDTH, self._native.sequences)
         try:
             while queue or jobs:
                 finished = self._admit(queue, jobs)
@@ -105,6 +110,9 @@ class LlamaBackbone(Backbone):
                 finished.append((job.ticket, done.value))
                 jobs.remove(job)
                 self.cache.release(slot)
+            except Unanswerable as breakdown:
+                breakdown.ticket = job.ticket
+                raise
         return finished
 
     def _next_batch(self, jobs: list[Job], seats: int) -> list[Job]:
@@ -141,7 +149,9 @@ class LlamaBackbone(Backbone):
 
         try:
             tokens_a_second(1, 2)  # pages the weights in
-            return Speed(reading=tokens_a_second(1, 64), writing=tokens_a_second(WIDTH // 2, 1))
+            return Speed(
+                reading=tokens_a_second(1, 64), writing=tokens_a_second(min(WIDTH // 2, self._native.sequences), 1)
+            )
         finally:
             self.cache.clear()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from evogate.models.llama.native import SEQUENCES, CacheFull, Entry, Native
+from evogate.models.llama.native import CacheFull, Entry, Native
 
 
 @dataclass(eq=False)
@@ -39,7 +39,7 @@ class Cache:
 
     def __init__(self, native: Native) -> None:
         self._native = native
-        self._slots = [Slot(id, np.empty(native.window + 1, np.int32)) for id in range(SEQUENCES)]
+        self._slots = [Slot(id, np.empty(native.window + 1, np.int32)) for id in range(native.sequences)]
         """The one idle for longest comes first."""
         self._batch: list[Entry] = []
         self.evaluated = 0

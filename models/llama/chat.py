@@ -1,6 +1,7 @@
 """From messages to token ids through the model's own chat template, and back to text."""
 
 import ctypes
+import datetime
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -16,6 +17,8 @@ from evogate.models.protocol import Message
 
 GUARD = "\ufdd0"
 """A Unicode non-character. It breaks up control tokens typed in a message while the template is applied."""
+HARMONY_TURN, HARMONY_FINAL = "<|start|>assistant", "<|channel|>final<|message|>"
+"""gpt-oss has no switch for its thoughts, so its turn is opened in the channel of the answer."""
 
 
 class Prompt(NamedTuple):
@@ -25,11 +28,13 @@ class Prompt(NamedTuple):
 
 
 class Chat:
-    def __init__(self, native: Native) -> None:
+    def __init__(self, native: Native, date: datetime.date | None = None) -> None:
         self._vocab = vocab = native.vocab
         template = lc.llama_model_chat_template(native.model, None)
         if not template:
             raise InputError("This model has no chat template. Use an instruction-tuned (chat) model.")
+        self.date = (date or datetime.date.today()) if b"strftime_now" in template else None
+        """The date that the template is told, if it asks for one."""
         self.piece = cache(self._piece)
         self._plain = lru_cache(maxsize=512)(self.tokenize)
         everything = range(native.vocab_size)
@@ -51,7 +56,9 @@ class Chat:
                 eos_token=self.text([eos] if eos >= 0 else []),
                 bos_token=self.text([bos] if bos >= 0 else []),
             )
-            self._render([Message("user", "?")])
+            if self.date:
+                self._format.strftime_now = self.date.strftime  # type: ignore[method-assign,assignment]
+            self.has_channels = self._render([Message("user", "?")]).endswith(HARMONY_TURN)
         except (jinja2.TemplateError, ValueError) as error:
             raise InputError(f"This model's chat template does not work ({error}). Use another model.") from error
         try:
@@ -64,6 +71,8 @@ class Chat:
         if not self._takes_system and messages[0].role == "system":
             messages = [Message("user", f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:]]
         text = self._render([Message(role, self._guarded(content)) for role, content in messages])
+        if self.has_channels:
+            text += HARMONY_FINAL
         tokens: list[int] = []
         for index, part in enumerate(self._control.split(text)):
             if index % 2:

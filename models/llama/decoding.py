@@ -17,7 +17,7 @@ from evogate.core.errors import InputError
 from evogate.core.values import canonical
 from evogate.models.llama.chat import Chat, Prompt
 from evogate.models.llama.native import Logits, Native
-from evogate.models.protocol import THINKING_TOKENS, Reply, Request
+from evogate.models.protocol import Reply, Request, Unanswerable
 
 MIN_P = 0.05
 """Sampling leaves out tokens that are less likely than this share of the likeliest."""
@@ -67,22 +67,29 @@ class Decoders:
             if text is not None:
                 answer = yield from self._constrained(tokens, sample, request)
                 text = None if answer is None else text + answer
-        return Reply.parse(
+        reply = Reply.parse(
             opening + (self._chat.text(tokens[start:]) if text is None else text),
             cut_off=text is None,
             prompt_tokens=start,
             reply_tokens=max(1, len(tokens) - start),
         )
+        if reply.thinking and reply.cut_off and len(tokens) >= self._native.window:
+            raise Unanswerable(
+                f"the model's thoughts filled its window of {self._native.window:,} tokens, so it was cut off; "
+                "start a run with a larger --window, or use a model that thinks less"
+            )
+        return reply
 
     def _free(self, tokens: list[int], sample: Sampler, limit: int, opening: str) -> Decoding:
-        written, answered, thought = b"", 0, 0
-        while answered <= limit and thought <= THINKING_TOKENS and len(tokens) <= self._native.window:
+        """Thoughts do not count against the limit."""
+        written, answered = b"", 0
+        while answered <= limit and len(tokens) <= self._native.window:
             token = sample((yield))
             if token in self._chat.endings:
                 return written.decode(errors="replace")
             start = (opening.encode() + written + self._chat.piece(token)).lstrip()[: len(b"<think>")]
-            thinking = start and b"<think>".startswith(start) and b"</think>" not in written
-            thought, answered = (thought + 1, answered) if thinking else (thought, answered + 1)
+            if not (start and b"<think>".startswith(start) and b"</think>" not in written):
+                answered += 1
             if answered <= limit:
                 tokens.append(token)
                 written += self._chat.piece(token)
@@ -90,7 +97,7 @@ class Decoders:
 
     def _think(self, tokens: list[int], sample: Sampler) -> Decoding:
         start, written = len(tokens), b""
-        while len(tokens) < min(start + THINKING_TOKENS, self._native.window):
+        while len(tokens) < self._native.window:
             token = sample((yield))
             if token in self._chat.endings:
                 break

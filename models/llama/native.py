@@ -130,16 +130,19 @@ class Native:
         if self.metadata(f"{self.metadata('general.architecture')}.attention.causal") == "false":
             raise InputError("This is an embedding model, which cannot reply. Give it as --embedder.")
         trained = lc.llama_model_n_ctx_train(self.model)
-        cell_bytes = self._cell_bytes()
-        affordable = options.kv_mb * 2**20 // cell_bytes // CELL_STEP * CELL_STEP
         if (options.window or 0) > trained:
             raise InputError(f"This model was trained on at most {trained} tokens. Lower --window.")
-        needed = -(-(options.window or 1) // CELL_STEP) * CELL_STEP
-        if needed > affordable:
+        cell_bytes, state_bytes = (self._cell_bytes(), 0) if self.shares_prefixes else self._measure_memory()
+        cap, needed = options.kv_mb * 2**20, -(-(options.window or 1) // CELL_STEP) * CELL_STEP
+        if (least := needed * cell_bytes + state_bytes) > cap:
             raise InputError(
-                f"A window of {needed} tokens needs a KV cache of {-(-needed * cell_bytes // 2**20)} MB "
+                f"A window of {needed} tokens needs a KV cache of {-(-least // 2**20)} MB "
                 f"with this model, and the cap is {options.kv_mb} MB. Raise --kv-mb."
             )
+        self.sequences = SEQUENCES
+        if state_bytes:  # the states get half of the cap at most, and none is kept for its prefix
+            self.sequences = max(1, min(WIDTH, min(cap // 2, cap - needed * cell_bytes) // state_bytes))
+        affordable = (cap - self.sequences * state_bytes) // cell_bytes // CELL_STEP * CELL_STEP
         self.window: int = options.window or min(affordable, DEFAULT_WINDOW, trained)
         self._most_cells = affordable
         self.batch_size = min(BATCH, affordable)
@@ -152,7 +155,7 @@ class Native:
         params = lc.llama_context_default_params()
         params.n_ctx = cells
         params.n_batch, params.n_ubatch = self.batch_size, min(512, self.batch_size)
-        params.n_seq_max = SEQUENCES
+        params.n_seq_max = self.sequences
         params.n_threads = params.n_threads_batch = self.threads
         params.kv_unified = params.swa_full = params.no_perf = True
         params.abort_callback = self._should_abort
@@ -185,6 +188,21 @@ class Native:
         heads = max(1, lc.llama_model_n_head(self.model))
         head_size = int(head) if head else lc.llama_model_n_embd(self.model) // heads
         return 4 * self.layers * head_size * max(1, lc.llama_model_n_head_kv(self.model))
+
+    def _measure_memory(self) -> tuple[int, int]:
+        """Return the bytes of a token, and of the state that a recurrent or hybrid model keeps for each sequence."""
+        params = lc.llama_context_default_params()
+        params.n_ctx = params.n_batch = params.n_ubatch = CELL_STEP
+        params.n_threads = params.n_threads_batch = self.threads
+        context = lc.llama_init_from_model(self.model, params)
+        if not context:
+            raise InputError(f"llama.cpp cannot start this model ({complaint()}). Use another.")
+        sizes = []
+        for _ in range(2):
+            lc.llama_decode(context, lc.llama_batch_get_one((lc.llama_token * 1)(0), 1))
+            sizes.append(lc.llama_state_seq_get_size(context, 0))
+        lc.llama_free(context)
+        return max(1, sizes[1] - sizes[0]), sizes[0]
 
     def metadata(self, key: str) -> str:
         value = ctypes.create_string_buffer(256)

@@ -1,102 +1,226 @@
 """A server as a backbone, with many requests at it at once."""
 
 import dataclasses
+import datetime
 import threading
-from contextlib import suppress
-from queue import SimpleQueue
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from queue import Empty, SimpleQueue
 from typing import Any
 
-from evogate.core.errors import Breakdown, describe
-from evogate.core.values import storable
+from evogate.core.errors import InputError
+from evogate.core.watch import Watcher
 from evogate.models.protocol import (
-    MAX_REPLY_CHARS,
-    THINKING_TOKENS,
-    WIDTH,
+    Adaptation,
     Backbone,
+    LastingBreakdown,
     ModelOptions,
     Queue,
     Replies,
     Reply,
     Request,
+    Unanswerable,
 )
-from evogate.models.server.client import Client
-from evogate.models.server.dialects import LLAMA_SERVER, chat_body, unwrapped
+from evogate.models.server.client import Refusal
+from evogate.models.server.completions import Completion, NoContent, read_completion
+from evogate.models.server.dialects import WRAPPER_TOKENS, Body, Change, Dialect, unwrapped
+from evogate.models.server.discovery import Kind, connecting, identify
+from evogate.models.server.negotiation import Negotiator
+from evogate.models.server.truncation import TruncationCheck
 
 DEFAULT_WINDOW = 4096
-"""For a server that does not say. Ollama's smallest default, past which it silently drops messages."""
+"""For a server that does not say. It is Ollama's smallest default."""
+THOUGHT_ROOMS = (2048, 8192, 32_768)
+"""The tokens that a thinking model is given on top of its reply's, one after another until they suffice."""
+THOUGHT_ROOM = "THOUGHT_ROOM"
+MOST_EMPTY_REPLIES, EMPTY_WAIT_SECONDS = 48, 0.1
+"""Empty replies in a row are counted over all requests, so that a low concurrency has as much patience as a high."""
+MOST_EMPTY_ALONE = 4
+"""For one request, while the server answers others."""
+OUT_OF_TOKENS = "max_tokens or model output limit was reached"
+"""OpenAI says this in an error, where thoughts took all of a small limit."""
+ENLARGE_OLLAMA = "start Ollama with a larger OLLAMA_CONTEXT_LENGTH"
+
+Result = tuple[int, Reply | Exception]
 
 
 class ServerBackbone(Backbone):
     # Other weights can stand behind the same name tomorrow.
     reuse_key = None
 
-    def __init__(self, spec: str, options: ModelOptions) -> None:
-        self.spec = spec
-        self._client = Client(spec, options.timeout)
-        model, self.fingerprint = self._client.chosen_model()
-        self._model, self._owner = model["id"], str(model.get("owned_by", ""))
-        self.window = options.window or self._served_window(model) or DEFAULT_WINDOW
-        self.description = f"{self._model} at {self._client.base}, window {self.window}"
+    def __init__(self, spec: str, options: ModelOptions, watcher: Watcher) -> None:
+        with connecting(spec, options) as (client, model):
+            kind, served = identify(client, model)
+            if kind is Kind.OLLAMA and served and (options.window or 0) > served:
+                raise InputError(
+                    f"Ollama gives {model.name} a window of {served} tokens, and cuts longer prompts. "
+                    f"Lower --window, or {ENLARGE_OLLAMA}."
+                )
+        self.spec, self.fingerprint, self._client, self._watcher = spec, model.fingerprint, client, watcher
+        self.window = options.window or served or DEFAULT_WINDOW
+        self._name = f"{model.name} at {client.base}"
+        self.description = f"{self._name}, window {self.window}"
+        # A guessed window is no reason to stop a thought, unless the server would pass its real one in silence.
+        self._window_binds = bool(options.window or served) or kind is Kind.OLLAMA
+        self._enlarge = ENLARGE_OLLAMA if kind is Kind.OLLAMA else "give the server a larger window"
+        self._truncation: TruncationCheck | None = None
+        if kind in (Kind.LLAMA_SERVER, Kind.VLLM):  # they take a template's variables, and refuse a long prompt
+            self.date = options.date or datetime.date.today()
+        else:
+            self._truncation = TruncationCheck(self._post, served)
+        self._negotiator = Negotiator(Dialect(kind, model.name, self.date), self._post, self._note_change)
+        self._room = self._empty_replies = 0
+        self._learning = threading.Lock()
+        self._unrecorded: deque[Adaptation] = deque()
+        self._record: Callable[[Adaptation], None] = lambda adaptation: watcher.note(adaptation.summary)
+        self._said_busy = False
 
-    def _served_window(self, model: dict[str, Any]) -> int:
-        with suppress(Breakdown, LookupError, TypeError, ValueError):
-            if self._owner == LLAMA_SERVER:
-                properties = self._client.json(f"{self._client.base.removesuffix('/v1')}/props")
-                return int(properties["default_generation_settings"]["n_ctx"])
-            return int(model["max_model_len"])
-        return 0
+    def keep_adapting(self, known: Sequence[Adaptation], record: Callable[[Adaptation], None]) -> None:
+        amounts = {adaptation.change: adaptation.amount for adaptation in known}
+        changes = (change for change in Change if change.name in amounts)
+        self._negotiator.dialect = self._negotiator.dialect.adding(*changes)
+        self._room, self._record = amounts.get(THOUGHT_ROOM, 0), record
 
     def complete(self, queue: Queue) -> Replies:
         """After a failure nothing new starts, and what is under way is still handed back."""
-        results: SimpleQueue[tuple[int, Reply | Exception]] = SimpleQueue()
-        failure, flying = None, 0
+        results: SimpleQueue[Result] = SimpleQueue()
+        failures: list[Exception] = []
+        flying = 0
 
         def ask(ticket: int, request: Request) -> None:
             try:
-                results.put((ticket, self._ask(request)))
+                results.put((ticket, self._ask_until_content(request)))
             except Exception as error:
+                if isinstance(error, Unanswerable):
+                    error.ticket = ticket
                 results.put((ticket, error))
 
-        while flying or (queue and failure is None):
-            while queue and failure is None and flying < WIDTH:
+        while flying or (queue and not failures):
+            while queue and not failures and flying < self._client.throttle.limit:
                 # Daemons, so that Ctrl-C waits for no reply.
                 threading.Thread(target=ask, args=queue.popleft(), daemon=True).start()
                 flying += 1
-            arrived = [results.get()]
-            arrived += [results.get() for _ in range(results.qsize())]
+            arrived = self._collect(results)
             flying -= len(arrived)
-            failure = failure or next((result for _, result in arrived if isinstance(result, Exception)), None)
+            failures += [result for _, result in arrived if isinstance(result, Exception)]
             if replies := [(ticket, result) for ticket, result in arrived if isinstance(result, Reply)]:
                 yield replies
-        if failure:
-            raise failure
+        if failures:
+            raise next((failure for failure in failures if isinstance(failure, LastingBreakdown)), failures[0])
 
-    def _ask(self, request: Request) -> Reply:
-        reply = self._post(request)
-        room = min(THINKING_TOKENS, self.window - reply.prompt_tokens - request.max_tokens)
-        if reply.cut_off and reply.thinking and room > 0:  # a server counts thoughts against max_tokens
-            return self._post(dataclasses.replace(request, max_tokens=request.max_tokens + room))
-        return reply
-
-    def _post(self, request: Request) -> Reply:
-        base = self._client.base
-        response = self._client.json(f"{base}/chat/completions", chat_body(request, self._model, self._owner))
+    def _collect(self, results: SimpleQueue[Result]) -> list[Result]:
+        """Wait a moment for results, and report what was learned meanwhile, which only this thread may do."""
         try:
-            choice, usage = response["choices"][0], response.get("usage") or {}
-            message, finish = choice["message"], choice.get("finish_reason")
-            text = message.get("content") or ""
-            reply = Reply.parse(
-                text,
-                cut_off=finish == "length",
-                prompt_tokens=int(usage.get("prompt_tokens") or self.count_prompt(request.messages)),
-                reply_tokens=int(usage.get("completion_tokens") or len(text) // 3),
+            arrived = [results.get(timeout=1)]
+        except Empty:
+            arrived = []
+        arrived += [results.get() for _ in range(results.qsize())]
+        while self._unrecorded:
+            self._record(self._unrecorded.popleft())
+        if self._client.throttle.has_refused and not self._said_busy:
+            self._said_busy = True
+            self._watcher.note(f"The server at {self._client.base} is busy, so requests wait, and fewer go at once.")
+        return arrived
+
+    def _ask_until_content(self, request: Request) -> Reply:
+        tries = 0
+        while True:
+            tries += 1
+            try:
+                reply = self._ask_with_room(request)
+            except (NoContent, Refusal) as fault:
+                if isinstance(fault, Refusal) and fault.status != 200:
+                    raise
+                self._empty_replies += 1
+                others_succeed = self._empty_replies < tries
+                if self._empty_replies > MOST_EMPTY_REPLIES or (others_succeed and tries >= MOST_EMPTY_ALONE):
+                    raise
+                time.sleep(EMPTY_WAIT_SECONDS)
+                continue
+            self._empty_replies = 0
+            return dataclasses.replace(
+                reply,
+                text=unwrapped(reply.text, request),
+                prompt_tokens=reply.prompt_tokens or self.count_prompt(request.messages),
+                reply_tokens=reply.reply_tokens or len(reply.thinking + reply.text) // 3,
             )
-            thinking = storable((message.get("reasoning_content") or message.get("reasoning") or "")[:MAX_REPLY_CHARS])
-        except (LookupError, TypeError, AttributeError, ValueError) as error:
-            raise Breakdown(f"the server at {base} sent no chat completion ({describe(error)})") from error
-        if finish in ("error", "abort") or not (finish or text or thinking):
-            raise Breakdown(f"the server at {base} gave up on a reply (finish_reason: {finish})")
-        return dataclasses.replace(reply, text=unwrapped(reply.text, request), thinking=reply.thinking or thinking)
+
+    def _ask_with_room(self, request: Request) -> Reply:
+        """A server counts thoughts against ``max_tokens``, so a thinking model needs more than its reply does."""
+        wanted, prompt_tokens = self._room, self.count_prompt(request.messages)
+        room = self._fit_room(wanted, request, prompt_tokens)
+        while self._is_starved(completion := self._ask(request, room), request, room):
+            prompt_tokens = completion.reply.prompt_tokens or prompt_tokens
+            larger = [size for size in THOUGHT_ROOMS if self._fit_room(size, request, prompt_tokens) > room]
+            if not larger:
+                return self._ask_without_thoughts(request, room, completion)
+            wanted = max(larger[0], self._room)
+            room = self._fit_room(wanted, request, prompt_tokens)
+        with self._learning:
+            if wanted > self._room and _shows_thoughts(completion, request):
+                summary = (
+                    f"The model {self._name} thinks first, so it gets up to {wanted:,} more tokens for each reply."
+                )
+                self._unrecorded.append(Adaptation(change=THOUGHT_ROOM, amount=wanted, summary=summary))
+                self._room = wanted
+        return completion.reply
+
+    def _fit_room(self, wanted: int, request: Request, prompt_tokens: int) -> int:
+        left = self.window - prompt_tokens - request.max_tokens - WRAPPER_TOKENS
+        return max(0, min(wanted, left)) if self._window_binds else wanted
+
+    def _is_starved(self, completion: Completion, request: Request, room: int) -> bool:
+        """Say whether thoughts took the answer's tokens. An answer that is too long by itself is the model's fault."""
+        reply = completion.reply
+        thoughts = completion.thought_tokens or self.count(reply.thinking)
+        if not reply.text:
+            return True
+        return reply.cut_off and thoughts > 0 and (thoughts > room or self.count(reply.text) < request.max_tokens)
+
+    def _ask_without_thoughts(self, request: Request, room: int, starved: Completion) -> Reply:
+        """This is the last resort, for a model whose thoughts outgrew all the room that there is."""
+        if not _shows_thoughts(starved, request):
+            raise NoContent(f"the server at {self._client.base} sent a reply with no content (finish_reason: 'length')")
+        dialect = self._negotiator.dialect
+        if dialect.adding(Change.SKIP_THOUGHTS).write(request) != dialect.write(request):
+            completion = self._ask(request, room, Change.SKIP_THOUGHTS)
+            if not self._is_starved(completion, request, room):
+                self._negotiator.adopt(Change.SKIP_THOUGHTS)
+                return completion.reply
+        raise Unanswerable(
+            f"the model {self._name} was cut off while still thinking, after {request.max_tokens + room:,} tokens; "
+            f"{self._enlarge}, or have the model think less"
+        )
+
+    def _ask(self, request: Request, room: int, *extra: Change) -> Completion:
+        request = dataclasses.replace(request, max_tokens=request.max_tokens + room)
+        dialect, response = self._negotiator.ask(request, *extra)
+        completion = read_completion(response, self._client.base)
+        read = completion.reply.prompt_tokens
+        if self._truncation and self._truncation.was_cut(dialect.write(request), dialect.limit_field, read):
+            raise Unanswerable(
+                f"the server at {self._client.base} cut a prompt to {read:,} tokens, so its window is too small; "
+                f"{self._enlarge}, or start a run with a lower --window"
+            )
+        return completion
+
+    def _post(self, body: Body) -> Any:
+        try:
+            return self._client.json(f"{self._client.base}/chat/completions", body)
+        except Refusal as refusal:
+            if OUT_OF_TOKENS not in refusal.said:
+                raise
+            usage = {"completion_tokens_details": {"reasoning_tokens": body.get("max_completion_tokens", 1)}}
+            return {"choices": [{"message": {}, "finish_reason": "length"}], "usage": usage}
+
+    def _note_change(self, change: Change) -> None:
+        self._unrecorded.append(Adaptation(change=change.name, summary=f"The server of {self._name} {change.meaning}."))
 
     def close(self) -> None:
         self._client.close()
+
+
+def _shows_thoughts(completion: Completion, request: Request) -> bool:
+    reply = completion.reply
+    return bool(reply.thinking or completion.thought_tokens) or reply.reply_tokens > request.max_tokens

@@ -1,23 +1,44 @@
 """HTTP to one server. The key is read here, and appears in no message."""
 
+import asyncio
+import json
 import os
-import time
+import re
+import threading
 from typing import Any
+from weakref import WeakValueDictionary
 
 import httpx
 
 from evogate.core.errors import Breakdown, InputError, describe
-from evogate.core.values import digest_of
+from evogate.models.protocol import LastingBreakdown, ModelOptions
+from evogate.models.server.throttle import Throttle, read_retry_after
 
 KEY_VARIABLE = "EVOGATE_API_KEY"
 """A variable of our own: a key meant for one provider must not go to whatever server is named."""
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 CONNECT_SECONDS = 10
-MAX_RETRY_AFTER_SECONDS = 60
+MAX_RESPONSE_MB = 32
+BUSY = (429, 503, 529)
+NO_CREDIT = re.compile(r"(?i)insufficient[_ ](?:quota|balance|credit)")
+"""The word ``quota`` alone will not do, since Gemini says it of a limit by the minute."""
+
+_throttles: WeakValueDictionary[tuple[str, int], Throttle] = WeakValueDictionary()
+"""A model, a writer and an embedder on one server share one."""
+
+
+class Refusal(Breakdown):
+    """The server answered with an error."""
+
+    def __init__(self, message: str, status: int, said: str) -> None:
+        super().__init__(message)
+        self.status, self.said = status, said
 
 
 class Client:
-    def __init__(self, spec: str, timeout: float) -> None:
+    """Any thread may call it. Requests run on an event loop of its own, since only there can one be cut short."""
+
+    def __init__(self, spec: str, options: ModelOptions) -> None:
         try:
             url = httpx.URL(spec)
         except httpx.InvalidURL as error:
@@ -29,53 +50,92 @@ class Client:
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{KEY_VARIABLE} holds characters that no key has. Set it again.")
-        self._http = httpx.Client(
-            headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
-            timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
-            limits=httpx.Limits(max_keepalive_connections=0),  # a server may close an idle one under a request
-            trust_env=url.host not in LOOPBACK,  # a proxy must not see what was meant to stay on this machine
-        )
+        self._timeout = options.timeout
+        self.throttle = _throttles.setdefault((self.base, options.concurrency), Throttle(options.concurrency))
+        try:
+            self._http = httpx.AsyncClient(
+                headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+                timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+                limits=httpx.Limits(max_keepalive_connections=0),  # a server may close an idle one under a request
+                trust_env=url.host not in LOOPBACK,  # a proxy must not see what was meant to stay on this machine
+            )
+        except (ValueError, httpx.InvalidURL):  # whose message quotes the proxy's URL
+            raise InputError(
+                "The proxy in ALL_PROXY, HTTPS_PROXY or HTTP_PROXY cannot be used. "
+                "Write it as a URL that begins with http://, https://, socks5:// or socks5h://, or unset it."
+            ) from None
+        self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
+        self._submitting = threading.Lock()
+        self._is_open = True
+        threading.Thread(target=self._run_loop, daemon=True).start()
+
+    def _run_loop(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:  # whose end cancels what is under way
+            runner.run(self._closing.wait())
 
     def json(self, url: str, body: object = None) -> Any:
-        """GET, or POST the body."""
+        """GET, or POST the body. A busy server is waited for."""
+        while True:
+            with self.throttle.slot():
+                status, headers, data = self._send(url, body)
+                if 200 <= status < 300:
+                    self.throttle.count_success()
+                    return self._decode(status, data)
+                refusal, wait = self._refusal(status, data), read_retry_after(headers)
+                if status == 402 or NO_CREDIT.search(refusal.said):
+                    raise LastingBreakdown(f"{refusal}; the account's quota is used up")
+                if status not in BUSY and wait is None:
+                    raise refusal
+                if not self.throttle.back_off(wait):
+                    why = f"it asks for a wait of {wait:,.0f} s" if wait else "it stays busy, or its quota is used up"
+                    raise LastingBreakdown(f"{refusal}; {why}")
+                if status not in BUSY:  # the next try keeps to the wait
+                    raise refusal
+
+    def _send(self, url: str, body: object) -> tuple[int, httpx.Headers, bytes]:
+        with self._submitting:
+            if not self._is_open:
+                raise LastingBreakdown(f"the connection to {self.base} is closed")
+            future = asyncio.run_coroutine_threadsafe(self._exchange(url, body), self._loop)
         try:
-            response = self._http.get(url) if body is None else self._http.post(url, json=body)
-            if response.is_success:
-                return response.json()
-        except (httpx.HTTPError, ValueError) as error:
+            return future.result()
+        except TimeoutError:
+            raise Breakdown(
+                f"the server at {self.base} failed (Timeout: no whole response in {self._timeout:g} s); "
+                "raise --timeout, or lower --concurrency"
+            ) from None
+        except (httpx.HTTPError, ValueError, OSError, OverflowError, ExceptionGroup) as error:
             raise Breakdown(self._hidden(f"the server at {self.base} failed ({describe(error)})")) from None
-        if (seconds := response.headers.get("Retry-After", "")).isdecimal():
-            time.sleep(min(int(seconds), MAX_RETRY_AFTER_SECONDS))
-        hint = f"; check {KEY_VARIABLE}" if response.status_code in (401, 403) else ""
-        said = " ".join(self._hidden(response.text).split())[:300]
-        raise Breakdown(f"the server at {self.base} answered HTTP {response.status_code} ({said}){hint}")
 
-    def chosen_model(self) -> tuple[dict[str, Any], str]:
-        """What the server says of the model that the URL names, and its fingerprint. A failure closes the client."""
-        try:
-            model = self._find_model()
-        except BaseException:
-            self.close()
-            raise
-        sizes = [(model.get("meta") or {}).get(key) for key in ("n_params", "size")]
-        return model, digest_of(model["id"], str(model.get("owned_by", "")), sizes)
+    async def _exchange(self, url: str, body: object) -> tuple[int, httpx.Headers, bytes]:
+        data = bytearray()
+        method = "GET" if body is None else "POST"
+        async with asyncio.timeout(self._timeout), self._http.stream(method, url, json=body) as response:
+            async for chunk in response.aiter_bytes():
+                data += chunk
+                if len(data) > MAX_RESPONSE_MB * 2**20:
+                    raise Breakdown(f"the server at {self.base} sent a response past the limit of {MAX_RESPONSE_MB} MB")
+        return response.status_code, response.headers, bytes(data)
 
-    def _find_model(self) -> dict[str, Any]:
-        base, wanted = self.base, self.wanted_model
+    def _decode(self, status: int, data: bytes) -> Any:
         try:
-            models = {model["id"]: model for model in self.json(f"{base}/models")["data"] or []}
-        except Breakdown as error:
-            raise Breakdown(f"Cannot list the models: {error}. Start the server, or check its URL.") from None
-        except (LookupError, TypeError) as error:
-            raise InputError(f"{base} is no OpenAI-compatible server: it lists no models. Check the URL.") from error
-        for name in [wanted, f"{wanted}:latest"] if wanted else list(models) if len(models) == 1 else []:
-            if name in models:
-                return dict(models[name])
-        served = ", ".join(list(models)[:20]) or "none"
-        raise InputError(f"Name one of the server's models, as {base}#NAME. It has: {served}.")
+            value = json.loads(data)
+        except (ValueError, RecursionError):
+            raise self._refusal(status, data) from None
+        if isinstance(value, dict) and value.get("error"):
+            raise self._refusal(status, data)
+        return value
+
+    def _refusal(self, status: int, data: bytes) -> Refusal:
+        said = " ".join(self._hidden(data.decode(errors="replace"))[:10_000].split())
+        hint = f"; check {KEY_VARIABLE}" if status in (401, 403) else ""
+        return Refusal(f"the server at {self.base} answered HTTP {status} ({said[:300]}){hint}", status, said)
 
     def _hidden(self, text: str) -> str:
         return text.replace(self._key, "***") if self._key else text
 
     def close(self) -> None:
-        self._http.close()
+        with self._submitting:
+            if self._is_open:
+                self._is_open = False
+                self._loop.call_soon_threadsafe(self._closing.set)

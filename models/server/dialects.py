@@ -1,39 +1,151 @@
-"""Requests and replies in each server's own terms. A server is known by its model list's ``owned_by``."""
+"""Requests in each server's own terms, and the other ways to put a request that a server refuses."""
 
+import dataclasses
+import datetime
+import itertools
 import json
 import re
-from typing import Any
+from collections.abc import Sequence
+from enum import Enum
+from typing import Any, Self
 
-from evogate.models.protocol import Request
+from evogate.core.values import canonical
+from evogate.models.protocol import Message, Request
+from evogate.models.server.discovery import Kind
 
-LLAMA_SERVER, VLLM = "llamacpp", "vllm"
 WRAPPER_TOKENS = 24
 """For the JSON around a choice."""
 
+Body = dict[str, Any]
 
-def chat_body(request: Request, model: str, owner: str) -> dict[str, Any]:
-    body: dict[str, Any] = {
-        "model": model,
-        "messages": [{"role": role, "content": _inert(content)} for role, content in request.messages],
-        "max_tokens": request.max_tokens,
-        "temperature": request.temperature,
-        "seed": request.seed,
-    }
-    if owner in (LLAMA_SERVER, VLLM):
-        body["chat_template_kwargs"] = {"enable_thinking": False}
-    schema = request.schema
-    if request.choices and owner == LLAMA_SERVER:
-        options = (json.dumps(choice, ensure_ascii=False) for choice in request.choices)
-        body["grammar"] = "root ::= " + " | ".join(options)
-    elif request.choices and owner == VLLM:
-        body["structured_outputs"] = {"choice": list(request.choices)}
-    elif request.choices:
-        answer = {"answer": {"type": "string", "enum": list(request.choices)}}
-        schema = {"type": "object", "properties": answer, "required": ["answer"], "additionalProperties": False}
-        body["max_tokens"] += WRAPPER_TOKENS
-    if schema:
-        body["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
-    return body
+
+class Change(Enum):
+    """Each has the words by which a refusal calls for it, and what it means. The mildest of a family comes first.
+
+    Their names are stored in ledgers.
+    """
+
+    MAX_COMPLETION_TOKENS = (
+        r"max_(completion_)?tokens",
+        "refused max_tokens, so the limit is sent as max_completion_tokens",
+    )
+    NO_SEED = r"seed\b", "refused seed, so none is sent"
+    NO_RAISED_TEMPERATURE = r"temperature", "refused a temperature above 0, so those requests use its own"
+    NO_TEMPERATURE = r"temperature", "refused the temperature, so it samples at its own"
+    NO_EFFORT = r"reasoning|\bthink", "refused reasoning_effort, so the model is not asked to skip its thoughts"
+    NO_TEMPLATE_KWARGS = (
+        r"chat_template_kwargs|enable_thinking|date_string",
+        "refused chat_template_kwargs, so its chat template keeps its own settings",
+    )
+    NO_GRAMMAR = r"grammar|structured.outputs", "refused a list of choices, so they are sent as a JSON Schema"
+    NO_STRICT = (
+        r"strict\b|schema|response.?format",
+        "refused a strict JSON Schema, so the schema is sent without strict, and the prompt states it",
+    )
+    NO_SCHEMA = (
+        r"schema|response.?format|structured.output",
+        "refused json_schema, so only JSON is enforced, and the prompt states the schema",
+    )
+    NO_FORMAT = (
+        r"schema|response.?format|structured.output|json.(object|mode|output)",
+        "refused response_format, so nothing is enforced, and the prompt states the form of the reply",
+    )
+    ALTERNATE = (
+        r"alternat|successive|consecutive|in a row",
+        "needs roles that alternate, so neighbouring messages of one role are joined",
+    )
+    NO_SYSTEM = (
+        r"\broles?\b|alternat|(system|developer)\W+(message|prompt|instruction|is not|not)",
+        "refused a system message, so its text opens the first user message",
+    )
+    SKIP_THOUGHTS = r"(?!)", "had no room for the model's thoughts, so reasoning_effort asks it to skip them"
+
+    def __init__(self, words: str, meaning: str) -> None:
+        self.words, self.meaning = re.compile(words, re.IGNORECASE), meaning
+
+
+@dataclasses.dataclass(frozen=True)
+class Dialect:
+    """How requests are put to one model."""
+
+    kind: Kind
+    model: str
+    date: datetime.date | None
+    changes: frozenset[Change] = frozenset()
+
+    def adding(self, *changes: Change) -> Self:
+        return dataclasses.replace(self, changes=self.changes.union(changes))
+
+    def without(self, change: Change) -> Self:
+        return dataclasses.replace(self, changes=self.changes - {change})
+
+    def write(self, request: Request) -> Body:
+        changes = self.changes
+        constraint, instruction = self._constrain(request)
+        wrapper = WRAPPER_TOKENS if request.choices and not self._takes_choices else 0
+        body: Body = {"model": self.model, "messages": self._arrange(request.messages, instruction), **constraint}
+        body[self.limit_field] = request.max_tokens + wrapper
+        if Change.NO_TEMPERATURE not in changes and not (
+            request.temperature and Change.NO_RAISED_TEMPERATURE in changes
+        ):
+            body["temperature"] = request.temperature
+        if Change.NO_SEED not in changes:
+            body["seed"] = request.seed
+        if self.date and Change.NO_TEMPLATE_KWARGS not in changes:
+            body["chat_template_kwargs"] = {"enable_thinking": False, "date_string": self.date.strftime("%d %b %Y")}
+        if (self.kind is Kind.OLLAMA or Change.SKIP_THOUGHTS in changes) and Change.NO_EFFORT not in changes:
+            body["reasoning_effort"] = "none"
+        return body
+
+    @property
+    def limit_field(self) -> str:
+        return "max_completion_tokens" if Change.MAX_COMPLETION_TOKENS in self.changes else "max_tokens"
+
+    @property
+    def _takes_choices(self) -> bool:
+        return self.kind in (Kind.LLAMA_SERVER, Kind.VLLM) and Change.NO_GRAMMAR not in self.changes
+
+    def _constrain(self, request: Request) -> tuple[Body, str]:
+        """Return the fields that hold a reply to its form, and what the prompt must say where they cannot."""
+        schema, choices = request.schema, list(request.choices or ())
+        if choices and self._takes_choices:
+            if self.kind is Kind.VLLM:
+                return {"structured_outputs": {"choice": choices}}, ""
+            return {"grammar": "root ::= " + " | ".join(map(canonical, choices))}, ""
+        if choices and Change.NO_FORMAT in self.changes:
+            return {}, "\n".join(["Reply with exactly one of these lines, and nothing else:", *choices])
+        if choices:
+            answer = {"answer": {"type": "string", "enum": choices}}
+            schema = {"type": "object", "properties": answer, "required": ["answer"], "additionalProperties": False}
+        if not schema:
+            return {}, ""
+        instruction = f"Reply with JSON that follows this schema, and nothing else: {canonical(schema)}"
+        if Change.NO_FORMAT in self.changes:
+            return {}, instruction
+        if Change.NO_SCHEMA in self.changes:
+            return {"response_format": {"type": "json_object"}}, instruction
+        described: Body = {"name": "reply", "schema": schema}
+        if Change.NO_STRICT not in self.changes:
+            described["strict"], instruction = True, ""
+        return {"response_format": {"type": "json_schema", "json_schema": described}}, instruction
+
+    def _arrange(self, messages: Sequence[Message], instruction: str) -> list[dict[str, str]]:
+        if instruction:
+            place = 1 if messages[0].role == "system" else 0
+            messages = _join(messages[:place], Message("system", instruction), *messages[place:])
+        if Change.NO_SYSTEM in self.changes and messages[0].role == "system":
+            messages = _join([Message("user", messages[0].content)], *messages[1:])
+        if Change.ALTERNATE in self.changes:
+            runs = itertools.groupby(messages, key=lambda message: message.role)
+            messages = [Message(role, "\n\n".join(message.content for message in run)) for role, run in runs]
+        return [{"role": role, "content": _inert(content)} for role, content in messages]
+
+
+def _join(opening: Sequence[Message], first: Message, *rest: Message) -> list[Message]:
+    """Put an opening message, if there is one, before the others. It becomes part of the first if their roles agree."""
+    if opening and opening[0].role == first.role:
+        return [Message(first.role, f"{opening[0].content}\n\n{first.content}"), *rest]
+    return [*opening, first, *rest]
 
 
 def _inert(text: str) -> str:

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from evogate.core.errors import Breakdown, describe
 from evogate.models.embedding import Embedder
 from evogate.models.protocol import ModelOptions
-from evogate.models.server.client import Client
+from evogate.models.server.discovery import connecting
 
 
 class ServerEmbedder(Embedder):
     def __init__(self, spec: str, options: ModelOptions) -> None:
-        self.spec = spec
-        self._client = Client(spec, options.timeout)
-        model, self.fingerprint = self._client.chosen_model()
-        self._model = model["id"]
+        with connecting(spec, options) as (self._client, model):
+            self.spec, self._model, self.fingerprint = spec, model.name, model.fingerprint
         self.description = f"{self._model} at {self._client.base}"
 
     def raw(self, texts: Sequence[str]) -> object:
