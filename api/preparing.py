@@ -148,6 +148,8 @@ def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher:
         }
         specs = {role: backbone.spec for role, backbone in roles.items()}
         config = config.model_copy(update={**found, "roles": specs, "fingerprints": fingerprints})
+        if date := next((backbone.date for backbone in (model, writer, *roles.values()) if backbone.date), None):
+            config = config.model_copy(update={"model_options": config.model_options.model_copy(update={"date": date})})
         acting = actor_for(config, environment, agent or model, roles)
         yield Setup(
             config, splits, environment, acting, agent or model, writer, embedder, roles, start=start_of(config)

@@ -6,6 +6,7 @@ from evogate.api.verdict import verdict
 from evogate.core.values import Frozen
 from evogate.db.history import History
 from evogate.db.records import EventRecord
+from evogate.engine.adaptations import summarise_adaptations
 from evogate.engine.budget import Cost
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY
@@ -105,6 +106,7 @@ def result_of(history: History) -> Result:
     if skipped := [event.detail for event in events if event.kind == "skipped"]:
         sentences.append(f"Skipped by the user: {', '.join(skipped)}. On test, those count against the nominee.")
     sentences += [event.detail for event in events if event.kind == "changed"]
+    sentences += summarise_adaptations(events)
     sentences += [f"It is a fork of run {parent.run} at transition {parent.seq}." for parent in config.lineage[-1:]]
     return Result(
         run=history.run.name,

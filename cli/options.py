@@ -89,6 +89,7 @@ new_run = together(
     click.option("--temperature", type=float, help="The agent's temperature.  [default: 0]"),
     click.option("--reply-tokens", type=int, help="The agent's longest reply.  [default: by the answers]"),
     click.option("--window", type=int, help="The most tokens in a prompt and its reply."),
+    click.option("--date", metavar="YYYY-MM-DD", help="The date that a chat template prints.  [default: today]"),
     click.option("--kv-mb", type=int, help="The most memory for the KV cache.  [default: 1024]"),
     machine,
 )

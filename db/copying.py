@@ -34,7 +34,8 @@ def inherit(inheritance: Inheritance, run: RunRecord, rows: Rows, connection: Co
             changed = {"reused": True, "seconds": 0.0} if table is tables.Call else {}
             chained = {"hash": hashes[row["seq"]]} if table is tables.Transition else {}
             rows.add(table, **{**row, **changed, **chained, "run": run.id})
-    events = (row for row in rows_of(connection, tables.Event, parent.run.id) if row["kind"] in ("skipped", "changed"))
+    kept = ("skipped", "changed", "adapted")
+    events = (row for row in rows_of(connection, tables.Event, parent.run.id) if row["kind"] in kept)
     _add(tables.Event, events, run, rows, connection)
     for tried in (tables.Trial, tables.Prior) * tested:
         _add(tried, rows_of(connection, tried, parent.run.id), run, rows, connection)

@@ -97,7 +97,7 @@ class EpisodeRecord(NamedTuple):
     body: str
 
 
-EventKind = Literal["resumed", "paused", "interrupted", "skipped", "changed", "restarted", "copied"]
+EventKind = Literal["resumed", "paused", "interrupted", "skipped", "changed", "restarted", "copied", "adapted"]
 
 
 class BasisRecord(NamedTuple):

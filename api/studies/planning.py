@@ -36,7 +36,7 @@ class Plan(NamedTuple):
 
     @property
     def hash(self) -> str:
-        here: Any = {"workers": True, "model_options": {"threads", "gpu_layers", "timeout"}}
+        here: Any = {"workers": True, "model_options": {"threads", "gpu_layers", "timeout", "concurrency", "date"}}
         configs = [(row.name, config.model_dump(mode="json", exclude=here)) for row, config in self.rows]
         return digest_of(configs, list(self.seeds), self.tasks)
 
@@ -74,9 +74,11 @@ def plan(
     common = {key: value for key, value in (acting | dict(options)).items() if key != "name"}
     tasks = tasks if isinstance(tasks, str | os.PathLike) else list(tasks)
     once, configs, costs, records = _Once(watcher), [], [], list[TaskRecord]()
+    date: dict[str, Any] = {}
     for row, own in zip(rows, _options(rows, common, given, db), strict=True):
         once.row = row.name
-        with planned(row.method, tasks, model, db, once, own) as (_, setup, _, cost):
+        with planned(row.method, tasks, model, db, once, own | date) as (_, setup, _, cost):
+            date = setup.config.model_options.model_dump(include={"date"})  # one for all rows, even at midnight
             if records and records != task_records(setup.splits):
                 raise InputError("The tasks differ from one reading to the next. List the same ones each time.")
             records = task_records(setup.splits)

@@ -123,7 +123,9 @@ def _driven(study: str, db: Path, watcher: Watcher, spread: Spread, client: Any,
         elif spread.jobs > 1:
             share = max(1, cpu_count(only_physical_cores=True) // spread.jobs)
             threads = keywords.get("threads") or members[0].config.model_options.threads or share
-            pool = Processes(db, keywords | {"threads": threads}, spread.jobs)
+            concurrency = keywords.get("concurrency") or members[0].config.model_options.concurrency
+            shares = {"threads": threads, "concurrency": max(1, concurrency // spread.jobs)}
+            pool = Processes(db, keywords | shares, spread.jobs)
         with closing(pool):
             done = len(members) - sum(map(len, waves))
             for wave in waves:
