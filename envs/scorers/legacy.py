@@ -1,18 +1,14 @@
-"""Scoring one reply against a task's answer."""
+"""The scorers of evogate 0.5.0 and earlier. Only their stored runs use these, so no behaviour here may change."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import NamedTuple, SupportsFloat
 
-from evogate.core.errors import Breakdown, describe
-from evogate.core.text import MAX_FEEDBACK_CHARS
-from evogate.core.usercode import UserFunction
-from evogate.core.values import storable
 from evogate.envs.protocol import Task
+from evogate.envs.scorers.grade import Grade, Scorer
+from evogate.envs.scorers.spelling import folded
 
 _DIGITS = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 _NUMBER = re.compile(rf"(?:(?<![\w)])([-+]))?[$€£]?({_DIGITS})(?:/(0*[1-9]\d*))?")
@@ -24,17 +20,14 @@ _WRAPPING = "\"'`*\u201c\u201d\u2018\u2019 "
 _MARKS = str.maketrans("\u3002\uff01\uff1f\uff0c\u2018\u2019\u201c\u201d\u300c\u300d", '.!?,\'\'""""')
 
 
-class Grade(NamedTuple):
-    score: float
-    feedback: str = ""
+def choose_scorer(name: str, labels: Sequence[str] | None, wide_marks: bool) -> Scorer:
+    if wide_marks:
+        return exact_text
+    return label(labels) if labels else {"exact": exact, "numeric": numeric, "decimal-comma": decimal_comma}[name]
 
 
-Scorer = Callable[[Task, str], Grade]
-
-
-def folded(text: str) -> str:
-    """The text without differences of case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+def spell(answer: str, labels: Sequence[str]) -> str:
+    return next((label for label in labels if label_key(label) == label_key(answer)), answer)
 
 
 def label_key(text: str) -> str:
@@ -88,31 +81,6 @@ def decimal_comma(task: Task, reply: str) -> Grade:
 def with_points(text: str) -> str:
     """With 1.234,5 as 1234.5."""
     return _WITH_COMMA.sub(lambda number: number[0].replace(".", "").replace(",", "."), text)
-
-
-def regex(task: Task, reply: str) -> Grade:
-    return Grade(float(re.search(task.answer, reply) is not None))
-
-
-def python(function: UserFunction) -> Scorer:
-    def score(task: Task, reply: str) -> Grade:
-        own = {"input": task.input, "answer": task.answer, "type": task.type, "reply": reply}
-        try:
-            result = function.call(task.columns | own)
-        except (Exception, SystemExit) as error:
-            raise Breakdown(f"the scorer {function.spec} raised {describe(error)}") from error
-        value, feedback = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
-        if not _is_score(value):
-            raise Breakdown(f"the scorer {function.spec} returned {value!r:.80}, and must return 0 to 1")
-        return Grade(float(value), storable(str(feedback or ""))[:MAX_FEEDBACK_CHARS])
-
-    return score
-
-
-def _is_score(value: object) -> bool:
-    with suppress(TypeError, ValueError):  # as from an array
-        return isinstance(value, SupportsFloat) and 0 <= float(value) <= 1
-    return False
 
 
 def final_part(answer: str) -> str:

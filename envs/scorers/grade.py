@@ -1,0 +1,22 @@
+"""What every scorer returns."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from evogate.envs.protocol import Task
+
+
+class Grade(NamedTuple):
+    score: float
+    feedback: str = ""
+    answer: str | None = ""
+    """What a built-in scorer took the reply to say, in its normal form. It is None for an unreadable reply."""
+
+
+Scorer = Callable[[Task, str], Grade]
+UNREADABLE = Grade(0.0, answer=None)
+
+
+def compare(given: str | None, wanted: str | None) -> Grade:
+    """Grade a reply by its normal form and that of the answer."""
+    return UNREADABLE if given is None else Grade(float(given == wanted), answer=given)
