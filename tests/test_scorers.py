@@ -54,6 +54,9 @@ NUMBERS = {
         "one million five hundred thousand",
     ],
     "-0.25": [r"\frac{-1}{4}", r"-\frac14", r"\dfrac{1}{-4}", r"\boxed{- \tfrac{1}{4}}", "\u2212¼", "-.25", "-0,25"],
+    "-0.75": [r"\boxed{\left(-\frac{3}{4}\right)}", r"{-3 \over 4}", r"The answer is -\,0.75"],
+    "1000": [r"\boxed{1~000}", r"\boxed{1,\,000}", "1000\nI added 998 and 2.", "It is 1000. Confidence: 95%"],
+    "5": ["Answer:\n1. Add 2 and 3.\n2. That gives 5.", "The answer is not 3, it is 5", r"\boxed{5 \text{ or } 5.0}"],
     "-5": ["minus five", "negative 5", "-$5", "$-5", "x = - 5", r"-5^\circ C", "So 3 - 8 = \u20135."],
     "2.5": ["2 1/2", "2½", r"2\frac{1}{2}", r"2 \frac12", "5/2", "2,5", "2{,}5", "two and a half", "2.5 or 5/2"],
     "2/3": ["two thirds", "⅔", "4 / 6"],
@@ -65,7 +68,14 @@ NUMBERS = {
         *["She makes $18 (9 eggs at $2).", "She makes **18** dollars in 1 day.", "18, because 20 - 18 = 2"],
         *["50% of 36 is \\(18\\)", "It costs $5 and $13, \\text{so} $18", "Answer: She has 3 bags of 6, so 18."],
         *["The answer is 17. Wait, the answer is 18.", "Eighteen", "achtzehn", "There are eighteen apples."],
-        *["- 18", "It rose from 12 to 18", "18 kg of CO2", "<think>Is the answer is 3?</think>18", "9 + 9 = **18**"],
+        *[
+            "- 18",
+            "It rose from 12 to 18",
+            "Answer: She has two full bags. That is 18.",
+            "18 kg of CO2",
+            "<think>Is the answer is 3?</think>18",
+            "9 + 9 = **18**",
+        ],
         *["\\[\n\\begin{aligned} x &= 9 \\times 2 \\\\ &= 18 \\end{aligned}\n\\]", "#### Step 1\nAdd 9.\nThat is 18"],
     ],
 }
@@ -86,6 +96,7 @@ NO_NUMBER = [
         "It is not 18",
         r"18 is too few: \boxed{x}",
         "18/0",
+        "The answer is 18, 19 or 20",
         r"\boxed{18x}",
         r"\boxed{x < 18}",
         r"\boxed{18 h 30 min}",
@@ -125,6 +136,12 @@ def test_an_answer_is_read_as_a_reply_is(answer):
         ("?", "1.5", "1.5 million", 0),
         ("How much, in millions?", "1.5", "1.5 million", 1),
         ("How many?\nA) 13\nB) 14", "14", "(B)", 1),
+        ("What do 16 cups cost?", "64", "She pays $64 for 16 cups.", 1),
+        ("What do 16 cups cost?", "16", "She pays $64 for 16 cups.", 0),
+        ("How long do 64 cups last?", "16", "The 64 cups last for 16 days.", 1),
+        ("?", "120", "The answer is 15 gallons * 8 pints / gallon = 120 pints, or 1 tank.", 1),
+        ("?", "190", "That is $30 + $160 or $190", 1),
+        ("?", "50", "500 voted because 5 x 100 = 500\nShe won by 275 - 225 = 50", 1),
         ("?", "1.234,5", "1234.5", 1),
         ("?", "12,50 €", "12.5", 1),
     ],
@@ -175,9 +192,18 @@ def test_a_hedge_or_a_denial_is_not_right(kind):
 
 CHOSEN = {
     "B": ["b", "B)", "B. Paris", "(B) Paris", "B Paris", "Paris", "The capital is Paris.", "Option B", "I pick B."],
+    "C": ["Answer - C", "I think C", "Not A. C.", "A and B are wrong, so C.", "Die Antwort ist C.", "C \u2705"],
     "A": ["A good guess is A.", "(A) is correct, and (B) is wrong.", "A\n\n- B: too large\n- C: too far south"],
     "D": ["Paris, Texas", "It is not B, so D."],
-    None: ["B) Lyon", "(A) Lyon\n(B) Paris", "Paris or Lyon", "A city in France", "A) Lyon - no\nB) Paris - yes"],
+    None: [
+        "B) Lyon",
+        "It is Paris.\nOption (B) is also incorrect.",
+        "B, but C is also possible",
+        "(A) Lyon\n(B) Paris",
+        "Paris or Lyon",
+        "A city in France",
+        "A) Lyon - no\nB) Paris - yes",
+    ],
 }
 
 
@@ -392,3 +418,13 @@ def test_a_scorer_that_is_edited_during_a_run_is_not_mixed_with_the_old_one(tmp_
     (tmp_path / "s.py").write_text("def score(item): return 1")
     with pytest.raises(Breakdown, match="was edited"):
         play(environment, "a", "")
+
+
+def test_eval_scores_an_old_runs_tasks_by_todays_rules(tmp_path, monkeypatch):
+    model = scripted(tmp_path, LEARNER, "def act(request, own=act): return f'({own(request)})'")
+    with monkeypatch.context() as old:
+        old.setattr("evogate.envs.configuring.REVISION", 1)
+        (tmp_path / "a.txt").write_text("Sort.")
+        (tmp_path / "b.txt").write_text("LESSON")
+        assert api.gate("a.txt", "b.txt", rows(), model).test.evolved == 0
+    assert api.evaluate("r1", nominee=True).test.evolved == 1

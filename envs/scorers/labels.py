@@ -4,14 +4,16 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from evogate.envs.scorers.spelling import label_key
 from evogate.envs.scorers.wrappers import NEAR, clean, find_statements, is_negated, peel, strip_markup
 
-_NAMING = r"(?:(?:an?|the|option|choice|letter|label|category|probably|clearly|definitely|likely|most) +)*"
+_NAMING = r"(?:(?:an?|the|answer|option|choice|letter|label|category|probably|clearly|definitely|likely|most) +)*"
 _START = re.compile(rf"[\s#>•(]*(?:[-\u2013] +)?{_NAMING}\(?", re.IGNORECASE)
 _CUE = re.compile(
-    rf"(?:\b(?:is|it's|be|as|to|under|about|choose|pick|select|say|go with|so|thus|hence|therefore|but),? |[:→] ?)"
+    rf"(?:\b(?:is|it's|be|as|to|under|about|choose|pick|select|say|think|go with"
+    rf"|so|thus|hence|therefore|but),? |[:→] ?)"
     rf" *{_NAMING}\(?\Z",
     re.IGNORECASE,
 )
@@ -20,13 +22,17 @@ _HEDGE_IN_SENTENCE = re.compile(rf"{_HEDGES}[^.!?\n]*\Z", re.IGNORECASE)
 _JUST_BEFORE = re.compile(rf"(?:{_HEDGES}|\bnot)[, ]*{_NAMING}\(?\Z", re.IGNORECASE)
 _LINK = re.compile(rf"[ (),/|&+:;]*(?:(?:or|and|and/or|nor|vs\.?) +{_NAMING}\(?)?", re.IGNORECASE)
 _END = re.compile(
-    r" *(?:\Z|[\r\n)\u2014]|[.!:;,](?!\S))| +(?:\(|[-\u2013]+ *[^\W\d]|(?:because|since|as|given)\b)", re.IGNORECASE
+    r" *(?:\Z|[\r\n)\u2014]|[.!:;,](?!\S)|[\u2600-\u27bf\U0001f300-\U0001faff])"
+    r"| +(?:\(|[-\u2013]+ *[^\W\d]|(?:because|since|as|given|it)\b)",
+    re.IGNORECASE,
 )
 _KIND = re.compile(r" (?:category|class|label|intent|team|department|queue|issue|sentiment)\b", re.IGNORECASE)
-_AFFIRMED = re.compile(r"\)? (?:is (?:the )?(?:correct|right|best|answer)|fits best)\b", re.IGNORECASE)
+_AFFIRMED = re.compile(
+    r"\)? (?:is (?:the )?(?:correct|right|best|answer)|is (?:also )?possible|fits best)\b", re.IGNORECASE
+)
 _DENIED = re.compile(
     r"\)?(?: *\?|[,. (]+or\b|[ :,(\u2013\u2014-]+(?:is |would be |seems )?(?:wrong|incorrect)(?! \w)"
-    r"| (?:(?:is|does|would|can) ?(?:not|n't|'t)|is (?:wrong|incorrect|unlikely))\b)",
+    r"| (?:(?:is|are|does|would|can) ?(?:not|n't|'t)|(?:is|are) (?:also )?(?:wrong|incorrect|unlikely))\b)",
     re.IGNORECASE,
 )
 _CONTRADICTION = ""
@@ -40,6 +46,17 @@ class _Mention:
     labels: set[str]
     start: int
     end: int
+
+
+class Claims(NamedTuple):
+    made: set[str]
+    denied: set[str]
+
+    @property
+    def choice(self) -> str | None:
+        """The one label that is put forward, if there is just one and it is not also denied."""
+        is_clear = len(self.made) == 1 and not self.made & {*self.denied, _CONTRADICTION}
+        return next(iter(self.made)) if is_clear else None
 
 
 class Labels:
@@ -68,12 +85,12 @@ class Labels:
             if label := self.find(statement.text):
                 return label
             claims = self.find_claims(statement.text, stated=True)
-            if claims or statement.is_binding:
-                return _only(claims)
-        return _only(self.find_claims(text))
+            if claims.made or statement.is_binding:
+                return claims.choice
+        return self.find_claims(text).choice
 
-    def find_claims(self, text: str, stated: bool = False) -> set[str]:
-        """Find the labels that the text puts forward. After an opening label, the rest is taken as its reason."""
+    def find_claims(self, text: str, stated: bool = False) -> Claims:
+        """Find the labels that the text puts forward or denies. After an opening label, the rest is its reason."""
         text = unicodedata.normalize("NFKC", text)
         claims: set[str] = set()
         denied: set[str] = set()
@@ -82,9 +99,15 @@ class Labels:
             before = strip_markup(text[max(0, mention.start - NEAR) : mention.start])
             after = strip_markup(text[mention.end : mention.end + NEAR])
             affirmed = _AFFIRMED.match(after)
-            ends = affirmed or _END.match(after) or text.startswith(("*", "`", '"', "}", "]", "$"), mention.end)
+            ends = (
+                affirmed
+                or _KIND.fullmatch(after.rstrip("."))
+                or _END.match(after)
+                or text.startswith(("*", "`", '"', "}", "]", "$"), mention.end)
+            )
             begins_line = _START.fullmatch(before.rpartition("\n")[2])
-            alone = begins_line and not after.partition("\n")[0].strip(" .!)\r")
+            ends_line = not after.partition("\n")[0].strip(" .!)\r")
+            alone = ends_line and (begins_line or before.endswith(". "))
             cued = _CUE.search(before) and (ends or _KIND.match(after))
             pointed = cued or (ends and _JUST_BEFORE.search(before))
             if _DENIED.match(after) or is_negated(before):
@@ -101,7 +124,7 @@ class Labels:
                 or (begins_line and ends and opened and not settled)
             ):
                 claims |= mention.labels
-        return claims | {_CONTRADICTION} if claims & denied else claims
+        return Claims(claims, denied)
 
     def _find_mentions(self, text: str) -> Iterator[_Mention]:
         last = None
@@ -132,7 +155,3 @@ def _is_listed(text: str, last: _Mention, match: re.Match[str]) -> bool:
 
 def _any_of(texts: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(filter(None, texts), key=len, reverse=True))) or "(?!)"
-
-
-def _only(claims: set[str]) -> str | None:
-    return (next(iter(claims)) or None) if len(claims) == 1 else None

@@ -48,9 +48,18 @@ _REWRITES = [
     (re.compile(r"\^[({]([-+]?\d+)[)}]"), r"^\1"),
     (re.compile(r"(?<=[a-zA-Z)])\^-?\d|\^?[∘°]"), ""),  # the 2 of cm^2, and degrees
     (re.compile(r"(?<=\d)\{([,.])\}(?=\d)"), r"\1"),
-    (re.compile(r"(?<=\d) {2}(?=\d+/\d)"), " "),
+    (re.compile(r"(?<=\d) {2}(?=\d+/\d)|(?<=\d)~(?=\d{3})"), " "),
     (re.compile(r"(=|\bis) ?- {1,2}(?=\d)|(?<!\S)- (?=\d+/\d)"), r"\1 -"),
     (re.compile(r"(?<=\d) and a half\b"), " 1/2"),
+]
+_LATEX_REWRITES = [
+    (re.compile(r"(?<!\\)[%$&#]"), r"\\\g<0>"),  # in prose a % begins no comment, and a $ may be money
+    (re.compile(r"\\(?:[()\[\]]|(?:begin|end)\{\w+\*?\})"), " "),
+    (re.compile(r"\\(?:[dtc]|nice)frac"), r"\\frac"),
+    (re.compile(r"(?<=\d)(?=\{?\\frac)"), " "),  # or two and a half would be 21/2
+    (re.compile(r"\\over\b"), "/"),
+    (re.compile(r"(?<=\d,)\\,|(?<=-)\\,"), ""),
+    (re.compile(r"\\(?:overline|bar|dot)\b"), r"\\sqrt"),  # digits that repeat are no plain number either
 ]
 _PARTS = {"half": 2, "halves": 2, "third": 3, "thirds": 3, "quarter": 4, "quarters": 4, "fifth": 5, "fifths": 5}
 
@@ -83,11 +92,11 @@ def to_plain(text: str) -> str:
 
 
 def _from_latex(text: str) -> str:
-    """A reply is prose with some LaTeX in it, so its % begins no comment and its $ may be money."""
-    text = re.sub(r"(?<!\\)[%$&#]", r"\\\g<0>", text)
-    text = re.sub(r"\\(?:[()\[\]]|(?:begin|end)\{\w+\*?\})", " ", text)
+    """Return no text for LaTeX that cannot be read."""
+    for pattern, replacement in _LATEX_REWRITES:
+        text = pattern.sub(replacement, text)
     try:
-        return str(_latex_reader().latex_to_text(re.sub(r"\\[dtc]frac|\\nicefrac", r"\\frac", text)))
+        return str(_latex_reader().latex_to_text(text))
     except (RecursionError, ValueError, LookupError, TypeError, AttributeError):  # as on a macro without its arguments
         return ""
 
@@ -98,10 +107,10 @@ def _latex_reader() -> Any:
 
     def write_fraction(node: Any, l2tobj: Any) -> str:
         parts = [l2tobj.nodelist_to_text([part]).strip() for part in node.nodeargd.argnlist]
-        return " " + "/".join(part if NUMBER.fullmatch(part) else f"({part})" for part in parts)
+        return "/".join(part if NUMBER.fullmatch(part) else f"({part})" for part in parts)
 
     context = latex2text.get_default_latex_context_db()
-    macros = [latex2text.MacroTextSpec("frac", write_fraction), latex2text.MacroTextSpec("overline", "√")]
+    macros = [latex2text.MacroTextSpec("frac", write_fraction)]
     context.add_context_category("numbers", macros=macros, prepend=True)
     return latex2text.LatexNodes2Text(context, strict_latex_spaces=True)
 

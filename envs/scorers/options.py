@@ -34,7 +34,9 @@ class Options:
         """Return the key of the option that a reply chooses."""
         if key := self.find(clean(reply)) or self._by_key.read(reply):
             return key
-        return None if self._by_key.find_claims(clean(reply)) else self._key_of.get(self._by_text.read(reply) or "")
+        claims = self._by_key.find_claims(clean(reply))
+        key = None if claims.made else self._key_of.get(self._by_text.read(reply) or "")
+        return None if key in claims.denied else key
 
 
 @lru_cache(maxsize=64)

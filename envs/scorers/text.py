@@ -7,9 +7,9 @@ from functools import cache
 from evogate.envs.protocol import Task
 from evogate.envs.scorers.grade import UNREADABLE, Grade, compare
 from evogate.envs.scorers.labels import Labels
-from evogate.envs.scorers.options import Options, find_options
 from evogate.envs.scorers.notation import read_whole
 from evogate.envs.scorers.numbers import number_in, read_number
+from evogate.envs.scorers.options import Options, find_options
 from evogate.envs.scorers.spelling import fold_words, folded, label_key
 from evogate.envs.scorers.values import find_values, json_in
 from evogate.envs.scorers.wrappers import NEAR, clean, find_fenced, find_result, find_statements, peel
@@ -124,7 +124,7 @@ class LabelScorer:
             return Grade(float(key == right), answer=label)
         if not self._labels.find(wanted):  # an alternative answer, which is not on offer
             return Grade(1.0, answer=wanted) if score_exact(task, reply, self._cased).score else UNREADABLE
-        label = self._read(reply)
+        label = self._read(reply, task.input)
         # A reply that is unclear among the options may look clear among the labels, which can lack some letters.
         return UNREADABLE if right and label == wanted and not self._labels.find(reply) else compare(label, wanted)
 
@@ -132,12 +132,12 @@ class LabelScorer:
         value = json_in(reply.strip()) or read_json(reply, wanted[0] if json_in(wanted) else "{[")
         return self._by_value.get(value or "")
 
-    def _read(self, reply: str) -> str | None:
+    def _read(self, reply: str, question: str) -> str | None:
         if not self._by_number:
             return self._labels.read(reply)
         opening = re.match(r"\W*\d+(?:\W*\Z|[*)]|[,/?\n]|[.:] (?!.*\n+\W*\d)| [-(\u2013\u2014])", reply)
         if label := self._labels.find(reply) or (opening and "=" not in reply and self._labels.read(reply)):
             return label
-        is_unclear = opening and not find_statements(reply) and len(self._labels.find_claims(reply)) > 1
-        number = None if is_unclear and "=" not in reply else read_number(reply)
+        is_unclear = opening and not find_statements(reply) and len(self._labels.find_claims(reply).made) > 1
+        number = None if is_unclear and "=" not in reply else read_number(reply, question=question)
         return self._by_number.get(number.value) if number else None

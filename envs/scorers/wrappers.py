@@ -22,7 +22,9 @@ _LEAD = re.compile(
     r"(?:\b(?:answer(?: to [^.\n]{1,40}?)?|(?:correct|best|right|final) (?:option|choice|label|result))[* ]{1,3}"
     r"(?:is|would be|should be|must be)\b(?! (?:correct|based|derived|found|obtained|supported)\b)(?: ?:)?"
     r"|(?:(?<![a-z])(?:answer|antwort|réponse|respuesta|resposta|risposta)|^[#* ]{0,6}(?:label|category|choice))"
-    r"[* ]{0,3}[:=]|答案[是为:]:?|^[#* ]{0,6}(?:final )?answer[* ]{0,3}$)",
+    r"[* ]{0,3}[:=]"
+    r"|\banswer -(?= )|\b(?:antwort (?:ist|lautet)|réponse est|respuesta es)\b:?"
+    r"|答案[是为:]:?|^[#* ]{0,6}(?:final )?answer[* ]{0,3}$)",
     re.IGNORECASE | re.MULTILINE,
 )
 _RESULT = re.compile(r"(?<!\S)#### (?=[^\n]*\Z|[^\sa-zA-Z]+\n)")
