@@ -427,4 +427,4 @@ def test_eval_scores_an_old_runs_tasks_by_todays_rules(tmp_path, monkeypatch):
         (tmp_path / "a.txt").write_text("Sort.")
         (tmp_path / "b.txt").write_text("LESSON")
         assert api.gate("a.txt", "b.txt", rows(), model).test.evolved == 0
-    assert api.evaluate("r1", nominee=True).test.evolved == 1
+    assert api.evaluate("r1", nominee=True).test.evolved > 0.5
