@@ -26,6 +26,7 @@ from evogate.engine.config import RunConfig
 from evogate.engine.estimate import estimate
 from evogate.engine.splits import CAPS, Splits
 from evogate.engine.verifying import verifier
+from evogate.envs.configuring import renew
 from evogate.envs.interactive import GameConfig, names_a_game
 from evogate.envs.protocol import Split
 from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig
@@ -113,6 +114,8 @@ def _own_test(config: RunConfig, splits: Splits, options: Options, limit: int | 
     check_suited(options, game=isinstance(environment, GameConfig))
     if isinstance(environment, GameConfig):
         environment = environment.model_copy(update={"max_steps": options.max_steps})
+    else:
+        environment = renew(environment, [task for tasks in splits.values() for task in tasks])
     check_limit(limit)
     tested = only_test(splits[Split.TEST][:limit], "--limit")
     return Source(config.tasks, len(splits[Split.TEST]), tested, environment, options.part(ActorSettings))

@@ -158,7 +158,7 @@ def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher:
 
 def _environment(config: RunConfig) -> Environment:
     if isinstance(config.environment, QuestionsConfig):
-        return Questions(config.environment)
+        return Questions(config.environment, config.model_options.timeout)
     return Interactive(config.environment, config.workers, config.model_options.timeout)
 
 

@@ -83,7 +83,9 @@ def _listed(tasks: TaskSource, options: Options, counts: Sequence[int], watcher:
 
 def _file(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> _Listed:
     check_suited(options, game=False)
-    loaded = load_tasks(tasks, options.part(FileOptions), self_scoring=bool(options.agent), labels=past.labels)
+    loaded = load_tasks(
+        tasks, options.part(FileOptions), self_scoring=bool(options.agent), labels=past.labels, timeout=options.timeout
+    )
     joined, notes = loaded.tasks, list[str]()
     if options.join_duplicates:
         joined, notes = join_near_duplicates(loaded.tasks, past.tasks)

@@ -106,7 +106,7 @@ def _count(arm: Arm) -> FlawCounts:
 
 def find_usual_answer(arm: Arm) -> UsualAnswer | None:
     """For tasks of one step. An answer that is also nearly always right is nothing to report."""
-    answers = Counter(episode.steps[-1].answer or label_key(episode.steps[-1].action) for episode in arm.values())
+    answers = Counter(label_key(episode.steps[-1].answer or episode.steps[-1].action) for episode in arm.values())
     answer, count = answers.most_common(1)[0]
     if len(arm) < LEAST_TASKS or count < NEARLY_ALL * len(arm) or all(own.score == 1 for own in arm.values()):
         return None

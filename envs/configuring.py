@@ -54,7 +54,11 @@ def configure(
     scorer, hidden = _try_out(scorer, tasks, timeout) if scorer and custom else (scorer or default, False)
     cased = tuple(sorted({*find_cased(answers), *find_cased(known)}))
     offers_labels = scorer == "label" or (custom and default == "label" and not hidden)
-    room = _measure_room([*answers, *known]) if offers_labels or scorer == "exact" else WORKING_TOKENS
+    room = WORKING_TOKENS
+    if offers_labels:  # a server that cannot hold a model to them adds room for its wrappers
+        room = max(len(answer.encode()) for answer in [*answers, *known]) + 16
+    elif scorer == "exact":
+        room = _measure_room(answers)
     return QuestionsConfig(
         scorer=scorer,
         choices=_labels(answers, known, cased) if offers_labels else None,

@@ -53,6 +53,8 @@ class Task(Frozen):
     """The row's further cells, for the user's scorer alone."""
     repeats: tuple[str, ...] = Field(default=(), exclude_if=lambda repeats: not repeats)
     """The marks of tasks that it nearly repeats. Like a group, they keep it in one split with those."""
+    alternatives: tuple[str, ...] = Field(default=(), exclude_if=lambda alternatives: not alternatives)
+    """Replies that are as right as the answer."""
 
 
 class Ability(StrEnum):

@@ -22,6 +22,8 @@ BRIEFINGS = {"exact": "Reply with the answer alone."} | dict.fromkeys(
 )
 WORKING_TOKENS = 384
 """Room for a reply that may show its working."""
+MAX_READ_CHARS = 200
+"""Of what a reply was read as, no more is kept with its step."""
 REVISION = 2
 """The revision of the built-in scorers that new runs use."""
 
@@ -101,14 +103,6 @@ class Questions:
         grades = [self._scorer(own, reply) for own in (task, *others)]
         return max(grades, key=lambda grade: (grade.score, grade.answer is not None))
 
-    def answer_of(self, reply: str, task: Task | None = None) -> str:
-        """Return the label, number, JSON or bare text that a reply stands for, and run no code of the user's.
-
-        The task is needed only to know an option by its text.
-        """
-        blank = Task(id="", input="")
-        return self._reader(task or blank, reply).answer or score_exact(blank, reply).answer or ""
-
     def spell(self, answer: str) -> str:
         """Return an answer as it is taught, which for a label is the spelling on offer."""
         if self._labels and self.config.revision < REVISION:
@@ -138,7 +132,10 @@ class Question:
         if self.environment.config.scorer == "regex":  # a pattern is no reply to imitate
             expected, feedback = "", f"The reply must match the regular expression {answer}"
         expected = "" if self.environment.config.hides_answers else expected
-        return Observation(score=score, done=True, feedback=feedback, expected=expected, unreadable=given is None)
+        read = given if given and given != action and len(given) <= MAX_READ_CHARS else ""
+        return Observation(
+            score=score, done=True, feedback=feedback, expected=expected, answer=read, unreadable=given is None
+        )
 
     def close(self) -> None:
         pass

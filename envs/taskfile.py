@@ -15,6 +15,7 @@ from evogate.envs.configuring import configure, doubts
 from evogate.envs.protocol import SPLIT_NAMES, Split, Task
 from evogate.envs.questions import SCORED_BY_AGENT, QuestionsConfig
 from evogate.envs.scorers import folded, label_key
+from evogate.envs.scorers.hosted import DEFAULT_TIMEOUT
 
 NAMED_AT_MOST = 5
 COLUMNS_NAMED = 30
@@ -44,7 +45,12 @@ class TaskSet(NamedTuple):
 
 
 def load_tasks(
-    source: TaskSource, options: FileOptions, *, self_scoring: bool = False, labels: Sequence[str] = ()
+    source: TaskSource,
+    options: FileOptions,
+    *,
+    self_scoring: bool = False,
+    labels: Sequence[str] = (),
+    timeout: float = DEFAULT_TIMEOUT,
 ) -> TaskSet:
     """``self_scoring`` is for a user's agent, which may give its own score and then needs no answers.
 
@@ -87,7 +93,7 @@ def load_tasks(
     environment = SCORED_BY_AGENT
     if not self_scoring:
         samples, sample_places = zip(*accepted, strict=True)
-        environment = configure(samples, sample_places, options.scorer, labels, semicolons=semicolons)
+        environment = configure(samples, sample_places, options.scorer, labels, semicolons=semicolons, timeout=timeout)
     warnings += [*read.notes, *_unused(records, {input, answer, *further, *read.columns})]
     warnings += _conflicts(tasks, places) + _errors(tasks, places)
     if environment.choices:

@@ -128,7 +128,7 @@ def test_the_examples_run(tmp_path):
     exec(example("using", "python").replace("my parcel?", "parcel 5"), loaded := {})
     assert loaded["messages"][:-1] == names["messages"][:-1]
 
-    (tmp_path / "brief.py").write_text(example("tasks", "python"))
+    (tmp_path / "brief.py").write_text(example("scorers", "python"))
     assert api.evolve("rsea", "tasks.csv", model, scorer="py:brief.py:score").test.empty == 1
 
     (tmp_path / "guess.py").write_text(example("environments", "python"))

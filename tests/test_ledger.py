@@ -124,7 +124,9 @@ def test_eight_runs_that_start_together_share_a_new_ledger_with_readers(tmp_path
     assert "running" in seen
     results = [json.loads(process.communicate()[0]) for process in processes]
     assert sorted(result["run"] for result in results) == [f"r{number}" for number in range(1, 9)]
-    assert sorted(result["test"]["alpha"] for result in results) == [0.05 / max(1, k * (k - 1)) for k in range(8, 0, -1)]
+    assert sorted(result["test"]["alpha"] for result in results) == [
+        0.05 / max(1, k * (k - 1)) for k in range(8, 0, -1)
+    ]
 
 
 def test_a_lone_surrogate_in_a_reply_is_stored(tmp_path):

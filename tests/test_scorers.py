@@ -218,7 +218,7 @@ def test_an_option_is_known_by_its_letter_or_its_text(form, letter, reply):
 @pytest.mark.parametrize(("reply", "key"), [("(0) 2 pears", "0"), ("2 pears", "0"), ("(2) 1", "2"), ("2", "2")])
 def test_a_numbered_option_is_not_taken_for_a_number_in_its_text(reply, key):
     task = Task(id="t", input="What is left?\n(0) 2 pears\n(1) none\n(2) 1", answer="1")
-    assert questions(list("012") * 3).answer_of(reply, task) == key
+    assert questions(list("012") * 3).score(task, reply).answer == key
 
 
 @pytest.mark.parametrize(
@@ -328,18 +328,13 @@ def test_there_is_room_for_json_that_is_indented_and_fenced(value):
         (["1", "2.5"], None, "Many.", r"\boxed{1{,}500.50}", "1500.5"),
         ([ORDER], None, "Two bolts.", 'So: {"b": 1.0, "a": []}', '{"a":[],"b":1}'),
         (["Paris"], None, " ", "The answer is **New  York**.", "new york"),
-        (["a+"], "regex", "", "B", "b"),
+        (["a+"], "regex", "", "B", ""),
     ],
 )
 def test_a_scorer_says_what_a_reply_stands_for(answers, scorer, unreadable, wrong, answer):
     environment = questions(answers, scorer)
     assert [play(environment, answers[0], reply).unreadable for reply in (unreadable, wrong)] == [True, False]
-    assert environment.answer_of(wrong) == answer
-
-
-def test_reading_a_reply_runs_no_code_of_the_users():
-    config = QuestionsConfig(scorer="py:missing.py:score", choices=("yes", "no"), reply_tokens=9)
-    assert Questions(config).answer_of("**Yes**") == "yes"
+    assert play(environment, answers[0], wrong).answer == answer
 
 
 def test_an_alternative_answer_is_right_in_a_wrapper_too():

@@ -177,7 +177,7 @@ def test_thoughts_that_outgrow_the_window_are_a_breakdown():
         pytest.raises(Breakdown, match="cut off while still thinking"),
     ):
         answers(model, [asking("1")])
-    assert 4000 < max(cut) < 4096
+    assert 3900 < max(cut) < 4096
 
 
 def test_an_answer_that_is_too_long_by_itself_stays_cut_off():

@@ -129,7 +129,9 @@ def test_covering_up_nothing_changes_nothing(tmp_path):
 
 
 def forged_p():
-    rewrite("transition", "evidence", "source = 'TEST'", lambda e: e["comparison"].update(p=0.01) or e.update(labels=None))
+    rewrite(
+        "transition", "evidence", "source = 'TEST'", lambda e: e["comparison"].update(p=0.01) or e.update(labels=None)
+    )
 
 
 def forged_test_scores():

@@ -3,8 +3,9 @@
 import re
 
 from evogate.core.errors import Breakdown, InputError
-from evogate.envs import scorers
 from evogate.envs.protocol import Task
+from evogate.envs.scorers.numbers import number_in, score_number
+from evogate.envs.scorers.text import score_exact
 from evogate.envs.workspace import gaia
 from evogate.envs.workspace.files import Files
 from evogate.envs.workspace.listing import HIDDEN, Start
@@ -72,5 +73,5 @@ class Judge:
 def _is_right(answer: str, task: Task, start: Start) -> bool:
     if start.gaia:
         return gaia.is_right(answer, task.answer)
-    scorer = scorers.exact if scorers.number_in(task.answer) is None else scorers.numeric
+    scorer = score_exact if number_in(task.answer) is None else score_number
     return scorer(task, answer)[0] == 1

@@ -13,8 +13,8 @@ from evogate.core.values import canonical
 from evogate.models.protocol import Message, Request
 from evogate.models.server.discovery import Kind
 
-WRAPPER_TOKENS = 24
-"""For the JSON around a choice."""
+WRAPPER_TOKENS = 128
+"""For the JSON around a choice, or the fence and reason that a model adds where its server ignores the schema."""
 
 Body = dict[str, Any]
 
