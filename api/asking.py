@@ -13,6 +13,7 @@ from evogate.api.options import DEFAULT_LEDGER
 from evogate.api.preparing import opened
 from evogate.api.result import Outcome
 from evogate.api.resuming import Whereabouts, relocated
+from evogate.api.trusting import check_run, parts_of
 from evogate.core.errors import InputError
 from evogate.core.values import Frozen, storable
 from evogate.core.watch import Watcher
@@ -54,6 +55,7 @@ def ask(
     nominee: bool = False,
     type: str = "",
     task: str | None = None,
+    trust: bool = False,
     **here: Unpack[Whereabouts],
 ) -> Answer:
     """Have the run's agent answer ``text``, with the context that the run handed out.
@@ -65,6 +67,7 @@ def ask(
     own = _task(config, handout.splits, text and storable(text).strip(), type, task)
     machine = evaluation(maker(handout.maker))
     config = config.model_copy(update={"embedder": config.embedder if (handout.context or EMPTY).retrieves else None})
+    check_run(handout.provenance, parts_of(config, here), trust, watcher)
     with opened(machine, config, handout.splits, watcher) as setup:
         if setup.config.agent_hash != config.agent_hash:
             watcher.note(f"The {'agent' if config.agent else 'model'} is not the one that the context was tested with.")

@@ -18,6 +18,7 @@ from evogate.api.sources import (
     refuse,
     unseen_source,
 )
+from evogate.api.trusting import Part, check_run, parts_of
 from evogate.core.errors import InputError
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
@@ -64,6 +65,7 @@ def evaluate(
     if given.agent and model is not None:
         raise InputError("--model has no effect on eval where your own agent acts. Name another with --agent.")
     Ledger.check_new_run(Path(db), given.name)
+    check_run(handout.provenance, _inherited_parts(config, given, options, tasks, model), given.trust, watcher)
 
     def source() -> Source:
         if tasks is not None:
@@ -105,6 +107,18 @@ def _inherited(config: RunConfig, tasks: TaskSource | None, stated: dict[str, An
     if config.actor.verify and not stated.get("verify", in_game):  # or its retries would turn into Reflexion's
         left_out += ["roles", "probes", "attempts"]
     return {name: value for name, value in options.items() if name not in left_out}
+
+
+def _inherited_parts(
+    config: RunConfig, given: Options, stated: dict[str, Any], tasks: TaskSource | None, model: str | Path | None
+) -> list[Part]:
+    """What the new run starts only because the old one names it."""
+    used = {"writer": None, "embedder": given.embedder, "roles": given.roles, "agent": given.agent and config.agent}
+    config, named = config.model_copy(update=used), stated | {"model": model}
+    if tasks is None:
+        return parts_of(config, named | {"scorer": None})
+    parts = parts_of(config, named)
+    return [part for part in parts if part.role != "environment" and (part.role != "scorer" or given.scorer)]
 
 
 def _own_test(config: RunConfig, splits: Splits, options: Options, limit: int | None) -> Source:

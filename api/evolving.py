@@ -12,6 +12,7 @@ from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import new_setup, task_records
 from evogate.api.result import Result, result_of
 from evogate.api.sources import open_source
+from evogate.api.trusting import check_run, model_parts, trust_answers
 from evogate.core.watch import Watcher
 from evogate.db.creating import create_run
 from evogate.db.ledger import Ledger
@@ -83,11 +84,14 @@ def planned(
     """The method, setup, name and cost of a new run that has passed every check."""
     machine, given = method_named(method), checked(Options, options, "option")
     Ledger.check_new_run(db, given.name)
+    trust_answers(db, given.trust)
     start = seen = None
     if origin := given.start and handed_out(given.start, db):
         start, seen = origin.as_start(), origin.seen
         proved_with = {"instruction": origin.result.config.actor.instruction}
         retrieves = {"embedder": origin.result.config.embedder} if origin.needed().retrieves else {}
+        inherited = model_parts(item for item in retrieves.items() if "embedder" not in options)
+        check_run(origin.provenance, inherited, given.trust, watcher)
         given = checked(Options, proved_with | retrieves | options, "option")
     source = partial(open_source, tasks, given, watcher, seen, (start and start.labels) or ())
     with new_setup(machine, source, model, given, watcher, start=start, seen=seen) as setup:

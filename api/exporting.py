@@ -7,8 +7,10 @@ from evogate.api.handing import handed_out
 from evogate.api.options import DEFAULT_LEDGER
 from evogate.api.portable import Export, Recipe
 from evogate.api.skill import skill_files
+from evogate.api.trusting import allow_in_exports, check_run, model_parts
 from evogate.core.errors import InputError
 from evogate.core.paths import user_path
+from evogate.core.watch import Watcher
 from evogate.engine.context import EMPTY
 
 UNCONFIRMED = "UNCONFIRMED: this context was not proved better than the starting agent."
@@ -24,6 +26,8 @@ def export(
     embedder: str | Path | None = None,
     folder: str | Path | None = None,
     skill: str | Path | None = None,
+    trust: bool = False,
+    watcher: Watcher | None = None,
 ) -> Export:
     """The context that the run handed out. With ``nominee``, the one it tested, even if that failed.
 
@@ -36,6 +40,11 @@ def export(
         raise InputError("Give one of --input, --folder and --skill at a time.")
     handout = handed_out(run, db, nominee)
     result, config, context = handout.result, handout.result.config, handout.context or EMPTY
+    parts = model_parts([("embedder", config.embedder)]) if context.retrieves and not context.advises else []
+    opens = input is not None and embedder is None
+    check_run(handout.provenance, parts if opens else [], trust, watcher or Watcher())
+    for part in filter(handout.provenance.allows, parts):
+        allow_in_exports(part.spec)
     recipe = Recipe(
         method=handout.maker,
         value=context.model_dump(mode="json") if handout.context else None,

@@ -8,6 +8,7 @@ from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import opened
 from evogate.api.result import Result, is_finished, result_of
 from evogate.api.resuming import Whereabouts, continued, relocated
+from evogate.api.trusting import Provenance, check_run, parts_of
 from evogate.core.errors import InputError
 from evogate.core.watch import Watcher
 from evogate.db.copying import Inheritance
@@ -39,6 +40,7 @@ def fork(
     max_tokens: int | None = None,
     max_seconds: float | None = None,
     accept_change: bool = False,
+    trust: bool = False,
     **here: Unpack[Whereabouts],
 ) -> Result:
     """Start a new run that shares the transitions up to ``at``, and take it to its end.
@@ -57,15 +59,20 @@ def fork(
             raise InputError(f"Run {run} has no transition {at}. Choose from 1 to {len(records)}, or 0 for its start.")
         check_whole([parent])  # the new rows get new seals, which must not hide damage
         config = _forked(parent, records[:at], given, new_writer=bool(here.get("writer")))
-        machine = method_of(config)
-        with opened(machine, relocated(config, here), stored_splits(parent), watcher) as fresh:
+        machine, source, moved = method_of(config), Provenance.of(parent), relocated(config, here)
+        check_run(source, parts_of(moved, here), trust, watcher)
+        with opened(machine, moved, stored_splits(parent), watcher) as fresh:
             writer = {"writer": fresh.writer.fingerprint} if here.get("writer") else {}
             config = fresh.config.model_copy(update={"fingerprints": config.fingerprints | writer})
             setup, changes = continued(fresh, config, parent, (), accept_change)
             if config.budget != config.lineage[-1].budget:
                 _check_budget(setup, Cost.of(parent.usage(before=at + 1)._replace(seconds=0)))
             inherited = Inheritance(parent, at, tested=at > 0 and records[at - 1].target in FINAL)
-            history = create_run(ledger, given.name, config.model_dump_json(), parent.tasks(), inherited)
+            history = create_run(
+                ledger, given.name, config.model_dump_json(), parent.tasks(), inherited, own=source.is_trusted
+            )
+            if not source.is_trusted:  # it may go on, but the answers that it inherits are still a stranger's
+                Provenance.of(history).allow(parts_of(config))
             watcher.started(history.run.name)
             with recording(history) as recorder:
                 for change in changes:

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evogate.api.result import Outcome, Result, result_of
+from evogate.api.trusting import Provenance
 from evogate.core.errors import InputError
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.stored import stored_splits
@@ -20,6 +21,7 @@ class Handout(NamedTuple):
     nomination: Nomination
     trial: Trial
     splits: Splits
+    provenance: Provenance
     outcome: Outcome
     """That of this context: a nominee that failed its test is unconfirmed."""
     context: Context | None
@@ -59,13 +61,14 @@ def handed_out(run: str, db: str | Path, nominee: bool = False) -> Handout:
     with Ledger(Path(db)) as ledger:
         history = ledger.run(run)
         result, splits = result_of(history), stored_splits(history)
+        provenance = Provenance.of(history)
         if result.outcome is None:
             raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")
         nominated, last = history.whole_transitions(result.transitions - 1)
     nomination = Nomination.model_validate_json(nominated.evidence)
     if nominee and nomination.nominee is None:
         raise InputError(f"Run {run} has no nominee: no candidate beat the starting agent.")
-    config, found = result.config, (result, nomination, Trial.model_validate_json(last.evidence), splits)
+    config, found = result.config, (result, nomination, Trial.model_validate_json(last.evidence), splits, provenance)
     if nominee or result.outcome != "empty":
         method = method_of(config)
         context = method.nominee(method.memory.model_validate_json(last.memory), config.gate)

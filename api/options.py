@@ -55,6 +55,8 @@ class Options(FileOptions, ActorSettings, ModelOptions):
     max_tokens: int | None = Field(None, ge=1)
     max_seconds: float | None = Field(None, gt=0)
     reuse: bool = True
+    trust: bool = False
+    """Consent to reuse the answers of runs from elsewhere, and to start what the run of ``start`` names."""
     start: str | None = None
     """The run whose context is the one to beat: ``--from``."""
     agent: str | None = None

@@ -5,12 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import PrivateAttr, ValidationError
 
 from evogate.api.handing import check_fingerprint
 from evogate.api.result import Outcome, TestResult
+from evogate.api.trusting import allow_in_exports, check_export
 from evogate.core.errors import InputError
 from evogate.core.paths import user_path
+from evogate.core.specs import conceal_url, reveal_url
 from evogate.core.values import Frozen, storable
 from evogate.core.watch import Watcher
 from evogate.engine.acting import framed
@@ -81,6 +83,8 @@ class Export(Frozen):
     proved_by: str
     """The same, but for a context that was kept from an earlier run: then that run's chain head."""
     recipe: Recipe
+    _named_embedder: bool = PrivateAttr(False)
+    """Whether the embedder is the caller's own choice, which no file can claim."""
 
     def render(self, input: str, type: str = "") -> Messages:
         """The whole prompt for a task. A library opens its embedder on the first call."""
@@ -95,7 +99,9 @@ class Export(Frozen):
         context, recipe = self.recipe.context, self.recipe
         if context.advises or not context.retrieves or recipe.embedder is None:
             return lambda opening: Session(context.guidance(), opening)
-        embedder = open_embedder(recipe.embedder, ModelOptions.model_validate({}), Watcher())
+        if not self._named_embedder:
+            check_export(recipe.embedder)
+        embedder = open_embedder(reveal_url(recipe.embedder), ModelOptions.model_validate({}), Watcher())
         weakref.finalize(self, embedder.close)
         if recipe.embedder_fingerprint:
             check_fingerprint(embedder, recipe.embedder_fingerprint)
@@ -104,12 +110,17 @@ class Export(Frozen):
     def with_embedder(self, embedder: str | Path | None) -> "Export":
         if embedder is None:
             return self
-        recipe = self.recipe.model_copy(update={"embedder": str(embedder), "embedder_fingerprint": None})
-        return Export.model_validate(dict(self) | {"recipe": recipe})
+        recipe = self.recipe.model_copy(update={"embedder": conceal_url(str(embedder)), "embedder_fingerprint": None})
+        export = Export.model_validate(dict(self) | {"recipe": recipe})
+        export._named_embedder = True
+        return export
 
 
-def load(path: str | Path, *, embedder: str | Path | None = None) -> Export:
-    """What ``export --json`` wrote. ``embedder`` says where a library's is, if it has moved."""
+def load(path: str | Path, *, embedder: str | Path | None = None, trust: bool = False) -> Export:
+    """What ``export --json`` wrote. ``embedder`` says where a library's is, if it has moved.
+
+    ``trust`` lets an export from elsewhere open the Python file or the server that it names as its embedder.
+    """
     try:
         export = Export.model_validate_json(read_text(user_path(path)))
         export.recipe.context  # noqa: B018  (refuse it now, and not at the first task)
@@ -119,4 +130,6 @@ def load(path: str | Path, *, embedder: str | Path | None = None) -> Export:
         raise InputError(
             f"{path} is no export that this evogate reads ({cause}). Write one with export --json."
         ) from invalid
+    if trust and export.recipe.embedder:
+        allow_in_exports(export.recipe.embedder)
     return export.with_embedder(embedder)

@@ -10,6 +10,8 @@ from typing import Any
 from evogate.api.options import Options, checked
 from evogate.api.sources import Source, refuse
 from evogate.core.errors import InputError
+from evogate.core.redaction import redacted
+from evogate.core.specs import conceal, conceal_url, reveal, reveal_url
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
 from evogate.db.records import TaskRecord
@@ -20,7 +22,7 @@ from evogate.engine.setup import Setup, actor_for, prompts_fingerprint
 from evogate.engine.splits import Splits, identity, units
 from evogate.engine.statistics import detectable_gain
 from evogate.engine.verifying import verifier
-from evogate.envs.interactive import Interactive
+from evogate.envs.interactive import GameConfig, Interactive
 from evogate.envs.protocol import Ability, Environment, Split
 from evogate.envs.questions import Questions, QuestionsConfig
 from evogate.envs.scorers import folded
@@ -49,7 +51,7 @@ def new_setup(
     embeds = method.embeds(settings) or context_of(start).retrieves
     if options.embedder and not embeds:
         raise InputError(f"--embedder has no effect on {method.name}, which retrieves nothing. Leave it out.")
-    source = open_source()
+    source = _concealed(open_source())
     acting = _actor_settings(method, source.actor, options)
     config = RunConfig(
         version=version("evogate"),
@@ -61,7 +63,7 @@ def new_setup(
         tasks=source.name,
         environment=source.environment,
         actor=acting,
-        agent=AgentConfig(spec=options.agent, folder=agent_folder or os.getcwd()) if options.agent else None,
+        agent=AgentConfig(spec=conceal(options.agent), folder=agent_folder or os.getcwd()) if options.agent else None,
         workers=options.workers,
         model=os.fspath(model),
         writer=options.writer,
@@ -78,6 +80,13 @@ def new_setup(
         _check(setup)
         watcher.note(_describe_tasks(source.size, setup))
         yield setup
+
+
+def _concealed(source: Source) -> Source:
+    if not isinstance(source.environment, GameConfig):
+        return source
+    spec = conceal(source.environment.spec)
+    return source._replace(name=spec, environment=source.environment.model_copy(update={"spec": spec}))
 
 
 def _actor_settings(method: Method[Any, Any], settings: ActorSettings, options: Options) -> ActorSettings:
@@ -97,6 +106,10 @@ def _actor_settings(method: Method[Any, Any], settings: ActorSettings, options: 
 def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher: Watcher) -> Iterator[Setup]:
     """The setup's config names and fingerprints what was really opened."""
     with ExitStack() as stack:
+
+        def open_model(spec: str) -> Backbone:
+            return stack.enter_context(closing(open_backbone(reveal_url(spec), config.model_options, watcher)))
+
         environment = stack.enter_context(closing(_environment(config)))
         if missing := method.needs - environment.abilities:
             advice = "Use workspace:DIR, or" if Ability.SNAPSHOT in missing else "Use"
@@ -116,37 +129,39 @@ def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher:
         agent = None
         if config.agent:
             agent = stack.enter_context(closing(AgentBackbone(config.agent, config.model_options, config.workers)))
-            watcher.note(f"Agent: {agent.description}.")
+            watcher.note(redacted(f"Agent: {agent.description}."))
             fingerprints["agent"] = agent.fingerprint
         model: Backbone
         writer: Backbone
         if agent and not config.model and only_tests(config):  # nothing is written, so the agent is all there is
             model = writer = agent
         else:
-            model = writer = stack.enter_context(closing(open_backbone(config.model, config.model_options, watcher)))
-            watcher.note(f"Model: {model.description}.")
+            model = writer = open_model(config.model)
+            watcher.note(redacted(f"Model: {model.description}."))
         fingerprints["model"] = model.fingerprint
         if config.writer:
-            writer = stack.enter_context(closing(open_backbone(config.writer, config.model_options, watcher)))
-            watcher.note(f"Writer: {writer.description}.")
+            writer = open_model(config.writer)
+            watcher.note(redacted(f"Writer: {writer.description}."))
             fingerprints["writer"] = writer.fingerprint
         roles, known = {}, {config.model: model, config.writer or config.model: writer}
         for role, spec in config.roles.items():
             if spec not in known:
-                known[spec] = stack.enter_context(closing(open_backbone(spec, config.model_options, watcher)))
+                known[spec] = open_model(spec)
             roles[role], fingerprints[role] = known[spec], known[spec].fingerprint
-            watcher.note(f"{role.title()}: {roles[role].description}.")
+            watcher.note(redacted(f"{role.title()}: {roles[role].description}."))
         embedder = None
         if config.embedder:
-            embedder = stack.enter_context(closing(open_embedder(config.embedder, config.model_options, watcher)))
-            watcher.note(f"Embedder: {embedder.description}.")
+            embedder = stack.enter_context(
+                closing(open_embedder(reveal_url(config.embedder), config.model_options, watcher))
+            )
+            watcher.note(redacted(f"Embedder: {embedder.description}."))
             fingerprints["embedder"] = embedder.fingerprint
         found = {
-            "model": config.model and model.spec,
-            "writer": config.writer and writer.spec,
-            "embedder": embedder and embedder.spec,
+            "model": config.model and conceal_url(model.spec),
+            "writer": config.writer and conceal_url(writer.spec),
+            "embedder": embedder and conceal_url(embedder.spec),
         }
-        specs = {role: backbone.spec for role, backbone in roles.items()}
+        specs = {role: conceal_url(backbone.spec) for role, backbone in roles.items()}
         config = config.model_copy(update={**found, "roles": specs, "fingerprints": fingerprints})
         acting = actor_for(config, environment, agent or model, roles)
         yield Setup(
@@ -157,7 +172,8 @@ def opened(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher:
 def _environment(config: RunConfig) -> Environment:
     if isinstance(config.environment, QuestionsConfig):
         return Questions(config.environment)
-    return Interactive(config.environment, config.workers, config.model_options.timeout)
+    game = config.environment.model_copy(update={"spec": reveal(config.environment.spec)})
+    return Interactive(game, config.workers, config.model_options.timeout)
 
 
 def _check(setup: Setup) -> None:

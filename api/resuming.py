@@ -10,7 +10,10 @@ from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import opened
 from evogate.api.result import Result, is_finished, result_of
 from evogate.api.studies.members import members_by_study
+from evogate.api.trusting import Provenance, check_run, parts_of
 from evogate.core.errors import InputError
+from evogate.core.redaction import redacted
+from evogate.core.specs import conceal
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
 from evogate.db.history import History
@@ -23,6 +26,7 @@ from evogate.engine.setup import Setup
 from evogate.envs.protocol import Split
 from evogate.envs.questions import QuestionsConfig
 from evogate.machines.registry import method_of
+from evogate.models.agent import AgentConfig
 from evogate.models.protocol import ModelOptions
 
 
@@ -33,6 +37,7 @@ class Whereabouts(TypedDict, total=False):
     writer: str | Path | None
     embedder: str | Path | None
     roles: Mapping[str, str | Path] | None
+    agent: str | None
     threads: int | None
     gpu_layers: int | None
     timeout: float | None
@@ -47,18 +52,22 @@ def resume(
     watcher: Watcher | None = None,
     skip: Sequence[str] = (),
     accept_change: bool = False,
+    trust: bool = False,
     **here: Unpack[Whereabouts],
 ) -> Result:
     """Take a run to its end, by default the latest unfinished one. A finished run just gives its result."""
     watcher = watcher or Watcher()
     with Ledger(Path(db)) as ledger:
         history = ledger.run(run) if run else _latest(ledger)
+        if trust:
+            Provenance.of(history).trust()
         if is_finished(history):
             return result_of(history)
     with Ledger(Path(db), "write") as ledger:
         history = ledger.run(history.run.name)
         stored = RunConfig.model_validate_json(history.run.config)
         machine, config = method_of(stored), relocated(stored, here)
+        check_run(Provenance.of(history), parts_of(config, here), trust, watcher)
         with recording(history) as recorder:
             watcher.started(history.run.name)
             with opened(machine, config, stored_splits(history), watcher) as fresh:
@@ -95,12 +104,15 @@ def relocated(stored: RunConfig, here: Whereabouts) -> RunConfig:
     if unknown := set(roles) - set(stored.roles):
         raise InputError(f"This run has no model of its own for '{min(unknown)}'. Leave that out.")
     local = {name: value for name, value in here.items() if name in ModelOptions.model_fields and value is not None}
-    writer, embedder = here.get("writer"), here.get("embedder")
+    writer, embedder, agent = here.get("writer"), here.get("embedder"), here.get("agent")
+    if agent and not stored.agent:
+        raise InputError("This run has no agent of your own. Leave --agent out.")
     return stored.model_copy(
         update={
             "model": os.fspath(here.get("model") or stored.model),
             "writer": os.fspath(writer) if writer else stored.writer,
             "embedder": os.fspath(embedder) if embedder and stored.embedder else stored.embedder,
+            "agent": AgentConfig(spec=conceal(agent), folder=os.getcwd()) if agent else stored.agent,
             "roles": stored.roles | roles,
             "model_options": checked(ModelOptions, stored.model_options.model_dump() | local, "option"),
             "workers": checked(Options, {"workers": here.get("workers")}, "option").workers or stored.workers,
@@ -123,7 +135,7 @@ def continued(
         for what, fingerprint in now.fingerprints.items()
         if (before := stored.fingerprints.get(what, "none")) != fingerprint
     ]
-    changes = [change for change in changes if change not in history.details("changed")]
+    changes = [change for change in map(redacted, changes) if change not in history.details("changed")]
     if changes and not accept:
         raise InputError(
             f"{changes[0]} Scores from before and after would not be comparable. Put the original back, or start "

@@ -1,6 +1,7 @@
 """The commands that check a run, and send it on."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -53,9 +54,12 @@ def _verdict(result: "Verification") -> str:
 def report(run: str, output: str | None, db: str, as_json: bool) -> None:
     """Write RUN or a study as one HTML page, which needs no network."""
     from evogate import api
+    from evogate.api.files import is_stream
 
     output = output or f"{run}.html"
     api.report(run, output, db=db)
+    if is_stream(Path(output)):  # which may be stdout itself
+        return None
     return say_json({"run": run, "file": output}) if as_json else say(f"Wrote {output}.")
 
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from evogate.cli import options
-from evogate.cli.output import command_for, harmless, say, say_json, say_table, wrapped
+from evogate.cli.output import command_for, say, say_json, say_table, wrapped
 from evogate.core.errors import InputError
+from evogate.core.text import harmless
 
 if TYPE_CHECKING:
     from evogate.api import Call, Transcript, Why

@@ -5,6 +5,7 @@ import gc
 import io
 import signal
 import sys
+import traceback
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ import click
 from evogate.cli import auditing, comparing, explaining, reading, running, taking
 from evogate.cli.output import tell
 from evogate.core.errors import EvogateError, InputError
+from evogate.core.redaction import redacted
 
 
 class Commands(click.Group):
@@ -24,6 +26,10 @@ class Commands(click.Group):
         except EvogateError as error:
             tell(f"Error: {error}")
             ctx.exit(2 if isinstance(error, InputError) else 1)
+        except click.ClickException as error:  # which may repeat an argument
+            error.show(usage := io.StringIO())
+            tell(redacted(usage.getvalue().rstrip()))
+            ctx.exit(error.exit_code)
         except KeyboardInterrupt:
             tell("Interrupted.")
             ctx.exit(130)
@@ -42,6 +48,7 @@ class Commands(click.Group):
 def main() -> None:
     """Evolve an LLM agent's context, and keep only what held-out tasks confirm."""
     gc.set_threshold(50_000)  # imports and ledgers make many objects and few cycles
+    sys.excepthook = lambda *raised: tell(redacted("".join(traceback.format_exception(*raised))))
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C
     click.get_current_context().call_on_close(partial(signal.signal, signal.SIGTERM, before))
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -66,10 +66,21 @@ roles = click.option(
     help="A model of its own for the verifier or the curriculum.",
 )
 
+trust = click.option(
+    "--trust",
+    is_flag=True,
+    default=None,
+    help="Run the code that a run from elsewhere names, contact its servers, and reuse its answers.",
+)
+
+agent_again = click.option("--agent", metavar="AGENT", help="The same agent of your own, named again.")
+
 whereabouts = together(
     click.option("--model", metavar="MODEL", help="Where the same model is now."),
     click.option("--embedder", metavar="MODEL", help="Where the same embedder is now."),
     roles,
+    agent_again,
+    trust,
     click.option("--accept-change", is_flag=True, help="Go on with a mended model, agent or task, and record that."),
     machine,
 )
@@ -80,6 +91,7 @@ new_run = together(
     click.option("--embedder", metavar="MODEL", help="For methods that retrieve.  [default: all-MiniLM-L6-v2]"),
     click.option("--seed", type=int, help="Seeds everything but the split.  [default: 0]"),
     click.option("--no-reuse", "reuse", flag_value=False, default=None, help="Ask again what the ledger knows."),
+    trust,
     click.option(
         "--actor", type=click.Choice(["nothinking", "react", "plan", "reflact"]), help="[default: nothinking]"
     ),

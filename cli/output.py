@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 import textwrap
@@ -12,21 +11,22 @@ from typing import TYPE_CHECKING
 import click
 
 from evogate.core.paths import command_line
+from evogate.core.text import for_stream, harmless
 
 if TYPE_CHECKING:
     from evogate.api import Result
 
 HEAD_ROWS = 3
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
-
-
-def harmless(text: str) -> str:
-    """Without control characters, so that no model or task can steer the terminal."""
-    return _CONTROL.sub("\ufffd", text)
 
 
 def say(text: str = "") -> None:
     click.echo(harmless(text))
+
+
+def say_document(text: str) -> None:
+    """What another program may read, and so must get exactly."""
+    sys.stdout.write(for_stream(text, sys.stdout))
+    sys.stdout.flush()
 
 
 def tell(text: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from evogate.cli import options
-from evogate.cli.output import as_json_text, command_for, say, say_json, tell, wrapped
+from evogate.cli.output import as_json_text, command_for, say, say_document, say_json, tell, wrapped
 from evogate.core.errors import InputError
 
 
@@ -25,23 +25,25 @@ from evogate.core.errors import InputError
 @click.option(
     "--format", type=click.Choice(["jsonl", "csv", "json"]), help="Of the records.  [default: by -o, or jsonl]"
 )
+@options.trust
 @options.common
 def export(run: str, output: Path | None, records: Any, format: Any, db: str, as_json: bool, **given: Any) -> None:
     """Print RUN's context as text; --json adds the exact messages and the evidence."""
     from evogate import api
     from evogate.api.exporting import UNCONFIRMED
     from evogate.api.files import write_file
+    from evogate.cli.progress import Display
 
     suffix = output.suffix.lower() if output else ""
     if records:
         if any(given.values()):
             raise InputError("--records takes only -o and --format. Leave the rest out.")
-        return _records(
-            run, records, format or {".csv": "csv", ".json": "json"}.get(suffix, "jsonl"), output, db, as_json
-        )
+        by_suffix = {".csv": "csv", ".json": "json", ".jsonl": "jsonl"}.get(suffix, "json" if as_json else "jsonl")
+        return _records(run, records, format or by_suffix, output, db, as_json)
     if format:
         raise InputError("--format is for --records. For the context as JSON, use --json.")
-    exported = api.export(run, db=db, **given)
+    with Display() as display, redirect_stdout(sys.stderr):
+        exported = api.export(run, db=db, watcher=display, **given)
     folder = given["folder"] or given["skill"]
     if exported.outcome == "empty":
         tell(f"Run {run} handed out no context: keep the starting agent. See {command_for('show', run, db)}")
@@ -60,8 +62,8 @@ def export(run: str, output: Path | None, records: Any, format: Any, db: str, as
         write_file(output, [text, "\n"], db)
     elif output:
         tell(f"Nothing was written to {output}.")
-    if as_json or not (output or folder):
-        click.echo(text, nl=bool(text))
+    elif text and (as_json or not folder):
+        say_document(f"{text}\n")
 
 
 def _records(run: str, kind: Any, format: Any, output: Path | None, db: str, as_json: bool) -> None:
@@ -72,10 +74,10 @@ def _records(run: str, kind: Any, format: Any, output: Path | None, db: str, as_
     rows = api.records(run, kind, db=db)
     if output:
         write_file(output, lines(rows, format), db)
-    if as_json:
+    elif as_json:
         say_json(rows)
-    elif not output:
-        sys.stdout.writelines(lines(rows, format))
+    else:
+        say_document("".join(lines(rows, format)))
 
 
 @click.command()
@@ -87,6 +89,8 @@ def _records(run: str, kind: Any, format: Any, output: Path | None, db: str, as_
 @click.option("--model", metavar="MODEL", help="[default: RUN's]")
 @click.option("--embedder", metavar="MODEL", help="Where the run's embedder is now.")
 @options.roles
+@options.agent_again
+@options.trust
 @options.machine
 @options.common
 def ask(run: str, text: str | None, db: str, as_json: bool, **given: Any) -> None:

@@ -3,12 +3,17 @@
 import os
 import traceback
 
+from evogate.core.redaction import redacted
+
 USER_MODULE = "_evogate_user_"
 """Begins the module name of each file that is loaded as ``py:FILE:NAME``."""
 
 
 class EvogateError(Exception):
-    """Something went wrong that is not a bug in evogate."""
+    """Something went wrong that is not a bug in evogate. Its message holds no key."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redacted(message))
 
 
 class InputError(EvogateError):
@@ -35,4 +40,4 @@ def describe(error: BaseException) -> str:
         for frame, line in traceback.walk_tb(error.__traceback__)
         if str(frame.f_globals.get("__name__")).startswith(USER_MODULE)
     ]
-    return f"{type(error).__name__}: {error}"[:500].removesuffix(": ") + "".join(places[-1:])
+    return f"{type(error).__name__}: {redacted(str(error))}"[:500].removesuffix(": ") + "".join(places[-1:])

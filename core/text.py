@@ -3,10 +3,22 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable
+from typing import TextIO
 
 GAP = "[...]"
 MAX_FEEDBACK_CHARS = 10_000
 """From a scorer, an environment or the user's agent."""
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str) -> str:
+    """Without control characters or overrides of direction, so that no model or task can steer the terminal."""
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def for_stream(text: str, stream: TextIO) -> str:
+    """A file or a pipe gets a document exactly, and a terminal gets it harmless."""
+    return harmless(text) if stream.isatty() else text
 
 
 def words(text: str) -> set[str]:

@@ -4,7 +4,7 @@ import ast
 import hashlib
 import importlib.util
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
@@ -29,8 +29,12 @@ class UserFunction:
     """The string literals in those files."""
 
 
+def file_of(spec: str) -> str:
+    return spec.removeprefix(PREFIX).rpartition(":")[0]
+
+
 def load_function(spec: str) -> UserFunction:
-    file, _, name = spec.removeprefix(PREFIX).rpartition(":")
+    file, name = file_of(spec), spec.rpartition(":")[2]
     if not file or not name.isidentifier():
         raise InputError(f"'{spec}' names no function. Write it as py:FILE:FUNCTION.")
     path = user_path(file).resolve()
@@ -55,21 +59,32 @@ def load_function(spec: str) -> UserFunction:
     function = getattr(module, name, None)
     if not callable(function):
         raise InputError(f"{path} has no function or class '{name}'. Check the name in '{spec}'.")
-    sources = _sources(path, path.parent, {})
+    sources = sources_of(path)
     hashes = sorted(hashlib.sha256(source).hexdigest() for source in sources.values())
-    constants = [node.value for source in sources.values() for node in _nodes(source) if isinstance(node, ast.Constant)]
-    strings = frozenset(value for value in constants if isinstance(value, str))
-    return UserFunction(function, f"{PREFIX}{path}:{name}", digest_of(hashes, name), strings)
+    return UserFunction(function, f"{PREFIX}{path}:{name}", digest_of(hashes, name), strings_in(sources.values()))
+
+
+def strings_in(sources: Iterable[bytes]) -> frozenset[str]:
+    constants = [node.value for source in sources for node in _nodes(source) if isinstance(node, ast.Constant)]
+    return frozenset(value for value in constants if isinstance(value, str))
+
+
+def sources_of(path: Path) -> dict[Path, bytes]:
+    """A file, and each module or package beside it that it imports, however indirectly."""
+    return _sources(path, path.parent, {})
+
+
+def module_files(name: str, folder: Path) -> list[Path]:
+    return [*folder.glob(f"{name}.py"), *(folder / name).rglob("*.py")]
 
 
 def _sources(path: Path, folder: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
-    """A file, and each module or package in the folder that it imports, however indirectly."""
     found[path] = path.read_bytes()
     for node in _nodes(found[path]):
         names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
         for top in (name.partition(".")[0] for name in names):
-            for file in [*folder.glob(f"{top}.py"), *(folder / top).rglob("*.py")]:
+            for file in module_files(top, folder):
                 if file not in found:
                     _sources(file, folder, found)
     return found

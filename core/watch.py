@@ -7,6 +7,10 @@ class Watcher:
     def note(self, text: str) -> None:
         """Something worth a line of its own."""
 
+    def confirm(self, question: str) -> bool:
+        """Whether the user agrees. With nobody to ask, the answer is no."""
+        return False
+
     def progress(self, doing: str, done: int, total: int, seconds_left: float | None = None) -> None:
         """How far the current piece of work is. ``seconds_left`` is for the whole run, where known."""
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.redaction import given_keys
 
 CLOSING_SECONDS = 3
 """How long a worker may take to clean up, before it is killed with all that it started."""
@@ -44,7 +45,8 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=folder if os.path.isdir(folder) else None,
-            env={"PYTHONHASHSEED": "0", **os.environ},  # so that every worker orders a set alike
+            # Every worker orders a set alike, and knows which keys to hide.
+            env={"PYTHONHASHSEED": "0", **os.environ, **given_keys},
             start_new_session=True,  # Ctrl-C is for evogate alone; the flag does the same on Windows
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )

@@ -7,30 +7,44 @@ from evogate.db import copying, tables
 from evogate.db.copying import Inheritance
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
+from evogate.db.ownership import remember_as_own
 from evogate.db.records import RunRecord, TaskRecord, genesis_hash
 from evogate.db.rows import Rows, next_id, now
 
 
 def create_run(
-    ledger: Ledger, name: str | None, config: str, tasks: Sequence[TaskRecord], inherited: Inheritance | None = None
+    ledger: Ledger,
+    name: str | None,
+    config: str,
+    tasks: Sequence[TaskRecord],
+    inherited: Inheritance | None = None,
+    *,
+    own: bool = True,
 ) -> History:
-    """Store a run with its tasks. Without a name, it gets the next of r1, r2 and so on."""
+    """Store a run with its tasks. Without a name, it gets the next of r1, r2 and so on.
+
+    It is remembered as the user's ``own`` before it is committed, so that no kill can part the two.
+    """
     with ledger.database.writing():
-        return _add_run(ledger, name, config, tasks, inherited)
+        history = _add_run(ledger, name, config, tasks, inherited)
+        if own:
+            remember_as_own(history.run.mark)
+        return history
 
 
 def create_runs(ledger: Ledger, configs: Callable[[], Mapping[str, str]], tasks: Sequence[TaskRecord]) -> None:
     """All or none. ``configs`` gives each by its name, and may read the ledger, which nothing changes meanwhile."""
     with ledger.database.writing():
         for name, config in configs().items():
-            _add_run(ledger, name, config, tasks, None)
+            remember_as_own(_add_run(ledger, name, config, tasks, None).run.mark)
 
 
 def _add_run(
     ledger: Ledger, name: str | None, config: str, tasks: Sequence[TaskRecord], inherited: Inheritance | None
 ) -> History:
     connection, (id, name) = ledger.database.connection, _place(ledger, name)
-    run = RunRecord(id, name, now(), config, genesis_hash(config, tasks))
+    # The exact time keeps a stranger's run from having the mark of an equal run of the user's.
+    run = RunRecord(id, name, now("microseconds"), config, genesis_hash(config, tasks))
     rows = Rows()
     rows.add(tables.Run, **run._asdict() | {"config": rows.text(config)})
     for position, task in enumerate(tasks):

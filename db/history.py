@@ -1,11 +1,14 @@
 """Reading one run. It takes no lock that a writer waits for."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, Literal
 
-from evogate.core.values import storable
+from evogate.core.consents import is_remembered
+from evogate.core.values import canonical, storable
 from evogate.db import lock
 from evogate.db.connection import Database
+from evogate.db.ownership import answers_fact
 from evogate.db.records import (
     EMBEDDING,
     Answer,
@@ -205,24 +208,39 @@ class History:
         }
 
     def sibling(self, name: str) -> "History | None":
-        """Another run of the same ledger."""
-        rows = self.database.query(
-            f"SELECT id, name, created, {_body('config')}, genesis FROM run WHERE name = ?", name
-        )
-        return History(self.database, RunRecord(*rows[0])) if rows else None
+        """Another run of the same ledger, if its answers may be reused."""
+        return next((other for other in runs_in(self.database) if other.run.name == name and other.lends_answers), None)
+
+    @property
+    def lends_answers(self) -> bool:
+        """Whether the user made this run, or has agreed to the reuse of its answers."""
+        return is_remembered(answers_fact(self.run.mark))
+
+    @cached_property
+    def _lenders(self) -> list["History"]:
+        return [other for other in runs_in(self.database) if other.run.id == self.run.id or other.lends_answers]
 
     def answers_of(self, token: str, seq: int) -> dict[tuple[str, str, str], Answer]:
         """What another run was answered in that step, by key, request and model. It need not be in this ledger."""
-        runs = (RunRecord(*row) for row in self.database.query("SELECT id, name, created, '', genesis FROM run"))
-        other = next((History(self.database, run) for run in runs if run.token == token), None)
+        other = next((other for other in self._lenders if other.run.token == token), None)
         calls = other.whole_calls(seq) if other else []
         return {(call.record.key, call.record.request, call.model): call.record.answer for call in calls}
 
     def known_answers(self, questions: Sequence[str]) -> dict[str, Answer]:
-        """The first answer that any run of the ledger got to each question."""
+        """The first answer to each question, of this run or of any in the ledger that lends its answers."""
         marks = ", ".join("(?)" for _ in questions)
         sql = (
             f"WITH asked(question) AS (VALUES {marks}) SELECT asked.question, {_ANSWER} FROM asked JOIN call "
-            "ON call.rowid = (SELECT min(rowid) FROM call WHERE call.question = asked.question)"
+            "ON call.rowid = (SELECT min(rowid) FROM call WHERE call.question = asked.question "
+            "AND +run IN (SELECT value FROM json_each(?)))"
         )
-        return {question: _answer(answer) for question, *answer in self.database.query(sql, *questions)}
+        lenders = canonical([other.run.id for other in self._lenders])
+        return {question: _answer(answer) for question, *answer in self.database.query(sql, *questions, lenders)}
+
+
+def runs_in(database: Database) -> list[History]:
+    """Oldest first."""
+    rows = database.query(
+        "SELECT id, name, created, body, genesis FROM run LEFT JOIN text ON hash = config ORDER BY id"
+    )
+    return [History(database, RunRecord(*row)) for row in rows]

@@ -7,8 +7,7 @@ from typing import Self
 from evogate.core.errors import InputError
 from evogate.core.values import canonical
 from evogate.db.connection import Database, Mode
-from evogate.db.history import NOMINEES, History
-from evogate.db.records import RunRecord
+from evogate.db.history import NOMINEES, History, runs_in
 
 
 class Ledger:
@@ -31,10 +30,7 @@ class Ledger:
 
     def runs(self) -> list[History]:
         """Oldest first."""
-        rows = self.database.query(
-            "SELECT id, name, created, body, genesis FROM run LEFT JOIN text ON hash = config ORDER BY id"
-        )
-        return [History(self.database, RunRecord(*row)) for row in rows]
+        return runs_in(self.database)
 
     def run(self, name: str) -> History:
         runs = self.runs()
@@ -43,10 +39,6 @@ class Ledger:
                 return history
         known = ", ".join(history.run.name for history in runs[-10:]) or "none"
         raise InputError(f"{self.path} has no run named '{name}'. Its latest runs: {known}.")
-
-    def task_sources(self) -> set[str]:
-        """Where the runs' tasks came from."""
-        return {tasks for (tasks,) in self.database.query("SELECT tasks FROM runs")}
 
     def met(self, identities: Sequence[str]) -> set[str]:
         """The nominees that have met any of those as a test task."""

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+from evogate.core.redaction import redacted
 from evogate.core.values import storable
 from evogate.db import copying, lock, tables
 from evogate.db.history import History
@@ -72,6 +73,8 @@ class Recorder:
         self._stored_messages.clear()
 
     def event(self, kind: EventKind, detail: str = "") -> None:
+        if kind != "skipped":  # whose detail is a task's id
+            detail = redacted(detail)
         with self.history.database.writing() as connection:
             rows, id = Rows(), next_id(connection, tables.Event)
             rows.add(tables.Event, id=id, run=self._run, kind=kind, detail=storable(detail), at=now())

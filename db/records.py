@@ -24,6 +24,11 @@ class RunRecord(NamedTuple):
         """Tells this run from any other, in this ledger or another."""
         return digest_of(self.name, self.created, self.genesis)
 
+    @property
+    def mark(self) -> str:
+        """What trust in the run is remembered under. A copy has the same, and a run with another config has not."""
+        return digest_of(self.created, self.genesis, self.config)
+
 
 class TaskRecord(NamedTuple):
     id: str

@@ -23,8 +23,8 @@ def _insert(table: type[tables.Row]) -> str:
 _INSERTS = {table: _insert(table) for table in (*tables.SHARED, *tables.OF_A_RUN, tables.Seal)}
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+def now(timespec: str = "seconds") -> str:
+    return datetime.now(UTC).isoformat(timespec=timespec)
 
 
 def next_id(connection: Connection, table: type[tables.Row]) -> int:

@@ -31,6 +31,7 @@ class Fault(StrEnum):
     MALFORMED = "malformed"
     COPIED = "copied from the prompt's example"
     SPECIFIC = "about one task"
+    QUOTING = "quoting a task"
     LAYOUT = "true of one layout only"
     OVER_BUDGET = "over budget"
     ALREADY_TRIED = "already tried"

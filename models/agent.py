@@ -18,6 +18,8 @@ from pydantic import Field, JsonValue, ValidationError
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.paths import command_words
+from evogate.core.redaction import REFERENCE, known_keys, redacted, without_keys
+from evogate.core.specs import reveal
 from evogate.core.text import MAX_FEEDBACK_CHARS, shortened
 from evogate.core.values import Frozen, digest_of, storable
 from evogate.core.worker import Worker, Workers
@@ -53,10 +55,11 @@ class Runner:
             self._call = function.call
             self.fingerprint: Callable[[], str] = lambda: function.fingerprint
         elif spec.startswith(COMMAND):
-            words = _words(spec)
+            # A new key makes no other agent, so the fingerprint covers only where the keys stand.
+            words, keyless = _words(reveal(spec)), _words(REFERENCE.sub("{env}", spec))
             scripts = [Path(word) for word in words if os.path.isfile(word) and _is_code(Path(word))]
             self._call = partial(_command, words)
-            self.fingerprint = lambda: digest_of(words, [hashlib.sha256(s.read_bytes()).hexdigest() for s in scripts])
+            self.fingerprint = lambda: digest_of(keyless, [hashlib.sha256(s.read_bytes()).hexdigest() for s in scripts])
         else:
             raise InputError(f"'{spec}' names no agent. Write it as py:FILE:FUNCTION or cmd:COMMAND.")
 
@@ -66,7 +69,8 @@ class Runner:
         returned = self._call(given)
         fields: Any = {"output": returned} if isinstance(returned, str) else returned
         if not isinstance(fields, Mapping) or (fields.get("output") is None and fields.get("score") is None):
-            raise Breakdown(f"returned {returned!r:.80}, and must return a string, or an object with output or score")
+            shown = redacted(repr(returned))
+            raise Breakdown(f"returned {shown:.80}, and must return a string, or an object with output or score")
         if not isinstance(fields.get("output"), str | None):
             fields = {**fields, "output": json.dumps(fields["output"], ensure_ascii=False, default=str)}
         limits = {"output": 2 * MAX_REPLY_CHARS, "trace": MAX_TRACE_CHARS, "feedback": MAX_FEEDBACK_CHARS}
@@ -74,7 +78,9 @@ class Runner:
         try:
             return Outcome.model_validate({"score": fields.get("score"), **texts})
         except ValidationError as error:
-            raise Breakdown(f"returned the score {fields['score']!r:.40}, which must be 0 to 1") from error
+            raise Breakdown(
+                f"returned the score {redacted(repr(fields['score'])):.40}, which must be 0 to 1"
+            ) from error
 
     def close(self) -> None:
         pass
@@ -107,7 +113,7 @@ def _command(words: list[str], given: object) -> object:
             return json.loads(text)
         except ValueError:
             continue
-    raise Breakdown(f'printed {printed[-80:]!r}, and must print JSON, such as {{"output": "..."}}')
+    raise Breakdown(f'printed {redacted(printed)[-80:]!r}, and must print JSON, such as {{"output": "..."}}')
 
 
 def _text(value: object, limit: int) -> str:
@@ -116,7 +122,7 @@ def _text(value: object, limit: int) -> str:
     text = "\n".join(
         item if isinstance(item, str) else json.dumps(item, ensure_ascii=False, default=str) for item in items
     )
-    return storable(shortened(text, lambda part: len(part) <= limit))
+    return storable(shortened(without_keys(text, known_keys()), lambda part: len(part) <= limit))
 
 
 class AgentBackbone(Backbone):

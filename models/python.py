@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 
 from evogate.core.errors import Breakdown, describe
+from evogate.core.redaction import known_keys, without_keys
 from evogate.core.usercode import UserFunction
 from evogate.core.values import digest_of, storable
 from evogate.models.embedding import Embedder
@@ -25,6 +26,7 @@ class PythonBackbone(Backbone):
         variables = sorted((name, storable(value)) for name, value in os.environ.items() if name in function.strings)
         self.reuse_key = digest_of(function.fingerprint, variables)
         self.window = options.window or DEFAULT_WINDOW
+        self._keys = known_keys()
 
     def complete(self, queue: Queue) -> Replies:
         while queue:
@@ -57,7 +59,7 @@ class PythonBackbone(Backbone):
         if not isinstance(text, str):
             raise Breakdown(f"the model {self.spec} returned {type(text).__name__}, and must return a string")
         return Reply.parse(
-            text,
+            without_keys(text, self._keys),
             cut_off=False,
             prompt_tokens=self.count_prompt(request.messages),
             reply_tokens=min(request.max_tokens, -(-len(text) // 3)),

@@ -17,6 +17,7 @@ from evogate.api.reporting.study import study_values
 from evogate.api.result import result_of
 from evogate.api.studies.members import members_by_study
 from evogate.core.errors import EvogateError
+from evogate.core.redaction import redacted
 from evogate.core.text import shortened
 from evogate.db.history import History
 from evogate.db.integrity import Inspection
@@ -127,5 +128,5 @@ def _brief(text: object, chars: int = 600) -> str:
 
 
 def _pathless(text: str) -> str:
-    """The page is for sending on, so it names no folder of this machine."""
-    return _FOLDERS.sub("", text)
+    """The page is for sending on, so it names no folder of this machine, nor a key that an older release stored."""
+    return _FOLDERS.sub("", redacted(text))

@@ -36,7 +36,7 @@ class Plan(NamedTuple):
 
     @property
     def hash(self) -> str:
-        here: Any = {"workers": True, "model_options": {"threads", "gpu_layers", "timeout"}}
+        here: Any = {"workers": True, "model_options": {"threads", "gpu_layers", "timeout", "concurrency"}}
         configs = [(row.name, config.model_dump(mode="json", exclude=here)) for row, config in self.rows]
         return digest_of(configs, list(self.seeds), self.tasks)
 
@@ -53,6 +53,9 @@ class _Once(Watcher):
         elif text not in self._said:
             self._said.add(text)
             self._watcher.note(text)
+
+    def confirm(self, question: str) -> bool:
+        return self._watcher.confirm(question)
 
     def progress(self, doing: str, done: int, total: int, seconds_left: float | None = None) -> None:
         self._watcher.progress(doing, done, total, seconds_left)
@@ -118,7 +121,8 @@ def stored(plan: Plan, ledger: Ledger, watcher: Watcher) -> str:
     def configs() -> dict[str, str]:
         nonlocal name
         for name, members in members_by_study(ledger).items():
-            if plan.name in (None, name) and members[0].seat.plan == hash:
+            is_same = plan.name in (None, name) and members[0].seat.plan == hash
+            if is_same and all(member.history.lends_answers for member in members):
                 watcher.note(f"This is study {name} again, so nothing is run twice. For a new one, give a --name.")
                 return {}
         taken = ledger.check_free(plan.name)

@@ -4,10 +4,12 @@ import os
 import time
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from evogate.api.resuming import resume
+from evogate.core import consents
 from evogate.core.errors import Breakdown, EvogateError, Paused
+from evogate.core.redaction import given_keys
 from evogate.core.watch import Watcher
 from evogate.core.worker import CLOSING_SECONDS, Worker, Workers
 from evogate.db.ledger import Ledger
@@ -32,10 +34,21 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
+class Handover(NamedTuple):
+    """What a worker cannot learn from the ledger, and keeps only in memory."""
+
+    consents: list[str]
+    keys: dict[str, str]
+
+
 class Resumer:
     def resume(
         self, run: str, db: Path, keywords: dict[str, Any], watcher: Watcher | None = None
     ) -> EvogateError | None:
+        keywords = dict(keywords)
+        if handover := keywords.pop("handover", None):
+            consents.unsaved.update(handover.consents)
+            given_keys.update(handover.keys)
         # The process of a killed study may outlive it by a moment.
         deadline = time.monotonic() + CLOSING_SECONDS + 1
         with Ledger(db) as ledger:

@@ -96,7 +96,7 @@ def read_study(path: str | Path) -> dict[str, Any]:
         study["start"] = study.pop("from")
     if "no_reuse" in study:
         study["reuse"] = not study.pop("no_reuse")
-    if stray := {"db", "dry_run", "format", "json", "watcher"} & set(study):
+    if stray := {"db", "dry_run", "format", "json", "trust", "watcher"} & set(study):
         raise InputError(f"'{min(stray)}' is no part of a study. Move it from {path} to the command line.")
     folder = user_path(path).absolute().parent
     if isinstance(roles := study.get("roles"), dict):

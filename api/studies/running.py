@@ -16,10 +16,12 @@ from evogate.api.resuming import Whereabouts
 from evogate.api.studies import cluster as dask
 from evogate.api.studies.members import Member, details, members_of
 from evogate.api.studies.planning import plan, stored
-from evogate.api.studies.pools import Here, Pool, Processes
+from evogate.api.studies.pools import Handover, Here, Pool, Processes
 from evogate.api.studies.rows import Wanted
 from evogate.api.studies.table import Study, show_study
+from evogate.api.trusting import Provenance, parts_of, require_consent
 from evogate.core.errors import EvogateError, InputError
+from evogate.core.redaction import given_keys
 from evogate.core.values import Frozen
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
@@ -28,7 +30,7 @@ from evogate.envs.taskfile import TaskSource
 
 SEEDS = 3
 POLL_SECONDS = 1
-LOCAL = ("threads", "gpu_layers", "timeout", "workers")
+LOCAL = ("threads", "gpu_layers", "timeout", "concurrency", "workers")
 
 
 class Spread(Frozen):
@@ -59,7 +61,8 @@ def compare(
         with Ledger(Path(db), "create") as ledger:
             name = stored(new, ledger, watcher)
         watcher.estimate(new.cost.calls, new.cost.tokens, new.cost.seconds)
-        return _driven(name, Path(db), watcher, spread, client, {key: options[key] for key in LOCAL if key in options})
+        keywords = {key: options[key] for key in LOCAL if key in options}
+        return _driven(name, Path(db), watcher, spread, client, keywords, bool(options.get("trust")))
 
 
 def estimate_study(
@@ -88,13 +91,14 @@ def resume_study(
     watcher: Watcher | None = None,
     skip: Sequence[str] = (),
     accept_change: bool = False,
+    trust: bool = False,
     **here: Unpack[Whereabouts],
 ) -> Study:
     """As `resume`, for each of its unfinished runs."""
     spread = _spread(jobs=jobs, cluster=cluster)
     with _client(spread) as client:
         keywords = {"skip": skip, "accept_change": accept_change, **here}
-        return _driven(study, Path(db), watcher or Watcher(), spread, client, keywords)
+        return _driven(study, Path(db), watcher or Watcher(), spread, client, keywords, trust)
 
 
 def _spread(**given: object) -> Spread:
@@ -110,14 +114,23 @@ def _client(spread: Spread) -> Iterator[Any]:
         yield client
 
 
-def _driven(study: str, db: Path, watcher: Watcher, spread: Spread, client: Any, keywords: dict[str, Any]) -> Study:
+def _driven(
+    study: str, db: Path, watcher: Watcher, spread: Spread, client: Any, keywords: dict[str, Any], trust: bool
+) -> Study:
     with Ledger(db) as ledger:
         members = members_of(ledger, study)
         waves = _waves(members)
         keywords = keywords | {"skip": [*details(members, "skipped"), *keywords.get("skip", ())]}
-    if any(waves):
+        sources = [Provenance.of(member.history) for member in members]
+    for source in sources if trust else ():
+        source.trust()
+    unfinished = [source for source in sources if any(source.run in wave for wave in waves)]
+    require_consent(f"Study {study}", [(source, parts_of(source.config, keywords)) for source in unfinished], watcher)
+    if unfinished:
         watcher.started(study)
         pool: Pool = Here(db, keywords, watcher)
+        handover = Handover([fact for source in sources for fact in source.facts()], dict(given_keys))
+        keywords = keywords | {"handover": handover}
         if client:
             pool = dask.Cluster(client, db, keywords, watcher)
         elif spread.jobs > 1:

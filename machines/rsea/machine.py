@@ -213,5 +213,5 @@ RSEA = Method(
     draft=lambda memory: memory.candidate or memory.working.context,
     adopt=adopt,
     fixed=("select_on",),
-    formerly={"fit_budget": False, "copied_words": 0},
+    formerly={"fit_budget": False, "copied_words": 0, "quoted_words": 0},
 )

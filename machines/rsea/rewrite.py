@@ -16,6 +16,7 @@ from evogate.machines import common
 from evogate.machines.common.asking import room
 from evogate.machines.common.episodes import balanced
 from evogate.machines.common.lessons import copies_example, if_then, retells_a_task
+from evogate.machines.common.quotes import Quotes, quotes_of
 from evogate.machines.rsea import walkthroughs
 from evogate.machines.rsea.layers import Layers, Play, Skill
 from evogate.machines.rsea.playbook import revised
@@ -65,6 +66,17 @@ def _request(
     return fitted(tools, blank, lambda shown: PROMPTS.turns(template, episodes=shown, **values), episodes)
 
 
+def _forbidden_quotes(tools: Tools[Settings], episodes: Sequence[Episode]) -> Quotes:
+    """A context without a playbook quotes no task."""
+    return quotes_of(tools, episodes, 0 if "playbook" in tools.settings.layers else tools.settings.quoted_words)
+
+
+def _without(quotes: Quotes, layers: Layers) -> Layers:
+    strategy = "" if quotes.occur_in(layers.strategy) else layers.strategy
+    skills = tuple(skill for skill in layers.skills if not quotes.occur_in(skill.text))
+    return layers.model_copy(update={"strategy": strategy, "skills": skills})
+
+
 def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Draft:
     """The paper's rewrite: every layer at once, from a balanced sample."""
     settings = tools.settings
@@ -79,13 +91,19 @@ def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Epis
         skills=tuple(Skill(text=text) for text in written.skills if text and "skills" in settings.layers),
         playbook=tuple(Play(how=text) for text in written.playbook if text and "playbook" in settings.layers),
     )
-    return Draft(layers, 1, [])
+    kept = _without(_forbidden_quotes(tools, episodes), layers)
+    if kept == layers:
+        return Draft(layers, 1, [])
+    written_lessons, kept_lessons = (len([*filter(None, [own.strategy]), *own.skills]) for own in (layers, kept))
+    return Draft(kept, written_lessons, [Fault.QUOTING] * (written_lessons - kept_lessons))
 
 
 def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Draft:
     """One call for each topic that needs a lesson, and one for the strategy. Code assembles the rest."""
     settings, interactive = tools.settings, Ability.STEPS in tools.abilities
     found = topics(episodes, Ability.CHOICES in tools.abilities, tools.random("topics"))
+    quotes = _forbidden_quotes(tools, episodes)
+    working = _without(quotes, working)  # it may come from a run that could quote
     skills = {skill.topic: skill.text for skill in working.skills}
     wanted: list[tuple[Topic | None, type[Condition | Rule | Strategy], Request | None]] = []
     if "skills" in settings.layers:
@@ -104,6 +122,8 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
             faults.append(written)
         elif request and (fault := _flaw(written, request, episodes, tools)):
             faults.append(fault)
+        elif any(map(quotes.occur_in, written.model_dump().values())):
+            faults.append(Fault.QUOTING)
         elif isinstance(written, Strategy):
             strategy = written.strategy
         elif about and isinstance(written, Condition | Rule):

@@ -34,6 +34,8 @@ class Settings(Frozen):
     """The most tokens in a context. It never takes more than half of the model's window."""
     copied_words: int = Field(5, ge=0)
     """On free text, a lesson with this many words in a row from the prompt's example is left out. 0 keeps it."""
+    quoted_words: int = Field(6, ge=0)
+    """Without the playbook, this many words of a task in a row are a quote. 0 lets lessons quote."""
     fit_budget: bool = True
     """Under --max-tokens, and until there is a nominee, a candidate is cut to what the budget can still test."""
     temperature: float = Field(0.3, ge=0, le=2)

@@ -13,6 +13,7 @@ from evogate.engine.writing import Fault, Line, ask_all, fitted, schema_of
 from evogate.machines import common
 from evogate.machines.common.episodes import case_of, shows_working
 from evogate.machines.common.lessons import copies_example, if_then
+from evogate.machines.common.quotes import quotes_of
 from evogate.machines.uce.leads import Experience, Lead
 from evogate.machines.uce.library import Library
 from evogate.machines.uce.reshuffle import layout_fault
@@ -90,6 +91,7 @@ class Generator:
     def __init__(self, tools: Tools[Settings], library: Library, experience: Experience) -> None:
         self._tools, self._settings = tools, tools.settings
         self._library, self._experience = library, experience
+        self._quotes = quotes_of(tools, experience.episodes, 0 if tools.settings.quote else tools.settings.quoted_words)
 
     def units(self, leads: Sequence[Lead], first_number: int) -> list[tuple[Unit, Fault | None]]:
         """One for each lead. A refused unit has an id too, so that the ledger can answer for it."""
@@ -171,6 +173,8 @@ class Generator:
             return Fault.EMPTY
         if copies_example(text, request, EXAMPLE_THINGS):
             return Fault.COPIED
+        if self._quotes.occur_in(text):
+            return Fault.QUOTING
         # A label's rule is a condition on the input, and holds however a task is laid out.
         if self._settings.reshuffle == "off" or self._template(lead) == "label":
             return None

@@ -250,5 +250,5 @@ UCE = Method(
     view=Memory.view,
     draft=lambda memory: memory.library,
     adopt=Memory.adopting,
-    formerly={"agree": False},
+    formerly={"agree": False, "quoted_words": 0},
 )

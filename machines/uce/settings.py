@@ -28,6 +28,8 @@ class Settings(Frozen):
     """false is the paper's ablation: fitness is still recorded, and steers nothing."""
     quote: bool = True
     """Whether units may be evolve tasks with their right replies. With false the writer words them all."""
+    quoted_words: int = Field(6, ge=0)
+    """With quote=false, this many words of a task in a row are a quote. 0 lets the writer quote."""
     reshuffle: Literal["code", "writer", "off"] = "code"
     """Who holds the reshuffle test. writer also asks the writer about each memory, which takes a strong model."""
     memories: int = Field(2, ge=1)

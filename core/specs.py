@@ -1,0 +1,55 @@
+"""A command, URL or environment is stored with ``{env:NAME}`` in place of each key, so that it can run again."""
+
+import os
+import re
+
+from evogate.core.errors import InputError
+from evogate.core.redaction import REFERENCE, given_keys, key_spans, redacted, secret_variables
+from evogate.core.values import digest_of
+
+
+def is_url(spec: str) -> bool:
+    return spec.lower().startswith(("http://", "https://"))
+
+
+def conceal(spec: str) -> str:
+    """Name the variable that holds each key. Any other key gets a new name, and only this process knows its value."""
+    variables = {value: name for name, value in secret_variables().items() if name not in given_keys}
+    stored = spec
+    for number, (start, end) in reversed(list(enumerate(key_spans(spec)))):
+        if _is_in_path(spec, start, end):
+            continue
+        key = spec[start:end]
+        if not (name := variables.get(key)):
+            name = f"EVOGATE_SECRET_{digest_of(redacted(spec), number)[:6].upper()}"
+            given_keys[name] = key
+        stored = f"{stored[:start]}{{env:{name}}}{stored[end:]}"
+    return stored
+
+
+def _is_in_path(spec: str, start: int, end: int) -> bool:
+    words = re.finditer(r"""[^\s"'=:,]+""", spec)
+    return any(word.start() <= start and end <= word.end() and os.path.exists(word[0]) for word in words)
+
+
+def conceal_url(model: str) -> str:
+    """Any other model is a file or a public name, which holds no key."""
+    return conceal(model) if is_url(model) else model
+
+
+def reveal_url(model: str) -> str:
+    """No other model takes anything from the environment, since it is opened without consent."""
+    return reveal(model) if is_url(model) else model
+
+
+def reveal(spec: str) -> str:
+    """Put the keys back, for the moment of use."""
+
+    def key(reference: re.Match[str]) -> str:
+        if value := given_keys.get(reference[1]) or os.environ.get(reference[1], "").strip():
+            return value
+        raise InputError(
+            f"'{spec}' needs a key, and evogate stores none. Put it in the environment variable {reference[1]}."
+        )
+
+    return REFERENCE.sub(key, spec)
