@@ -9,6 +9,7 @@ from evogate.api.options import DEFAULT_LEDGER, Options, checked
 from evogate.api.preparing import new_setup
 from evogate.api.result import Result
 from evogate.api.sources import Past, refuse, unseen_source
+from evogate.api.trusting import trust_answers
 from evogate.core.errors import InputError
 from evogate.core.paths import user_path
 from evogate.core.values import storable
@@ -46,6 +47,7 @@ def gate(
     settings = {"file": storable(Path(new).name), "text": prompts[new].text}
     given = checked(Options, {"instruction": ""} | options | {"settings": settings}, "option")
     Ledger.check_new_run(Path(db), given.name)
+    trust_answers(Path(db), given.trust)
     start = Start(name=storable(Path(old).name), method=GATE.name, context=prompts[old].model_dump_json())
     with new_setup(
         GATE,

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple, TypeGuard
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.redaction import known_keys, without_keys
 from evogate.core.text import MAX_FEEDBACK_CHARS
 from evogate.core.values import Frozen, storable
 from evogate.core.worker import Worker, Workers
@@ -61,6 +62,7 @@ class Referee:
         if kind == "gym" and "miniwob/" in argument:
             kind, argument = "miniwob", argument.rpartition("/")[2].rpartition("-v")[0]
         self._game = game = KINDS[kind](argument)
+        self._keys = known_keys()
         self.describe, self.tasks, self.close = game.describe, game.tasks, game.close
 
     def reset(self, task: Task, seed: int, fingerprint: str) -> Observation:
@@ -90,8 +92,9 @@ class Referee:
         done = seen.done or choices == ()  # with no action left, the episode is over
         # In practice no score leaves the worker, so none can reach what is learned.
         score, feedback = (0, "") if self._practice else (seen.score, storable(seen.feedback)[:MAX_FEEDBACK_CHARS])
+        feedback = without_keys(feedback, self._keys)
         work = tuple(Change(storable(what), *(text and storable(text) for text in texts)) for what, *texts in seen.work)
-        text, goal, start = map(storable, (seen.text, seen.goal, seen.start))
+        text, goal, start = (without_keys(storable(own), self._keys) for own in (seen.text, seen.goal, seen.start))
         self._last = Observation(
             text,
             choices,

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from evogate.core import usercode
 from evogate.core.paths import user_path
+from evogate.core.specs import is_url
 from evogate.core.watch import Watcher
 from evogate.models import hub
 from evogate.models.embedding import Embedder
@@ -16,7 +17,7 @@ def open_backbone(spec: str, options: ModelOptions, watcher: Watcher) -> Backbon
 
         return PythonBackbone(usercode.load_function(spec), options)
 
-    if _is_url(spec):
+    if is_url(spec):
         from evogate.models.server.backbone import ServerBackbone
 
         return ServerBackbone(spec, options, watcher)
@@ -33,7 +34,7 @@ def open_embedder(spec: str, options: ModelOptions, watcher: Watcher) -> Embedde
 
         return PythonEmbedder(usercode.load_function(spec))
 
-    if _is_url(spec):
+    if is_url(spec):
         from evogate.models.server.embedder import ServerEmbedder
 
         return ServerEmbedder(spec, options)
@@ -42,10 +43,6 @@ def open_embedder(spec: str, options: ModelOptions, watcher: Watcher) -> Embedde
 
     path, spec, sha256 = _gguf(spec, watcher)
     return LlamaEmbedder(path, spec=spec, sha256=sha256)
-
-
-def _is_url(spec: str) -> bool:
-    return spec.lower().startswith(("http://", "https://"))
 
 
 def _gguf(spec: str, watcher: Watcher) -> tuple[Path, str, str | None]:

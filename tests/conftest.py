@@ -14,6 +14,14 @@ hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=60
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_data_folder(tmp_path_factory):
+    """The runs that tests make are not remembered among the real user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch, request):
     """Each test has its own evogate.db, and waits for no retry. Whatever runs it leaves there must verify."""

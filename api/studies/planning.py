@@ -54,6 +54,9 @@ class _Once(Watcher):
             self._said.add(text)
             self._watcher.note(text)
 
+    def confirm(self, question: str) -> bool:
+        return self._watcher.confirm(question)
+
     def progress(self, doing: str, done: int, total: int, seconds_left: float | None = None) -> None:
         self._watcher.progress(doing, done, total, seconds_left)
 
@@ -120,7 +123,8 @@ def stored(plan: Plan, ledger: Ledger, watcher: Watcher) -> str:
     def configs() -> dict[str, str]:
         nonlocal name
         for name, members in members_by_study(ledger).items():
-            if plan.name in (None, name) and members[0].seat.plan == hash:
+            is_same = plan.name in (None, name) and members[0].seat.plan == hash
+            if is_same and all(member.history.lends_answers for member in members):
                 watcher.note(f"This is study {name} again, so nothing is run twice. For a new one, give a --name.")
                 return {}
         taken = ledger.check_free(plan.name)

@@ -13,6 +13,7 @@ from typing import Any, SupportsFloat
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown
+from evogate.core.redaction import known_keys, without_keys
 from evogate.core.text import MAX_FEEDBACK_CHARS
 from evogate.core.values import storable
 from evogate.core.worker import Worker, Workers
@@ -27,6 +28,7 @@ class _Function:
 
     def __init__(self, spec: str) -> None:
         self._function = usercode.load_function(spec)
+        self._keys = known_keys()
 
     def describe(self) -> tuple[str, str]:
         return self._function.spec, self._function.fingerprint
@@ -38,7 +40,7 @@ class _Function:
         value, feedback = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
         if not _is_score(value):
             raise Breakdown(f"returned {value!r:.80}, and must return 0 to 1")
-        return float(value), storable(str(feedback or ""))[:MAX_FEEDBACK_CHARS]
+        return float(value), storable(without_keys(str(feedback or ""), self._keys))[:MAX_FEEDBACK_CHARS]
 
     def close(self) -> None:
         pass
