@@ -7,32 +7,32 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from evogate.api.asking import Answer, ask
-    from evogate.api.catalog import MethodInfo, diagram, fetch_model, methods, models
-    from evogate.api.evaluating import evaluate
-    from evogate.api.evolving import DEMO, demo, estimate, evolve
-    from evogate.api.explaining import Call, Transcript, calls, transcripts, why
-    from evogate.api.exporting import export
-    from evogate.api.forking import copy, fork
-    from evogate.api.gating import gate
+    from evogate.api.exports.ask import Answer, ask
+    from evogate.api.exports.export import export
+    from evogate.api.exports.portable import Export, load
+    from evogate.api.inspection.catalog import MethodInfo, diagram, fetch_model, methods, models
+    from evogate.api.inspection.log import LogEntry, follow, log, runs, show
+    from evogate.api.inspection.records import records, stored_text
+    from evogate.api.inspection.verify import verify
+    from evogate.api.inspection.why import Call, Transcript, calls, transcripts, why
     from evogate.api.options import Options, read_settings
-    from evogate.api.portable import Export, load
-    from evogate.api.reading import LogEntry, follow, log, runs, show
-    from evogate.api.reporting.page import report
+    from evogate.api.reports.page import report
     from evogate.api.result import Result
-    from evogate.api.resuming import latest, resume
+    from evogate.api.run.evaluate import evaluate
+    from evogate.api.run.evolve import DEMO, demo, estimate, evolve
+    from evogate.api.run.fork import copy, fork
+    from evogate.api.run.gate import gate
+    from evogate.api.run.resume import latest, resume
     from evogate.api.studies.formats import study_table
     from evogate.api.studies.members import list_studies
     from evogate.api.studies.rows import read_study
-    from evogate.api.studies.running import compare, estimate_study, resume_study
+    from evogate.api.studies.run import compare, estimate_study, resume_study
     from evogate.api.studies.table import Study, show_study
-    from evogate.api.tabulating import records, stored_text
-    from evogate.api.verifying import verify
     from evogate.core.errors import EvogateError, InputError, Paused
     from evogate.core.watch import Watcher
     from evogate.engine.audit.explanation import Why
     from evogate.engine.audit.verification import Verification
-    from evogate.engine.estimate import Estimate
+    from evogate.engine.runtime.estimate import Estimate
 
 __all__ = [
     "DEMO",
@@ -90,32 +90,32 @@ __all__ = [
 ]
 
 _MODULES = {
-    "api.asking": "Answer ask",
-    "api.catalog": "MethodInfo diagram fetch_model methods models",
-    "api.evaluating": "evaluate",
-    "api.evolving": "DEMO demo estimate evolve",
-    "api.explaining": "Call Transcript calls transcripts why",
-    "api.exporting": "export",
-    "api.forking": "copy fork",
-    "api.gating": "gate",
+    "api.exports.ask": "Answer ask",
+    "api.inspection.catalog": "MethodInfo diagram fetch_model methods models",
+    "api.run.evaluate": "evaluate",
+    "api.run.evolve": "DEMO demo estimate evolve",
+    "api.inspection.why": "Call Transcript calls transcripts why",
+    "api.exports.export": "export",
+    "api.run.fork": "copy fork",
+    "api.run.gate": "gate",
     "api.options": "Options read_settings",
-    "api.portable": "Export load",
-    "api.reading": "LogEntry follow log runs show",
-    "api.reporting.page": "report",
+    "api.exports.portable": "Export load",
+    "api.inspection.log": "LogEntry follow log runs show",
+    "api.reports.page": "report",
     "api.result": "Result",
-    "api.resuming": "latest resume",
+    "api.run.resume": "latest resume",
     "api.studies.formats": "study_table",
     "api.studies.members": "list_studies",
     "api.studies.rows": "read_study",
-    "api.studies.running": "compare estimate_study resume_study",
+    "api.studies.run": "compare estimate_study resume_study",
     "api.studies.table": "Study show_study",
-    "api.tabulating": "records stored_text",
-    "api.verifying": "verify",
+    "api.inspection.records": "records stored_text",
+    "api.inspection.verify": "verify",
     "core.errors": "EvogateError InputError Paused",
     "core.watch": "Watcher",
     "engine.audit.explanation": "Why",
     "engine.audit.verification": "Verification",
-    "engine.estimate": "Estimate",
+    "engine.runtime.estimate": "Estimate",
 }
 
 if not TYPE_CHECKING:

@@ -11,14 +11,11 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BeforeValidator, Field, PositiveInt, ValidationError
 
 from evogate.core.errors import InputError
+from evogate.core.options import WIDTH, ActorSettings, FileOptions, Gate, ModelOptions
 from evogate.core.paths import user_path
 from evogate.core.values import Frozen, storable
-from evogate.engine.actor import ActorSettings
-from evogate.engine.budget import Budget
-from evogate.engine.config import Gate
-from evogate.envs.sheets import MAX_NESTING, column_key, read_text
-from evogate.envs.taskfile import FileOptions
-from evogate.models.protocol import WIDTH, ModelOptions
+from evogate.engine.runtime.budget import Budget
+from evogate.envs.taskfiles.sheets import MAX_NESTING, column_key, read_text
 
 F = TypeVar("F", bound=Frozen)
 

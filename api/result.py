@@ -6,23 +6,23 @@ from evogate.api.verdict import verdict
 from evogate.core.values import Frozen
 from evogate.db.history import History
 from evogate.db.records import EventRecord
-from evogate.engine.adaptations import summarise_adaptations
-from evogate.engine.budget import Cost
+from evogate.engine.actors.verifier.agreement import Agreement
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY
-from evogate.engine.diagnostics import Form, LabelBalance, UsualAnswer
 from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination
+from evogate.engine.gate.diagnostics import Form, LabelBalance, UsualAnswer
+from evogate.engine.gate.splits import units
+from evogate.engine.gate.trial import Trial
 from evogate.engine.machine import Table
+from evogate.engine.runtime.adaptations import summarise_adaptations
+from evogate.engine.runtime.budget import Cost
 from evogate.engine.selection import mean
-from evogate.engine.splits import units
-from evogate.engine.trial import Trial
-from evogate.engine.verifying.agreement import Agreement
 from evogate.envs.protocol import Split, Task
 from evogate.machines.registry import method_of, start_of
 
 Status = Literal["running", "paused", "interrupted", "finished"]
-Outcome = Literal["confirmed", "unconfirmed", "empty"]
-OUTCOMES: dict[str, Outcome] = {
+RunOutcome = Literal["confirmed", "unconfirmed", "empty"]
+OUTCOMES: dict[str, RunOutcome] = {
     Ending.CONFIRMED.name: "confirmed",
     Ending.UNCONFIRMED.name: "unconfirmed",
     Ending.EMPTY.name: "empty",
@@ -51,7 +51,7 @@ class Result(Frozen):
     run: str
     method: str
     status: Status
-    outcome: Outcome | None
+    outcome: RunOutcome | None
     """None until the run has finished."""
     context: str
     """The text handed out, which under the outcome ``empty`` is the context to beat, or nothing."""

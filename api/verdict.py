@@ -2,8 +2,8 @@
 
 from evogate.engine.config import RunConfig
 from evogate.engine.ending import PHRASE_WORDS, Nomination
-from evogate.engine.statistics import detectable_gain
-from evogate.engine.trial import Trial
+from evogate.engine.gate.statistics import detectable_gain
+from evogate.engine.gate.trial import Trial
 
 LABELS_NAMED = 3
 
@@ -21,7 +21,7 @@ def verdict(outcome: str, nomination: Nomination, trial: Trial, test_units: int,
 
 
 def _decision(outcome: str, trial: Trial, test_units: int, config: RunConfig) -> list[str]:
-    test, start, seat = trial.comparison, config.start, config.study
+    test, start, membership = trial.comparison, config.start, config.study
     kept = f"The context of {start.name} stays" if start else "No context is handed out"
     against = [f"The starting agent has the context of {start.name}."] if start and outcome != "empty" else []
     if test is None:
@@ -44,7 +44,7 @@ def _decision(outcome: str, trial: Trial, test_units: int, config: RunConfig) ->
         )
     if (tried := trial.nominees_tried) > 1:
         met = f"have now met {tried} different nominees in this ledger"
-        met = f"meet up to {tried} nominees in study {seat.study} and before it" if seat else met
+        met = f"meet up to {tried} nominees in study {membership.study} and before it" if membership else met
         said.append(f"These test tasks {met}, so p has to reach {test.alpha:.2g}.")
     if outcome == "empty" and test.gain > 0 and test.p > test.alpha:
         said.append(

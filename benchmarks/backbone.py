@@ -48,7 +48,7 @@ def prefill_rate(model: LlamaBackbone) -> float:
 
 
 def logits_after(model: LlamaBackbone, tokens: list[int]) -> Logits:
-    slot, row = model.cache.seat(tokens), None
+    slot, row = model.cache.acquire_slot(tokens), None
     while row is None:
         row = model.cache.extend(slot, tokens)
         model.cache.evaluate()

@@ -11,15 +11,15 @@ from statistics import fmean
 import peer  # noqa: F401  (its runs are read here)
 
 from evogate import api
+from evogate.core.options import ModelOptions
 from evogate.core.values import exact
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.stored import stored_splits
-from evogate.engine.statistics import ALPHA, compare
+from evogate.engine.gate.statistics import ALPHA, compare
 from evogate.envs.protocol import Split
 from evogate.models.embedding import DEFAULT_EMBEDDER
-from evogate.models.opening import open_embedder
-from evogate.models.protocol import ModelOptions
+from evogate.models.registry import open_embedder
 
 Seeds = list[dict[str, float]]
 """Each seed's test scores."""

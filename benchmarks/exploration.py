@@ -13,17 +13,17 @@ from typing import Any
 import click
 
 from evogate import api
-from evogate.api.preparing import new_setup, task_records
-from evogate.api.sources import Past, open_source
+from evogate.api.run.setup import new_setup, task_records
+from evogate.api.run.sources import Past, open_source
 from evogate.db.creating import create_run
 from evogate.db.ledger import Ledger
 from evogate.db.recorder import recording
 from evogate.db.records import Usage
 from evogate.engine.context import EMPTY
-from evogate.engine.embeddings import Embeddings
 from evogate.engine.meter import Meter
-from evogate.engine.outside import Outside
-from evogate.envs.interactive import load_game
+from evogate.engine.runtime.embeddings import Embeddings
+from evogate.engine.runtime.step import StepRunner
+from evogate.envs.games.environment import load_game
 from evogate.envs.protocol import Split
 from evogate.machines.apex.memory import LAST
 from evogate.machines.registry import method_named
@@ -45,8 +45,8 @@ def baseline(tasks: str, model: str, db: Path, attempts: int, options: dict[str,
     ):
         history = create_run(ledger, given.name, setup.config.model_dump_json(), task_records(setup.splits))
         with recording(history) as recorder:
-            outside = Outside(setup, recorder, Meter(Usage(), quiet), Embeddings(None, history), 1, None)
-            played = outside.play(EMPTY, setup.tasks(Split.EVOLVE)[: LAST if attempts == 1 else 1], "")
+            runner = StepRunner(setup, recorder, Meter(Usage(), quiet), Embeddings(None, history), 1, None)
+            played = runner.play(EMPTY, setup.tasks(Split.EVOLVE)[: LAST if attempts == 1 else 1], "")
     scores = [score for _, episode in played.values() for score in episode.attempt_scores or [episode.score]]
     return scores + [1.0] * (attempts - len(scores))
 

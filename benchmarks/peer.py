@@ -15,12 +15,12 @@ import gepa
 from evogate import api
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
-from evogate.engine.budget import OutOfBudget
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.ending import Ending
 from evogate.engine.episode import Episode
 from evogate.engine.machine import Edge, Evidence, Method
 from evogate.engine.meter import Workload
+from evogate.engine.runtime.budget import OutOfBudget
 from evogate.engine.tools import Tools
 from evogate.envs.protocol import Split
 from evogate.machines.common.prompt import Prompt

@@ -18,8 +18,8 @@ from typing import Any
 from instant import EMBEDDER, GAME, MODEL, tasks
 
 from evogate import api
+from evogate.core.options import WIDTH
 from evogate.machines.registry import METHODS
-from evogate.models.protocol import WIDTH
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "apex": {"episodes": 20},

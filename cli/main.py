@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from evogate.cli import auditing, comparing, explaining, reading, running, taking
+from evogate.cli import compare, export, inspect, run, verify, why
 from evogate.cli.output import tell
 from evogate.core.errors import EvogateError, InputError
 from evogate.core.redaction import redacted
@@ -55,6 +55,6 @@ def main() -> None:
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # a model's words must survive a pipe on any system
 
 
-for module in (running, comparing, reading, explaining, auditing, taking):
+for module in (run, compare, inspect, why, verify, export):
     for command in module.COMMANDS:
         main.add_command(command)

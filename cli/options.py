@@ -75,7 +75,7 @@ trust = click.option(
 
 agent_again = click.option("--agent", metavar="AGENT", help="The same agent of your own, named again.")
 
-whereabouts = together(
+overrides = together(
     click.option("--model", metavar="MODEL", help="Where the same model is now."),
     click.option("--embedder", metavar="MODEL", help="Where the same embedder is now."),
     roles,

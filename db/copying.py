@@ -47,7 +47,7 @@ def whole(source: History, run: RunRecord, tested: bool, target: Database) -> Ro
     own: dict[type[tables.Row], list[Values]] = {
         table: list(rows_of(source.database.connection, table, source.run.id)) for table in tables.OF_A_RUN
     }
-    own[tables.Event].append({"kind": "copied", "detail": canonical(sorted(source.met())), "at": now()})
+    own[tables.Event].append({"kind": "copied", "detail": canonical(sorted(source.prior_nominees())), "at": now()})
     if not tested:
         del own[tables.Trial], own[tables.Prior]
     rows = _shared(source, own, target)

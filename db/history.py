@@ -182,11 +182,11 @@ class History:
         sql = "SELECT nominee FROM prior WHERE run = ?1 UNION SELECT nominee FROM trial WHERE run = ?1"
         return {row[0] for row in self.database.query(sql, self.run.id)}
 
-    def met(self) -> set[str]:
+    def prior_nominees(self) -> set[str]:
         """The nominees that have met any of the run's test tasks, here or where a copied run came from."""
         return {row[0] for row in self.database.query(f"{_SHARING} {NOMINEES}", self.run.id)}
 
-    def met_before(self) -> set[str]:
+    def prior_nominees_here(self) -> set[str]:
         """Those of this ledger that did so before the run's own."""
         sql = (
             f"{_SHARING} SELECT nominee FROM trial WHERE run IN sharing AND id < (SELECT id FROM trial WHERE run = ?1)"

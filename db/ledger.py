@@ -40,7 +40,7 @@ class Ledger:
         known = ", ".join(history.run.name for history in runs[-10:]) or "none"
         raise InputError(f"{self.path} has no run named '{name}'. Its latest runs: {known}.")
 
-    def met(self, identities: Sequence[str]) -> set[str]:
+    def prior_nominees(self, identities: Sequence[str]) -> set[str]:
         """The nominees that have met any of those as a test task."""
         sharing = "SELECT run FROM task WHERE split = 'test' AND identity IN (SELECT value FROM json_each(?))"
         return {row[0] for row in self.database.query(f"WITH sharing AS ({sharing}) {NOMINEES}", canonical(identities))}

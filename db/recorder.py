@@ -99,7 +99,7 @@ class Recorder:
         with history.database.writing() as connection:
             if history.trial() is None:
                 rows = Rows()
-                for other in sorted(history.met() - {nominee}):
+                for other in sorted(history.prior_nominees() - {nominee}):
                     rows.add(tables.Prior, run=self._run, nominee=other)
                 rows.add(tables.Trial, id=next_id(connection, tables.Trial), run=self._run, nominee=nominee)
                 rows.insert(connection)

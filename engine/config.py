@@ -1,25 +1,13 @@
 """Everything that a run stores about itself at its start."""
 
-from enum import StrEnum
-
 from pydantic import JsonValue
 
+from evogate.core.options import ActorSettings, Gate, ModelOptions
 from evogate.core.values import Frozen, digest_of
-from evogate.engine.actor import ActorSettings
-from evogate.engine.budget import Budget
-from evogate.envs.interactive import GameConfig
-from evogate.envs.questions import QuestionsConfig
+from evogate.engine.runtime.budget import Budget
+from evogate.envs.games.environment import GameConfig
+from evogate.envs.taskfiles.environment import QuestionsConfig
 from evogate.models.agent import AgentConfig
-from evogate.models.protocol import ModelOptions
-
-
-class Gate(StrEnum):
-    CONFIRM = "confirm"
-    """Hands out the nominee only when it beats the starting agent on test."""
-    PAPER = "paper"
-    """The method as published."""
-    NONE = "none"
-    """Nominates the last candidate."""
 
 
 class Start(Frozen):
@@ -46,7 +34,7 @@ class Seen(Frozen):
     chosen: tuple[str, ...] = ()
 
 
-class Seat(Frozen):
+class StudyMembership(Frozen):
     """A run's place in a study."""
 
     study: str
@@ -86,7 +74,7 @@ class Parent(Frozen):
     settings: dict[str, JsonValue]
     gate: Gate
     budget: Budget
-    study: Seat | None = None
+    study: StudyMembership | None = None
 
 
 class RunConfig(Frozen):
@@ -119,7 +107,7 @@ class RunConfig(Frozen):
     seen: Seen = Seen()
     lineage: tuple[Parent, ...] = ()
     """The oldest first."""
-    study: Seat | None = None
+    study: StudyMembership | None = None
 
     def at(self, seq: int) -> "RunConfig":
         """As it was for that step, which a fork may have inherited."""

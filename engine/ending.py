@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any
 
+from evogate.core.options import Gate
 from evogate.core.text import phrases
 from evogate.core.values import digest_of
-from evogate.engine.config import Gate
+from evogate.engine.actors.verifier import verifier
 from evogate.engine.context import EMPTY, Context, Guidance
+from evogate.engine.gate.splits import identity
+from evogate.engine.gate.statistics import ALPHA
+from evogate.engine.gate.trial import RULES, Trial, score_test
 from evogate.engine.machine import Edge, Evidence, Method, guard
-from evogate.engine.outside import Outside
-from evogate.engine.splits import identity
-from evogate.engine.statistics import ALPHA
-from evogate.engine.trial import RULES, Trial, score_test
-from evogate.engine.verifying import verifier
+from evogate.engine.runtime.step import StepRunner
 from evogate.envs.protocol import Ability, Split, Task
 from evogate.models.protocol import Message
 
@@ -103,8 +103,8 @@ def all_edges(method: Method[Any, Any]) -> list[Edge]:
     return [*method.edges, *ways_out, *EDGES]
 
 
-def handle(state: Ending, outside: Outside, nominee: Context | None, report: str) -> Evidence:
-    setup = outside.setup
+def handle(state: Ending, runner: StepRunner, nominee: Context | None, report: str) -> Evidence:
+    setup = runner.setup
     if state is Ending.NOMINATE:
         return Nomination(
             report=report,
@@ -113,12 +113,12 @@ def handle(state: Ending, outside: Outside, nominee: Context | None, report: str
             starting_messages=setup.actor.preamble(EMPTY.guidance()),
             overlaps=_overlaps(nominee or EMPTY, setup.splits[Split.TEST]),
         )
-    rules = outside.gate_rules or RULES
+    rules = runner.gate_rules or RULES
     if nominee is None:
-        played = outside.play(setup.start, setup.tasks(Split.TEST), "playing test tasks with the starting agent")
+        played = runner.play(setup.start, setup.tasks(Split.TEST), "playing test tasks with the starting agent")
         arm = {id: episode for id, (_, episode) in played.items()}
         return score_test(setup.config, setup.splits[Split.TEST], 1, arm, rules=rules)
-    return _test(outside, nominee, rules)
+    return _test(runner, nominee, rules)
 
 
 def _overlaps(nominee: Context, tasks: Sequence[Task]) -> dict[str, tuple[str, ...]]:
@@ -128,15 +128,15 @@ def _overlaps(nominee: Context, tasks: Sequence[Task]) -> dict[str, tuple[str, .
     return {path: ids for path in own if (ids := tuple(id for id in theirs if own[path] & theirs[id]))}
 
 
-def _test(outside: Outside, nominee: Context, rules: int) -> Trial:
-    setup, config = outside.setup, outside.setup.config
+def _test(runner: StepRunner, nominee: Context, rules: int) -> Trial:
+    setup, config = runner.setup, runner.setup.config
     tasks = setup.tasks(Split.TEST)
     # All that could change the outcome makes another try, or a nominee could be retested until it is lucky.
     model, abilities = setup.model, setup.environment.abilities
     settled = model.is_pure and not config.actor.temperature and Ability.STEPS not in abilities
     remembered = config.reuse and model.reuse_key and not config.actor.temperature
     repeats_itself = Ability.REPLAY in abilities and (model.is_pure or remembered)
-    outside.journal.trial = digest_of(
+    runner.journal.trial = digest_of(
         nominee.id(),
         config.actor.model_dump(),
         [
@@ -147,7 +147,7 @@ def _test(outside: Outside, nominee: Context, rules: int) -> Trial:
         ],
         sorted((identity(t), t.answer, *t.columns.items(), *t.alternatives) for t in setup.splits[Split.TEST]),
         config.environment.model_dump(include={"spec", "max_steps"}),
-        None if repeats_itself else outside.recorder.history.run.token,
+        None if repeats_itself else runner.recorder.history.run.token,
         *(
             [setup.embedder.fingerprint, sorted((identity(t), t.type) for t in setup.splits[Split.TEST])]
             if setup.embedder
@@ -157,7 +157,7 @@ def _test(outside: Outside, nominee: Context, rules: int) -> Trial:
         *([setup.start.id()] if config.start else []),
     )
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
-    tried = outside.recorder.claim_trial(outside.journal.trial)
+    tried = runner.recorder.claim_trial(runner.journal.trial)
     tried = max(tried, config.study.tries) if config.study else tried
-    arms = outside.play_interleaved([setup.start, nominee], tasks, "playing test tasks with and without the nominee")
+    arms = runner.play_interleaved([setup.start, nominee], tasks, "playing test tasks with and without the nominee")
     return score_test(config, setup.splits[Split.TEST], tried, *arms, rules=rules)

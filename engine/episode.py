@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from evogate.core.errors import Breakdown, InputError, describe
 from evogate.core.values import Frozen
@@ -48,7 +48,7 @@ class Step(Frozen):
     """What the scorer read the action as, where that is not the action itself."""
 
 
-class Outcome(StrEnum):
+class VerifierResult(StrEnum):
     PASS = "PASS"
     FAIL = "FAIL"
     UNVERIFIED = "UNVERIFIED"
@@ -57,18 +57,20 @@ class Outcome(StrEnum):
 class Verdict(Frozen):
     """A verifier's judgement of one attempt."""
 
-    outcome: Outcome
+    outcome: VerifierResult
     findings: str = ""
 
 
 class Episode(Frozen):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     task: str
     type: str
     steps: tuple[Step, ...]
     score: float = Field(ge=0, le=1)
     start_score: float = 0.0
-    lap: int = 0
-    """With the task, it decides the seed."""
+    epoch: int = Field(default=0, alias="lap")
+    """The pass over the tasks that it is part of. With the task, it decides the seed."""
     feedback: str = ""
     expected: str = ""
     notes: JsonValue = None

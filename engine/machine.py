@@ -7,9 +7,10 @@ from typing import Any, Generic, TypeVar, get_args, get_type_hints
 
 from pydantic import JsonValue
 
+from evogate.core.options import Gate
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
-from evogate.engine.config import Gate, RunConfig
+from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY, Context, Guidance
 from evogate.engine.episode import Episode
 from evogate.engine.meter import Sizes, Workload

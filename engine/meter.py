@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from evogate.core.watch import Watcher
 from evogate.db.records import Usage
-from evogate.engine.budget import Cost
+from evogate.engine.runtime.budget import Cost
 from evogate.envs.protocol import Split
 
 
@@ -16,7 +16,7 @@ class Workload(NamedTuple):
     episodes: int = 0
     lessons: int = 0
     """Calls to the writer."""
-    asides: int = 0
+    auxiliary_calls: int = 0
     """Small calls within those episodes, beyond the actor's own."""
     contexts: int = 0
     """Different contexts that those episodes are played under."""

@@ -4,11 +4,11 @@ import math
 from enum import Enum
 from typing import Any, Generic, Self, TypeVar
 
+from evogate.core.options import Gate
 from evogate.core.values import Frozen, total
-from evogate.engine.config import Gate
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.machine import Edge, Evidence, guard
-from evogate.engine.outside import Scores
+from evogate.engine.runtime.step import Scores
 from evogate.engine.tools import Tools
 from evogate.envs.protocol import Split
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from evogate.core.values import Frozen, derive_seed
-from evogate.engine.acting import MARGIN_TOKENS
+from evogate.engine.actors.model import MARGIN_TOKENS
+from evogate.engine.actors.verifier.actor import VerifiedActor
 from evogate.engine.context import Case, Context, Guidance
 from evogate.engine.episode import Episode
-from evogate.engine.outside import Outside, Scores
-from evogate.engine.verifying.actor import VerifiedActor
+from evogate.engine.runtime.step import Scores, StepRunner
 from evogate.envs.protocol import Practice, Split, Task
 from evogate.models.embedding import Vectors
 from evogate.models.protocol import Reply, Request
@@ -36,9 +36,9 @@ class Project(Frozen):
 class Tools(Generic[S]):
     """What a method can do. No validate or test text passes through here, so none can reach its prompts."""
 
-    def __init__(self, outside: Outside, settings: S) -> None:
-        self._outside = outside
-        self._setup = setup = outside.setup
+    def __init__(self, runner: StepRunner, settings: S) -> None:
+        self._runner = runner
+        self._setup = setup = runner.setup
         self.settings = settings
         self.gate = setup.config.gate
         self.start = setup.start
@@ -55,7 +55,7 @@ class Tools(Generic[S]):
     def context_room(self) -> int:
         """The most tokens that a context can give an interactive episode."""
         actor = self._setup.actor
-        prompt = self._outside.counted(None, lambda: actor.prompt_tokens(Guidance(), ""))
+        prompt = self._runner.counted(None, lambda: actor.prompt_tokens(Guidance(), ""))
         return (self.window - actor.reserved_tokens) // 2 - prompt - MARGIN_TOKENS
 
     def task_ids(self, split: Split) -> list[str]:
@@ -65,7 +65,7 @@ class Tools(Generic[S]):
         """The longest context that a budget in tokens can still score on that split, and then test."""
         if not self._setup.config.budget.tokens:
             return None
-        return self._outside.counted(("affordable", split), lambda: self._outside.affordable_tokens(split))
+        return self._runner.counted(("affordable", split), lambda: self._runner.affordable_tokens(split))
 
     def turn(self, number: int, size: int) -> list[str]:
         """The evolve tasks of that turn, counted from 0, when each takes the next few and none twice."""
@@ -77,15 +77,15 @@ class Tools(Generic[S]):
         """That many evolve tasks in turn, by lap, and where the next turn starts. Skipping a task moves no other.
 
         With ``shuffled``, the run's seed draws each lap's order."""
-        ids, laps, position = [task.id for task in self._setup.splits[Split.EVOLVE]], dict[int, list[str]](), start
-        while sum(map(len, laps.values())) < count:
-            lap, index = divmod(position, len(ids))
-            if lap not in laps:
-                draw = random.Random(derive_seed(self._setup.config.seed, "order", lap))
-                order, laps[lap] = draw.sample(ids, len(ids)) if shuffled else ids, []
-            laps[lap].extend({order[index]} - self._setup.skipped)
+        ids, epochs, position = [task.id for task in self._setup.splits[Split.EVOLVE]], dict[int, list[str]](), start
+        while sum(map(len, epochs.values())) < count:
+            epoch, index = divmod(position, len(ids))
+            if epoch not in epochs:
+                draw = random.Random(derive_seed(self._setup.config.seed, "order", epoch))
+                order, epochs[epoch] = draw.sample(ids, len(ids)) if shuffled else ids, []
+            epochs[epoch].extend({order[index]} - self._setup.skipped)
             position += 1
-        return laps, position
+        return epochs, position
 
     def evolve_types(self) -> dict[str, str]:
         """By task id."""
@@ -96,21 +96,21 @@ class Tools(Generic[S]):
         return list(tasks.values()) if ids is None else [tasks[id] for id in ids]
 
     def rollout(
-        self, context: Context, ids: Sequence[str] | None = None, *, explore: float = 0.0, lap: int = 0
+        self, context: Context, ids: Sequence[str] | None = None, *, explore: float = 0.0, epoch: int = 0
     ) -> Rollout:
         """Play evolve tasks, by default all, at a temperature of at least ``explore``.
 
         A task keeps its seed, but for another ``lap``, which draws another."""
         tasks, actor = self._tasks(Split.EVOLVE, ids), self._setup.actor.exploring(explore)
-        played = self._outside.play(context, tasks, "playing evolve tasks", actor, lap)
+        played = self._runner.play(context, tasks, "playing evolve tasks", actor, epoch)
         return Rollout(
-            seq=self._outside.seq,
+            seq=self._runner.seq,
             keys=tuple(key for key, _ in played.values()),
             scores={task: episode.score for task, (_, episode) in played.items()},
         )
 
     def practise(
-        self, context: Context, projects: Sequence[Project], *, explore: float, attempts: int, lap: int
+        self, context: Context, projects: Sequence[Project], *, explore: float, attempts: int, epoch: int
     ) -> list[Episode]:
         """Nothing scores a project: its episode's score is 0, and only its verdicts tell how it went."""
         bases = self._tasks(Split.EVOLVE, [project.practice.base for project in projects])
@@ -120,7 +120,7 @@ class Tools(Generic[S]):
         ]
         actor = self._setup.actor
         assert isinstance(actor, VerifiedActor), "a method that practises sets verify"
-        played = self._outside.play(context, tasks, "practising", actor.practising(explore, attempts), lap)
+        played = self._runner.play(context, tasks, "practising", actor.practising(explore, attempts), epoch)
         return [episode for _, episode in played.values()]
 
     def instructions(self) -> dict[str, str]:
@@ -131,7 +131,7 @@ class Tools(Generic[S]):
         """What each of those evolve tasks starts with, in words."""
         tasks = self._tasks(Split.EVOLVE, list(dict.fromkeys(ids)))
         unscored = [task.model_copy(update={"practice": Practice(base=task.id)}) for task in tasks]
-        return dict(zip((task.id for task in tasks), self._outside.starts(unscored), strict=True))
+        return dict(zip((task.id for task in tasks), self._runner.starts(unscored), strict=True))
 
     def episodes(self, rollout: Rollout) -> list[Episode]:
         return list(self.keyed_episodes(rollout).values())
@@ -139,14 +139,14 @@ class Tools(Generic[S]):
     def keyed_episodes(self, rollout: Rollout) -> dict[str, Episode]:
         """By their keys in the ledger."""
         evolve = {task.id for task in self._setup.splits[Split.EVOLVE]}
-        stored = self._outside.recorder.history.episode_bodies(rollout.seq)
+        stored = self._runner.recorder.history.episode_bodies(rollout.seq)
         bodies = {key: body for key, task, body in stored if task in evolve}
         return {key: Episode.model_validate_json(bodies[key]) for key in rollout.keys if key in bodies}
 
     def shortened(self, episodes: Sequence[Episode]) -> list[Episode]:
         """Interactive episodes on evolve tasks without their detours, which the environment is asked about."""
         episodes = [episode for episode in episodes if episode.task not in self._setup.skipped]
-        return self._outside.shorten(self._tasks(Split.EVOLVE, [episode.task for episode in episodes]), episodes)
+        return self._runner.shorten(self._tasks(Split.EVOLVE, [episode.task for episode in episodes]), episodes)
 
     def cases(self, episode: Episode) -> tuple[Case, ...]:
         """An episode as turns for a context."""
@@ -156,27 +156,27 @@ class Tools(Generic[S]):
         """Play evolve or validate tasks, by default all, for their scores alone."""
         if split is Split.TEST:
             raise ValueError("only the ending plays test tasks")
-        played = self._outside.play(context, self._tasks(split, ids), f"playing {split} tasks")
+        played = self._runner.play(context, self._tasks(split, ids), f"playing {split} tasks")
         return {task: episode.score for task, (_, episode) in played.items()}
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         """Ask the writer. Each request gets its seed from its place in the run."""
-        return self._outside.ask(requests)
+        return self._runner.ask(requests)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        return self._outside.embed(texts)
+        return self._runner.embed(texts)
 
     def fits(self, request: Request) -> bool:
         writer = self._setup.writing(request)
-        prompt = self._outside.counted(
+        prompt = self._runner.counted(
             (request.purpose, request.messages), lambda: writer.count_prompt(request.messages)
         )
         return prompt + request.max_tokens <= writer.window
 
     def count(self, text: str) -> int:
         """Tokens for the acting model."""
-        return self._outside.counted(text, lambda: self._setup.model.count(text))
+        return self._runner.counted(text, lambda: self._setup.model.count(text))
 
     def random(self, purpose: str) -> random.Random:
         """A stream of its own for this purpose and step."""
-        return random.Random(derive_seed(self._setup.config.seed, self._outside.seq, purpose))
+        return random.Random(derive_seed(self._setup.config.seed, self._runner.seq, purpose))

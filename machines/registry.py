@@ -6,18 +6,18 @@ from evogate.core.errors import InputError
 from evogate.engine.config import RunConfig, Start
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.machine import Method
-from evogate.machines import evaluation
-from evogate.machines.ace.machine import ACE
 from evogate.machines.apex.machine import APEX
-from evogate.machines.awm.machine import AWM
-from evogate.machines.cheatsheet.machine import CHEATSHEET
-from evogate.machines.evotest.machine import EVOTEST
-from evogate.machines.gating import GATE
-from evogate.machines.gepa.machine import GEPA
-from evogate.machines.memory import MEMORY
+from evogate.machines.baselines.ace.machine import ACE
+from evogate.machines.baselines.awm.machine import AWM
+from evogate.machines.baselines.cheatsheet.machine import CHEATSHEET
+from evogate.machines.baselines.evotest.machine import EVOTEST
+from evogate.machines.baselines.gepa.machine import GEPA
+from evogate.machines.baselines.memory import MEMORY
+from evogate.machines.baselines.static import STATIC
+from evogate.machines.builtin import evaluation
+from evogate.machines.builtin.gate import GATE
 from evogate.machines.rsea.machine import RSEA
 from evogate.machines.rsiagent.machine import RSIAGENT
-from evogate.machines.static import STATIC
 from evogate.machines.uce.machine import UCE
 
 _ALL: list[Method[Any, Any]] = [RSEA, UCE, APEX, RSIAGENT, STATIC, MEMORY, CHEATSHEET, AWM, ACE, GEPA, EVOTEST]

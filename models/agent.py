@@ -17,13 +17,14 @@ from pydantic import Field, JsonValue, ValidationError
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.options import ModelOptions
 from evogate.core.paths import command_words
 from evogate.core.redaction import REFERENCE, known_keys, redacted, without_keys
 from evogate.core.specs import reveal
 from evogate.core.text import MAX_FEEDBACK_CHARS, shortened
 from evogate.core.values import Frozen, digest_of, storable
 from evogate.core.worker import Worker, Workers
-from evogate.models.protocol import MAX_REPLY_CHARS, Backbone, ModelOptions, Queue, Replies, Reply, Request
+from evogate.models.protocol import MAX_REPLY_CHARS, Backbone, Queue, Replies, Reply, Request
 from evogate.models.python import DEFAULT_WINDOW
 
 COMMAND = "cmd:"
@@ -37,7 +38,7 @@ class AgentConfig(Frozen):
     """Where the run was started, and where the agent runs."""
 
 
-class Outcome(Frozen):
+class AgentOutput(Frozen):
     """What one run of the agent returns."""
 
     output: str = ""
@@ -63,7 +64,7 @@ class Runner:
         else:
             raise InputError(f"'{spec}' names no agent. Write it as py:FILE:FUNCTION or cmd:COMMAND.")
 
-    def run(self, given: dict[str, JsonValue], fingerprint: str) -> Outcome:
+    def run(self, given: dict[str, JsonValue], fingerprint: str) -> AgentOutput:
         if self.fingerprint() != fingerprint:
             raise Breakdown("was edited while the run went on")
         returned = self._call(given)
@@ -76,7 +77,7 @@ class Runner:
         limits = {"output": 2 * MAX_REPLY_CHARS, "trace": MAX_TRACE_CHARS, "feedback": MAX_FEEDBACK_CHARS}
         texts = {name: _text(fields.get(name), limit) for name, limit in limits.items()}
         try:
-            return Outcome.model_validate({"score": fields.get("score"), **texts})
+            return AgentOutput.model_validate({"score": fields.get("score"), **texts})
         except ValidationError as error:
             raise Breakdown(
                 f"returned the score {redacted(repr(fields['score'])):.40}, which must be 0 to 1"
@@ -126,7 +127,7 @@ def _text(value: object, limit: int) -> str:
 
 
 class AgentBackbone(Backbone):
-    """A request's messages are the context's text, and the task as JSON. A reply is an `Outcome` as JSON."""
+    """A request's messages are the context's text, and the task as JSON. A reply is an `AgentOutput` as JSON."""
 
     reuse_key = None  # what stands behind the agent can change unseen
 
@@ -138,7 +139,7 @@ class AgentBackbone(Backbone):
         self.description = f"{config.spec}, {self.width} at a time (see --workers)"
         name, make = f"the agent {config.spec}", partial(Runner, config.spec)
         self._workers = Workers(lambda: Worker(name, make, folder=config.folder, timeout=options.timeout))
-        self._running: dict[Future[Outcome], tuple[int, Request, Worker]] = {}
+        self._running: dict[Future[AgentOutput], tuple[int, Request, Worker]] = {}
         self.fingerprint = self._workers.first_answer("fingerprint")
 
     def complete(self, queue: Queue) -> Replies:
@@ -168,7 +169,7 @@ class AgentBackbone(Backbone):
         if failure:
             raise failure
 
-    def _reply(self, request: Request, outcome: Outcome) -> Reply:
+    def _reply(self, request: Request, outcome: AgentOutput) -> Reply:
         cut_off = len(outcome.output) > MAX_REPLY_CHARS
         return Reply(
             outcome.model_dump_json(), "", cut_off, self.count_prompt(request.messages), self.count(outcome.output)

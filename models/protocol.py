@@ -7,14 +7,9 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from pydantic import Field
-
 from evogate.core.errors import Breakdown
 from evogate.core.values import Frozen, storable
 from evogate.models.thoughts import split_thoughts
-
-WIDTH = 16
-"""The most requests that a backbone has started and not yet handed back: all that a kill can lose."""
 
 MAX_REPLY_CHARS = 100_000
 
@@ -68,23 +63,6 @@ class Reply:
         text = (answer or "").strip()
         cut_off = cut_off or answer is None or len(text) > MAX_REPLY_CHARS
         return cls(text[:MAX_REPLY_CHARS], thinking.strip()[:MAX_REPLY_CHARS], cut_off, prompt_tokens, reply_tokens)
-
-
-class ModelOptions(Frozen):
-    window: int | None = Field(None, ge=64)
-    """The most tokens in a prompt and its reply."""
-    threads: int | None = Field(None, ge=1, le=512)
-    """CPU threads for llama.cpp."""
-    kv_mb: int = Field(1024, ge=1)
-    """The most memory for llama.cpp's KV cache, in MB."""
-    gpu_layers: int = Field(-1, ge=-1)
-    """Layers that llama.cpp puts on the GPU where the build has one; -1 is all."""
-    timeout: float = Field(300, gt=0)
-    """Seconds to wait for a server's reply, a run of the user's agent or a step of an environment."""
-    concurrency: int = Field(WIDTH, ge=1, le=WIDTH)
-    """The most requests that a server has at once."""
-    date: datetime.date | None = None
-    """The date that a chat template prints. By default it is the day on which the run starts."""
 
 
 class Adaptation(Frozen):

@@ -6,11 +6,12 @@ import time
 from collections.abc import Sequence
 
 from evogate.core.errors import Breakdown, describe
+from evogate.core.options import WIDTH, ModelOptions
 from evogate.core.redaction import known_keys, without_keys
 from evogate.core.usercode import UserFunction
 from evogate.core.values import digest_of, storable
 from evogate.models.embedding import Embedder
-from evogate.models.protocol import WIDTH, Backbone, ModelOptions, Queue, Replies, Reply, Request
+from evogate.models.protocol import Backbone, Queue, Replies, Reply, Request
 
 DEFAULT_WINDOW = 32_768
 GATHER_SECONDS = 0.05

@@ -7,7 +7,7 @@ import pytest
 from support import BRIEF, SMALL_MODEL, learner, need, rows, source
 
 from evogate import api
-from evogate.engine import batch
+from evogate.engine.runtime import batch
 
 gc.set_threshold(50_000)  # as the command does
 hypothesis.settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)

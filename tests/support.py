@@ -15,10 +15,11 @@ import pytest
 from click.testing import CliRunner
 
 from evogate.cli.main import main
+from evogate.core.options import ModelOptions
 from evogate.core.watch import Watcher
 from evogate.machines.registry import METHODS
-from evogate.models.opening import open_backbone
-from evogate.models.protocol import Message, ModelOptions, Request
+from evogate.models.protocol import Message, Request
+from evogate.models.registry import open_backbone
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 LABELS = ("north", "south", "east", "west")

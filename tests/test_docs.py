@@ -42,7 +42,7 @@ def test_every_method_has_its_diagram_departures_and_settings():
 
 
 def test_the_tests_that_the_manual_names_exist():
-    written = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/*.py"))
+    written = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/**/*.py"))
     named = re.findall(r"`(test_\w+)`", page("reliability"))
     assert (len(named) > 11, [name for name in named if f"def {name}(" not in written]) == (True, [])
 

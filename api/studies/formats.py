@@ -3,8 +3,8 @@
 import re
 from typing import Literal
 
+from evogate.api.inspection.records import lines
 from evogate.api.studies.table import Study, StudyRow
-from evogate.api.tabulating import lines
 from evogate.core.errors import InputError
 
 HEADER = ("Method", "Score", "Gain (interval)", "Holm p", "Verdict", "Gated", "Calls", "Tokens", "Time")

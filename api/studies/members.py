@@ -10,14 +10,14 @@ from evogate.core.errors import InputError
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
 from evogate.db.records import EventKind
-from evogate.engine.config import RunConfig, Seat
-from evogate.machines.static import STATIC
+from evogate.engine.config import RunConfig, StudyMembership
+from evogate.machines.baselines.static import STATIC
 
 
 class Member(NamedTuple):
     history: History
     config: RunConfig
-    seat: Seat
+    membership: StudyMembership
 
 
 def members_by_study(ledger: Ledger) -> dict[str, list[Member]]:
@@ -26,12 +26,14 @@ def members_by_study(ledger: Ledger) -> dict[str, list[Member]]:
     for history in ledger.runs():
         if '"study":{' in history.run.config:
             config = RunConfig.model_validate_json(history.run.config)
-            if seat := config.study:
-                found[seat.study, seat.plan].setdefault((seat.row, config.seed), Member(history, config, seat))
+            if membership := config.study:
+                found[membership.study, membership.plan].setdefault(
+                    (membership.row, config.seed), Member(history, config, membership)
+                )
     studies: dict[str, list[Member]] = {}
     for (name, _), own in found.items():
         members = sorted(own.values(), key=lambda member: member.config.method != STATIC.name)
-        if len(members) == members[0].seat.runs:
+        if len(members) == members[0].membership.runs:
             studies.setdefault(name, members)
     return studies
 

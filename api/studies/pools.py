@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from evogate.api.resuming import resume
+from evogate.api.run.resume import resume
 from evogate.core import consents
 from evogate.core.errors import Breakdown, EvogateError, Paused
 from evogate.core.redaction import given_keys

@@ -12,11 +12,11 @@ from pydantic import Field
 
 from evogate.api.options import checked, read_settings
 from evogate.core.errors import InputError
+from evogate.core.options import Gate
 from evogate.core.paths import command_line, command_words, user_path
 from evogate.core.values import Frozen
-from evogate.engine.config import Gate
+from evogate.machines.baselines.static import STATIC
 from evogate.machines.registry import method_named
-from evogate.machines.static import STATIC
 from evogate.models.agent import COMMAND, SCRIPTS
 
 MAX_ROWS = 100

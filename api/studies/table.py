@@ -10,21 +10,21 @@ from typing import Literal, NamedTuple
 from pydantic import JsonValue
 
 from evogate.api.options import DEFAULT_LEDGER
-from evogate.api.result import Outcome, Result, Status, result_of
+from evogate.api.result import Result, RunOutcome, Status, result_of
 from evogate.api.studies.members import Member, details, members_of
 from evogate.core.values import Frozen, derive_seed, exact
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.stored import stored_splits
-from evogate.engine.budget import Cost
 from evogate.engine.ending import BUDGET_SPENT
-from evogate.engine.outside import Scores
-from evogate.engine.splits import units
-from evogate.engine.statistics import ALPHA, compare, holm, level_of_tries
-from evogate.engine.trial import Trial
+from evogate.engine.gate.splits import units
+from evogate.engine.gate.statistics import ALPHA, compare, holm, level_of_tries
+from evogate.engine.gate.trial import Trial
+from evogate.engine.runtime.budget import Cost
+from evogate.engine.runtime.step import Scores
 from evogate.envs.protocol import Split, Task
+from evogate.machines.baselines.static import STATIC
 from evogate.machines.common.lessons import NOTHING_USABLE
-from evogate.machines.static import STATIC
 
 Verdict = Literal["baseline", "confirmed", "unproved", "worse", "no nominee", "unfinished"]
 SEED = derive_seed("study", "sign flips")
@@ -34,7 +34,7 @@ class StudyRun(Frozen):
     run: str
     seed: int
     status: Status
-    outcome: Outcome | None
+    outcome: RunOutcome | None
     score: float | None
     """The nominee's on test, or without one the starting agent's."""
     budget_spent: bool
@@ -106,7 +106,7 @@ def _ended(history: History) -> _Ended:
 def study_of(members: Sequence[Member]) -> Study:
     (first, *_), by_row = members, defaultdict(list)
     for member in members:
-        by_row[member.seat.row].append(_ended(member.history))
+        by_row[member.membership.row].append(_ended(member.history))
     tasks = stored_splits(first.history)[Split.TEST]
     skipped = {task.id for task in tasks} & set(details(members, "skipped"))
     played = [task for task in tasks if task.id not in skipped]
@@ -114,13 +114,13 @@ def study_of(members: Sequence[Member]) -> Study:
     tested = {name: found for name, runs in by_row.items() if (found := _differences(tasks, runs, skipped))}
     ps = [compare(differences, ALPHA, SEED).p for differences in tested.values()]
     tried = max((run.trial.nominees_tried for runs in by_row.values() for run in runs if run.trial), default=0)
-    others = first.seat.earlier + max(0, tried - first.seat.tries)
+    others = first.membership.earlier + max(0, tried - first.membership.tries)
     trials = [run.trial for runs in by_row.values() for run in runs if run.trial]
     if all(trial.rules == 1 for trial in trials):
-        levels = holm(ps, first.seat.rivals + others)
+        levels = holm(ps, first.membership.rivals + others)
     else:
-        nominees = max(1, first.seat.nominees)
-        levels = holm(ps, first.seat.rivals, nominees * level_of_tries(others, nominees) / ALPHA if others else 1)
+        nominees = max(1, first.membership.nominees)
+        levels = holm(ps, first.membership.rivals, nominees * level_of_tries(others, nominees) / ALPHA if others else 1)
     lopsided = [name for name in tested if _loses_labels(by_row[name])]
     for (name, differences), (p, level) in zip(tested.items(), levels, strict=True):
         test = compare(differences, level, SEED)
@@ -132,7 +132,7 @@ def study_of(members: Sequence[Member]) -> Study:
     results = [run.result for runs in by_row.values() for run in runs]
     order: list[Status] = ["running", "paused", "interrupted", "finished"]
     return Study(
-        study=first.seat.study,
+        study=first.membership.study,
         status=min((result.status for result in results), key=order.index),
         tasks=first.config.tasks,
         model=first.config.model,
@@ -218,17 +218,17 @@ def _loses_labels(runs: Sequence[_Ended]) -> bool:
 def _explanation(
     rows: Sequence[StudyRow], results: Sequence[Result], members: Sequence[Member], others: int, lopsided: Sequence[str]
 ) -> str:
-    first, seat, sentences = members[0], members[0].seat, []
+    first, membership, sentences = members[0], members[0].membership, []
     if unfinished := [result for result in results if not result.outcome]:
         sentences.append(f"{len(unfinished)} of {len(results)} runs are unfinished.")
         sentences += [result.explanation for result in unfinished if result.status == "paused"][:1]
     if confirmed := [row for row in rows if row.verdict == "confirmed"]:
         best = max(confirmed, key=lambda row: row.gain or 0)
         sentences.append(
-            f"{len(confirmed)} of {seat.rivals} rows beat the starting agent. The largest gain is that of {best.name}; "
-            "the rows are not tested against one another."
+            f"{len(confirmed)} of {membership.rivals} rows beat the starting agent. "
+            f"The largest gain is that of {best.name}; the rows are not tested against one another."
         )
-    elif seat.rivals and not unfinished:
+    elif membership.rivals and not unfinished:
         sentences.append("No row was proved better than the starting agent.")
     if lopsided:
         sentences.append(f"Worse with every label weighed alike, and so not confirmed: {'; '.join(lopsided)}.")

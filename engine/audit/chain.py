@@ -9,7 +9,7 @@ from evogate.db.records import EMBEDDING, EpisodeRecord, TransitionRecord, Whole
 from evogate.engine.audit.stored import require
 from evogate.engine.config import RunConfig
 from evogate.engine.episode import Episode
-from evogate.engine.outside import SHORTENED, episode_seed
+from evogate.engine.runtime.step import SHORTENED, episode_seed
 
 _identity = lru_cache(maxsize=4)(digest_of)
 
@@ -31,7 +31,7 @@ def check_requests(
         request = call.prompt if embeds else request_hash(call.prompt, call.parameters, call.seed)
         require(request == call.record.request, f"Call {call.record.key} was made with another prompt, limit or seed.")
     for record, episode in episodes:
-        seed = episode_seed(config.seed, record.task, 0 if record.context == SHORTENED else episode.lap)
+        seed = episode_seed(config.seed, record.task, 0 if record.context == SHORTENED else episode.epoch)
         require(
             record.task == episode.task == record.key.partition("/")[2]
             and record.request == digest_of(_identity(record.context), seed),

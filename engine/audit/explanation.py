@@ -8,15 +8,15 @@ from functools import cache, cached_property, lru_cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from evogate.core.options import Gate
 from evogate.core.values import Frozen, digest, exact
 from evogate.db.records import Played
-from evogate.engine.audit.stored import Stored, Taken, rivals
-from evogate.engine.config import Gate
+from evogate.engine.audit.stored import RecordedStep, StoredRun, rivals
 from evogate.engine.context import EMPTY, Context, Guidance
 from evogate.engine.ending import BudgetSpent, Nomination
-from evogate.engine.outside import Scores
+from evogate.engine.gate.trial import Trial
+from evogate.engine.runtime.step import Scores
 from evogate.engine.selection import Validation, beats_best
-from evogate.engine.trial import Trial
 from evogate.envs.scorers import label_key
 
 
@@ -107,10 +107,10 @@ class Side(NamedTuple):
 
 
 class Explainer:
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredRun) -> None:
         self._stored = stored
 
-    def why(self, step: Taken) -> Why:
+    def why(self, step: RecordedStep) -> Why:
         record, evidence, stored = step.record, step.evidence, self._stored
         contest = None
         old: Context
@@ -136,7 +136,7 @@ class Explainer:
             evidence=evidence.model_dump(mode="json"),
         )
 
-    def changes(self, step: Taken) -> bool:
+    def changes(self, step: RecordedStep) -> bool:
         """Whether the context that is being worked on differs after the step."""
         before, after = self._draft(step.before), self._draft(step.after)
         return before != after and before.outline() != after.outline()
@@ -145,7 +145,7 @@ class Explainer:
         method = self._stored.method
         return (method.draft(memory) if method.draft else method.nominee(memory, Gate.NONE)) or EMPTY
 
-    def _rules(self, step: Taken) -> list[Rule]:
+    def _rules(self, step: RecordedStep) -> list[Rule]:
         chart, evidence, rules = self._stored.chart, step.evidence, list[Rule]()
         for edge in chart.offered(chart.states[step.record.source], evidence):
             if edge.guard:
@@ -160,7 +160,7 @@ class Explainer:
                 break
         return rules
 
-    def places(self, step: Taken) -> dict[str, dict[str, Place]]:
+    def places(self, step: RecordedStep) -> dict[str, dict[str, Place]]:
         """The episodes of a contest, by side and task."""
         history = self._stored.history
         return {
@@ -168,7 +168,7 @@ class Explainer:
             for side in self._sides(step) or ()
         }
 
-    def _sides(self, step: Taken) -> tuple[Side, Side] | None:
+    def _sides(self, step: RecordedStep) -> tuple[Side, Side] | None:
         """The rival is the one that decided: the best if the candidate beat it, or else the working context."""
         evidence, seq, held = step.evidence, step.record.seq, rivals(step.before)
         if isinstance(evidence, Trial) and evidence.nominee and (nominee := self._stored.nominee(step.before, seq)):

@@ -7,18 +7,18 @@ from typing import Any, NoReturn
 from evogate.core.watch import Watcher
 from evogate.db.recorder import Recorder
 from evogate.db.records import BasisRecord, EpisodeRecord, Usage
-from evogate.engine.audit.stored import Stored, Taken, Unsound, require
-from evogate.engine.budget import Cost
+from evogate.engine.audit.stored import RecordedStep, StoredRun, Unsound, require
 from evogate.engine.context import EMPTY, Context
-from evogate.engine.driver import handled
-from evogate.engine.embeddings import Embeddings
 from evogate.engine.ending import BudgetSpent
-from evogate.engine.journal import Diverged
+from evogate.engine.gate.trial import Trial
 from evogate.engine.meter import Meter
-from evogate.engine.outside import Outside
-from evogate.engine.profile import Profile
-from evogate.engine.setup import Setup, actor_for, prompts_fingerprint
-from evogate.engine.trial import Trial
+from evogate.engine.runtime.budget import Cost
+from evogate.engine.runtime.driver import handled
+from evogate.engine.runtime.embeddings import Embeddings
+from evogate.engine.runtime.journal import Diverged
+from evogate.engine.runtime.profile import Profile
+from evogate.engine.runtime.setup import Setup, actor_for, prompts_fingerprint
+from evogate.engine.runtime.step import StepRunner
 from evogate.envs.protocol import Task
 from evogate.models.embedding import Embedder
 from evogate.models.protocol import Backbone, Queue
@@ -70,7 +70,7 @@ class _Reader(Recorder):
         return len(self.history.tried())
 
 
-class _Journaled(Outside):
+class _Journaled(StepRunner):
     stored_counts: list[int]
 
     def counted(self, what: Hashable, count: Callable[[], int]) -> int:
@@ -85,7 +85,7 @@ class _Journaled(Outside):
 
 
 class Replay:
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredRun) -> None:
         self._stored = stored
         self._embeddings: dict[str | None, Embeddings] = {}
 
@@ -100,19 +100,19 @@ class Replay:
             return f"evogate's prompts have changed since version {stored.config.version}, which began it"
         return None
 
-    def check(self, step: Taken) -> None:
+    def check(self, step: RecordedStep) -> None:
         stored, seq = self._stored, step.record.seq
         if isinstance(step.evidence, BudgetSpent):
             require(step.after == step.before, "A spent budget changed the method's memory.")
             return
         basis = stored.history.basis(seq)
         assert basis is not None
-        outside, state = self._outside(basis, seq), stored.chart.states[step.record.source]
+        runner, state = self._runner(basis, seq), stored.chart.states[step.record.source]
         if isinstance(step.evidence, Trial):
-            outside.gate_rules = step.evidence.rules
-        settings = stored.method.settings_of(outside.setup.config)
+            runner.gate_rules = step.evidence.rules
+        settings = stored.method.settings_of(runner.setup.config)
         try:
-            memory, evidence = handled(stored.method, settings, state, step.before, outside)
+            memory, evidence = handled(stored.method, settings, state, step.before, runner)
         except Diverged as diverged:
             raise Unsound(f"Run again, the step's {diverged.what} asks for something else.") from diverged
         edge = stored.chart.follow(state, evidence)
@@ -122,7 +122,7 @@ class Replay:
         _same("evidence", evidence, step.evidence, ignored)
         _same("memory", edge.effect(memory, evidence) if edge.effect else memory, step.after, set())
 
-    def _outside(self, basis: BasisRecord, seq: int) -> Outside:
+    def _runner(self, basis: BasisRecord, seq: int) -> StepRunner:
         stored, profile = self._stored, Profile.model_validate_json(basis.profile)
         config = stored.config.at(seq).model_copy(update={"reuse": False})
         environment, model = _Environment(profile), _Model(profile.window)
@@ -145,9 +145,9 @@ class Replay:
             stored.start,
         )
         meter = Meter(Usage(), Watcher())
-        outside = _Journaled(setup, _Reader(stored.history), meter, self._embeddings[fingerprint], seq, None)
-        outside.stored_counts = json.loads(basis.counts)
-        return outside
+        runner = _Journaled(setup, _Reader(stored.history), meter, self._embeddings[fingerprint], seq, None)
+        runner.stored_counts = json.loads(basis.counts)
+        return runner
 
 
 def _same(what: str, again: Any, recorded: Any, ignored: set[str]) -> None:

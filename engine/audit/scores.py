@@ -6,22 +6,22 @@ from collections.abc import Sequence
 from string import digits
 from typing import Any
 
+from evogate.core.options import Gate
 from evogate.core.values import canonical, total
 from evogate.db.records import EpisodeRecord, WholeCall
-from evogate.engine.audit.stored import Stored, Taken, require, rivals
-from evogate.engine.budget import Cost
-from evogate.engine.config import Gate
+from evogate.engine.audit.stored import RecordedStep, StoredRun, require, rivals
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.ending import BudgetSpent, Ending, Nomination
 from evogate.engine.episode import CUT_OFF, Episode
+from evogate.engine.gate.trial import RULES, Trial, score_test
 from evogate.engine.machine import Edge
-from evogate.engine.profile import Profile
+from evogate.engine.runtime.budget import Cost
+from evogate.engine.runtime.profile import Profile
 from evogate.engine.selection import Validation
-from evogate.engine.trial import RULES, Trial, score_test
-from evogate.envs.interactive import meant
+from evogate.envs.games.environment import match_action
 from evogate.envs.protocol import Split
-from evogate.envs.questions import BUILT_IN, Questions, QuestionsConfig
-from evogate.models.agent import Outcome
+from evogate.envs.taskfiles.environment import BUILT_IN, Questions, QuestionsConfig
+from evogate.models.agent import AgentOutput
 
 BEFORE_RULES_2 = ("0.1.0", "0.2.0", "0.3.0", "0.4.0", "0.5.0")
 
@@ -31,7 +31,7 @@ Arms = list[tuple[Context, list[Episode]]]
 
 
 class Scoring:
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredRun) -> None:
         self._stored, config = stored, stored.config
         self._tasks = {task.id: task for tasks in stored.splits.values() for task in tasks}
         events = stored.history.events()
@@ -45,7 +45,7 @@ class Scoring:
         built_in = isinstance(source, QuestionsConfig) and source.scorer in ("label", *BUILT_IN)
         self._scorer = Questions(source).score if built_in and isinstance(source, QuestionsConfig) else None
 
-    def check_edge(self, step: Taken) -> Edge:
+    def check_edge(self, step: RecordedStep) -> Edge:
         record, chart = step.record, self._stored.chart
         state = chart.states[record.source]
         taken = (record.trigger, record.target)
@@ -76,10 +76,10 @@ class Scoring:
                 wanted = canonical(input) if self._stored.config.agent else input.strip()
                 require(wanted in asked, f"Episode {record.key} was asked another question than its task's.")
             if self._stored.config.agent and said:
-                outcome = Outcome.model_validate_json(said[0])
+                outcome = AgentOutput.model_validate_json(said[0])
                 said, own_score = [outcome.output], outcome.score
             for step in episode.steps:
-                given = step.action in said or any(meant(reply, [step.action]) for reply in said)
+                given = step.action in said or any(match_action(reply, [step.action]) for reply in said)
                 require(given, f"Episode {record.key} has an action that the model did not give.")
             if own_score is None and self._scorer:
                 cut_off = episode.feedback == CUT_OFF and not episode.score
@@ -89,7 +89,7 @@ class Scoring:
                 f"Episode {record.key} has the score {episode.score:g}, and its reply earns {own_score or 0:g}.",
             )
 
-    def check_evidence(self, step: Taken, edge: Edge, episodes: Episodes) -> None:
+    def check_evidence(self, step: RecordedStep, edge: Edge, episodes: Episodes) -> None:
         evidence = step.evidence
         if self._disturbed and (basis := self._stored.history.basis(step.record.seq)):
             change = Profile.model_validate_json(basis.profile).change  # which ends the number of each batch
@@ -114,7 +114,7 @@ class Scoring:
             require(not self._stored.is_of_this_version, "The summary does not say what the evidence does.")
             self.reworded += 1
 
-    def _check_validation(self, step: Taken, evidence: Validation, played: Arms) -> None:
+    def _check_validation(self, step: RecordedStep, evidence: Validation, played: Arms) -> None:
         ids = {task.id for task in self._stored.splits[evidence.split]}
         require(
             ids - self._skipped <= evidence.working.keys() == evidence.best.keys() <= ids
@@ -132,7 +132,7 @@ class Scoring:
             earned = held.get(name, held["best"]).scores or evidence.candidate  # the first has no rival but itself
             require(scores.items() <= earned.items(), f"The {name} context's scores are not those that it earned.")
 
-    def _check_rivals(self, step: Taken, edge: Edge, played: Arms) -> None:
+    def _check_rivals(self, step: RecordedStep, edge: Edge, played: Arms) -> None:
         """A context becomes best or working only by its edge's effect, and with the scores that it has just earned."""
         before, after = rivals(step.before), rivals(step.after)
         if isinstance(step.evidence, Validation):
@@ -148,7 +148,7 @@ class Scoring:
                 earned = {(episode.task, episode.score) for episode in _under(scored.context or EMPTY, played)}
                 require(scored.scores.items() <= earned, f"The {name} context did not earn its scores.")
 
-    def _check_ending(self, step: Taken, played: Arms) -> None:
+    def _check_ending(self, step: RecordedStep, played: Arms) -> None:
         stored, evidence, seq = self._stored, step.evidence, step.record.seq
         require(step.after == step.before, "The method's memory changed within the ending.")
         nominee = stored.nominee(step.before, seq)
@@ -163,7 +163,7 @@ class Scoring:
         )
         arms = []
         for wanted in [stored.start, *[nominee] * (step.record.source == Ending.TEST.name)]:
-            arm = {episode.task: episode for episode in _under(wanted, played) if not episode.lap}
+            arm = {episode.task: episode for episode in _under(wanted, played) if not episode.epoch}
             require(arm.keys() >= set(ids), "A test task was not played with the right context, in both arms.")
             arms.append({id: arm[id] for id in ids})
         count = sum(len(own) for _, own in played)
@@ -181,10 +181,10 @@ class Scoring:
         history, lineage = self._stored.history, self._stored.config.lineage
         require(history.trial(), "The test was not counted as a try on its tasks.")
         tried = history.tried()
-        if seat := self._stored.config.at(seq).study:
-            return max(len(tried), seat.tries)
+        if membership := self._stored.config.at(seq).study:
+            return max(len(tried), membership.tries)
         if not self._copied and not (lineage and seq <= lineage[-1].seq):
-            require(history.met_before() <= tried, "An earlier nominee on these test tasks was not counted.")
+            require(history.prior_nominees_here() <= tried, "An earlier nominee on these test tasks was not counted.")
         return len(tried)
 
     def _check_budget(self, seq: int, evidence: BudgetSpent) -> None:

@@ -3,32 +3,32 @@
 from collections.abc import Iterable
 
 from evogate.db.records import EpisodeRecord
-from evogate.engine.audit.stored import Stored, require
+from evogate.engine.audit.stored import StoredRun, require
 from evogate.engine.ending import Ending
-from evogate.engine.splits import barred, marks
+from evogate.engine.gate.splits import forbidden_keys, leak_keys
 from evogate.envs.protocol import Split
 
 TESTING = (Ending.TEST.name, Ending.TEST_EMPTY.name)
 
 
 class Separation:
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredRun) -> None:
         self._stored = stored
         self._test = {task.id for task in stored.splits[Split.TEST]}
 
     def check_tasks(self) -> None:
-        splits, bars = self._stored.splits, barred(self._stored.config.seen)
+        splits, bars = self._stored.splits, forbidden_keys(self._stored.config.seen)
         ids = [task.id for tasks in splits.values() for task in tasks]
         require(len(ids) == len(set(ids)), "Two tasks have one id.")
         owners: dict[str, tuple[Split, str]] = {}
         for split, tasks in splits.items():
-            for task, mark in [(own, mark) for own in tasks for mark in marks(own)]:
-                other_split, other = owners.setdefault(mark, (split, task.id))
+            for task, key in [(own, key) for own in tasks for key in leak_keys(own)]:
+                other_split, other = owners.setdefault(key, (split, task.id))
                 require(
                     other_split is split,
                     f"The {split} task {task.id} repeats the {other_split} task {other}, or shares its group.",
                 )
-                require(mark not in bars[split], f"An earlier run's context has seen the {split} task {task.id}.")
+                require(key not in bars[split], f"An earlier run's context has seen the {split} task {task.id}.")
 
     def check_step(self, state: str, episodes: Iterable[EpisodeRecord]) -> None:
         for episode in episodes:

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 from evogate.db.history import History
 from evogate.db.records import TransitionRecord
-from evogate.engine.chart import Chart
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.ending import BUDGET_SPENT, BudgetSpent, Ending, Nomination
+from evogate.engine.gate.splits import Splits
+from evogate.engine.gate.trial import Trial
 from evogate.engine.machine import Evidence, Method
+from evogate.engine.runtime.chart import Chart
 from evogate.engine.selection import Scored
-from evogate.engine.splits import Splits
-from evogate.engine.trial import Trial
 from evogate.envs.protocol import Split, Task
 
 
@@ -27,7 +27,7 @@ def require(holds: object, otherwise: str) -> None:
         raise Unsound(otherwise)
 
 
-class Taken(NamedTuple):
+class RecordedStep(NamedTuple):
     """One step."""
 
     record: TransitionRecord
@@ -37,7 +37,7 @@ class Taken(NamedTuple):
     """The method's memory."""
 
 
-class Stored:
+class StoredRun:
     def __init__(self, history: History, config: RunConfig, method: Method[Any, Any], start: Context) -> None:
         self.history = history
         self.config = config
@@ -68,8 +68,8 @@ class Stored:
         """After that transition, or at the start."""
         return self.method.memory.model_validate_json(record.memory) if record else self.method.first_memory(self.start)
 
-    def taken(self, record: TransitionRecord, before: Any) -> Taken:
-        return Taken(record, self.evidence(record), before, self.memory(record))
+    def taken(self, record: TransitionRecord, before: Any) -> RecordedStep:
+        return RecordedStep(record, self.evidence(record), before, self.memory(record))
 
     def nominee(self, memory: Any, seq: int) -> Context | None:
         return self.method.nominated(memory, self.config.at(seq).gate, self.start)

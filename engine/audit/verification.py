@@ -12,7 +12,7 @@ from evogate.engine.audit import chain
 from evogate.engine.audit.replay import Replay
 from evogate.engine.audit.scores import Scoring
 from evogate.engine.audit.separation import Separation
-from evogate.engine.audit.stored import Stored, Unsound, require
+from evogate.engine.audit.stored import StoredRun, Unsound, require
 from evogate.engine.ending import FINAL
 from evogate.engine.episode import Episode
 
@@ -42,7 +42,7 @@ class Verification(Frozen):
 
 
 class Auditor:
-    def __init__(self, history: History, inspection: Inspection, read: Callable[[History], Stored]) -> None:
+    def __init__(self, history: History, inspection: Inspection, read: Callable[[History], StoredRun]) -> None:
         self._history, self._inspection, self._read = history, inspection, read
         self._seq = self._calls = self._episodes = 0
         self._check: Check = "records"

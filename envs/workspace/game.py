@@ -5,9 +5,9 @@ import re
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.paths import user_path
 from evogate.core.values import digest_of
-from evogate.envs import sheets
 from evogate.envs.games.game import Counts, Game, Rules
 from evogate.envs.protocol import ANSWER, Ability, Change, Observation, Task
+from evogate.envs.taskfiles import sheets
 from evogate.envs.workspace import exhibit
 from evogate.envs.workspace.actions import PATTERN, Program, Submission, action_in
 from evogate.envs.workspace.files import Files, fingerprint, merged, read_files

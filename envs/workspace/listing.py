@@ -7,9 +7,9 @@ from typing import Any
 
 from evogate.core.errors import InputError
 from evogate.core.values import Frozen
-from evogate.envs import sheets
 from evogate.envs.protocol import SPLIT_NAMES, Task
 from evogate.envs.scorers import folded
+from evogate.envs.taskfiles import sheets
 from evogate.envs.workspace.files import fingerprint, read_files
 
 GAIA = ("metadata.jsonl", "metadata.parquet")

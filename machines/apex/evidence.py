@@ -5,7 +5,7 @@ from statistics import fmean
 
 from evogate.engine.episode import Episode
 from evogate.engine.machine import Evidence
-from evogate.engine.writing import Fault
+from evogate.engine.writer import Fault
 from evogate.machines.apex.milestones import Edit, Returns
 from evogate.machines.apex.summaries import Summary
 from evogate.machines.common.lessons import counted

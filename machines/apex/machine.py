@@ -60,8 +60,8 @@ EDGES = (
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
     atlas, done = _atlas(tools, memory), len(memory.scores)
     left = max(1, tools.settings.episodes - done)  # a fork may want fewer than were played
-    laps, position = tools.rotation(memory.position, min(tools.settings.period, left))
-    rollouts = tuple(tools.rollout(atlas, turn, lap=lap) for lap, turn in laps.items())
+    epochs, position = tools.rotation(memory.position, min(tools.settings.period, left))
+    rollouts = tuple(tools.rollout(atlas, turn, epoch=epoch) for epoch, turn in epochs.items())
     cycle = Cycle(rollouts=rollouts, scores=tuple(score for rollout in rollouts for score in rollout.scores.values()))
     update = {"atlas": atlas, "position": position, "cycles": (*memory.cycles, cycle)}
     return memory.model_copy(update=update), Played(first=done + 1, scores=cycle.scores)

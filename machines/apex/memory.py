@@ -6,11 +6,11 @@ from typing import Self
 
 from pydantic import JsonValue
 
+from evogate.core.options import Gate
 from evogate.core.values import Frozen
-from evogate.engine.config import Gate
 from evogate.engine.machine import Table
 from evogate.engine.tools import Rollout
-from evogate.engine.writing import Fault
+from evogate.engine.writer import Fault
 from evogate.machines.apex.atlas import Atlas
 from evogate.machines.apex.milestones import Milestone, StrategyMap
 from evogate.machines.common.lessons import nothing_usable

@@ -9,7 +9,7 @@ from pydantic import Field
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault, Line, fitted, schema_of
+from evogate.engine.writer import Fault, Line, fitted, schema_of
 from evogate.machines.apex.atlas import PROMPTS
 from evogate.machines.apex.forks import Option, add_fork, situations
 from evogate.machines.apex.milestones import Editor, Milestone, StrategyMap

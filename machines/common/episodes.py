@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evogate.engine.context import Case
 from evogate.engine.episode import CUT_OFF, Episode
-from evogate.engine.writing import harmless
+from evogate.engine.writer import harmless
 
 STUCK = 0.1
 """The share of successes below which an interactive agent would only repeat its mistakes, and so explores."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
-from evogate.engine.writing import Fault
+from evogate.engine.writer import Fault
 from evogate.models.protocol import Request
 
 NOTHING_USABLE = "The writer gave nothing usable"

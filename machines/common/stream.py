@@ -7,8 +7,8 @@ from typing import Any, Generic, Self, TypeVar
 
 from pydantic import Field
 
+from evogate.core.options import Gate
 from evogate.core.values import Frozen
-from evogate.engine.config import Gate
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.episode import Episode
 from evogate.engine.machine import Evidence, guard
@@ -118,8 +118,8 @@ def play(tools: Tools[Any], memory: M) -> tuple[M, Streamed]:
 
 def play_batch(tools: Tools[Any], memory: M, size: int) -> tuple[M, Streamed]:
     left = max(1, wanted(tools) - memory.played)  # a fork may want fewer than were played
-    laps, position = tools.rotation(memory.position, min(size, left), shuffled=True)
-    latest = tuple(tools.rollout(memory.context or EMPTY, ids, lap=lap) for lap, ids in laps.items() if ids)
+    epochs, position = tools.rotation(memory.position, min(size, left), shuffled=True)
+    latest = tuple(tools.rollout(memory.context or EMPTY, ids, epoch=epoch) for epoch, ids in epochs.items() if ids)
     scores = tuple(pair for rollout in latest for pair in rollout.scores.items())
     update = {"position": position, "played": memory.played + len(scores), "latest": latest}
     return memory.model_copy(update=update), Streamed(first=memory.played + 1, scores=scores)

@@ -10,7 +10,7 @@ from evogate.engine.machine import Edge, Evidence, Method, guard
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.selection import Played, Scored, Selecting, Validation, selection_edges, starting, validate
 from evogate.engine.tools import Rollout, Tools
-from evogate.engine.writing import Fault
+from evogate.engine.writer import Fault
 from evogate.envs.protocol import Ability, Split
 from evogate.machines.common.asking import room
 from evogate.machines.common.episodes import STUCK

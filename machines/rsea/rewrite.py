@@ -10,7 +10,7 @@ from evogate.core.text import phrases
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault, Line, ask_all, fitted, schema_of
+from evogate.engine.writer import Fault, Line, ask_all, fitted, schema_of
 from evogate.envs.protocol import Ability
 from evogate.machines import common
 from evogate.machines.common.asking import room

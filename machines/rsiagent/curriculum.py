@@ -5,9 +5,9 @@ from enum import StrEnum
 from functools import partial
 
 from evogate.core.values import Frozen, storable
-from evogate.engine.episode import Outcome
+from evogate.engine.episode import VerifierResult
 from evogate.engine.tools import Project, Tools
-from evogate.engine.writing import Fault, Line, ask_all, fitted, schema_of
+from evogate.engine.writer import Fault, Line, ask_all, fitted, schema_of
 from evogate.envs.protocol import Ability, Practice
 from evogate.machines.common.lessons import copies_example
 from evogate.machines.rsiagent.notes import PROMPTS, likeness
@@ -34,7 +34,7 @@ class Result(Frozen):
     task: str
     base: str
     """The instruction of the evolve task that it was made from."""
-    outcome: Outcome
+    outcome: VerifierResult
     diagnosis: str = ""
     committed: bool = True
 
@@ -61,7 +61,7 @@ def neediest(instructions: Mapping[str, str], results: Sequence[Result], count: 
     def of_its_kind(id: str, task: str) -> bool:
         return likeness(instructions[id], task) >= alike
 
-    passes = [result.task for result in results if result.outcome is Outcome.PASS and result.committed]
+    passes = [result.task for result in results if result.outcome is VerifierResult.PASS and result.committed]
     need = {
         id: (any(of_its_kind(id, task) for task in passes), sum(of_its_kind(id, result.base) for result in results))
         for id in instructions

@@ -1,9 +1,9 @@
 """What each of RSIAgent's steps found."""
 
-from evogate.engine.episode import Episode, Outcome, Verdict
+from evogate.engine.episode import Episode, Verdict, VerifierResult
 from evogate.engine.machine import Evidence
 from evogate.engine.tools import Project
-from evogate.engine.writing import Fault
+from evogate.engine.writer import Fault
 from evogate.machines.rsiagent.curriculum import Decision
 from evogate.machines.rsiagent.learning import Draft
 from evogate.machines.rsiagent.memory import Target, Version
@@ -30,7 +30,7 @@ class Judged(Evidence):
     """For each project or target, one for each attempt. The last counts."""
 
     @property
-    def outcomes(self) -> list[Outcome]:
+    def outcomes(self) -> list[VerifierResult]:
         return [own[-1].outcome for own in self.verdicts.values()]
 
     def reported(self) -> list[object]:
@@ -41,7 +41,11 @@ class Judged(Evidence):
         return episode.task, episode.verdicts
 
     def plotted(self) -> tuple[str, float] | None:
-        return ("practice passed", self.outcomes.count(Outcome.PASS) / len(self.verdicts)) if self.verdicts else None
+        return (
+            ("practice passed", self.outcomes.count(VerifierResult.PASS) / len(self.verdicts))
+            if self.verdicts
+            else None
+        )
 
     def summary(self) -> str:
         sentences = (

@@ -5,9 +5,9 @@ from typing import Literal, TypeVar
 
 from evogate.core.text import shortened, words
 from evogate.core.values import Frozen
-from evogate.engine.episode import Episode, Outcome
+from evogate.engine.episode import Episode, VerifierResult
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault, Line, fitted, schema_of
+from evogate.engine.writer import Fault, Line, fitted, schema_of
 from evogate.machines.common.asking import filled
 from evogate.machines.rsiagent.notes import PROMPTS, Note, Said, Tree, free_path, likeness
 from evogate.machines.rsiagent.settings import Settings
@@ -47,7 +47,7 @@ def distil(tools: Tools[Settings], episode: Episode) -> Draft:
     ]
     errors = _latest([one for one, step in zip(said, episode.steps, strict=True) if step.failed])
     note = Note(task=episode.goal, errors=errors)
-    if verdict.outcome is not Outcome.PASS:
+    if verdict.outcome is not VerifierResult.PASS:
         note = note.model_copy(update={"doubts": (verdict.findings or "It failed.",)})
     elif kept := [number for number, step in enumerate(episode.steps) if step.changed or not step.failed]:
         steps = {"steps": tuple(said[n] for n in kept), "cases": tools.cases(_only(episode, kept)), "passes": 1}

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from math import ceil
 
+from evogate.engine.actors.verifier.exploring import REDRAWS
 from evogate.engine.context import EMPTY
 from evogate.engine.ending import Ending
-from evogate.engine.episode import Outcome
+from evogate.engine.episode import VerifierResult
 from evogate.engine.machine import Edge, Method, guard
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.tools import Project, Tools
-from evogate.engine.verifying.exploring import REDRAWS
 from evogate.envs.protocol import Ability, Practice, Split
 from evogate.machines.rsiagent import curriculum, learning
 from evogate.machines.rsiagent.curriculum import Decision, Result
@@ -64,17 +64,17 @@ def needs_a_round(evidence: Planned) -> bool:
 
 @guard(_judged("all PASS or FAIL"))
 def all_judged(evidence: Judged) -> bool:
-    return bool(evidence.outcomes) and Outcome.UNVERIFIED not in evidence.outcomes
+    return bool(evidence.outcomes) and VerifierResult.UNVERIFIED not in evidence.outcomes
 
 
 @guard(_judged("one PASS"))
 def passed(evidence: Judged) -> bool:
-    return evidence.outcomes == [Outcome.PASS]
+    return evidence.outcomes == [VerifierResult.PASS]
 
 
 @guard(_judged("one FAIL"))
 def failed(evidence: Judged) -> bool:
-    return evidence.outcomes == [Outcome.FAIL]
+    return evidence.outcomes == [VerifierResult.FAIL]
 
 
 @guard(lambda e: f"{e.waiting} projects still to commit > 0")
@@ -129,7 +129,7 @@ def plan(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Planned]:
     if memory.projects >= settings.projects:
         return memory, Planned(offered=(), decision=None)
     bases = curriculum.neediest(tools.instructions(), memory.results, settings.wave, settings.alike)
-    passes = [result.outcome is Outcome.PASS for result in memory.results[-settings.wave :]]
+    passes = [result.outcome is VerifierResult.PASS for result in memory.results[-settings.wave :]]
     offered = [Decision.WAVE]
     if passes:
         offered += [Decision.SATURATED] * all(passes) + [Decision.STALLED] * (not any(passes))
@@ -139,7 +139,7 @@ def plan(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Planned]:
 def review(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Planned]:
     target = memory.targets[-1]
     may_practise = target.projects < tools.settings.target_projects and target.id in tools.instructions()
-    no_headway = target.practised and not target.passed and memory.results[-1].outcome is not Outcome.PASS
+    no_headway = target.practised and not target.passed and memory.results[-1].outcome is not VerifierResult.PASS
     offered = [Decision.READY, *[Decision.PROJECT] * may_practise, *[Decision.STALLED] * no_headway]
     memory, evidence = _consult(tools, memory, offered, [target.id], target)
     if evidence.projects:
@@ -177,7 +177,11 @@ def _play(tools: Tools[Settings], memory: Memory, projects: Sequence[Project]) -
     projects = [project for project in projects if project.practice.base in unskipped]
     # Each step has a lap of its own, so that a target's second round does not repeat the draws of its first.
     episodes = tools.practise(
-        memory.folder or EMPTY, projects, explore=settings.explore, attempts=settings.attempts, lap=len(memory.results)
+        memory.folder or EMPTY,
+        projects,
+        explore=settings.explore,
+        attempts=settings.attempts,
+        epoch=len(memory.results),
     )
     results = [
         Result(task=project.input, base=unskipped[project.practice.base], outcome=last.outcome, diagnosis=last.findings)
@@ -243,7 +247,7 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     played = broad + len(memory.planned) + max(0, (settings.targets - len(memory.targets[:-1])) * each - spent)
     return Workload(
         episodes=ceil(played * settings.attempts / sizes.attempts),
-        asides=played * settings.attempts * (REDRAWS + settings.reads)
+        auxiliary_calls=played * settings.attempts * (REDRAWS + settings.reads)
         + sizes.tasks[Split.TEST] * sizes.attempts * settings.reads,
         lessons=4 * played + 2 * len(memory.judged),  # to decide, invent, distil and reconcile
         contexts=played,

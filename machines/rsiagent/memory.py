@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import Literal, Self
 
+from evogate.core.options import Gate
 from evogate.core.values import Frozen
-from evogate.engine.config import Gate
-from evogate.engine.episode import Episode, Outcome, Verdict
+from evogate.engine.episode import Episode, Verdict, VerifierResult
 from evogate.engine.machine import Table
 from evogate.engine.tools import Project
-from evogate.engine.writing import Fault
+from evogate.engine.writer import Fault
 from evogate.machines.common.lessons import nothing_usable
 from evogate.machines.rsiagent.curriculum import Outlook, Result
 from evogate.machines.rsiagent.folder import Folder
@@ -87,12 +87,12 @@ class Memory(Frozen):
         outcomes = Counter(result.outcome for result in self.results)
         sentences = [
             f"It practised on {self.projects} projects and {len(self.targets)} targets "
-            f"({', '.join(f'{outcomes[outcome]} {outcome}' for outcome in Outcome)}), and its memory has "
+            f"({', '.join(f'{outcomes[outcome]} {outcome}' for outcome in VerifierResult)}), and its memory has "
             f"{len(self.tree)} files after {len(self.versions)} commits."
         ]
         if warning := nothing_usable(self.written, self.unusable):
             sentences.append(warning)
-        if self.results and not outcomes[Outcome.PASS]:
+        if self.results and not outcomes[VerifierResult.PASS]:
             sentences.append(
                 "Nothing passed, so there is no procedure: try a stronger model, or --role verifier=MODEL."
             )

@@ -4,9 +4,9 @@ from collections import Counter
 
 from evogate.core.values import Frozen
 from evogate.engine.machine import Evidence
-from evogate.engine.outside import Scores
+from evogate.engine.runtime.step import Scores
 from evogate.engine.selection import Validation, mean
-from evogate.engine.writing import Fault
+from evogate.engine.writer import Fault
 from evogate.machines.common.lessons import counted
 from evogate.machines.uce.scheduling import Need
 from evogate.machines.uce.units import Kind, Unit

@@ -9,7 +9,7 @@ from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.context import Case, Guidance
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault, Line, ask_all, fitted, schema_of
+from evogate.engine.writer import Fault, Line, ask_all, fitted, schema_of
 from evogate.machines import common
 from evogate.machines.common.episodes import case_of, shows_working
 from evogate.machines.common.lessons import copies_example, if_then

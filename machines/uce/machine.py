@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from enum import Enum, auto
 from statistics import fmean
 
-from evogate.engine.config import Gate
+from evogate.core.options import Gate
 from evogate.engine.context import EMPTY
 from evogate.engine.ending import Ending
 from evogate.engine.episode import Episode
@@ -12,7 +12,7 @@ from evogate.engine.machine import Edge, Method, guard
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.selection import against_best, beats_best, mean, ungated
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault
+from evogate.engine.writer import Fault
 from evogate.envs.protocol import Ability, Split
 from evogate.machines.common.asking import room
 from evogate.machines.common.episodes import STUCK, failed

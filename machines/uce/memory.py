@@ -2,12 +2,12 @@
 
 from typing import Self
 
+from evogate.core.options import Gate
 from evogate.core.values import Frozen
-from evogate.engine.config import Gate
 from evogate.engine.machine import Table
 from evogate.engine.selection import Scored, Validation
 from evogate.engine.tools import Rollout
-from evogate.engine.writing import Fault
+from evogate.engine.writer import Fault
 from evogate.machines.common.lessons import nothing_usable
 from evogate.machines.uce.leads import case_signature
 from evogate.machines.uce.library import Library

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from evogate.engine.episode import Episode
-from evogate.engine.writing import Fault
+from evogate.engine.writer import Fault
 from evogate.machines.common.lessons import long_words, retells_a_task
 
 ENOUGH_TASKS = 8

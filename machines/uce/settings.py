@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from evogate.core.values import Frozen, listed
-from evogate.engine.splits import CAPS, EVOLVE_PER_LABEL
+from evogate.engine.gate.splits import CAPS, EVOLVE_PER_LABEL
 from evogate.envs.protocol import Split
 from evogate.machines.uce.units import Kind
 

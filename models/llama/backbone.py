@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.options import WIDTH, ModelOptions
 from evogate.models.llama.cache import Cache, Slot
 from evogate.models.llama.chat import Chat
 from evogate.models.llama.decoding import Decoders
 from evogate.models.llama.native import CacheFull, Logits, Native, checked_hash
-from evogate.models.protocol import WIDTH, Backbone, Message, ModelOptions, Queue, Replies, Reply, Speed, Unanswerable
+from evogate.models.protocol import Backbone, Message, Queue, Replies, Reply, Speed, Unanswerable
 
 
 @dataclass(eq=False)
@@ -97,7 +98,7 @@ class LlamaBackbone(Backbone):
         for job in self._next_batch(jobs, seats):
             if not self.cache.room:
                 break
-            job.slot = job.slot or self.cache.seat(job.tokens)
+            job.slot = job.slot or self.cache.acquire_slot(job.tokens)
             row = self.cache.extend(job.slot, job.tokens)
             if row is not None:
                 rows.append((job, job.slot, row))
@@ -141,7 +142,7 @@ class LlamaBackbone(Backbone):
             self.cache.clear()
             for sequence in range(sequences):
                 tokens = [100 + sequence] * length
-                self.cache.extend(self.cache.seat(tokens), tokens)
+                self.cache.extend(self.cache.acquire_slot(tokens), tokens)
             started = time.perf_counter()
             self.cache.evaluate()
             self._native.logits(-1)  # waits for a GPU

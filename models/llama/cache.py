@@ -53,7 +53,7 @@ class Cache:
         wanted = np.array(tokens[:-1] if self._native.shares_prefixes else [], np.int32)
         return max(((slot.common(wanted), slot) for slot in self._slots), key=lambda pair: pair[0])
 
-    def seat(self, tokens: Sequence[int]) -> Slot:
+    def acquire_slot(self, tokens: Sequence[int]) -> Slot:
         """A slot that holds as much of the prompt as there is, but for the token whose logits are wanted."""
         shared, donor = self.longest_prefix(tokens)
         # A prompt that carries on from an idle slot's is the same episode's next step.

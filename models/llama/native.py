@@ -16,8 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.options import WIDTH, ModelOptions
 from evogate.models.llama import kernels
-from evogate.models.protocol import WIDTH, ModelOptions
 
 T = TypeVar("T")
 Logits = NDArray[np.float32]

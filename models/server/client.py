@@ -11,7 +11,8 @@ from weakref import WeakValueDictionary
 import httpx
 
 from evogate.core.errors import Breakdown, InputError, describe
-from evogate.models.protocol import LastingBreakdown, ModelOptions
+from evogate.core.options import ModelOptions
+from evogate.models.protocol import LastingBreakdown
 from evogate.models.server.throttle import Throttle, read_retry_after
 
 KEY_VARIABLE = "EVOGATE_API_KEY"

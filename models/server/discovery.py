@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.options import ModelOptions
 from evogate.core.values import digest_of
-from evogate.models.protocol import ModelOptions
 from evogate.models.server.client import Client
 
 WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")

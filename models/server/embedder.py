@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from evogate.core.errors import Breakdown, describe
+from evogate.core.options import ModelOptions
 from evogate.models.embedding import Embedder
-from evogate.models.protocol import ModelOptions
 from evogate.models.server.discovery import connecting
 
 

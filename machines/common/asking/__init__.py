@@ -7,7 +7,7 @@ from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
-from evogate.engine.writing import Fault, ask_all, fitted, schema_of
+from evogate.engine.writer import Fault, ask_all, fitted, schema_of
 from evogate.envs.protocol import Ability
 from evogate.machines import common
 from evogate.machines.common.lessons import copies_example

@@ -1,0 +1,1 @@
+"""Using what a run handed out: exports, skills and single questions."""

@@ -1,0 +1,109 @@
+"""What a finished run hands out, for whatever goes on from it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from evogate.api.result import Result, RunOutcome, result_of
+from evogate.api.run.sources import Past
+from evogate.api.trust import Provenance
+from evogate.core.errors import InputError
+from evogate.db.ledger import Ledger
+from evogate.engine.audit.stored import stored_splits
+from evogate.engine.config import RunConfig, Seen, Start
+from evogate.engine.context import Context
+from evogate.engine.ending import Nomination
+from evogate.engine.gate.splits import Splits, seen_in
+from evogate.engine.gate.trial import Trial
+from evogate.envs.protocol import Split, Task
+from evogate.machines.registry import maker_of, method_of, start_of
+from evogate.models.embedding import Embedder
+
+
+class RunArtifact(NamedTuple):
+    result: Result
+    nomination: Nomination
+    trial: Trial
+    splits: Splits
+    provenance: Provenance
+    outcome: RunOutcome
+    """That of this context: a nominee that failed its test is unconfirmed."""
+    context: Context | None
+    """None when empty."""
+    maker: str
+    """The method whose kind of context it is."""
+    proved_by: str
+    """The chain head of the run that tested it."""
+
+    @property
+    def seen(self) -> Seen:
+        return seen_in(self.splits, self.result.config.seen)
+
+    def past(self, db: str | Path) -> Past:
+        """What the context has met, in its own run and in each that it came from."""
+        tasks: list[Task] = []
+        with Ledger(Path(db)) as ledger:
+            runs = {last.hash: history for history in ledger.runs() if (last := history.last_transition())}
+            head = self.result.head
+            while history := runs.pop(head, None):
+                splits, config = stored_splits(history), RunConfig.model_validate_json(history.run.config)
+                tasks += [*splits[Split.EVOLVE], *splits[Split.VALIDATE]]
+                head = config.start.head if config.start else str(config.settings.get("head"))
+        return Past(self.seen, tasks, self.result.config.labels)
+
+    def needed(self) -> Context:
+        if self.context is None:
+            failed = " To use the one that failed its test, add --nominee." if self.nomination.nominee else ""
+            raise InputError(f"Run {self.result.run} handed out no context.{failed}")
+        return self.context
+
+    def as_start(self) -> Start:
+        if self.context is None:
+            raise InputError(f"Run {self.result.run} handed out no context. Leave --from out.")
+        before = self.result.config.start
+        return Start(
+            name=f"run {self.result.run}",
+            head=self.result.head,
+            confirmed=self.outcome == "confirmed" and (before is None or before.confirmed or not before.head),
+            agent=self.result.config.agent_hash,
+            labels=self.result.config.labels,
+            method=self.maker,
+            context=self.context.model_dump_json(),
+        )
+
+
+def handed_out(run: str, db: str | Path, nominee: bool = False) -> RunArtifact:
+    """With ``nominee``, the context that was tested, even if it failed."""
+    with Ledger(Path(db)) as ledger:
+        history = ledger.run(run)
+        result, splits = result_of(history), stored_splits(history)
+        provenance = Provenance.of(history)
+        if result.outcome is None:
+            raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")
+        nominated, last = history.whole_transitions(result.transitions - 1)
+    nomination = Nomination.model_validate_json(nominated.evidence)
+    if nominee and nomination.nominee is None:
+        raise InputError(f"Run {run} has no nominee: no candidate beat the starting agent.")
+    config, found = result.config, (result, nomination, Trial.model_validate_json(last.evidence), splits, provenance)
+    if nominee or result.outcome != "empty":
+        method = method_of(config)
+        context = method.nominee(method.memory.model_validate_json(last.memory), config.gate)
+        outcome: RunOutcome = "confirmed" if result.outcome == "confirmed" else "unconfirmed"
+        return RunArtifact(*found, outcome, context, maker_of(config).name, result.head)
+    if config.start:
+        same_agent = config.start.agent == config.agent_hash and config.start.labels in (None, config.labels)
+        outcome = "confirmed" if config.start.confirmed and same_agent else "unconfirmed"
+        return RunArtifact(*found, outcome, start_of(config), config.start.method, config.start.head)
+    return RunArtifact(*found, "empty", None, maker_of(config).name, result.head)
+
+
+def check_embedder(embedder: Embedder | None, config: RunConfig) -> None:
+    if embedder and "embedder" in config.fingerprints:
+        check_fingerprint(embedder, config.fingerprints["embedder"])
+
+
+def check_fingerprint(embedder: Embedder, fingerprint: str) -> None:
+    if embedder.fingerprint != fingerprint:
+        raise InputError(
+            f"The embedder {embedder.spec} has changed since the run, and may retrieve what was never tested. "
+            "Put the original back, or name it with --embedder to use it anyway."
+        )

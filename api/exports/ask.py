@@ -1,0 +1,151 @@
+"""Using a run's context on one task. Nothing is stored."""
+
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future, wait
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Unpack
+
+from evogate.api.exports.artifact import check_embedder, handed_out
+from evogate.api.options import DEFAULT_LEDGER
+from evogate.api.result import RunOutcome
+from evogate.api.run.resume import RuntimeOverrides, apply_overrides
+from evogate.api.run.setup import open_setup
+from evogate.api.trust import check_run, parts_of
+from evogate.core.errors import InputError
+from evogate.core.values import Frozen, storable
+from evogate.core.watch import Watcher
+from evogate.engine.actors.verifier import verifier
+from evogate.engine.config import RunConfig
+from evogate.engine.context import EMPTY, Embed
+from evogate.engine.episode import CUT_OFF, Episode, Job, Step
+from evogate.engine.gate.splits import Splits
+from evogate.engine.runtime.batch import retried
+from evogate.engine.runtime.embeddings import unjournaled
+from evogate.engine.runtime.setup import Setup
+from evogate.envs.protocol import Practice, Split, Task
+from evogate.envs.taskfiles.environment import QuestionsConfig
+from evogate.machines.builtin.evaluation import NAME, evaluation
+from evogate.machines.registry import maker
+from evogate.models.embedding import Vectors
+from evogate.models.protocol import Backbone, Reply, Request
+
+
+class Answer(Frozen):
+    run: str
+    outcome: RunOutcome
+    """That of the context that was used."""
+    reply: str
+    """The last action."""
+    cut_off: bool
+    steps: tuple[Step, ...]
+    last_observation: str
+    score: float | None
+    """Only for one of the run's own tasks in an interactive environment."""
+
+
+def ask(
+    run: str,
+    text: str | None = None,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    watcher: Watcher | None = None,
+    nominee: bool = False,
+    type: str = "",
+    task: str | None = None,
+    trust: bool = False,
+    **overrides: Unpack[RuntimeOverrides],
+) -> Answer:
+    """Have the run's agent answer ``text``, with the context that the run handed out.
+
+    In an interactive environment it plays the run's ``task``, by default its first, with ``text`` as the goal if given.
+    """
+    artifact, watcher = handed_out(run, db, nominee), watcher or Watcher()
+    config = _for_use(apply_overrides(artifact.result.config, overrides), unscored=text is not None)
+    own = _task(config, artifact.splits, text and storable(text).strip(), type, task)
+    machine = evaluation(maker(artifact.maker))
+    config = config.model_copy(update={"embedder": config.embedder if (artifact.context or EMPTY).retrieves else None})
+    check_run(artifact.provenance, parts_of(config, overrides), trust, watcher)
+    with open_setup(machine, config, artifact.splits, watcher) as setup:
+        if setup.config.agent_hash != config.agent_hash:
+            watcher.note(f"The {'agent' if config.agent else 'model'} is not the one that the context was tested with.")
+        if not overrides.get("embedder"):
+            check_embedder(setup.embedder, artifact.result.config)
+        setup.actor.check_fits(own)
+        opener = retried(lambda: (artifact.context or EMPTY).opener(_embed(setup)))
+        episode = _alone(setup.actor.play(opener, own, config.seed), setup)
+    return Answer(
+        run=run,
+        outcome=artifact.outcome,
+        reply=episode.steps[-1].action,
+        cut_off=episode.feedback == CUT_OFF,
+        steps=episode.steps,
+        last_observation=episode.last_observation,
+        score=episode.score if text is None else None,
+    )
+
+
+def _for_use(config: RunConfig, unscored: bool) -> RunConfig:
+    """Nothing is written, and without a score only a verifier can call for another attempt."""
+    actor, source = config.actor, config.environment
+    return config.model_copy(
+        update={
+            "method": NAME,
+            "model": "" if config.agent else config.model,
+            "writer": None,
+            "start": None,
+            "roles": {role: spec for role, spec in config.roles.items() if role == verifier.ROLE},
+            "actor": actor.model_copy(update={"attempts": 1}) if unscored and not actor.verify else actor,
+            "environment": source.model_copy(update={"unscored": True})
+            if isinstance(source, QuestionsConfig)
+            else source,
+        }
+    )
+
+
+def _task(config: RunConfig, splits: Splits, text: str | None, type: str, id: str | None) -> Task:
+    if isinstance(config.environment, QuestionsConfig):
+        if not text or id:
+            raise InputError("Give the text to answer. --task is for interactive environments.")
+        return Task(id="asked", input=text, type=config.shown_type(type))
+    tasks = {task.id: task for split in Split for task in splits[split]}
+    if text == "":
+        raise InputError("The text is empty. Give a goal, or leave it out.")
+    if id is not None and id not in tasks:
+        raise InputError(f"This run has no task '{id}'. Its ids are like {next(iter(tasks))}.")
+    base = tasks[id or next(iter(tasks))]
+    base = base.model_copy(update={"type": type or base.type})
+    if text is None:
+        return base
+    return base.model_copy(update={"input": text, "answer": "", "practice": Practice(base=base.id, invented=True)})
+
+
+def _embed(setup: Setup) -> Embed:
+    def embed(texts: Sequence[str]) -> Vectors:
+        assert setup.embedder is not None
+        return unjournaled(setup.embedder)(texts)
+
+    return embed
+
+
+def _alone(job: Job[Episode], setup: Setup) -> Episode:
+    with closing(job):
+        reply = None
+        while True:
+            try:
+                wanted = job.send(reply)
+            except StopIteration as done:
+                episode: Episode = done.value
+                return episode
+            if isinstance(wanted, Future):
+                reply = None
+                wait([wanted])
+            else:
+                reply = retried(partial(_reply, setup.acting(wanted), wanted))
+
+
+def _reply(backbone: Backbone, request: Request) -> Reply:
+    ((_, reply),) = [pair for replies in backbone.complete(deque([(0, request)])) for pair in replies]
+    return reply

@@ -1,0 +1,82 @@
+"""Taking a run's context away."""
+
+from pathlib import Path
+
+from evogate.api.exports.artifact import handed_out
+from evogate.api.exports.files import write_folder
+from evogate.api.exports.portable import Export, Recipe
+from evogate.api.exports.skill import skill_files
+from evogate.api.options import DEFAULT_LEDGER
+from evogate.api.trust import allow_in_exports, check_run, model_parts
+from evogate.core.errors import InputError
+from evogate.core.paths import user_path
+from evogate.core.watch import Watcher
+from evogate.engine.context import EMPTY
+
+UNCONFIRMED = "UNCONFIRMED: this context was not proved better than the starting agent."
+
+
+def export(
+    run: str,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    nominee: bool = False,
+    input: str | None = None,
+    type: str = "",
+    embedder: str | Path | None = None,
+    folder: str | Path | None = None,
+    skill: str | Path | None = None,
+    trust: bool = False,
+    watcher: Watcher | None = None,
+) -> Export:
+    """The context that the run handed out. With ``nominee``, the one it tested, even if that failed.
+
+    With an ``input`` and its ``type``, what that task is told. ``embedder`` says where the run's is, if it has moved.
+    ``folder`` gets a memory's files, and ``skill`` any context as an Agent Skill. Each must be new or empty.
+    """
+    if input is None and (type or embedder):
+        raise InputError("--type and --embedder need --input. Add it, or leave them out.")
+    if sum(given is not None for given in (input, folder, skill)) > 1:
+        raise InputError("Give one of --input, --folder and --skill at a time.")
+    artifact = handed_out(run, db, nominee)
+    result, config, context = artifact.result, artifact.result.config, artifact.context or EMPTY
+    parts = model_parts([("embedder", config.embedder)]) if context.retrieves and not context.advises else []
+    opens = input is not None and embedder is None
+    check_run(artifact.provenance, parts if opens else [], trust, watcher or Watcher())
+    for part in filter(artifact.provenance.allows, parts):
+        allow_in_exports(part.spec)
+    recipe = Recipe(
+        method=artifact.maker,
+        value=context.model_dump(mode="json") if artifact.context else None,
+        system=artifact.nomination.starting_messages[0].content,
+        actor=None if config.agent else config.actor.actor,
+        seed=config.seed,
+        hides_types=not config.shown_type("any"),
+        embedder=config.embedder,
+        embedder_fingerprint=config.fingerprints.get("embedder"),
+    )
+    exported = Export(
+        run=run,
+        outcome=artifact.outcome,
+        context=context.guidance().as_text(),
+        messages=None if context.varies else recipe.preamble(context.guidance()),
+        stepwise=context.advises,
+        files=context.files(),
+        explanation=result.explanation,
+        test=result.test,
+        evidence=artifact.trial,
+        head=result.head,
+        proved_by=artifact.proved_by,
+        recipe=recipe,
+    ).with_embedder(embedder)
+    if folder is not None:
+        if not exported.files:
+            raise InputError(f"Run {run} handed out no files. Leave --folder out, or see --nominee.")
+        mark = {"UNCONFIRMED.txt": UNCONFIRMED} if exported.outcome == "unconfirmed" else {}
+        write_folder(user_path(folder), exported.files | mark)
+    if skill is not None:
+        write_folder(user_path(skill), skill_files(artifact, user_path(skill).resolve().name))
+    if input is None:
+        return exported
+    guidance = exported.guidance(input, type)
+    return exported.model_copy(update={"context": guidance.as_text(), "messages": recipe.prompt(guidance, input)})

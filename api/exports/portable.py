@@ -1,0 +1,136 @@
+"""A context that has left its ledger, and still renders for a task."""
+
+import weakref
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import PrivateAttr, ValidationError
+
+from evogate.api.exports.artifact import check_fingerprint
+from evogate.api.result import RunOutcome, TestResult
+from evogate.api.trust import allow_in_exports, check_export
+from evogate.core.errors import InputError
+from evogate.core.options import ModelOptions, Style
+from evogate.core.paths import user_path
+from evogate.core.specs import conceal_url, reveal_url
+from evogate.core.values import Frozen, storable
+from evogate.core.watch import Watcher
+from evogate.engine.actors.base import PROMPTS
+from evogate.engine.actors.model import framed
+from evogate.engine.context import EMPTY, Context, Guidance, Opener, Opening, Session
+from evogate.engine.gate.trial import Trial
+from evogate.engine.runtime.embeddings import unjournaled
+from evogate.envs.taskfiles.sheets import read_text
+from evogate.machines.registry import maker
+from evogate.models.protocol import Message
+from evogate.models.registry import open_embedder
+
+Messages = list[dict[str, str]]
+
+
+class Recipe(Frozen):
+    """All that it takes to render the context."""
+
+    method: str
+    value: dict[str, Any] | None
+    """The context as its method stores it."""
+    system: str
+    """The system message without a context."""
+    actor: Style | None
+    """None for the user's own agent."""
+    seed: int
+    hides_types: bool
+    embedder: str | None
+    embedder_fingerprint: str | None
+
+    @property
+    def context(self) -> Context:
+        return EMPTY if self.value is None else maker(self.method).context.model_validate(self.value)
+
+    def preamble(self, guidance: Guidance) -> Messages:
+        if self.actor is None:
+            return [Message("system", guidance.as_text())._asdict()]
+        system = PROMPTS.render("system", instruction=self.system, briefing="", guidance=guidance.text)
+        return [message._asdict() for message in (Message("system", system), *guidance.turns())]
+
+    def prompt(self, guidance: Guidance, input: str) -> Messages:
+        """As the run's actor opened a question."""
+        if self.actor is not None:
+            input = guidance.before(framed(input, "", cue=PROMPTS.render("cues", cue=self.actor, interactive=False)))
+        return [*self.preamble(guidance), Message("user", input)._asdict()]
+
+
+class Export(Frozen):
+    format: Literal[1] = 1
+    run: str
+    outcome: RunOutcome
+    """That of this context: a nominee that failed its test is unconfirmed."""
+    context: str
+    messages: Messages | None
+    """Exactly what the agent was sent before each task's input, or the whole prompt for the input that was given.
+
+    Without an input, it is None for a context that tells each task something else.
+    """
+    stepwise: bool
+    """Whether the test gave it piece by piece as the agent acted, which no one prompt can do."""
+    files: dict[str, str]
+    """By path, for a context that is a folder."""
+    explanation: str
+    test: TestResult
+    evidence: Trial
+    """Each test task's scores."""
+    head: str
+    proved_by: str
+    """The same, but for a context that was kept from an earlier run: then that run's chain head."""
+    recipe: Recipe
+    _named_embedder: bool = PrivateAttr(False)
+    """Whether the embedder is the caller's own choice, which no file can claim."""
+
+    def render(self, input: str, type: str = "") -> Messages:
+        """The whole prompt for a task. A library opens its embedder on the first call."""
+        return self.recipe.prompt(self.guidance(input, type), input)
+
+    def guidance(self, input: str, type: str = "") -> Guidance:
+        opening = Opening("", storable(input).strip(), "" if self.recipe.hides_types else type, self.recipe.seed, len)
+        return self._opener(opening).guidance(None)
+
+    @cached_property
+    def _opener(self) -> Opener:
+        context, recipe = self.recipe.context, self.recipe
+        if context.advises or not context.retrieves or recipe.embedder is None:
+            return lambda opening: Session(context.guidance(), opening)
+        if not self._named_embedder:
+            check_export(recipe.embedder)
+        embedder = open_embedder(reveal_url(recipe.embedder), ModelOptions.model_validate({}), Watcher())
+        weakref.finalize(self, embedder.close)
+        if recipe.embedder_fingerprint:
+            check_fingerprint(embedder, recipe.embedder_fingerprint)
+        return context.opener(unjournaled(embedder))
+
+    def with_embedder(self, embedder: str | Path | None) -> "Export":
+        if embedder is None:
+            return self
+        recipe = self.recipe.model_copy(update={"embedder": conceal_url(str(embedder)), "embedder_fingerprint": None})
+        export = Export.model_validate(dict(self) | {"recipe": recipe})
+        export._named_embedder = True
+        return export
+
+
+def load(path: str | Path, *, embedder: str | Path | None = None, trust: bool = False) -> Export:
+    """What ``export --json`` wrote. ``embedder`` says where a library's is, if it has moved.
+
+    ``trust`` lets an export from elsewhere open the Python file or the server that it names as its embedder.
+    """
+    try:
+        export = Export.model_validate_json(read_text(user_path(path)))
+        export.recipe.context  # noqa: B018  (refuse it now, and not at the first task)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        cause = f"{'.'.join(map(str, error['loc']))} {error['msg']}".strip()
+        raise InputError(
+            f"{path} is no export that this evogate reads ({cause}). Write one with export --json."
+        ) from invalid
+    if trust and export.recipe.embedder:
+        allow_in_exports(export.recipe.embedder)
+    return export.with_embedder(embedder)

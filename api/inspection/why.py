@@ -1,0 +1,103 @@
+"""Seeing why a decision fell, down to the prompts."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from evogate.api.inspection.log import stored_run
+from evogate.api.options import DEFAULT_LEDGER
+from evogate.core.errors import InputError
+from evogate.core.values import Frozen
+from evogate.db.history import History
+from evogate.db.ledger import Ledger
+from evogate.engine.audit.explanation import Explainer, Place, Why
+from evogate.engine.audit.stored import RecordedStep
+from evogate.engine.episode import Episode
+
+
+class Call(Frozen):
+    key: str
+    messages: list[dict[str, str]]
+    parameters: dict[str, Any]
+    seed: int
+    reply: str
+    thinking: str
+    cut_off: bool
+    reused: bool
+
+
+class Transcript(Frozen):
+    side: str
+    """Who played it, in a contest."""
+    seq: int
+    key: str
+    episode: Episode
+    calls: list[Call]
+
+
+def why(run: str, seq: int, *, db: str | Path = DEFAULT_LEDGER) -> Why:
+    with Ledger(Path(db)) as ledger:
+        explainer, step = _step(ledger.run(run), seq)
+        return explainer.why(step)
+
+
+def _step(history: History, seq: int) -> tuple[Explainer, RecordedStep]:
+    records = list(history.whole_transitions(seq - 1, seq)) if 0 < seq < sys.maxsize else []
+    if not records or records[-1].seq != seq:
+        last = history.last_transition()
+        known = f"Choose from 1 to {last.seq}." if last else "It has none yet."
+        raise InputError(f"Run {history.run.name} has no transition {seq}. {known}")
+    stored = stored_run(history)
+    return Explainer(stored), stored.taken(records[-1], stored.memory(records[0] if seq > 1 else None))
+
+
+def transcripts(run: str, seq: int, task: str, *, db: str | Path = DEFAULT_LEDGER) -> list[Transcript]:
+    """The task's episodes behind that transition, with every prompt and reply. A contest has one for each side."""
+    with Ledger(Path(db)) as ledger:
+        history = ledger.run(run)
+        explainer, step = _step(history, seq)
+        sides = explainer.places(step)
+        places = [(side, own[task]) for side, own in sides.items() if task in own]
+        if not sides:
+            places = [("", Place(seq, own.key)) for own in history.played(seq, seq) if own.task == task]
+        if not places:
+            raise InputError(
+                f"Task '{task}' played no part in transition {seq}. `evogate why {run} {seq}` lists those that did."
+            )
+        return [
+            Transcript(
+                side=side,
+                seq=place.seq,
+                key=place.key,
+                episode=Episode.model_validate_json(record.body),
+                calls=_calls(history, place.seq, f"{place.key}/{record.attempt}"),
+            )
+            for side, place in places
+            for record in history.episodes(place.seq, place.key)
+        ]
+
+
+def calls(run: str, seq: int, key: str, *, db: str | Path = DEFAULT_LEDGER) -> list[Call]:
+    """That step's call with the key, or all whose keys begin with those parts, such as the batch ``1``."""
+    with Ledger(Path(db)) as ledger:
+        found = _calls(ledger.run(run), seq, key) if 0 < seq < sys.maxsize else []
+    if not found:
+        raise InputError(f"Step {seq} of run {run} has no call '{key}'. `evogate why {run} {seq}` lists its calls.")
+    return found
+
+
+def _calls(history: History, seq: int, key: str) -> list[Call]:
+    return [
+        Call(
+            key=call.record.key,
+            messages=[{"role": role, "content": content} for role, content in history.prompt(call.prompt)],
+            parameters=json.loads(call.parameters),
+            seed=call.seed,
+            reply=call.record.answer.reply,
+            thinking=call.record.answer.thinking,
+            cut_off=call.record.answer.cut_off,
+            reused=call.record.reused,
+        )
+        for call in history.whole_calls(seq, key)
+    ]

@@ -1,0 +1,157 @@
+"""Going on with a stored run."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from evogate.api.options import DEFAULT_LEDGER, Options, checked
+from evogate.api.result import Result, is_finished, result_of
+from evogate.api.run.setup import open_setup
+from evogate.api.studies.members import members_by_study
+from evogate.api.trust import Provenance, check_run, parts_of
+from evogate.core.errors import InputError
+from evogate.core.options import ModelOptions
+from evogate.core.redaction import redacted
+from evogate.core.specs import conceal
+from evogate.core.values import digest_of
+from evogate.core.watch import Watcher
+from evogate.db.history import History
+from evogate.db.ledger import Ledger
+from evogate.db.recorder import recording
+from evogate.engine.audit.stored import stored_splits
+from evogate.engine.config import RunConfig
+from evogate.engine.runtime.driver import Driver
+from evogate.engine.runtime.setup import Setup
+from evogate.envs.protocol import Split
+from evogate.envs.taskfiles.environment import QuestionsConfig
+from evogate.machines.registry import method_of
+from evogate.models.agent import AgentConfig
+
+
+class RuntimeOverrides(TypedDict, total=False):
+    """Where a run's models are now, and what suits this machine."""
+
+    model: str | Path | None
+    writer: str | Path | None
+    embedder: str | Path | None
+    roles: Mapping[str, str | Path] | None
+    agent: str | None
+    threads: int | None
+    gpu_layers: int | None
+    timeout: float | None
+    concurrency: int | None
+    workers: int | None
+
+
+def resume(
+    run: str | None = None,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    watcher: Watcher | None = None,
+    skip: Sequence[str] = (),
+    accept_change: bool = False,
+    trust: bool = False,
+    **overrides: Unpack[RuntimeOverrides],
+) -> Result:
+    """Take a run to its end, by default the latest unfinished one. A finished run just gives its result."""
+    watcher = watcher or Watcher()
+    with Ledger(Path(db)) as ledger:
+        history = ledger.run(run) if run else _latest(ledger)
+        if trust:
+            Provenance.of(history).trust()
+        if is_finished(history):
+            return result_of(history)
+    with Ledger(Path(db), "write") as ledger:
+        history = ledger.run(history.run.name)
+        stored = RunConfig.model_validate_json(history.run.config)
+        machine, config = method_of(stored), apply_overrides(stored, overrides)
+        check_run(Provenance.of(history), parts_of(config, overrides), trust, watcher)
+        with recording(history) as recorder:
+            watcher.started(history.run.name)
+            with open_setup(machine, config, stored_splits(history), watcher) as fresh:
+                setup, changes = continued(fresh, stored, history, skip, accept_change)
+                for change in changes:
+                    recorder.event("changed", change)
+                for task in sorted(set(skip) - history.details("skipped")):
+                    recorder.event("skipped", task)
+                recorder.event("resumed")
+                Driver(machine, setup, recorder, watcher).run()
+        return result_of(history)
+
+
+def latest(*, db: str | Path = DEFAULT_LEDGER) -> str:
+    """The name of what `evogate resume` goes on with: a run, or the study that it is part of."""
+    with Ledger(Path(db)) as ledger:
+        history = _latest(ledger)
+        studies = {own.history.run.id: name for name, runs in members_by_study(ledger).items() for own in runs}
+        return studies.get(history.run.id, history.run.name)
+
+
+def _latest(ledger: Ledger) -> History:
+    runs = ledger.runs()
+    if not runs:
+        raise InputError(f"{ledger.path} holds no runs yet. Start one with evolve.")
+    unfinished = [history for history in runs if not is_finished(history)]
+    return ([history for history in unfinished if not history.is_driven()] or unfinished or runs)[-1]
+
+
+def apply_overrides(stored: RunConfig, overrides: RuntimeOverrides) -> RunConfig:
+    if unknown := set(overrides) - set(RuntimeOverrides.__annotations__):
+        raise InputError(f"The option '{min(unknown)}' is the run's own, and cannot be given here.")
+    roles = {role: os.fspath(spec) for role, spec in (overrides.get("roles") or {}).items()}
+    if unknown := set(roles) - set(stored.roles):
+        raise InputError(f"This run has no model of its own for '{min(unknown)}'. Leave that out.")
+    local = {
+        name: value for name, value in overrides.items() if name in ModelOptions.model_fields and value is not None
+    }
+    writer, embedder, agent = overrides.get("writer"), overrides.get("embedder"), overrides.get("agent")
+    if agent and not stored.agent:
+        raise InputError("This run has no agent of your own. Leave --agent out.")
+    return stored.model_copy(
+        update={
+            "model": os.fspath(overrides.get("model") or stored.model),
+            "writer": os.fspath(writer) if writer else stored.writer,
+            "embedder": os.fspath(embedder) if embedder and stored.embedder else stored.embedder,
+            "agent": AgentConfig(spec=conceal(agent), folder=os.getcwd()) if agent else stored.agent,
+            "roles": stored.roles | roles,
+            "model_options": checked(ModelOptions, stored.model_options.model_dump() | local, "option"),
+            "workers": checked(Options, {"workers": overrides.get("workers")}, "option").workers or stored.workers,
+        }
+    )
+
+
+def continued(
+    setup: Setup, stored: RunConfig, history: History, skip: Sequence[str], accept: bool
+) -> tuple[Setup, list[str]]:
+    """The setup with the run's skipped tasks, and the changes since its start that are yet to be recorded."""
+    setup, now = _with_skipped(setup, [*history.details("skipped"), *skip]), setup.config
+    if now.fingerprints == stored.fingerprints:
+        return setup, []
+    source = now.environment.scorer if isinstance(now.environment, QuestionsConfig) else now.environment.spec
+    names = {"model": now.model, "writer": now.writer, "embedder": now.embedder, "agent": now.agent and now.agent.spec}
+    names |= {"scorer": source, "environment": source, "prompts": "evogate's own", **now.roles}
+    changes = [
+        f"The {what} ({names[what]}) changed after the run began, from {before[:12]} to {fingerprint[:12]}."
+        for what, fingerprint in now.fingerprints.items()
+        if (before := stored.fingerprints.get(what, "none")) != fingerprint
+    ]
+    changes = [change for change in map(redacted, changes) if change not in history.details("changed")]
+    if changes and not accept:
+        raise InputError(
+            f"{changes[0]} Scores from before and after would not be comparable. Put the original back, or start "
+            "a new run. If the change only mends a fault, add --accept-change, which the result will record."
+        )
+    return dataclasses.replace(setup, change=f"-{digest_of(now.fingerprints)[:8]}"), changes
+
+
+def _with_skipped(setup: Setup, skipped: Sequence[str]) -> Setup:
+    known = {task.id for tasks in setup.splits.values() for task in tasks}
+    if unknown := set(skipped) - known:
+        raise InputError(f"This run has no task '{min(unknown)}'. Use the id that the pause named, such as t12.")
+    setup = dataclasses.replace(setup, skipped=frozenset(skipped))
+    for split in Split:
+        if setup.splits[split] and not setup.tasks(split):
+            raise InputError(f"That would skip every {split} task. Mend the cause instead.")
+    return setup

@@ -1,0 +1,216 @@
+"""Opening what a run works with: for a new run from its options, and for a stored one from the ledger."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from evogate.api.options import Options, checked
+from evogate.api.run.sources import Source, refuse
+from evogate.core.errors import InputError
+from evogate.core.options import ActorSettings, ModelOptions
+from evogate.core.redaction import redacted
+from evogate.core.specs import conceal, conceal_url, reveal, reveal_url
+from evogate.core.values import digest_of
+from evogate.core.watch import Watcher
+from evogate.db.records import TaskRecord
+from evogate.engine.actors.verifier import verifier
+from evogate.engine.config import RunConfig, Seen, Start
+from evogate.engine.gate.splits import Splits, identity, units
+from evogate.engine.gate.statistics import detectable_gain
+from evogate.engine.machine import Method
+from evogate.engine.runtime.setup import Setup, actor_for, prompts_fingerprint
+from evogate.envs.games.environment import GameConfig, Interactive
+from evogate.envs.protocol import Ability, Environment, Split
+from evogate.envs.scorers import folded
+from evogate.envs.taskfiles.environment import Questions, QuestionsConfig
+from evogate.machines.registry import context_of, maker, only_tests, start_of
+from evogate.models.agent import AgentBackbone, AgentConfig
+from evogate.models.embedding import DEFAULT_EMBEDDER
+from evogate.models.protocol import Backbone
+from evogate.models.registry import open_backbone, open_embedder
+
+
+@contextmanager
+def new_setup(
+    method: Method[Any, Any],
+    open_source: Callable[[], Source],
+    model: str | Path,
+    options: Options,
+    watcher: Watcher,
+    agent_folder: str | None = None,
+    start: Start | None = None,
+    seen: Seen | None = None,
+) -> Iterator[Setup]:
+    """What is cheap to check is checked before a model is fetched."""
+    if not isinstance(model, str | os.PathLike):
+        raise InputError("The model is a GGUF path, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION.")
+    settings = checked(method.settings, options.settings, f"{method.name} setting")
+    embeds = method.embeds(settings) or context_of(start).retrieves
+    if options.embedder and not embeds:
+        raise InputError(f"--embedder has no effect on {method.name}, which retrieves nothing. Leave it out.")
+    source = _concealed(open_source())
+    acting = _actor_settings(method, source.actor, options)
+    config = RunConfig(
+        version=version("evogate"),
+        method=method.name,
+        settings=settings.model_dump(mode="json"),
+        gate=options.gate,
+        seed=options.seed,
+        split_seed=options.split_seed,
+        tasks=source.name,
+        environment=source.environment,
+        actor=acting,
+        agent=AgentConfig(spec=conceal(options.agent), folder=agent_folder or os.getcwd()) if options.agent else None,
+        workers=options.workers,
+        model=os.fspath(model),
+        writer=options.writer,
+        embedder=(options.embedder or DEFAULT_EMBEDDER) if embeds else None,
+        roles=dict(options.roles),
+        model_options=options.part(ModelOptions),
+        budget=options.budget(),
+        reuse=options.reuse,
+        fingerprints={},
+        start=start,
+        seen=seen or Seen(),
+    )
+    with open_setup(method, config, source.splits, watcher) as setup:
+        _check(setup)
+        watcher.note(_describe_tasks(source.size, setup))
+        yield setup
+
+
+def _concealed(source: Source) -> Source:
+    if not isinstance(source.environment, GameConfig):
+        return source
+    spec = conceal(source.environment.spec)
+    return source._replace(name=spec, environment=source.environment.model_copy(update={"spec": spec}))
+
+
+def _actor_settings(method: Method[Any, Any], settings: ActorSettings, options: Options) -> ActorSettings:
+    settings = settings.model_copy(update={k: v for k, v in method.actor.items() if k not in options.model_fields_set})
+    if method.actor.get("verify") and not settings.verify:
+        raise InputError(f"{method.name} learns from a verifier's verdicts. Leave verify on.")
+    if not settings.verify:
+        refuse(options, ["probes"], "is for a verifier, which --verify adds")
+    roles = [*method.roles, *[verifier.ROLE] * settings.verify]
+    if unknown := set(options.roles) - set(roles):
+        hint = f"Choose from: {', '.join(roles)}." if roles else "Leave --role out."
+        raise InputError(f"This run has no role '{min(unknown)}'. {hint}")
+    return settings
+
+
+@contextmanager
+def open_setup(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher: Watcher) -> Iterator[Setup]:
+    """The setup's config names and fingerprints what was really opened."""
+    with ExitStack() as stack:
+
+        def open_model(spec: str) -> Backbone:
+            return stack.enter_context(closing(open_backbone(reveal_url(spec), config.model_options, watcher)))
+
+        environment = stack.enter_context(closing(_environment(config)))
+        if missing := method.needs - environment.abilities:
+            advice = "Use workspace:DIR, or" if Ability.SNAPSHOT in missing else "Use"
+            raise InputError(
+                f"{method.name} needs tasks that can {' and '.join(sorted(missing))}. {advice} another method."
+            )
+        if config.actor.verify and Ability.SNAPSHOT not in environment.abilities:
+            raise InputError(
+                f"--verify needs tasks that can {Ability.SNAPSHOT}, as a workspace's can. Use --no-verify."
+            )
+        if config.start and Ability.STEPS in maker(config.start.method).needs - environment.abilities:
+            raise InputError(f"The context of {config.start.name} needs tasks that can {Ability.STEPS}.")
+        fingerprints = {
+            "scorer" if isinstance(environment, Questions) else "environment": environment.fingerprint,
+            "prompts": prompts_fingerprint(method.prompts, config),
+        }
+        agent = None
+        if config.agent:
+            agent = stack.enter_context(closing(AgentBackbone(config.agent, config.model_options, config.workers)))
+            watcher.note(redacted(f"Agent: {agent.description}."))
+            fingerprints["agent"] = agent.fingerprint
+        model: Backbone
+        writer: Backbone
+        if agent and not config.model and only_tests(config):  # nothing is written, so the agent is all there is
+            model = writer = agent
+        else:
+            model = writer = open_model(config.model)
+            watcher.note(redacted(f"Model: {model.description}."))
+        fingerprints["model"] = model.fingerprint
+        if config.writer:
+            writer = open_model(config.writer)
+            watcher.note(redacted(f"Writer: {writer.description}."))
+            fingerprints["writer"] = writer.fingerprint
+        roles, known = {}, {config.model: model, config.writer or config.model: writer}
+        for role, spec in config.roles.items():
+            if spec not in known:
+                known[spec] = open_model(spec)
+            roles[role], fingerprints[role] = known[spec], known[spec].fingerprint
+            watcher.note(redacted(f"{role.title()}: {roles[role].description}."))
+        embedder = None
+        if config.embedder:
+            embedder = stack.enter_context(
+                closing(open_embedder(reveal_url(config.embedder), config.model_options, watcher))
+            )
+            watcher.note(redacted(f"Embedder: {embedder.description}."))
+            fingerprints["embedder"] = embedder.fingerprint
+        found = {
+            "model": config.model and conceal_url(model.spec),
+            "writer": config.writer and conceal_url(writer.spec),
+            "embedder": embedder and conceal_url(embedder.spec),
+        }
+        specs = {role: conceal_url(backbone.spec) for role, backbone in roles.items()}
+        config = config.model_copy(update={**found, "roles": specs, "fingerprints": fingerprints})
+        if date := next((backbone.date for backbone in (model, writer, *roles.values()) if backbone.date), None):
+            config = config.model_copy(update={"model_options": config.model_options.model_copy(update={"date": date})})
+        acting = actor_for(config, environment, agent or model, roles)
+        yield Setup(
+            config, splits, environment, acting, agent or model, writer, embedder, roles, start=start_of(config)
+        )
+
+
+def _environment(config: RunConfig) -> Environment:
+    if isinstance(config.environment, QuestionsConfig):
+        return Questions(config.environment, config.model_options.timeout)
+    game = config.environment.model_copy(update={"spec": reveal(config.environment.spec)})
+    return Interactive(game, config.workers, config.model_options.timeout)
+
+
+def _check(setup: Setup) -> None:
+    for tasks in setup.splits.values():
+        for task in tasks:
+            setup.actor.check_fits(task)
+    ending = setup.ending_cost(setup.start, seconds_a_call=0)
+    if limit := setup.config.budget.exceeded_by(ending):
+        tokens = f" and at least {ending.tokens:,.0f} tokens" if ending.tokens else ""
+        raise InputError(
+            f"A budget of {limit} cannot pay for the test alone, which takes {ending.calls:,.0f} calls{tokens}. "
+            "Raise the budget, or lower --split."
+        )
+
+
+def _describe_tasks(tasks: int, setup: Setup) -> str:
+    sizes, labels, *_ = setup.sizes
+    if only_tests(setup.config):
+        sizes = {Split.TEST: sizes[Split.TEST]}
+    unused, option = tasks - sum(sizes.values()), "--split" if len(sizes) > 1 else "--limit"
+    if isinstance(source := setup.config.environment, QuestionsConfig):
+        kind = f"scorer: {source.scorer}" + f" ({labels} labels)" * (labels > 0)
+    else:
+        kind = f"at most {setup.environment.max_steps} steps each (see --max-steps)"
+    gain = detectable_gain(len(units(setup.splits[Split.TEST])))
+    return (
+        f"Tasks: {', '.join(f'{size} {split}' for split, size in sizes.items())}"
+        f"{f', {unused} unused (see {option})' if unused else ''}; {kind}. "
+        f"This test can detect a gain of about {gain * 100:.0f} points or more."
+    )
+
+
+def task_records(splits: Splits) -> list[TaskRecord]:
+    return [
+        TaskRecord(task.id, split, digest_of(identity(task), folded(task.answer)), task.model_dump_json())
+        for split in Split
+        for task in splits[split]
+    ]

@@ -1,0 +1,136 @@
+"""The commands that take a result away, or use it."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evogate.cli import options
+from evogate.cli.output import as_json_text, command_for, say, say_document, say_json, tell, wrapped
+from evogate.core.errors import InputError
+
+
+@click.command()
+@click.argument("run")
+@click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="Write to a file.")
+@click.option("--skill", metavar="DIR", help="Write an Agent Skill to a new folder.")
+@click.option("--folder", metavar="DIR", help="Write a memory's files to a new folder.")
+@click.option("--nominee", is_flag=True, help="The tested context, even if it was not confirmed.")
+@click.option("--input", metavar="TEXT", help="What this one task is told; --json gives its whole prompt.")
+@click.option("--type", default="", metavar="TYPE", help="That task's type.")
+@click.option("--embedder", metavar="MODEL", help="Where the run's embedder is now.")
+@click.option("--records", type=click.Choice(["transitions", "episodes"]), help="Those, in place of the context.")
+@click.option(
+    "--format", type=click.Choice(["jsonl", "csv", "json"]), help="Of the records.  [default: by -o, or jsonl]"
+)
+@options.trust
+@options.common
+def export(run: str, output: Path | None, records: Any, format: Any, db: str, as_json: bool, **given: Any) -> None:
+    """Print RUN's context as text; --json adds the exact messages and the evidence."""
+    from evogate import api
+    from evogate.api.exports.export import UNCONFIRMED
+    from evogate.api.exports.files import write_file
+    from evogate.cli.progress import Display
+
+    suffix = output.suffix.lower() if output else ""
+    if records:
+        if any(given.values()):
+            raise InputError("--records takes only -o and --format. Leave the rest out.")
+        by_suffix = {".csv": "csv", ".json": "json", ".jsonl": "jsonl"}.get(suffix, "json" if as_json else "jsonl")
+        return _records(run, records, format or by_suffix, output, db, as_json)
+    if format:
+        raise InputError("--format is for --records. For the context as JSON, use --json.")
+    with Display() as display, redirect_stdout(sys.stderr):
+        exported = api.export(run, db=db, watcher=display, **given)
+    folder = given["folder"] or given["skill"]
+    if exported.outcome == "empty":
+        tell(f"Run {run} handed out no context: keep the starting agent. See {command_for('show', run, db)}")
+    elif exported.outcome == "unconfirmed":
+        tell(UNCONFIRMED)
+    if exported.stepwise:
+        tell("The test gave this context piece by piece as the agent acted. As one text it is untested.")
+    elif exported.messages is None and not as_json:
+        tell("This is the whole context, and the test gave each task only part of it.")
+    elif not as_json and not folder and any(message["role"] == "assistant" for message in exported.messages or ()):
+        tell("The test gave the user/assistant pairs as chat turns: send them so. --json has the exact messages.")
+    text = as_json_text(exported) if as_json else exported.context
+    if folder:
+        tell(f"Wrote {folder}.")
+    if output and text:
+        write_file(output, [text, "\n"], db)
+    elif output:
+        tell(f"Nothing was written to {output}.")
+    elif text and (as_json or not folder):
+        say_document(f"{text}\n")
+
+
+def _records(run: str, kind: Any, format: Any, output: Path | None, db: str, as_json: bool) -> None:
+    from evogate import api
+    from evogate.api.exports.files import write_file
+    from evogate.api.inspection.records import lines
+
+    rows = api.records(run, kind, db=db)
+    if output:
+        write_file(output, lines(rows, format), db)
+    elif as_json:
+        say_json(rows)
+    else:
+        say_document("".join(lines(rows, format)))
+
+
+@click.command()
+@click.argument("run")
+@click.argument("text", required=False)
+@click.option("--nominee", is_flag=True, help="The tested context, even if it was not confirmed.")
+@click.option("--type", default="", metavar="TYPE", help="The task's type.")
+@click.option("--task", metavar="ID", help="In an environment, the task to start from.  [default: the first]")
+@click.option("--model", metavar="MODEL", help="[default: RUN's]")
+@click.option("--embedder", metavar="MODEL", help="Where the run's embedder is now.")
+@options.roles
+@options.agent_again
+@options.trust
+@options.machine
+@options.common
+def ask(run: str, text: str | None, db: str, as_json: bool, **given: Any) -> None:
+    """Have RUN's agent answer TEXT with its context. A TEXT of - is read from stdin."""
+    from evogate import api
+    from evogate.api.exports.export import UNCONFIRMED
+    from evogate.cli.progress import Display
+
+    with Display() as display, redirect_stdout(sys.stderr):
+        answer = api.ask(
+            run, sys.stdin.read() if text == "-" else text, db=db, watcher=display, **options.stated(given)
+        )
+    if answer.outcome != "confirmed":
+        tell(
+            UNCONFIRMED if answer.outcome == "unconfirmed" else f"Run {run} has no context: the starting agent answers."
+        )
+    if answer.cut_off:
+        tell("The reply was cut off at the run's --reply-tokens.")
+    if as_json:
+        return say_json(answer)
+    if len(answer.steps) == 1 and not answer.last_observation and answer.score is None:
+        return say(answer.reply)
+    for step in answer.steps:
+        say(f"{step.observation}\n{wrapped(step.action, '> ')}")
+    say(answer.last_observation + ("" if answer.score is None else f"\nScore: {answer.score:.0%}"))
+
+
+@click.command()
+@click.argument("run")
+@click.argument("ledger")
+@click.option("--name", metavar="RUN", help="Its name there.  [default: the same]")
+@options.common
+def copy(run: str, ledger: str, name: str | None, db: str, as_json: bool) -> None:
+    """Copy RUN whole into another LEDGER, to share it or to resume it elsewhere."""
+    from evogate import api
+
+    result = api.copy(run, ledger, db=db, name=name)
+    if as_json:
+        return say_json(result)
+    say(f"Copied {result.transitions} transitions to run {result.run} of {ledger}. Chain head: {result.head}")
+
+
+COMMANDS = (export, ask, copy)

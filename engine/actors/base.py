@@ -1,0 +1,68 @@
+"""The actor: the agent that plays an episode. It is the same for every context."""
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Self
+
+from evogate.core.errors import InputError
+from evogate.core.options import ActorSettings
+from evogate.core.prompts import Prompts
+from evogate.engine.context import Case, Guidance, Opener
+from evogate.engine.episode import Episode, Job
+from evogate.envs.protocol import Environment, Task
+from evogate.models.protocol import Backbone, Message
+
+PROMPTS = Prompts(__file__)
+
+
+class Actor(ABC):
+    thought_tokens = 0
+    """The most that an average step spends on thinking."""
+
+    def __init__(self, settings: ActorSettings, environment: Environment, backbone: Backbone) -> None:
+        self.settings = settings
+        self.environment = environment
+        self.backbone = backbone
+        self.reply_tokens = settings.reply_tokens or environment.reply_tokens
+
+    @property
+    def calls(self) -> int:
+        """The most that an episode takes."""
+        return 1
+
+    @abstractmethod
+    def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
+        """The messages that stand before a task's input."""
+
+    @abstractmethod
+    def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]: ...
+
+    def cases(self, episode: Episode) -> tuple[Case, ...]:
+        """An episode's steps as this actor would have seen them, without its thoughts."""
+        return tuple(Case(input=step.observation, reply=step.action) for step in episode.steps)
+
+    def changed(self, **settings: object) -> Self:
+        actor = copy.copy(self)
+        actor.settings = self.settings.model_copy(update=settings)
+        return actor
+
+    def exploring(self, temperature: float) -> Self:
+        """The same actor, with at least that temperature."""
+        return self.changed(temperature=max(temperature, self.settings.temperature))
+
+    @property
+    def reserved_tokens(self) -> int:
+        """What a step needs after its observation."""
+        return self.reply_tokens
+
+    def prompt_tokens(self, guidance: Guidance, input: str) -> int:
+        return self.backbone.count_prompt((*self.preamble(guidance), Message("user", guidance.before(input))))
+
+    def check_fits(self, task: Task) -> None:
+        needed = self.prompt_tokens(Guidance(), task.input)
+        if needed + self.reserved_tokens > self.backbone.window:
+            raise InputError(
+                f"Task {task.id} ({task.input[:40]!r}...) is past the model's window: its prompt takes {needed} "
+                f"tokens and its reply {self.reserved_tokens}, and the window is {self.backbone.window}. "
+                "Shorten or remove the task, shorten the instruction, or raise --window."
+            )

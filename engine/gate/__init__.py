@@ -1,0 +1,1 @@
+"""What the final test rests on: splits, groups of tasks and statistics."""

@@ -1,0 +1,120 @@
+"""The final test's evidence, and how it follows from the two arms' episodes."""
+
+from collections.abc import Sequence
+
+from evogate.core.options import Gate
+from evogate.core.values import derive_seed, digest_of, exact
+from evogate.engine.actors.verifier.agreement import Agreement, agreement
+from evogate.engine.config import RunConfig
+from evogate.engine.gate.diagnostics import (
+    Arm,
+    Form,
+    LabelBalance,
+    UsualAnswer,
+    count_flaws,
+    find_usual_answer,
+    weigh_labels,
+)
+from evogate.engine.gate.splits import units
+from evogate.engine.gate.statistics import ALPHA, Comparison, compare, level_of_tries
+from evogate.engine.machine import Evidence
+from evogate.engine.runtime.step import Scores
+from evogate.engine.selection import mean
+from evogate.envs.protocol import Task
+from evogate.envs.taskfiles.environment import QuestionsConfig
+
+RULES = 2
+"""The gate's rules today. Rules 1, up to 0.5.0, held the k-th try to 0.05 / k and looked at p alone."""
+TASKS_PER_ANSWER = 10
+"""Exact answers that stand this often on average are weighed as labels are."""
+
+
+class Trial(Evidence):
+    gate: Gate
+    empty: Scores
+    nominee: Scores | None = None
+    skipped: tuple[str, ...] = ()
+    """Each counts against the nominee: 0 for it, and 1 for the empty context."""
+    units: tuple[tuple[str, ...], ...] = ()
+    """The tasks of each independent unit, in the order tested."""
+    nominees_tried: int = 1
+    seed: int = 0
+    comparison: Comparison | None = None
+    verifier: Agreement | None = None
+    """Over both arms, where there is one."""
+    rules: int = 1
+    labels: LabelBalance | None = None
+    form: Form | None = None
+    usual_answer: UsualAnswer | None = None
+
+    def summary(self) -> str:
+        start = f"On {len(self.empty)} test tasks the starting agent scored {mean(self.empty):.0%}"
+        if self.nominee is None or self.comparison is None:
+            return f"{start}."
+        test = self.comparison
+        digits = 3 if test.alpha >= 0.001 else 6
+        return (
+            f"{start} and the nominee {mean(self.nominee):.0%}: {test.gain * 100:+.1f} points "
+            f"({100 - 200 * test.alpha:.{digits}g}% interval {test.low * 100:+.1f} to {test.high * 100:+.1f}; "
+            f"{self.tally()}; p = {test.p:.2g})."
+        )
+
+    def tally(self) -> str:
+        """The wins and losses of tasks, and of groups where the test counts those."""
+        test, nominee = self.comparison, self.nominee
+        assert test is not None
+        assert nominee is not None
+        if test.units == len(self.empty):
+            return f"{test.wins} won, {test.losses} lost"
+        changes = [exact(nominee[id]) - exact(score) for id, score in self.empty.items()]
+        return (
+            f"{sum(change > 0 for change in changes)} tasks won, {sum(change < 0 for change in changes)} lost; "
+            f"of {test.units} groups, {test.wins} won, {test.losses} lost"
+        )
+
+
+def score_test(
+    config: RunConfig, tasks: Sequence[Task], tried: int, without: Arm, within: Arm | None = None, *, rules: int = RULES
+) -> Trial:
+    """Work out all that follows from the test's episodes. A task without any was skipped."""
+    empty = {id: episode.score for id, episode in without.items()}
+    if within is None:
+        trial = Trial(gate=config.gate, empty=empty, verifier=agreement(without.values()))
+    else:
+        skipped = tuple(task.id for task in tasks if task.id not in without)
+        empty |= dict.fromkeys(skipped, 1.0)
+        evolved = {id: episode.score for id, episode in within.items()} | dict.fromkeys(skipped, 0.0)
+
+        # Seeds that turn out to give the very same pair of episodes are one piece of evidence.
+        repeats = {id: digest_of(without[id].course(), within[id].course()) for id in without}
+        ids = tuple(tuple(task.id for task in unit) for unit in units(tasks, repeats))
+        seed = derive_seed(config.seed, "sign flips")
+        differences = [[exact(evolved[id]) - exact(empty[id]) for id in unit] for unit in ids]
+        together = config.study.nominees if config.study else 1
+        level = ALPHA / tried if rules == 1 else level_of_tries(tried - together, together)
+        trial = Trial(
+            gate=config.gate,
+            empty=empty,
+            nominee=evolved,
+            skipped=skipped,
+            units=ids,
+            nominees_tried=tried,
+            seed=seed,
+            comparison=compare(differences, level, seed),
+            verifier=agreement([*without.values(), *within.values()]),
+        )
+    if rules == 1:
+        return trial
+    questions = isinstance(config.environment, QuestionsConfig)
+    found = {
+        "rules": rules,
+        "labels": weigh_labels(without, within) if within and _has_labels(config, without) else None,
+        "form": count_flaws(without, within, len(empty)),
+        "usual_answer": find_usual_answer(without) if questions else None,
+    }
+    return trial.model_copy(update=found)
+
+
+def _has_labels(config: RunConfig, arm: Arm) -> bool:
+    answers = {episode.expected for episode in arm.values()}
+    return bool(config.labels) or ("" not in answers and len(answers) * TASKS_PER_ANSWER <= len(arm))

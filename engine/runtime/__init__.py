@@ -1,0 +1,1 @@
+"""Running a machine: the driver, each step's journal, the scheduler and the budget."""

@@ -1,0 +1,100 @@
+"""What a run works with, and what playing tasks with it costs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from evogate.core.prompts import Prompts
+from evogate.core.values import digest_of
+from evogate.engine.actors.base import PROMPTS, Actor
+from evogate.engine.actors.external import AgentActor
+from evogate.engine.actors.model import ModelActor
+from evogate.engine.actors.verifier import verifier
+from evogate.engine.actors.verifier.actor import VerifiedActor
+from evogate.engine.config import RunConfig
+from evogate.engine.context import EMPTY, Context
+from evogate.engine.gate.splits import Splits
+from evogate.engine.meter import Sizes
+from evogate.engine.runtime.budget import Cost
+from evogate.envs.protocol import Environment, Split, Task
+from evogate.envs.taskfiles.environment import QuestionsConfig
+from evogate.models.embedding import Embedder
+from evogate.models.protocol import Backbone, Request
+
+STEP_TOKENS = 60
+
+
+def actor_for(config: RunConfig, environment: Environment, model: Backbone, roles: Mapping[str, Backbone]) -> Actor:
+    if config.actor.verify:
+        return VerifiedActor(config.actor, environment, model, roles.get(verifier.ROLE, model))
+    return (AgentActor if config.agent else ModelActor)(config.actor, environment, model)
+
+
+def prompts_fingerprint(own: Prompts, config: RunConfig) -> str:
+    """Of a method's own templates and its actor's."""
+    return digest_of(*(part.fingerprint for part in [own, PROMPTS, *[verifier.PROMPTS] * config.actor.verify]))
+
+
+@dataclass(frozen=True)
+class Setup:
+    config: RunConfig
+    splits: Splits
+    environment: Environment
+    actor: Actor
+    model: Backbone
+    """What acts."""
+    writer: Backbone
+    embedder: Embedder | None = None
+    roles: Mapping[str, Backbone] = field(default_factory=dict)
+    """Further models, by the purpose of the requests that each answers."""
+    skipped: frozenset[str] = frozenset()
+    change: str = ""
+    """Marks a change of model or scorer that the user accepted. It is part of every key from then on, so the
+    interrupted step starts afresh, and no test compares one model's answers with another's."""
+    start: Context = EMPTY
+    """The context to beat."""
+
+    def acting(self, request: Request) -> Backbone:
+        """The model that answers a request of an episode."""
+        return self.roles.get(request.purpose, self.model)
+
+    def writing(self, request: Request) -> Backbone:
+        """The model that answers a request of a method."""
+        return self.roles.get(request.purpose, self.writer)
+
+    def tasks(self, split: Split) -> list[Task]:
+        return [task for task in self.splits[split] if task.id not in self.skipped]
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(
+            {split: len(self.splits[split]) for split in Split},
+            len(self.config.labels),
+            self.config.actor.attempts,
+            self.environment.max_steps,
+        )
+
+    def input_tokens(self, task: Task) -> int:
+        """Of an episode's first observation. That of a game is known only roughly."""
+        source = self.config.environment
+        return self.model.count(task.input) if isinstance(source, QuestionsConfig) else source.opening_chars // 4
+
+    @property
+    def step_tokens(self) -> int:
+        """Roughly what each later step adds to an episode."""
+        return STEP_TOKENS + self.actor.thought_tokens
+
+    def cost(self, context: Context, tasks: Sequence[Task], seconds_a_call: float, actor: Actor | None = None) -> Cost:
+        """What playing the tasks costs: at most for calls, and closely for the tokens of one-step tasks."""
+        actor = actor or self.actor
+        each = actor.calls + context.questions(self.environment.max_steps) * actor.settings.attempts
+        calls = len(tasks) * each
+        tokens = 0
+        if self.config.budget.tokens:  # counting is not free
+            shared = self.actor.prompt_tokens(context.largest(), "") + self.actor.reserved_tokens
+            shared += self.step_tokens * (self.environment.max_steps - 1) // 2
+            tokens = sum(min(shared + self.input_tokens(task), self.model.window) for task in tasks) * each
+        return Cost(calls, tokens, calls * seconds_a_call)
+
+    def ending_cost(self, nominee: Context, seconds_a_call: float) -> Cost:
+        test = self.tasks(Split.TEST)
+        return self.cost(self.start, test, seconds_a_call).plus(self.cost(nominee, test, seconds_a_call))

@@ -1,0 +1,251 @@
+"""Playing episodes and asking the writer, through the journal and within the budget."""
+
+import dataclasses
+import itertools
+import random
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from evogate.core.options import WIDTH
+from evogate.core.values import derive_seed, digest_of
+from evogate.db.records import EpisodeRecord
+from evogate.engine.actors.base import Actor
+from evogate.engine.actors.model import MARGIN_TOKENS
+from evogate.engine.context import EMPTY, Context, Opening, Session
+from evogate.engine.episode import Episode, Job, Step, guarded, observed
+from evogate.engine.meter import Kind, Meter
+from evogate.engine.runtime.batch import Batch, Work, retried
+from evogate.engine.runtime.budget import Cost, OutOfBudget
+from evogate.engine.runtime.detours import shorten
+from evogate.engine.runtime.embeddings import Embeddings
+from evogate.engine.runtime.journal import Journal
+from evogate.engine.runtime.setup import Setup
+from evogate.envs.protocol import Ability, Split, Task
+from evogate.models.embedding import Vectors
+from evogate.models.protocol import Reply, Request
+
+if TYPE_CHECKING:  # a reader needs the machines, and no way to write
+    from evogate.db.recorder import Recorder
+
+Scores = dict[str, float]
+"""By task id."""
+SHORTENED, LOOKED_AT = '{"kind":"shortened"}', '{"kind":"looked at"}'
+"""Each stands for the context of an episode that no agent played."""
+
+
+def episode_seed(run_seed: int, task: str, epoch: int) -> int:
+    """It does not depend on the context, so both arms of a comparison get the same one."""
+    return derive_seed(run_seed, task, *[epoch] * (epoch > 0))
+
+
+def _by_input(tasks: Sequence[Task]) -> list[Task]:
+    """Inputs that begin alike become neighbours, which share that prefix in the cache."""
+    return sorted(tasks, key=lambda task: task.input)
+
+
+class _Plan(NamedTuple):
+    """The episodes of one batch, by task: those that are over with their keys, and those still to play."""
+
+    batch: str
+    episodes: dict[str, tuple[str, Episode]]
+    works: dict[str, Work[Episode]]
+
+
+class StepRunner:
+    """One step's view of the world. Only the ending holds this itself; methods get `Tools`."""
+
+    gate_rules: int | None = None
+    """Set for the replay of a test, which is judged by the rules that it was played under."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        recorder: "Recorder",
+        meter: Meter,
+        embeddings: Embeddings,
+        seq: int,
+        nominee: Context | None,
+    ) -> None:
+        """``nominee`` is what would be tested if the budget ran out now, and None within the ending."""
+        self.setup = setup
+        self.recorder = recorder
+        self.seq = seq
+        parents = (parent.token for parent in reversed(setup.config.lineage))
+        self.journal = Journal(recorder, seq, reuse=setup.config.reuse, parent=next(parents, None))
+        self.counts: dict[Hashable, int] = {}
+        """The handler's token counts, in the order first asked for."""
+        self._meter = meter
+        self._embed = partial(embeddings.of, self.journal)
+        self._nominee = nominee
+        self._batches = (f"{number}{setup.change}" for number in itertools.count(1))
+
+    def counted(self, what: Hashable, count: Callable[[], int]) -> int:
+        """Counts are stored with the transition, since a replay has no tokenizer."""
+        if what not in self.counts:
+            self.counts[what] = count()
+        return self.counts[what]
+
+    def _afford(self, cost: Cost, context: Context = EMPTY) -> None:
+        """A context that is being played may become the nominee, so its test is kept back too."""
+        if self._nominee is None:
+            return
+        for nominee in (self._nominee, context):
+            reserve = self.setup.ending_cost(nominee, self._meter.seconds_a_call)
+            if limit := self.setup.config.budget.exceeded_by(self._meter.spent.plus(cost, reserve)):
+                raise OutOfBudget(limit)
+
+    def affordable_tokens(self, split: Split) -> int:
+        setup = self.setup
+        bare = self._meter.spent.plus(setup.cost(EMPTY, setup.tasks(split), 0), setup.ending_cost(EMPTY, 0))
+        calls = (len(setup.tasks(split)) + len(setup.tasks(Split.TEST))) * setup.actor.calls
+        return int((setup.config.budget.tokens or 0) - bare.tokens) // calls - MARGIN_TOKENS
+
+    def keep_back(self, nominee: Context) -> None:
+        """A context that would be nominated without being played must leave room for its test too."""
+        if not self.setup.config.actor.verify:  # whose episodes are reckoned at many times their usual cost
+            self._afford(Cost(), nominee)
+
+    def play(
+        self, context: Context, tasks: Sequence[Task], doing: str, actor: Actor | None = None, epoch: int = 0
+    ) -> dict[str, tuple[str, Episode]]:
+        """Each task's episode with its key, in the tasks' order."""
+        actor = actor or self.setup.actor
+        self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call, actor), context)
+        kind: Kind = "empty" if context == EMPTY else "context"
+        return self._episodes(context.stored(), tasks, self._player(context, actor, epoch), doing, kind, epoch)
+
+    def play_interleaved(
+        self, contexts: Sequence[Context], tasks: Sequence[Task], doing: str
+    ) -> list[dict[str, Episode]]:
+        """Play each task under each context, and return each context's episodes by task.
+
+        A task's episodes start side by side, in an order that the seed draws. So a server's bad minute, or any other
+        drift, is as likely to fall on one context as on another.
+        """
+        arms = [self._plan(c.stored(), tasks, self._player(c, self.setup.actor, 0), 0) for c in contexts]
+        draw, works = random.Random(derive_seed(self.setup.config.seed, "order of the test")), []
+        for task in _by_input(tasks):
+            works += [arm.works[task.id] for arm in draw.sample(arms, len(arms)) if task.id in arm.works]
+        self._run(arms, works, doing, None)
+        return [{task.id: arm.episodes[task.id][1] for task in tasks} for arm in arms]
+
+    def _player(self, context: Context, actor: Actor, epoch: int) -> Callable[[Task, int], Job[Episode]]:
+        own = retried(lambda: context.opener(self._embed))
+
+        def opener(opening: Opening) -> Session:
+            return own(dataclasses.replace(opening, type=self.setup.config.shown_type(opening.type)))
+
+        def job(task: Task, seed: int) -> Job[Episode]:
+            return (yield from actor.play(opener, task, seed)).model_copy(update={"epoch": epoch})
+
+        return job
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        try:
+            return retried(lambda: self._embed(texts))
+        finally:
+            self.journal.commit()
+
+    def shorten(self, tasks: Sequence[Task], episodes: Sequence[Episode]) -> list[Episode]:
+        """The results are journaled as episodes, so that the environment is asked once."""
+        given = {episode.task: episode for episode in episodes}
+
+        def job(task: Task, _: int) -> Job[Episode]:
+            return shorten(self.setup.environment, task, self._seed(task, given[task.id].epoch), given[task.id])
+
+        return [episode for _, episode in self._episodes(SHORTENED, tasks, job, "cutting detours", None).values()]
+
+    def starts(self, tasks: Sequence[Task]) -> list[str]:
+        """What each task starts with, journaled as an episode of one step that takes no action."""
+
+        def job(task: Task, seed: int) -> Job[Episode]:
+            with closing(guarded(self.setup.environment.world, task, seed)) as world:
+                first = yield from observed(world.reset)
+            return Episode(task=task.id, type=task.type, steps=(Step(observation=first.start, action=""),), score=0)
+
+        looked = self._episodes(LOOKED_AT, tasks, job, "looking at tasks", None)
+        return [episode.steps[0].observation for _, episode in looked.values()]
+
+    def _episodes(
+        self,
+        stored: str,
+        tasks: Sequence[Task],
+        job: Callable[[Task, int], Job[Episode]],
+        doing: str,
+        kind: Kind,
+        epoch: int = 0,
+    ) -> dict[str, tuple[str, Episode]]:
+        plan = self._plan(stored, tasks, job, epoch)
+        self._run([plan], list(plan.works.values()), doing, kind)
+        return {task.id: plan.episodes[task.id] for task in tasks}
+
+    def _plan(self, stored: str, tasks: Sequence[Task], job: Callable[[Task, int], Job[Episode]], epoch: int) -> _Plan:
+        plan, identity = _Plan(next(self._batches), {}, {}), digest_of(stored)
+        for task in _by_input(tasks):
+            key, seed = f"{plan.batch}/{task.id}", self._seed(task, epoch)
+            blank = EpisodeRecord(key, digest_of(identity, seed), task.id, stored, 1, 0.0, "")
+            if record := self.journal.episode(key, blank.request):
+                plan.episodes[task.id] = (key, Episode.model_validate_json(record.body))
+            else:
+                plan.works[task.id] = self._episode_work(partial(job, task, seed), task, blank, plan.episodes)
+        return plan
+
+    def _run(self, plans: Sequence[_Plan], works: Sequence[Work[Episode]], doing: str, kind: Kind) -> None:
+        done = sum(len(plan.episodes) for plan in plans)
+        self._meter.begin_batch(doing, done, done + len(works))
+        Batch(self.journal, self.setup.acting, works, self.setup.environment.at_once or WIDTH).run()
+        for plan in plans:
+            self._meter.end_batch(self.journal.usage(plan.batch), kind)
+
+    def _seed(self, task: Task, epoch: int) -> int:
+        return episode_seed(self.setup.config.seed, task.id, epoch)
+
+    def _episode_work(
+        self, job: Callable[[], Job[Episode]], task: Task, record: EpisodeRecord, into: dict[str, tuple[str, Episode]]
+    ) -> Work[Episode]:
+        replayable = Ability.REPLAY in self.setup.environment.abilities
+        attempt = 1
+
+        def start() -> tuple[str, Job[Episode]]:
+            nonlocal attempt
+            attempt = 1 if replayable else self.journal.fresh_attempt(record.key)
+            return f"{record.key}/{attempt}", job()
+
+        def finish(episode: Episode) -> None:
+            body = episode.model_dump_json()
+            self.journal.add_episode(record._replace(attempt=attempt, score=episode.score, body=body))
+            if not replayable:  # its calls alone could not bring it back
+                self.journal.commit()
+            into[record.task] = (record.key, episode)
+            self._meter.tick("episodes")
+
+        return Work(start, finish, task.practice.base if task.practice else task.id)
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        writer = self.setup.writing
+        tokens = sum(writer(request).count_prompt(request.messages) + request.max_tokens for request in requests)
+        self._afford(Cost(len(requests), tokens, len(requests) * self._meter.seconds_a_call))
+        batch = next(self._batches)
+        replies: dict[int, Reply] = {}
+
+        def work(index: int, request: Request) -> Work[Reply]:
+            key = f"{batch}/{index}"
+
+            def job() -> Job[Reply]:
+                reply: Reply = yield dataclasses.replace(
+                    request, seed=derive_seed(self.setup.config.seed, self.seq, key)
+                )
+                return reply
+
+            def finish(reply: Reply) -> None:
+                replies[index] = reply
+                self._meter.tick("lessons")
+
+            return Work(lambda: (key, job()), finish)
+
+        self._meter.begin_batch("writing", 0, len(requests))
+        Batch(self.journal, writer, list(itertools.starmap(work, enumerate(requests)))).run()
+        self._meter.end_batch(self.journal.usage(batch), kind=None)
+        return [replies[index] for index in range(len(requests))]

@@ -1,0 +1,212 @@
+"""Choosing how a task file is scored, from what its answers look like."""
+
+import heapq
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import islice
+from statistics import fmean
+
+from evogate.core import usercode
+from evogate.core.errors import Breakdown, InputError
+from evogate.envs.protocol import Task
+from evogate.envs.scorers.hosted import DEFAULT_TIMEOUT, PythonScorer
+from evogate.envs.scorers.numbers import number_in
+from evogate.envs.scorers.spelling import find_cased, label_key
+from evogate.envs.scorers.values import json_in
+from evogate.envs.scorers.wrappers import find_result
+from evogate.envs.taskfiles.environment import BUILT_IN, NUMERIC, REVISION, WORKING_TOKENS, QuestionsConfig
+
+MAX_LABELS = 500
+MAX_LABEL_CHARS = 80
+MAX_NUMERIC_LABELS = 12
+TRIED_ANSWERS = 5
+NEARLY_ALL = 0.9
+COMMON = 5
+"""An answer that stands this often looks like a label."""
+WRAPPER_TOKENS = 128
+"""Room for what a model puts around an answer: a fence, a lead-in, or a few sentences of reason."""
+MEASURED_VALUES = 50
+
+
+def configure(
+    tasks: Sequence[Task],
+    places: Sequence[str],
+    scorer: str | None,
+    known: Sequence[str],
+    *,
+    semicolons: bool,
+    timeout: float = DEFAULT_TIMEOUT,
+) -> QuestionsConfig:
+    """Choose the scorer, unless the user did, and check that every answer suits it.
+
+    ``known`` are the labels of the run that these tasks follow. They stay on offer, unless most labels are new.
+    """
+    answers = [task.answer for task in tasks]
+    keys = set(map(label_key, answers if known else ()))
+    known = known if 2 * len(keys & set(map(label_key, known))) >= len(keys) else ()
+    custom = (scorer or "").startswith(usercode.PREFIX)
+    default = "label" if known else _default_scorer(answers, semicolons) if custom or not scorer else ""
+    if scorer and not custom:
+        _check(scorer, answers, places)
+    scorer, hidden = _try_out(scorer, tasks, timeout) if scorer and custom else (scorer or default, False)
+    cased = tuple(sorted({*find_cased(answers), *find_cased(known)}))
+    offers_labels = scorer == "label" or (custom and default == "label" and not hidden)
+    room = WORKING_TOKENS
+    if offers_labels:  # a server that cannot hold a model to them adds room for its wrappers
+        room = max(len(answer.encode()) for answer in [*answers, *known]) + 16
+    elif scorer == "exact":
+        room = _measure_room(answers)
+    return QuestionsConfig(
+        scorer=scorer,
+        choices=_labels(answers, known, cased) if offers_labels else None,
+        reply_tokens=room,
+        hides_answers=hidden,
+        revision=REVISION,
+        cased=cased,
+    )
+
+
+def renew(config: QuestionsConfig, tasks: Sequence[Task]) -> QuestionsConfig:
+    """Return the config for a new run on a stored run's tasks: it keeps that run's scorer, in today's revision."""
+    if config.revision == REVISION or config.scorer not in ("label", *BUILT_IN):
+        return config
+    fresh = configure(
+        tasks, [f"Task {task.id}" for task in tasks], config.scorer, config.choices or (), semicolons=False
+    )
+    return fresh.model_copy(update={"hides_types": config.hides_types})
+
+
+def _try_out(spec: str, tasks: Sequence[Task], timeout: float) -> tuple[str, bool]:
+    """Return the scorer's full spec, and whether it fails the answers themselves.
+
+    One that breaks on them is left to pause the run.
+    """
+    tried = [task for task in tasks[:: len(tasks) // TRIED_ANSWERS + 1] if task.answer]
+    with closing(PythonScorer(spec, timeout)) as score:
+        spec = score.identity[0]
+        try:
+            return spec, bool(tried) and fmean(score(task, task.answer).score for task in tried) < 0.5
+        except Breakdown:
+            return spec, False
+
+
+def _measure_room(answers: Sequence[str]) -> int:
+    """Return enough tokens for any of the answers in its wrappers, also where JSON is indented."""
+    longest = max(len(answer.encode()) for answer in answers)  # no tokenizer needs more than a token for a byte
+    rooms = [min(longest, WORKING_TOKENS + longest // 3)]
+    candidates = (answer for answer in set(answers) if answer.startswith(("{", "[")))
+    for value in filter(None, map(json_in, heapq.nlargest(MEASURED_VALUES, sorted(candidates), key=len))):
+        indented = json.dumps(json.loads(value, parse_int=str), indent=1)
+        rooms.append(len(re.findall(r" ?[a-zA-Z]{1,3}| +|.|\n", indented)))
+    return max(rooms) + WRAPPER_TOKENS
+
+
+def _default_scorer(answers: Sequence[str], semicolons: bool) -> str:
+    numeric = _numeric_scorer(answers, semicolons)
+    many_numbers = numeric and len(set(answers)) > MAX_NUMERIC_LABELS and not _are_versions(answers)
+    return "label" if _is_closed_set(answers) and not many_numbers else numeric or "exact"
+
+
+def _numeric_scorer(answers: Sequence[str], semicolons: bool) -> str | None:
+    """A spreadsheet separates cells by semicolons just where its comma marks decimals, so 1,250 is 1.25 there."""
+    answers = list(dict.fromkeys(answers))
+    if any(re.match(r"0\d", answer) for answer in answers):  # a code, such as 007, is not the number 7
+        return None
+    if (semicolons or any(map(_shows_decimal_comma, answers))) and _have_decimal_commas(answers):
+        return "decimal-comma"
+    points = all(number_in(answer) is not None and not re.match(r"\D?0,", answer) for answer in answers)
+    return "numeric" if points else None
+
+
+def _have_decimal_commas(answers: Sequence[str]) -> bool:
+    results = list(map(find_result, answers))
+    if not any("," in result for result in results) or any(re.search(r",\d+[.,]\d", result) for result in results):
+        return False
+    return all(number_in(result, comma=True) for result in results)
+
+
+def _shows_decimal_comma(answer: str) -> bool:
+    """Tell whether a comma can only mark decimals, as in 1.234,5 and 12,50 €."""
+    return (
+        "," in answer
+        and len(answer) <= MAX_LABEL_CHARS
+        and bool(re.search(r"\d[.\s']\d{3},\d+\Z|\d,\d\d?\s?[%€]\Z|€\s?\d+,\d\d?\Z", answer))
+    )
+
+
+def _are_versions(answers: Sequence[str]) -> bool:
+    """Whether 1.10 follows 1.9, and so is not 1.1."""
+    known = set(answers)
+    tens = filter(None, (re.fullmatch(r"(\d+)\.([1-9]0)", answer) for answer in known))
+    return any({f"{ten[1]}.{int(ten[2]) - 1}", ten[0][:-1]} <= known for ten in tens)
+
+
+def _is_closed_set(answers: Sequence[str]) -> bool:
+    """Whether a new task's answer would nearly always be one of these.
+
+    The share of answers seen only once estimates the chance that it would not (Good and Turing).
+    """
+    counts = _count_labels(answers)
+    singles = sum(count == 1 for count in counts.values())
+    return (
+        2 <= len(counts) <= min(MAX_LABELS, len(answers) / 2.5)
+        and singles <= max(1, len(answers) / 20)
+        and all(0 < len(answer) <= MAX_LABEL_CHARS for answer in counts)
+    )
+
+
+def _count_labels(answers: Sequence[str]) -> Counter[str]:
+    cased = find_cased(answers)
+    return Counter(label_key(answer, cased) for answer in answers)
+
+
+def doubts(scorer: str, answers: Sequence[str], places: Sequence[str]) -> list[str]:
+    """About a scorer that was chosen by default, where another was nearly chosen."""
+    if scorer == "decimal-comma":
+        return ["A comma in an answer is read as a decimal mark. If it is none, add --scorer numeric or exact."]
+    if scorer != "exact":
+        return []
+    most = (1 - NEARLY_ALL) * len(answers)
+    texts = (place for answer, place in zip(answers, places, strict=True) if number_in(answer) is None)
+    odd = list(islice(texts, int(most) + 1))
+    if odd and len(odd) <= most:
+        return [f"The answers are compared as text, since that of {odd[0]} is no number. Mend it to compare numbers."]
+    if _have_decimal_commas(answers):
+        return ["The answers are compared as text. If their commas mark decimals, add --scorer decimal-comma."]
+    counts = _count_labels(answers)
+    singles = sum(count == 1 for count in counts.values())
+    if singles > 1 and 2 * sum(count for count in counts.values() if count >= COMMON) >= len(answers):
+        return [f"The answers are free text, since {singles} stand only once. If they are labels, add --scorer label."]
+    return []
+
+
+def _check(scorer: str, answers: Sequence[str], places: Sequence[str]) -> None:
+    if scorer not in ("label", *BUILT_IN):
+        raise InputError(f"There is no scorer '{scorer}'. Use label, {', '.join(BUILT_IN)} or py:FILE:FUNCTION.")
+    for answer, place in zip(answers, places, strict=True):
+        if scorer in NUMERIC and number_in(answer, comma=scorer == "decimal-comma") is None:
+            like = "1234.5" if scorer == "numeric" else "1234,5"
+            raise InputError(
+                f"{place}: the answer {answer!r:.60} is not a number like {like}. Mend it, or change --scorer."
+            )
+        if scorer == "regex":
+            try:
+                re.compile(answer)
+            except re.error as error:
+                raise InputError(f"{place}: the answer is not a regular expression ({error}). Mend it.") from error
+
+
+def _labels(answers: Sequence[str], known: Sequence[str], cased: tuple[str, ...]) -> tuple[str, ...]:
+    """Each label once, in its known or else its commonest spelling."""
+    spellings: dict[str, str] = {}
+    for answer in [*known, *(answer for answer, _ in Counter(answers).most_common())]:
+        spellings.setdefault(json_in(answer) or label_key(answer, cased), answer)
+    if not 2 <= len(spellings) <= MAX_LABELS:
+        raise InputError(
+            f"The label scorer needs 2 to {MAX_LABELS} different answers, and the tasks have "
+            f"{len(spellings)}. Use --scorer exact."
+        )
+    return tuple(spellings[key] for key in sorted(spellings))

@@ -1,0 +1,94 @@
+"""Answers as evaluation sets give them: one of several options, one of several accepted texts, or true or false."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from evogate.core import usercode
+from evogate.core.errors import InputError
+from evogate.envs.protocol import Task
+from evogate.envs.taskfiles.literals import read_literal, read_texts
+from evogate.envs.taskfiles.multiple_choice import add_options
+from evogate.envs.taskfiles.option_columns import find_options
+from evogate.envs.taskfiles.sheets import Record
+
+ALIAS_COLUMNS = (
+    *("aliases", "answer_aliases", "accepted_answers", "acceptable_answers", "alternative_answers"),
+    *("correct_answers", "gold_answers", "golden_answers"),
+)
+"""Beside the answer's column, these hold further right answers."""
+PLURAL_COLUMNS = ("answers", "targets", "references", "possible_answers", *ALIAS_COLUMNS)
+"""As the answer's column, these hold lists of which any one item is right."""
+YES_AND_NO = {"true": "yes", "false": "no"}
+ONE_VALUE = (
+    "The answers are lists, and a reply must give the whole list. If any one item is right, name the column 'answers' "
+    "and add --answer-column answers."
+)
+
+
+class Answers(NamedTuple):
+    tasks: list[Task]
+    columns: Sequence[str] = ()
+    """Those that were used, besides the input and the answer."""
+    labels: Sequence[str] = ()
+    """What the agent is to be offered, even if it is no task's answer."""
+    aliases: Sequence[tuple[Task, str]] = ()
+    """A task and its place for each further answer that the file gives."""
+    notes: Sequence[str] = ()
+
+
+def read_answers(tasks: list[Task], records: Sequence[Record], input: str, answer: str, scorer: str | None) -> Answers:
+    """The tasks come with their cells as the file has them."""
+    places = [record.place for record in records]
+    columns = [
+        key for key in dict.fromkeys(k for record in records for k in record.cells) if key not in (input, answer)
+    ]
+    if not any(task.answer for task in tasks):
+        return Answers(tasks)
+    for found in find_options(records, columns):
+        if chosen := add_options(tasks, places, found, scorer):
+            return Answers(chosen.tasks, found.names, chosen.labels, notes=[chosen.note])
+    if scorer == "json" or (scorer or "").startswith(usercode.PREFIX):  # These take an answer as it is.
+        return Answers(tasks)
+
+    used = [column for column in columns if column in ALIAS_COLUMNS]
+    read, aliases = [], []
+    for task, (place, cells, _) in zip(tasks, records, strict=True):
+        texts = _accepted(task.answer, plural=answer in PLURAL_COLUMNS)
+        for column in used:
+            texts += _accepted(cells.get(column, ""), plural=True)
+        if not any(texts):
+            raise InputError(f"{place} has an empty list of answers. Fill it in, or delete the row.")
+        first, *others = dict.fromkeys(filter(None, texts))
+        unchanged = first == task.answer and not others
+        read.append(task if unchanged else task.model_copy(update={"answer": first, "alternatives": tuple(others)}))
+        aliases += [(task.model_copy(update={"answer": other}), place) for other in others]
+    if not aliases and all(task.answer.lower() in YES_AND_NO for task in read):
+        return Answers([task.model_copy(update={"alternatives": (YES_AND_NO[task.answer.lower()],)}) for task in read])
+    notes = []
+    if aliases:
+        notes.append(f"{sum(bool(task.alternatives) for task in read)} tasks have several answers. Any one is right.")
+    elif not scorer and all(read_texts(read_literal(task.answer)) is not None for task in read):
+        notes.append(ONE_VALUE)
+    return Answers(read, used, aliases=aliases, notes=notes)
+
+
+def _accepted(cell: str, *, plural: bool) -> list[str]:
+    """The right answers in a cell. Without a sign that it holds several, a list or an object is one value."""
+    value = read_literal(cell)
+    if isinstance(value, dict) and _is_span(value, plural):
+        value = value["text"]
+    elif isinstance(value, dict) and {"value", "aliases"} <= set(value) and (plural or "normalized_value" in value):
+        value = [value["value"], *(read_texts(value["aliases"]) or [])]
+    elif isinstance(value, list) and value and all(_is_span(item, plural) for item in value):
+        value = [item["text"] for item in value]
+    elif not plural:
+        return [cell]
+    texts = read_texts([value] if isinstance(value, str) else value)
+    return [cell] if texts is None else texts
+
+
+def _is_span(value: object, plural: bool) -> bool:
+    """Whether it is an answer's text, perhaps with where that stands in a passage."""
+    if not isinstance(value, dict) or "text" not in value or not set(value) <= {"text", "answer_start", "answer_end"}:
+        return False
+    return plural or "answer_start" in value or isinstance(value["text"], list)

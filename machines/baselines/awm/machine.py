@@ -1,0 +1,132 @@
+"""AWM: sub-routines that recur in the agent's successes, with their specifics turned into variables."""
+
+from collections import defaultdict
+from enum import Enum, auto
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from evogate.core.values import Frozen
+from evogate.engine.context import Context, Guidance
+from evogate.engine.ending import Ending
+from evogate.engine.episode import Episode
+from evogate.engine.machine import Edge, Method
+from evogate.engine.tools import Rollout, Tools
+from evogate.engine.writer import Fault, Line
+from evogate.machines.common import stream
+from evogate.machines.common.asking import filled, prompts_beside, request, room
+from evogate.machines.common.stream import Stream, Streamed, StreamSettings, Updated, episodes_left
+
+PROMPTS = prompts_beside(__file__)
+HEADING = "Workflows that have worked:"
+WORKFLOW_TOKENS = 128
+
+
+class State(Enum):
+    PLAY = auto()
+    INDUCE = auto()
+
+
+EDGES = (
+    Edge("induce", State.PLAY, State.INDUCE),
+    Edge("play_on", State.INDUCE, State.PLAY, episodes_left),
+    Edge("finish", State.INDUCE, Ending.NOMINATE),
+)
+
+
+class Settings(StreamSettings):
+    mode: Literal["online", "offline"] = "online"
+    """online induces after each success. offline plays every episode first, and induces once."""
+    shown: int = Field(3, ge=1)
+    """Successes of one type of task that a workflow is induced from."""
+    success: float = Field(1.0, gt=0, le=1)
+    """The score from which an episode counts as a success."""
+    temperature: float = Field(0.3, ge=0, le=2)
+    """The writer's temperature."""
+
+
+class Workflow(Frozen):
+    """The first step stands apart, so that the form itself asks for two or more."""
+
+    purpose: Line
+    first: Line
+    then: tuple[Line, ...] = Field(min_length=1, max_length=5)
+
+    @property
+    def steps(self) -> list[str]:
+        return [step.rstrip(".") for step in (self.first, *self.then) if step]
+
+    @property
+    def text(self) -> str:
+        return f"- {self.purpose.rstrip('.')}: {', then '.join(self.steps)}"
+
+
+class Workflows(Context):
+    kind: ClassVar[str] = "awm"
+
+    workflows: tuple[Workflow, ...] = ()
+
+    def guidance(self) -> Guidance:
+        return Guidance(text="\n".join([HEADING, *(one.text for one in self.workflows)]) if self.workflows else "")
+
+
+class Memory(Stream[Workflows]):
+    successes: dict[str, tuple[Rollout, ...]] = {}
+    """The latest few of each type of task, each a rollout of one episode."""
+
+    def report(self) -> str:
+        none = " None succeeded, so there was nothing to induce from." * bool(self.played and not self.successes)
+        return super().report() + none
+
+
+def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Streamed]:
+    return stream.play_batch(
+        tools, memory, tools.settings.batch if tools.settings.mode == "online" else stream.wanted(tools)
+    )
+
+
+def induce(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Updated]:
+    settings, new = tools.settings, defaultdict(list)
+    for rollout in memory.latest:
+        for key, episode in tools.keyed_episodes(rollout).items():
+            if episode.score >= settings.success:
+                new[episode.type].append(Rollout(seq=rollout.seq, keys=(key,), scores={episode.task: episode.score}))
+    successes = dict(memory.successes)
+    groups: list[list[Episode]] = []
+    for type, own in new.items():
+        for start in range(0, len(own), settings.shown):  # earlier ones fill a group up, so that recurrence can show
+            successes[type] = (*successes.get(type, ()), *own[start : start + settings.shown])[-settings.shown :]
+            groups.append([episode for one in reversed(successes[type]) for episode in tools.episodes(one)])
+
+    requests = [request(tools, PROMPTS, "induce", Workflow, WORKFLOW_TOKENS, group) for group in groups]
+    workflows, results = list((memory.context or Workflows()).workflows), list[Workflow | Fault]()
+    for written in filled(tools, requests, Workflow):
+        results.append(_flaw(written, workflows) or written)
+        workflows += [result for result in results[-1:] if isinstance(result, Workflow)]
+    kept = stream.newest(workflows, room(tools) - tools.count(HEADING), lambda one: tools.count(one.text) + 1)
+    after = memory.updated(Workflows(workflows=kept), results).model_copy(update={"successes": successes})
+    return after, Updated.between(tools, memory, after, results)
+
+
+def _flaw(written: Workflow | Fault, known: list[Workflow]) -> Fault | None:
+    if isinstance(written, Fault):
+        return written
+    if not written.purpose or len(written.steps) < 2:
+        return Fault.MALFORMED
+    return Fault.ALREADY_TRIED if any(written.steps == other.steps for other in known) else None
+
+
+AWM = Method(
+    name="awm",
+    summary="Agent Workflow Memory: induces reusable sub-routines from the agent's successes.",
+    settings=Settings,
+    memory=Memory,
+    context=Workflows,
+    edges=EDGES,
+    handlers={State.PLAY: play, State.INDUCE: induce},
+    nominee=Memory.nominee,
+    report=Memory.report,
+    workload=lambda settings, state, memory, sizes: stream.workload(settings, memory, sizes, 1),
+    prompts=PROMPTS,
+    adopt=lambda context: Memory(context=context),
+)

@@ -1,0 +1,237 @@
+"""GEPA: a parent from the Pareto front is rewritten from a minibatch, and a child that does better joins the pool."""
+
+from enum import Enum, auto
+from typing import Self
+
+from pydantic import Field
+
+from evogate.core.values import Frozen, total
+from evogate.engine.context import EMPTY, Guidance
+from evogate.engine.ending import Ending
+from evogate.engine.machine import Edge, Evidence, Method, guard
+from evogate.engine.meter import Sizes, Workload
+from evogate.engine.runtime.step import Scores
+from evogate.engine.selection import Played, Scored, Validation, against_best, beats_best, mean, starting, ungated
+from evogate.engine.tools import Rollout, Tools
+from evogate.engine.writer import Fault, Lines
+from evogate.envs.protocol import Split
+from evogate.machines.baselines.gepa.pareto import leads
+from evogate.machines.common.asking import filled, prompts_beside, request, room
+from evogate.machines.common.lessons import Replies
+from evogate.machines.common.prompt import Prompt
+
+PROMPTS = prompts_beside(__file__)
+
+
+class State(Enum):
+    BASELINE = auto()
+    SAMPLE = auto()
+    REWRITE = auto()
+    RETRY = auto()
+    VALIDATE = auto()
+    NEXT = auto()
+
+
+class Settings(Frozen):
+    iterations: int = Field(20, ge=1)
+    """Parents to sample."""
+    minibatch: int = Field(3, ge=1)
+    """Evolve tasks that a parent is rewritten from, as in the paper."""
+    context_tokens: int = Field(400, ge=16)
+    """The most tokens in a prompt. It never takes more than half of the model's window."""
+    temperature: float = Field(0.7, ge=0, le=2)
+    """The writer's temperature."""
+
+
+class Rewritten(Frozen):
+    instructions: Lines
+
+
+class Memory(Frozen):
+    pool: tuple[Scored[Prompt], ...] = ()
+    best: Scored[Prompt] = Scored[Prompt]()
+    iteration: int = 0
+    """Iterations finished."""
+    position: int = 0
+    """In the rotation of evolve tasks."""
+    parent: int = 0
+    minibatch: Rollout | None = None
+    child: Prompt | None = None
+    tried: tuple[str, ...] = ()
+    replies: Replies = Replies()
+
+    def pooled(self, evidence: Validation) -> Self:
+        child = Scored[Prompt](context=self.child, scores=evidence.candidate)
+        return self.model_copy(update={"pool": (*self.pool, child)})
+
+    def promoted(self, evidence: Validation) -> Self:
+        memory = self.pooled(evidence)
+        return memory.model_copy(update={"best": memory.pool[-1]})
+
+    def report(self) -> str:
+        joined = max(0, len(self.pool) - 1)
+        return f"In {self.iteration} iterations, {joined} prompts joined the pool.{self.replies.sentence()}"
+
+
+class Sampled(Evidence):
+    leads: dict[int, int]
+    """The validate tasks that each prompt of the front leads, by its place in the pool."""
+    parent: int
+    scores: Scores
+
+    def reported(self) -> list[object]:
+        return list(self.scores.items())
+
+    def summary(self) -> str:
+        return (
+            f"Prompt {self.parent}, one of {len(self.leads)} on the front, "
+            f"scored {mean(self.scores):.0%} on {len(self.scores)} evolve tasks."
+        )
+
+
+class Written(Evidence):
+    child: str
+    fault: Fault | None
+
+    def dropped(self) -> Guidance | None:
+        return Guidance(text=self.child) if self.fault and self.child else None
+
+    def summary(self) -> str:
+        return f"The child is {self.fault}, and is not played." if self.fault else "A child was written."
+
+
+class Retried(Evidence):
+    parent: Scores
+    child: Scores
+
+    def reported(self) -> list[object]:
+        return list(self.child.items())
+
+    def summary(self) -> str:
+        return f"On the same tasks the child scored {mean(self.child):.0%}, and its parent {mean(self.parent):.0%}."
+
+
+class Progress(Evidence):
+    iteration: int
+    iterations: int
+
+    def summary(self) -> str:
+        return f"Iteration {self.iteration} of {self.iterations} is done."
+
+
+@guard(lambda e: f"the parent's {mean(e.scores):.0%} on the minibatch < 100%")
+def can_improve(evidence: Sampled) -> bool:
+    return min(evidence.scores.values()) < 1
+
+
+@guard(lambda e: f"the child has no fault{f' (it is {e.fault})' if e.fault else ''}")
+def is_usable(evidence: Written) -> bool:
+    return evidence.fault is None
+
+
+@guard(lambda e: f"child {float(total(e.child.values())):.10g} > parent {float(total(e.parent.values())):.10g}")
+def beats_parent(evidence: Retried) -> bool:
+    return total(evidence.child.values()) > total(evidence.parent.values())
+
+
+@guard(lambda e: f"{e.iteration} iterations done < {e.iterations}")
+def iterations_left(evidence: Progress) -> bool:
+    return evidence.iteration < evidence.iterations
+
+
+EDGES = (
+    Edge("start", State.BASELINE, State.SAMPLE),
+    Edge("reflect", State.SAMPLE, State.REWRITE, can_improve),
+    Edge("skip", State.SAMPLE, State.NEXT),
+    Edge("retry", State.REWRITE, State.RETRY, is_usable),
+    Edge("discard", State.REWRITE, State.NEXT),
+    Edge("propose", State.RETRY, State.VALIDATE, beats_parent),
+    Edge("drop", State.RETRY, State.NEXT),
+    Edge("accept_ungated", State.VALIDATE, State.NEXT, ungated, Memory.promoted),
+    Edge("best_update", State.VALIDATE, State.NEXT, beats_best, Memory.promoted),
+    Edge("join_pool", State.VALIDATE, State.NEXT, effect=Memory.pooled),
+    Edge("next_iteration", State.NEXT, State.SAMPLE, iterations_left),
+    Edge("finish", State.NEXT, Ending.NOMINATE),
+)
+
+
+def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+    best, evidence = starting(tools, memory.best, Split.VALIDATE)
+    return memory.model_copy(update={"best": best, "pool": (best,)}), evidence
+
+
+def sample(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Sampled]:
+    front = leads([member.scores for member in memory.pool])
+    (parent,) = tools.random("parent").choices(list(front), list(front.values()))
+    epochs, position = tools.rotation(memory.position, tools.settings.minibatch, shuffled=True)
+    ids = list(dict.fromkeys(id for own in epochs.values() for id in own))
+    played = tools.rollout(memory.pool[parent].context or EMPTY, ids)
+    update = {"parent": parent, "position": position, "minibatch": played}
+    return memory.model_copy(update=update), Sampled(leads=front, parent=parent, scores=played.scores)
+
+
+def rewrite(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
+    assert memory.minibatch is not None
+    current, limit = (memory.pool[memory.parent].context or EMPTY).guidance().text, room(tools)
+    asked = request(tools, PROMPTS, "rewrite", Rewritten, limit, tools.episodes(memory.minibatch), current=current)
+    (written,) = filled(tools, [asked], Rewritten)
+    fault = written if isinstance(written, Fault) else None
+    # The user's instruction always stays, so the child need not hold it.
+    child = Prompt(
+        text="" if isinstance(written, Fault) else written.instructions.removeprefix(tools.instruction).strip()
+    )
+    if not fault and tools.count(child.text) > limit:
+        fault = Fault.OVER_BUDGET
+    elif not fault and child.id() in (EMPTY.id(), *memory.tried):
+        fault = Fault.ALREADY_TRIED
+    update = {} if fault else {"child": child, "tried": (*memory.tried, child.id())}
+    memory = memory.model_copy(update={**update, "replies": memory.replies.plus([fault])})
+    return memory, Written(child=child.text, fault=fault)
+
+
+def retry(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Retried]:
+    assert memory.minibatch is not None
+    assert memory.child is not None
+    parent = {id: score for id, score in memory.minibatch.scores.items() if id in tools.task_ids(Split.EVOLVE)}
+    return memory, Retried(parent=parent, child=tools.score(memory.child, Split.EVOLVE, list(parent)))
+
+
+def select(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Validation]:
+    """No task is left unplayed, since a child that loses on the whole may lead on some."""
+    assert memory.child is not None
+    return memory, against_best(tools, memory.child, memory.best, whole=True)
+
+
+def count(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
+    evidence = Progress(iteration=memory.iteration + 1, iterations=tools.settings.iterations)
+    return memory.model_copy(update={"iteration": evidence.iteration, "child": None, "minibatch": None}), evidence
+
+
+def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    left, validate = max(0, settings.iterations - memory.iteration), sizes.tasks[Split.VALIDATE]
+    episodes = left * (2 * settings.minibatch + validate) + validate * (state is State.BASELINE)
+    return Workload(episodes, left, 0, left, settings.minibatch, settings.context_tokens)
+
+
+GEPA = Method(
+    name="gepa",
+    summary="Rewrites prompts from a Pareto front by reflecting on minibatches, and keeps the best on validate.",
+    settings=Settings,
+    memory=Memory,
+    context=Prompt,
+    edges=EDGES,
+    handlers={
+        State.BASELINE: baseline,
+        State.SAMPLE: sample,
+        State.REWRITE: rewrite,
+        State.RETRY: retry,
+        State.VALIDATE: select,
+        State.NEXT: count,
+    },
+    nominee=lambda memory, gate: memory.best.context,
+    report=Memory.report,
+    workload=workload,
+    prompts=PROMPTS,
+    draft=lambda memory: memory.child or memory.best.context,
+    adopt=lambda prompt: Memory(best=Scored[Prompt](context=prompt), tried=(prompt.id(),)),
+)

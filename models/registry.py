@@ -1,0 +1,55 @@
+"""From the MODEL that a user names to a backbone or an embedder. Each kind's libraries load only when it is used."""
+
+from pathlib import Path
+
+from evogate.core import usercode
+from evogate.core.options import ModelOptions
+from evogate.core.paths import user_path
+from evogate.core.specs import is_url
+from evogate.core.watch import Watcher
+from evogate.models import hub
+from evogate.models.embedding import Embedder
+from evogate.models.protocol import Backbone
+
+
+def open_backbone(spec: str, options: ModelOptions, watcher: Watcher) -> Backbone:
+    if spec.startswith(usercode.PREFIX):
+        from evogate.models.python import PythonBackbone
+
+        return PythonBackbone(usercode.load_function(spec), options)
+
+    if is_url(spec):
+        from evogate.models.server.backbone import ServerBackbone
+
+        return ServerBackbone(spec, options, watcher)
+
+    from evogate.models.llama.backbone import LlamaBackbone
+
+    path, spec, sha256 = _gguf(spec, watcher)
+    return LlamaBackbone(path, options, spec=spec, sha256=sha256)
+
+
+def open_embedder(spec: str, options: ModelOptions, watcher: Watcher) -> Embedder:
+    if spec.startswith(usercode.PREFIX):
+        from evogate.models.python import PythonEmbedder
+
+        return PythonEmbedder(usercode.load_function(spec))
+
+    if is_url(spec):
+        from evogate.models.server.embedder import ServerEmbedder
+
+        return ServerEmbedder(spec, options)
+
+    from evogate.models.llama.embedder import LlamaEmbedder
+
+    path, spec, sha256 = _gguf(spec, watcher)
+    return LlamaEmbedder(path, spec=spec, sha256=sha256)
+
+
+def _gguf(spec: str, watcher: Watcher) -> tuple[Path, str, str | None]:
+    """The file, the spec that opens it from any folder, and its hash if that is known."""
+    if spec.startswith(hub.PREFIX):
+        cached = hub.fetch(spec, watcher)
+        return cached.path, spec, cached.sha256
+    path = user_path(spec).absolute()
+    return path, str(path), None
