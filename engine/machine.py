@@ -103,6 +103,8 @@ class Method(Generic[S, M]):
     workload: Callable[[S, Enum, M, Sizes], Workload]
     """What is left before the ending, from this state."""
     prompts: Prompts
+    starved: Callable[[M], bool] = lambda memory: False
+    """Whether the writer gave nothing usable, which the report then says."""
     needs: frozenset[Ability] = frozenset()
     embeds: Callable[[S], bool] = lambda settings: False
     """Whether a run with those settings needs an embedder."""

@@ -258,6 +258,7 @@ APEX = Method(
     },
     nominee=Memory.nominee,
     report=Memory.report,
+    starved=lambda memory: 0 < memory.asked == sum(memory.unusable.values()),
     workload=workload,
     prompts=PROMPTS,
     needs=frozenset([Ability.STEPS]),

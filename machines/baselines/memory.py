@@ -63,6 +63,7 @@ MEMORY = Method(
     handlers={State.PLAY: stream.play, State.REMEMBER: remember},
     nominee=Memory.nominee,
     report=Memory.report,
+    starved=lambda memory: memory.replies.starved,
     workload=lambda settings, state, memory, sizes: stream.workload(settings, memory, sizes, 0),
     prompts=PROMPTS,
     adopt=lambda context: Memory(context=context),

@@ -10,7 +10,7 @@ from evogate.engine.writer import Fault
 from evogate.models.protocol import Request
 
 NOTHING_USABLE = "The writer gave nothing usable"
-"""Every method's report says it so, and a study's table looks for it there."""
+"""What a report says where `Method.starved` holds."""
 
 
 class Replies(Frozen):
@@ -22,6 +22,11 @@ class Replies(Frozen):
     def plus(self, results: Sequence[object]) -> "Replies":
         faults = Counter(result for result in results if isinstance(result, Fault))
         return Replies(asked=self.asked + len(results), unusable=dict(Counter(self.unusable) + faults))
+
+    @property
+    def starved(self) -> bool:
+        """Whether the writer was asked, and no reply was usable."""
+        return 0 < self.asked == sum(self.unusable.values())
 
     def sentence(self) -> str:
         """It begins with a space, and is empty when all went well."""

@@ -208,6 +208,7 @@ RSEA = Method(
     },
     nominee=Memory.nominee,
     report=report,
+    starved=lambda memory: bool(memory.discarded) and not memory.validated,
     workload=workload,
     prompts=rewrite.PROMPTS,
     draft=lambda memory: memory.candidate or memory.working.context,

@@ -275,6 +275,7 @@ RSIAGENT = Method(
     },
     nominee=Memory.nominee,
     report=Memory.report,
+    starved=lambda memory: 0 < memory.written == sum(memory.unusable.values()),
     workload=workload,
     prompts=PROMPTS,
     needs=frozenset([Ability.SNAPSHOT, Ability.NEW_TASKS]),

@@ -244,6 +244,7 @@ UCE = Method(
     },
     nominee=Memory.nominee,
     report=Memory.report,
+    starved=lambda memory: 0 < memory.written == sum(memory.unusable.values()),
     workload=workload,
     prompts=PROMPTS,
     embeds=lambda settings: True,

@@ -202,6 +202,7 @@ ACE = Method(
     },
     nominee=Memory.nominee,
     report=Memory.report,
+    starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,
     embeds=lambda settings: True,

@@ -126,6 +126,7 @@ AWM = Method(
     handlers={State.PLAY: play, State.INDUCE: induce},
     nominee=Memory.nominee,
     report=Memory.report,
+    starved=lambda memory: memory.replies.starved,
     workload=lambda settings, state, memory, sizes: stream.workload(settings, memory, sizes, 1),
     prompts=PROMPTS,
     adopt=lambda context: Memory(context=context),

@@ -132,6 +132,7 @@ CHEATSHEET = Method(
     handlers={State.PLAY: play, State.CURATE: curate, State.STORE: store},
     nominee=Memory.nominee,
     report=Memory.report,
+    starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,
     embeds=lambda settings: settings.variant != "cumulative",

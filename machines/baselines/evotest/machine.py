@@ -159,6 +159,7 @@ EVOTEST = Method(
     handlers={State.PLAY: play, State.REMEMBER: remember, State.EVOLVE: evolve},
     nominee=Memory.nominee,
     report=Memory.report,
+    starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,
     needs=frozenset([Ability.STEPS]),

@@ -230,6 +230,7 @@ GEPA = Method(
     },
     nominee=lambda memory, gate: memory.best.context,
     report=Memory.report,
+    starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,
     draft=lambda memory: memory.child or memory.best.context,
