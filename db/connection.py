@@ -13,7 +13,6 @@ from typing import Any, Literal
 import filelock
 
 from evogate.core.errors import EvogateError, InputError
-from evogate.db import lock
 from evogate.db.folders import is_on_network
 from evogate.db.patches import Texts
 from evogate.db.records import APPLICATION_ID, FORMAT_VERSION
@@ -76,25 +75,18 @@ class Database:
             self.query("PRAGMA journal_mode=DELETE")  # a write-ahead log needs memory that all its users share
         elif mode == "create" and not version:
             self.query("PRAGMA journal_mode=WAL")
-        if version == FORMAT_VERSION or mode == "check":
-            return
-        if mode == "read":
-            self._move_to_a_copy()
-        elif version and any(lock.is_held(self.path, run) for (run,) in self.query("SELECT id FROM run")):
-            raise EvogateError(f"An older evogate is running in {self.path}. Wait for it, or name another --db.")
-        from evogate.db.schema import bring_up_to_date
+        if version != FORMAT_VERSION and mode != "check":
+            from evogate.db.migrations.formats import migrate
 
-        with self.writing() as connection:
-            if (version := self.version()) != FORMAT_VERSION:
-                bring_up_to_date(connection, version)
+            migrate(self, mode, version)
 
-    def _move_to_a_copy(self) -> None:
-        """A reader changes no file, so it migrates a temporary one."""
+    def move_to_a_copy(self) -> None:
+        """Go on with a temporary copy, so that no write reaches the file."""
         copy = _connect("")
         try:
             self.connection.backup(copy)
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise self._explain(error) from error
         self.close()
         self.connection = copy
 
@@ -128,7 +120,7 @@ class Database:
                 return self.connection.execute(sql, values).fetchall()
             except sqlite3.Error as error:
                 if getattr(error, "sqlite_errorcode", None) not in BUSY or time.monotonic() > deadline:
-                    raise self._explained(error) from error
+                    raise self._explain(error) from error
                 time.sleep(0.01)
 
     @contextmanager
@@ -140,7 +132,7 @@ class Database:
                 self.query("COMMIT")
                 self._checkpoint()
             except sqlite3.Error as error:
-                raise self._explained(error) from error
+                raise self._explain(error) from error
             finally:
                 self.connection.rollback()  # which does nothing after a commit
 
@@ -152,7 +144,7 @@ class Database:
                 try:
                     stack.enter_context(self._turn.acquire(timeout=BUSY_SECONDS, poll_interval=0.005))
                 except OSError as error:  # of which a timeout is one
-                    raise self._explained(error) from error
+                    raise self._explain(error) from error
             yield
 
     def _checkpoint(self) -> None:
@@ -171,11 +163,11 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise self._explain(error) from error
         finally:
             self.connection.rollback()
 
-    def _explained(self, error: sqlite3.Error | OSError) -> EvogateError:
+    def _explain(self, error: sqlite3.Error | OSError) -> EvogateError:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
             return self._not_a_ledger()
         return EvogateError(

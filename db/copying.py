@@ -37,28 +37,28 @@ def inherit(inheritance: Inheritance, run: RunRecord, rows: Rows, connection: Co
     kept = ("skipped", "changed", "adapted")
     events = (row for row in rows_of(connection, tables.Event, parent.run.id) if row["kind"] in kept)
     _add(tables.Event, events, run, rows, connection)
-    for tried in (tables.Trial, tables.Prior) * tested:
+    for tried in (tables.Trial, tables.Prior) if tested else ():
         _add(tried, rows_of(connection, tried, parent.run.id), run, rows, connection)
 
 
-def whole(source: History, run: RunRecord, tested: bool, target: Database) -> Rows:
+def copy_whole(source: History, run: RunRecord, tested: bool, target: Database) -> Rows:
     """A move must not make worn test tasks new. So the nominees that they have met go along, and a test that is still
     under way claims its try again: each of several copies could draw other scores."""
-    own: dict[type[tables.Row], list[Values]] = {
+    records: dict[type[tables.Row], list[Values]] = {
         table: list(rows_of(source.database.connection, table, source.run.id)) for table in tables.OF_A_RUN
     }
-    own[tables.Event].append({"kind": "copied", "detail": canonical(sorted(source.prior_nominees())), "at": now()})
+    records[tables.Event].append({"kind": "copied", "detail": canonical(sorted(source.prior_nominees())), "at": now()})
     if not tested:
-        del own[tables.Trial], own[tables.Prior]
-    rows = _shared(source, own, target)
-    rows.add(tables.Run, **{**own.pop(tables.Run)[0], "id": run.id, "name": run.name})
-    for table, values in own.items():
+        del records[tables.Trial], records[tables.Prior]
+    rows = _shared(source, records, target)
+    rows.add(tables.Run, **{**records.pop(tables.Run)[0], "id": run.id, "name": run.name})
+    for table, values in records.items():
         _add(table, values, run, rows, target.connection)
     return rows
 
 
-def news(away: History, home: History) -> Rows:
-    """What a copy of the run has added to it since `whole` made that copy."""
+def copy_new_rows(away: History, home: History) -> Rows:
+    """What a copy of the run has added to it since `copy_whole` made that copy."""
     connection = home.database.connection
     new: dict[type[tables.Row], list[Values]] = {}
     for table in (tables.Call, tables.Episode, tables.Transition, tables.Basis, tables.Trial, tables.Prior):
@@ -77,7 +77,7 @@ def _place(table: type[tables.Row], row: Values) -> object:
     return row["nominee"] if table is tables.Prior else (row.get("seq"), row.get("key"))
 
 
-def borrowed(lender: History, keys: Collection[str], run: RunRecord, seq: int) -> Rows:
+def borrow(lender: History, keys: Collection[str], run: RunRecord, seq: int) -> Rows:
     """Those episodes of the lender's last step with their calls, for a step of a run in the same ledger."""
     connection, last, rows = lender.database.connection, lender.last_transition(), Rows()
     assert last is not None
@@ -92,16 +92,19 @@ def borrowed(lender: History, keys: Collection[str], run: RunRecord, seq: int) -
     return rows
 
 
-def _shared(source: History, own: Mapping[type[tables.Row], Sequence[Values]], target: Database) -> Rows:
+def _shared(source: History, records: Mapping[type[tables.Row], Sequence[Values]], target: Database) -> Rows:
     """The texts and prompts that those rows refer to.
 
     Memories and contexts go straight into the target, patched anew, since a patch's base may be another run's.
     """
     rows, texts, prompts = Rows(), set(), set()
-    for table, values in own.items():
+    for table, values in records.items():
         texts |= {row[column] for column in tables.columns_to(table, tables.Text) for row in values}
         prompts |= {row[column] for column in tables.columns_to(table, tables.Message) for row in values}
-    for hashes in ([row["memory"] for row in own[tables.Transition]], [row["context"] for row in own[tables.Episode]]):
+    for hashes in (
+        [row["memory"] for row in records[tables.Transition]],
+        [row["context"] for row in records[tables.Episode]],
+    ):
         series = Series(target.query)
         for hash in dict.fromkeys(hashes):
             texts.discard(series.store(source.text(hash)))
@@ -121,7 +124,9 @@ def _shared(source: History, own: Mapping[type[tables.Row], Sequence[Values]], t
     return rows
 
 
-def _add(table: type[tables.Row], own: Iterable[Values], run: RunRecord, rows: Rows, connection: Connection) -> None:
+def _add(
+    table: type[tables.Row], records: Iterable[Values], run: RunRecord, rows: Rows, connection: Connection
+) -> None:
     ids = itertools.count(next_id(connection, table)) if table in (tables.Trial, tables.Event) else None
-    for row in own:
+    for row in records:
         rows.add(table, **{**row, "run": run.id, **({"id": next(ids)} if ids else {})})

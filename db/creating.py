@@ -60,7 +60,7 @@ def copy_run(ledger: Ledger, source: History, name: str | None, *, tested: bool)
     with ledger.database.writing() as connection:
         id, name = _place(ledger, name or source.run.name)
         run = source.run._replace(id=id, name=name)
-        copying.whole(source, run, tested, ledger.database).insert(connection)
+        copying.copy_whole(source, run, tested, ledger.database).insert(connection)
     return History(ledger.database, run)
 
 

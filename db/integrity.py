@@ -67,9 +67,8 @@ class Inspection:
             columns = [(c, sound) for target, sound in self._sound.items() for c in tables.columns_to(table, target)]
             for row in rows_of(self._database.connection, table, history.run.id) if columns else ():
                 for column in (column for column, sound in columns if row[column] not in sound):
-                    name = (
-                        f"{table.__tablename__} {row.get('key') or row.get('seq') or row.get('name') or row.get('id')}"
-                    )
+                    key = row.get("key") or row.get("seq") or row.get("name") or row.get("id")
+                    name = f"{table.__tablename__} {key}"
                     seq = row["seq"] if isinstance(row.get("seq"), int) else 0
                     found.append(Damage(seq, f"The stored text of the {column} of {name} was changed or dropped."))
         return min(found, default=None)
@@ -92,7 +91,7 @@ def check_whole(histories: Sequence[History]) -> None:
         inspection = Inspection(histories[0].database)
         for history in histories:
             if damage := inspection.lost_text(history) or broken_seal(history):
-                where = f" at step {damage.seq}" * (damage.seq > 0)
+                where = f" at step {damage.seq}" if damage.seq > 0 else ""
                 raise EvogateError(f"Run {history.run.name} is damaged{where}. {damage.what} See: evogate verify")
 
 
@@ -108,6 +107,6 @@ def broken_seal(history: History) -> Damage | None:
         return Damage(0, "A record or a seal holds a value of the wrong kind.")
     for seq in steps:
         if written[seq] % MODULUS != found.get((run, seq), 0):
-            own = "a call, episode or transition of this step" if seq else "the run's own row, a task, trial or event"
-            return Damage(seq, f"The seal is broken: {own} was changed, added or dropped.")
+            what = "a call, episode or transition of this step" if seq else "the run's own row, a task, trial or event"
+            return Damage(seq, f"The seal is broken: {what} was changed, added or dropped.")
     return None

@@ -35,7 +35,7 @@ def _patch(base: bytes, text: bytes) -> bytes:
     return zstandard.ZstdCompressor(dict_data=_dictionary(base), compression_params=parameters).compress(text)
 
 
-def _applied(base: bytes, patch: bytes) -> bytes:
+def _apply(base: bytes, patch: bytes) -> bytes:
     try:
         if not 0 <= zstandard.frame_content_size(patch) <= MOST_BYTES:
             raise ValueError("a patch has no size that a text can have")
@@ -69,7 +69,8 @@ class Series:
             patch = _patch(self._base, text.encode())
             self._query("INSERT INTO patch VALUES (?, ?, ?)", self._hash, self._base_hash, patch)
         if is_long:
-            self._base, self._base_hash, self._chain = text.encode(), self._hash, (self._chain + 1) * patched
+            self._base, self._base_hash = text.encode(), self._hash
+            self._chain = self._chain + 1 if patched else 0
 
 
 class Texts:
@@ -96,7 +97,7 @@ class Texts:
             if len(patches) > LONGEST_CHAIN:
                 raise ValueError("its patches go round in a circle")
         for patch in reversed(patches):
-            text = _applied(text, patch)
+            text = _apply(text, patch)
         if len(text) >= LONG_CHARS:
             self._latest = dict([*self._latest.items()][-REMEMBERED:]) | {hash: text}
         return text.decode()

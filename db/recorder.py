@@ -83,12 +83,12 @@ class Recorder:
     def borrow(self, lender: History, keys: Collection[str], seq: int) -> None:
         """Begin a step with episodes that another run has played."""
         with self.history.database.writing() as connection:
-            copying.borrowed(lender, keys, self.history.run, seq).insert(connection)
+            copying.borrow(lender, keys, self.history.run, seq).insert(connection)
 
     def catch_up(self, away: History) -> None:
         """Take in what a copy of this run did in another ledger."""
         with self.history.database.writing() as connection:
-            copying.news(away, self.history).insert(connection)
+            copying.copy_new_rows(away, self.history).insert(connection)
 
     def claim_trial(self, nominee: str) -> int:
         """Count this nominee against the run's test tasks, and say how many different ones they have met.

@@ -35,10 +35,9 @@ def next_id(connection: Connection, table: type[tables.Row]) -> int:
 def rows_of(connection: Connection, table: type[tables.Row], run: int) -> Iterator[Values]:
     """In the order in which they were added, where the table keeps that."""
     clustered = not tables.described(table).dialect_options["sqlite"]["with_rowid"]
-    columns, own = list(table.model_fields), "id" if table is tables.Run else "run"
-    sql = (
-        f'SELECT {_columns(table)} FROM "{table.__tablename__}" WHERE {own} = ?{"" if clustered else " ORDER BY rowid"}'
-    )
+    columns, key = list(table.model_fields), "id" if table is tables.Run else "run"
+    order = "" if clustered else " ORDER BY rowid"
+    sql = f'SELECT {_columns(table)} FROM "{table.__tablename__}" WHERE {key} = ?{order}'
     for row in connection.cursor().execute(sql, (run,)).fetchall():
         yield dict(zip(columns, row, strict=True))
 

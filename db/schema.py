@@ -1,4 +1,4 @@
-"""Making a ledger's tables, and bringing those of an older format up to date."""
+"""Making a ledger's tables."""
 
 from sqlite3 import Connection
 
@@ -7,25 +7,15 @@ from sqlalchemy.schema import CreateIndex, CreateTable, ExecutableDDLElement
 
 from evogate.db import tables
 from evogate.db.records import APPLICATION_ID, FORMAT_VERSION
-from evogate.db.rows import Rows, rows_of
-from evogate.db.seals import seals
 from evogate.db.views import VIEWS
 
-_PRIORS = """
-    INSERT INTO prior SELECT DISTINCT own.run, other.nominee FROM trial AS own JOIN trial AS other ON other.id < own.id
-    WHERE other.nominee != own.nominee AND EXISTS (
-        SELECT 1 FROM task AS a JOIN task AS b USING (identity)
-        WHERE a.run = own.run AND b.run = other.run AND a.split = 'test' AND b.split = 'test')"""
 
-
-def bring_up_to_date(connection: Connection, version: int) -> None:
-    """Within one transaction. A blank file has version 0."""
+def create_schema(connection: Connection) -> None:
+    """Add the tables, indexes and triggers that the file lacks, and renew its views. Call it in a transaction."""
     for name, table in tables.Row.metadata.tables.items():
-        indexes = [
-            CreateIndex(index, if_not_exists=True) for index in sorted(table.indexes, key=lambda own: str(own.name))
-        ]
-        statements: list[ExecutableDDLElement] = [CreateTable(table, if_not_exists=True), *indexes]
-        for statement in statements:
+        indexes = sorted(table.indexes, key=lambda index: str(index.name))
+        creates: list[ExecutableDDLElement] = [CreateIndex(index, if_not_exists=True) for index in indexes]
+        for statement in (CreateTable(table, if_not_exists=True), *creates):
             connection.execute(str(statement.compile(dialect=sqlite.dialect())))
         for change in ("UPDATE", "DELETE"):
             connection.execute(
@@ -35,16 +25,5 @@ def bring_up_to_date(connection: Connection, version: int) -> None:
     for name, view in VIEWS.items():
         connection.execute(f"DROP VIEW IF EXISTS {name}")
         connection.execute(view)
-    if version == 1:
-        connection.execute(_PRIORS)
-        _seal_all(connection)
     connection.execute(f"PRAGMA application_id={APPLICATION_ID}")
     connection.execute(f"PRAGMA user_version={FORMAT_VERSION}")
-
-
-def _seal_all(connection: Connection) -> None:
-    rows = Rows()
-    for (run,) in connection.execute("SELECT id FROM run").fetchall():
-        for seal in seals({table: rows_of(connection, table, run) for table in tables.OF_A_RUN}):
-            rows.add(tables.Seal, **seal)
-    rows.insert(connection)

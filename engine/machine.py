@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from evogate.core.options import Gate
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
+from evogate.db.migrations.settings import complete_settings
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY, Context, Guidance
 from evogate.engine.episode import Episode
@@ -20,33 +21,38 @@ from evogate.envs.protocol import Ability
 S = TypeVar("S", bound=Frozen)
 M = TypeVar("M", bound=Frozen)
 E = TypeVar("E", bound="Evidence")
+Row = dict[str, JsonValue]
 
 
 class Evidence(Frozen):
-    """What a step found. It is stored with the transition, and guards see nothing else."""
+    """What a step found. It is stored with the transition, and guards see nothing else.
+
+    A subclass adds fields and a `summary`. The other methods are optional, and serve `why`, `verify` and the report.
+    """
 
     def summary(self) -> str:
-        """One sentence for people."""
+        """Return one sentence for people. It is hashed with the transition, so a release must not reword it."""
         raise NotImplementedError
 
     def about(self, entry: str) -> list[str]:
-        """What the step did with one entry of the context, such as a library's unit."""
+        """Return sentences on what the step did with one entry of the context, such as a library's unit."""
         return []
 
     def reported(self) -> Sequence[object] | None:
-        """What it says of each episode of its step, in the form of `of`. `verify` holds the two together."""
+        """Return what it says of each episode of its step, in the form of `of`. `verify` compares the two."""
         return None
 
     @staticmethod
     def of(episode: Episode) -> object:
+        """Return what `reported` must say of that episode."""
         return episode.task, episode.score
 
     def plotted(self) -> tuple[str, float] | None:
-        """The step's point on the score curve, and the name of its line."""
+        """Return the name of a line of the score curve, and the step's point on it."""
         return None
 
     def dropped(self) -> Guidance | None:
-        """A candidate that no memory holds."""
+        """Return a candidate that no memory holds, so that `why` can still show it."""
         return None
 
 
@@ -61,6 +67,11 @@ class Guard(Generic[E]):
 
 
 def guard(statement: Callable[[Any], str]) -> Callable[[Callable[[E], bool]], Guard[E]]:
+    """Make a guard of a function of the evidence. ``statement`` words its condition with the evidence's numbers.
+
+    @guard(lambda e: f"{e.left} draws left > 0")
+    def draws_left(evidence: Drawn) -> bool: ...
+    """
     return lambda test: Guard(test, statement)
 
 
@@ -68,41 +79,53 @@ class Table(Frozen):
     """Part of a method's own view of what it has learned."""
 
     title: str
-    rows: list[dict[str, JsonValue]]
+    rows: list[Row]
     mermaid: str = ""
     """The same as a graph, if it is one."""
 
 
 @dataclass(frozen=True)
 class Edge:
-    """Of the edges that leave a state, the first whose guard holds is taken."""
+    """A way from one state to the next. Of those that leave a state, the first whose guard holds is taken.
+
+    Each state needs an edge without a guard. ``trigger`` names the edge in the ledger.
+
+        Edge("best_update", State.VALIDATE, State.NEXT, beats_best, Memory.promote)
+    """
 
     trigger: str
     source: Enum
     target: Enum
     guard: Guard[Any] | None = None
     effect: Callable[[Any, Any], Any] | None = None
-    """From the handler's memory and evidence to the memory that is stored."""
+    """Takes the handler's memory and evidence, and returns the memory that is stored."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Method(Generic[S, M]):
+    """A way to evolve a context, written as a state machine. `docs/new-method.md` writes a whole one.
+
+    The engine runs a state's handler, follows an edge, and stores the memory. It adds the budget and the test.
+    """
+
     name: str
     summary: str
     settings: type[S]
+    """Its fields are what ``--set`` takes, and their docstrings are their help."""
     memory: type[M]
-    """Its defaults are the memory at the start."""
+    """What goes from step to step. Its defaults are the memory at the start."""
     context: type[Context]
     edges: Sequence[Edge]
     """The first starts at the first state, and some lead to `Ending.NOMINATE`."""
     handlers: Mapping[Enum, Callable[[Tools[S], M], tuple[M, Evidence]]]
-    nominee: Callable[[M, Gate], Context | None]
-    """What to test. It is also asked in mid-run, since the budget may end the search in any state."""
-    report: Callable[[M], str]
-    """A sentence on how the search went, for the result."""
+    """Each returns the next memory and its evidence, whose class the audit reads from the return annotation."""
     workload: Callable[[S, Enum, M, Sizes], Workload]
-    """What is left before the ending, from this state."""
+    """Returns the work that is left before the ending, from this state."""
     prompts: Prompts
+    nominee: Callable[[Any, Gate], Context | None] = lambda memory, gate: memory.nominee(gate)
+    """Returns what to test. It is also asked in mid-run, since the budget may end the search in any state."""
+    report: Callable[[Any], str] = lambda memory: memory.report()
+    """Returns a sentence on how the search went, for the result."""
     starved: Callable[[M], bool] = lambda memory: False
     """Whether the writer gave nothing usable, which the report then says."""
     needs: frozenset[Ability] = frozenset()
@@ -120,25 +143,26 @@ class Method(Generic[S, M]):
     """The memory that goes on from one of its own contexts."""
     fixed: tuple[str, ...] = ()
     """Settings that its memory depends on, which a fork cannot change after the first step."""
-    formerly: Mapping[str, JsonValue] = field(default_factory=dict)
-    """For a setting that stored runs may lack, the value that behaves as they did."""
 
     def settings_of(self, config: RunConfig) -> S:
-        return self.settings.model_validate({**self.formerly, **config.settings})
+        """Return a run's settings. One that is newer than the run has the value that behaves as the run did."""
+        return self.settings.model_validate(complete_settings(self.name, config.settings))
 
     def first_memory(self, start: Context) -> M:
+        """Return the memory that a run begins with, which adopts the context to beat if it can."""
         return self.adopt(start) if self.adopt and isinstance(start, self.context) else self.memory()
 
     def nominated(self, memory: M, gate: Gate, start: Context) -> Context | None:
-        """A context that is still the one to beat is no nominee."""
+        """Return the nominee, or None if there is none or it is still the context to beat."""
         nominee = self.nominee(memory, gate)
         return None if nominee is None or (start != EMPTY and nominee.id() == start.id()) else nominee
 
     @property
     def initial(self) -> Enum:
+        """Return the first state."""
         return self.edges[0].source
 
     def evidence_of(self, state: str) -> type[Evidence] | None:
-        """What the handler of one of the method's own states declares that it returns."""
-        handler = next((handler for own, handler in self.handlers.items() if own.name == state), None)
+        """Return the class of evidence that a state's handler declares, or None for a state of the ending."""
+        handler = next((handler for known, handler in self.handlers.items() if known.name == state), None)
         return get_args(get_type_hints(handler)["return"])[1] if handler else None

@@ -27,6 +27,8 @@ class Workload(NamedTuple):
 
 
 class Sizes(NamedTuple):
+    """How large a run's tasks are, for a method to reckon its workload by."""
+
     tasks: Mapping[Split, int]
     labels: int
     """The size of the closed set of answers, or 0."""
@@ -44,6 +46,8 @@ LESSON_EPISODES = 5
 
 
 class Meter:
+    """Adds up what a run spends, and tells the watcher its progress and the time left."""
+
     def __init__(self, before: Usage, watcher: Watcher) -> None:
         self.spent = Cost.of(before)
         self._watcher = watcher
@@ -55,20 +59,22 @@ class Meter:
 
     @property
     def seconds_a_call(self) -> float:
-        """The slower of the latest paces with a context and without."""
+        """Return the slower of the latest paces with a context and without."""
         return max(self._pace.values())
 
     def begin_step(self, state: str, left: Workload) -> None:
+        """Start timing a step, with that work left in the run."""
         self._state = state
         self._left = {"episodes": left.episodes, "lessons": left.lessons}
         self._clock = time.monotonic()
 
     def begin_batch(self, doing: str, done: int, total: int) -> None:
+        """Show a new batch, of which the journal may hold some already."""
         self._doing, self._done, self._total = f"{self._state}: {doing}", done, total
         self._show()
 
     def tick(self, kind: str) -> None:
-        """One more episode or lesson is done."""
+        """Count one more of the ``episodes`` or ``lessons`` as done."""
         before, self._clock = self._clock, time.monotonic()
         count, seconds = self._timed[kind]
         self._timed[kind] = (count + 1, seconds + self._clock - before)
@@ -77,6 +83,7 @@ class Meter:
         self._show()
 
     def end_batch(self, usage: Usage, kind: Kind) -> None:
+        """Add a batch's usage to what is spent, and note its pace."""
         self.spent = self.spent.plus(Cost.of(usage))
         if kind and usage.calls:
             self._pace[kind] = usage.seconds / usage.calls

@@ -19,12 +19,16 @@ SMALLEST_ROUND = 8
 
 
 class Scored(Frozen, Generic[C]):
+    """A context with its score on each task of the split that selects."""
+
     context: C | None = None
     """None is the empty context."""
     scores: Scores = {}
 
 
 class Played(Evidence):
+    """The evidence of a step that played one context on some tasks."""
+
     context: str
     split: Split
     scores: Scores
@@ -41,6 +45,8 @@ class Played(Evidence):
 
 
 class Validation(Evidence):
+    """The evidence of a step that scored a candidate, beside the stored scores of its two rivals."""
+
     split: Split
     gated: bool
     context: str
@@ -57,12 +63,11 @@ class Validation(Evidence):
         return self.split, mean(self.candidate)
 
     def points(self, rival: str) -> str:
-        """The sum that a guard compares."""
+        """Word the sum that a guard compares, of ``candidate``, ``working`` or ``best``."""
         scores: Scores = getattr(self, rival)
         unplayed = len(self.working) - len(scores)
-        return f"{rival} {float(total(scores.values())):.10g} of {len(self.working)}" + (
-            f" (stopped, with {unplayed} unplayed)" if unplayed else ""
-        )
+        stopped = f" (stopped, with {unplayed} unplayed)" if unplayed else ""
+        return f"{rival} {float(total(scores.values())):.10g} of {len(self.working)}{stopped}"
 
     def summary(self) -> str:
         tasks, played = len(self.working), len(self.candidate)
@@ -72,11 +77,14 @@ class Validation(Evidence):
                 f"The candidate scored {mean(self.candidate):.0%} on {played} of {tasks} {self.split} tasks, "
                 f"and could no longer tie the working context's {working:.0%}."
             )
-        rivals = f"the best so far has {best:.0%}" + (f", and the working context {working:.0%}" * (working != best))
+        rivals = f"the best so far has {best:.0%}"
+        if working != best:
+            rivals += f", and the working context {working:.0%}"
         return f"The candidate scored {mean(self.candidate):.0%} on {tasks} {self.split} tasks; {rivals}."
 
 
 def mean(scores: Scores) -> float:
+    """Return the mean score, or 0 when there is none."""
     return float(total(scores.values()) / max(1, len(scores)))
 
 
@@ -96,7 +104,7 @@ def ties_working(evidence: Validation) -> bool:
 
 
 class Selecting(Frozen, Generic[C]):
-    """The part of a method's memory that selection moves."""
+    """The part of a method's memory that selection moves. A subclass gives both rivals a default."""
 
     candidate: C | None = None
     working: Scored[C]
@@ -104,46 +112,55 @@ class Selecting(Frozen, Generic[C]):
     best: Scored[C]
     """What is nominated."""
 
-    def accepted(self, evidence: Validation) -> Self:
+    def accept(self, evidence: Validation) -> Self:
+        """Make the candidate the working context."""
         working = self.working.model_copy(update={"context": self.candidate, "scores": evidence.candidate})
         return self.model_copy(update={"candidate": None, "working": working})
 
-    def promoted(self, evidence: Validation) -> Self:
-        memory = self.accepted(evidence)
+    def promote(self, evidence: Validation) -> Self:
+        """Make the candidate the working context and the best one."""
+        memory = self.accept(evidence)
         return memory.model_copy(update={"best": memory.working})
 
-    def dropped(self, evidence: Validation) -> Self:
+    def drop(self, evidence: Validation) -> Self:
+        """Forget the candidate."""
         return self.model_copy(update={"candidate": None})
 
     def nominee(self, gate: Gate) -> C | None:
+        """Return the best context, or without a gate the working one."""
         return (self.working if gate is Gate.NONE else self.best).context
 
 
 def selection_edges(source: Enum, target: Enum) -> list[Edge]:
+    """Return the edges from a state whose handler calls `validate`, for a memory that is a `Selecting`.
+
+    A candidate that beats the best becomes the best. One that ties the working context replaces that. Others go.
+    """
     return [
-        Edge("accept_ungated", source, target, ungated, Selecting.accepted),
-        Edge("best_update", source, target, beats_best, Selecting.promoted),
-        Edge("lateral_accept", source, target, ties_working, Selecting.accepted),
-        Edge("reject", source, target, effect=Selecting.dropped),
+        Edge("accept_ungated", source, target, ungated, Selecting.accept),
+        Edge("best_update", source, target, beats_best, Selecting.promote),
+        Edge("lateral_accept", source, target, ties_working, Selecting.accept),
+        Edge("reject", source, target, effect=Selecting.drop),
     ]
 
 
 def starting(tools: Tools[Any], best: Scored[C], split: Split) -> tuple[Scored[C], Played]:
-    """The context to beat, with the scores to beat."""
+    """Score the context to beat on a split. Return ``best`` with those scores, and the step's evidence."""
     context = best.context or EMPTY
     scores = tools.score(context, split)
     return best.model_copy(update={"scores": scores}), Played(context=context.id(), split=split, scores=scores)
 
 
 def against_best(tools: Tools[Any], candidate: C, best: Scored[C], *, whole: bool = False) -> Validation:
-    """For a method that has no working context."""
+    """Validate a candidate as `validate` does, for a method that has a best context and no working one."""
     rivals = Selecting[Any].model_construct(candidate=candidate, working=best, best=best)
     return validate(tools, rivals, Split.VALIDATE, whole=whole)
 
 
 def validate(tools: Tools[Any], memory: Selecting[Any], split: Split, *, whole: bool = False) -> Validation:
-    """Score the candidate. Unless ``whole``, it stops as soon as it can no longer tie, which changes no decision.
+    """Score ``memory.candidate`` on a split, and return the evidence that `selection_edges` decide on.
 
+    Unless ``whole``, it stops as soon as the candidate can no longer tie, which changes no decision.
     The working context's worst tasks go first: a weaker candidate fails those too, and uses up its slack.
     """
     assert memory.candidate is not None

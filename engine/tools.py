@@ -1,16 +1,15 @@
 """A handler's only way to the outside. Everything here is journaled, so a method writes nothing for resume."""
 
 import random
-from collections.abc import Sequence
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
 
 from evogate.core.values import Frozen, derive_seed
-from evogate.engine.actors.model import MARGIN_TOKENS
-from evogate.engine.actors.verifier.actor import VerifiedActor
 from evogate.engine.context import Case, Context, Guidance
 from evogate.engine.episode import Episode
 from evogate.engine.runtime.step import Scores, StepRunner
-from evogate.envs.protocol import Practice, Split, Task
+from evogate.envs.protocol import Ability, Practice, Split, Task
 from evogate.models.embedding import Vectors
 from evogate.models.protocol import Reply, Request
 
@@ -18,7 +17,7 @@ S = TypeVar("S", bound=Frozen)
 
 
 class Rollout(Frozen):
-    """Episodes on evolve tasks, by reference, so that a memory stays small."""
+    """A reference to episodes on evolve tasks, which keeps a memory small. `Tools.episodes` reads them."""
 
     seq: int
     keys: tuple[str, ...]
@@ -26,15 +25,41 @@ class Rollout(Frozen):
 
 
 class Project(Frozen):
-    """A task to practise on."""
+    """A task to practise on. It starts as an evolve task does, has no answer, and is never scored."""
 
     id: str
     input: str
     practice: Practice
 
 
+class EvolveTask(NamedTuple):
+    """An evolve task without its answer."""
+
+    input: str
+    type: str
+
+
+class Turn(NamedTuple):
+    """The ids of some evolve tasks by epoch, and the position from which the rotation goes on."""
+
+    epochs: dict[int, list[str]]
+    position: int
+
+    @property
+    def ids(self) -> list[str]:
+        """Return each id once, in order."""
+        return list(dict.fromkeys(id for ids in self.epochs.values() for id in ids))
+
+
 class Tools(Generic[S]):
-    """What a method can do. No validate or test text passes through here, so none can reach its prompts."""
+    """What a handler can do: play tasks, ask the writer, embed, count tokens and draw random numbers.
+
+    No validate or test text passes through here, so none can reach a method's prompts. A call that the budget cannot
+    pay for raises `OutOfBudget`, and a broken model or environment raises `Breakdown`. Leave both to the engine.
+
+        played = tools.rollout(context, tools.rotation(0, 8).ids)
+        failures = [episode for episode in tools.episodes(played) if episode.score < 1]
+    """
 
     def __init__(self, runner: StepRunner, settings: S) -> None:
         self._runner = runner
@@ -42,141 +67,140 @@ class Tools(Generic[S]):
         self.settings = settings
         self.gate = setup.config.gate
         self.start = setup.start
+        """The context to beat."""
         self.instruction = setup.config.actor.instruction
         self.briefing = setup.environment.briefing
-        self.background = setup.environment.background
         self.abilities = setup.environment.abilities
+        self.interactive = Ability.STEPS in self.abilities
         self.labels = setup.sizes.labels
+        """The size of the closed set of answers, or 0."""
         self.max_steps = setup.environment.max_steps
         self.shown_type = setup.config.shown_type
         self.window = setup.model.window
         self.writer_window = setup.writer.window
-
-    def context_room(self) -> int:
-        """The most tokens that a context can give an interactive episode."""
-        actor = self._setup.actor
-        prompt = self._runner.counted(None, lambda: actor.prompt_tokens(Guidance(), ""))
-        return (self.window - actor.reserved_tokens) // 2 - prompt - MARGIN_TOKENS
+        self.token_budget = setup.config.budget.tokens
+        self.episode_calls = setup.actor.calls
+        """The most calls that one episode takes."""
+        self.reserved_tokens = setup.actor.reserved_tokens
+        """What a step needs of the window after its observation."""
 
     def task_ids(self, split: Split) -> list[str]:
+        """Return the ids of a split's tasks, without those that the user has skipped."""
         return [task.id for task in self._setup.tasks(split)]
 
-    def affordable_tokens(self, split: Split) -> int | None:
-        """The longest context that a budget in tokens can still score on that split, and then test."""
-        if not self._setup.config.budget.tokens:
-            return None
-        return self._runner.counted(("affordable", split), lambda: self._runner.affordable_tokens(split))
+    @cached_property
+    def evolve_tasks(self) -> dict[str, EvolveTask]:
+        """Return the evolve tasks by id, without those that the user has skipped."""
+        return {task.id: EvolveTask(task.input, task.type) for task in self._setup.tasks(Split.EVOLVE)}
 
-    def turn(self, number: int, size: int) -> list[str]:
-        """The evolve tasks of that turn, counted from 0, when each takes the next few and none twice."""
-        ids = self.task_ids(Split.EVOLVE)
-        size = min(size, len(ids))
-        return [ids[(number * size + index) % len(ids)] for index in range(size)]
+    def rotation(self, start: int, count: int, *, shuffled: bool = False, close_gaps: bool = False) -> Turn:
+        """Take ``count`` evolve tasks from position ``start``. After the last task, a new epoch begins.
 
-    def rotation(self, start: int, count: int, *, shuffled: bool = False) -> tuple[dict[int, list[str]], int]:
-        """That many evolve tasks in turn, by lap, and where the next turn starts. Skipping a task moves no other.
-
-        With ``shuffled``, the run's seed draws each lap's order."""
-        ids, epochs, position = [task.id for task in self._setup.splits[Split.EVOLVE]], dict[int, list[str]](), start
+        With ``shuffled``, the run's seed draws each epoch's order. A skipped task keeps its position, so that it moves
+        no other. A method that computes ``start`` and stores none sets ``close_gaps``, or its turns would overlap.
+        """
+        tasks = self._setup.tasks(Split.EVOLVE) if close_gaps else self._setup.splits[Split.EVOLVE]
+        ids, epochs, position = [task.id for task in tasks], dict[int, list[str]](), start
         while sum(map(len, epochs.values())) < count:
             epoch, index = divmod(position, len(ids))
             if epoch not in epochs:
                 draw = random.Random(derive_seed(self._setup.config.seed, "order", epoch))
                 order, epochs[epoch] = draw.sample(ids, len(ids)) if shuffled else ids, []
-            epochs[epoch].extend({order[index]} - self._setup.skipped)
+            if order[index] not in self._setup.skipped:
+                epochs[epoch].append(order[index])
             position += 1
-        return epochs, position
-
-    def evolve_types(self) -> dict[str, str]:
-        """By task id."""
-        return {task.id: task.type for task in self._setup.tasks(Split.EVOLVE)}
-
-    def _tasks(self, split: Split, ids: Sequence[str] | None) -> list[Task]:
-        tasks = {task.id: task for task in self._setup.tasks(split)}
-        return list(tasks.values()) if ids is None else [tasks[id] for id in ids]
+        return Turn(epochs, position)
 
     def rollout(
         self, context: Context, ids: Sequence[str] | None = None, *, explore: float = 0.0, epoch: int = 0
     ) -> Rollout:
-        """Play evolve tasks, by default all, at a temperature of at least ``explore``.
+        """Play the evolve tasks with those ids, by default all, at a temperature of at least ``explore``.
 
-        A task keeps its seed, but for another ``lap``, which draws another."""
+        A task keeps its seed within one ``epoch``. An id that is no evolve task's raises `KeyError`.
+        """
         tasks, actor = self._tasks(Split.EVOLVE, ids), self._setup.actor.exploring(explore)
         played = self._runner.play(context, tasks, "playing evolve tasks", actor, epoch)
-        return Rollout(
-            seq=self._runner.seq,
-            keys=tuple(key for key, _ in played.values()),
-            scores={task: episode.score for task, (_, episode) in played.items()},
-        )
-
-    def practise(
-        self, context: Context, projects: Sequence[Project], *, explore: float, attempts: int, epoch: int
-    ) -> list[Episode]:
-        """Nothing scores a project: its episode's score is 0, and only its verdicts tell how it went."""
-        bases = self._tasks(Split.EVOLVE, [project.practice.base for project in projects])
-        tasks = [
-            base.model_copy(update={**dict(project), "answer": ""})
-            for base, project in zip(bases, projects, strict=True)
-        ]
-        actor = self._setup.actor
-        assert isinstance(actor, VerifiedActor), "a method that practises sets verify"
-        played = self._runner.play(context, tasks, "practising", actor.practising(explore, attempts), epoch)
-        return [episode for _, episode in played.values()]
-
-    def instructions(self) -> dict[str, str]:
-        """Of the evolve tasks, by id."""
-        return {task.id: task.input for task in self._setup.tasks(Split.EVOLVE)}
-
-    def starts(self, ids: Sequence[str]) -> dict[str, str]:
-        """What each of those evolve tasks starts with, in words."""
-        tasks = self._tasks(Split.EVOLVE, list(dict.fromkeys(ids)))
-        unscored = [task.model_copy(update={"practice": Practice(base=task.id)}) for task in tasks]
-        return dict(zip((task.id for task in tasks), self._runner.starts(unscored), strict=True))
-
-    def episodes(self, rollout: Rollout) -> list[Episode]:
-        return list(self.keyed_episodes(rollout).values())
-
-    def keyed_episodes(self, rollout: Rollout) -> dict[str, Episode]:
-        """By their keys in the ledger."""
-        evolve = {task.id for task in self._setup.splits[Split.EVOLVE]}
-        stored = self._runner.recorder.history.episode_bodies(rollout.seq)
-        bodies = {key: body for key, task, body in stored if task in evolve}
-        return {key: Episode.model_validate_json(bodies[key]) for key in rollout.keys if key in bodies}
-
-    def shortened(self, episodes: Sequence[Episode]) -> list[Episode]:
-        """Interactive episodes on evolve tasks without their detours, which the environment is asked about."""
-        episodes = [episode for episode in episodes if episode.task not in self._setup.skipped]
-        return self._runner.shorten(self._tasks(Split.EVOLVE, [episode.task for episode in episodes]), episodes)
-
-    def cases(self, episode: Episode) -> tuple[Case, ...]:
-        """An episode as turns for a context."""
-        return self._setup.actor.cases(episode)
+        scores = {task: episode.score for task, (_, episode) in played.items()}
+        return Rollout(seq=self._runner.seq, keys=tuple(key for key, _ in played.values()), scores=scores)
 
     def score(self, context: Context, split: Split, ids: Sequence[str] | None = None) -> Scores:
-        """Play evolve or validate tasks, by default all, for their scores alone."""
+        """Play evolve or validate tasks, by default all, and return only their scores. Test raises `ValueError`."""
         if split is Split.TEST:
             raise ValueError("only the ending plays test tasks")
         played = self._runner.play(context, self._tasks(split, ids), f"playing {split} tasks")
         return {task: episode.score for task, (_, episode) in played.items()}
 
+    def play(
+        self, context: Context, projects: Sequence[Project], *, explore: float, attempts: int, epoch: int
+    ) -> list[Episode]:
+        """Play projects with that many ``attempts`` and that temperature. Each episode's score is 0."""
+        actor = self._setup.actor.practising(explore, attempts)
+        played = self._runner.play(context, self._as_tasks(projects), "practising", actor, epoch)
+        return [episode for _, episode in played.values()]
+
+    def observe(self, projects: Sequence[Project]) -> list[str]:
+        """Return what each project starts with, in words. No agent acts."""
+        return self._runner.starts(self._as_tasks(projects))
+
+    def episodes(self, *rollouts: Rollout) -> list[Episode]:
+        """Read the episodes of rollouts from this or any earlier step."""
+        return [episode for rollout in rollouts for episode in self.keyed_episodes(rollout).values()]
+
+    def keyed_episodes(self, rollout: Rollout) -> dict[str, Episode]:
+        """Read a rollout's episodes, by their keys in the ledger."""
+        evolve = {task.id for task in self._setup.splits[Split.EVOLVE]}
+        stored = self._runner.recorder.history.episode_bodies(rollout.seq)
+        bodies = {key: body for key, task, body in stored if task in evolve}
+        return {key: Episode.model_validate_json(bodies[key]) for key in rollout.keys if key in bodies}
+
+    def shorten(self, episodes: Sequence[Episode]) -> list[Episode]:
+        """Cut the detours from interactive episodes on evolve tasks, by asking the environment."""
+        episodes = [episode for episode in episodes if episode.task not in self._setup.skipped]
+        return self._runner.shorten(self._tasks(Split.EVOLVE, [episode.task for episode in episodes]), episodes)
+
+    def cases(self, episode: Episode) -> tuple[Case, ...]:
+        """Return an episode as worked cases for a context, one for each step."""
+        return self._setup.actor.cases(episode)
+
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
-        """Ask the writer. Each request gets its seed from its place in the run."""
+        """Ask the writer in one batch. Each request gets its seed from its place in the run."""
         return self._runner.ask(requests)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
+        """Return a vector for each text. The method must say so in `Method.embeds`."""
         return self._runner.embed(texts)
 
-    def fits(self, request: Request) -> bool:
-        writer = self._setup.writing(request)
-        prompt = self._runner.counted(
-            (request.purpose, request.messages), lambda: writer.count_prompt(request.messages)
-        )
-        return prompt + request.max_tokens <= writer.window
+    def counted(self, key: Hashable, count: Callable[[], int]) -> int:
+        """Return ``count()``, once for each key in a step. It is stored, so a replay needs no tokenizer or meter."""
+        return self._runner.counted(key, count)
 
     def count(self, text: str) -> int:
-        """Tokens for the acting model."""
-        return self._runner.counted(text, lambda: self._setup.model.count(text))
+        """Count a text's tokens for the acting model."""
+        return self.counted(text, lambda: self._setup.model.count(text))
+
+    def count_bare_prompt(self) -> int:
+        """Count the tokens of the actor's prompt without a context or a task."""
+        return self.counted(None, lambda: self._setup.actor.prompt_tokens(Guidance(), ""))
+
+    def fits(self, request: Request) -> bool:
+        """Say whether a request and its reply fit the writer's window."""
+        writer = self._setup.writing(request)
+        prompt = self.counted((request.purpose, request.messages), lambda: writer.count_prompt(request.messages))
+        return prompt + request.max_tokens <= writer.window
+
+    def spare_tokens(self, split: Split) -> int:
+        """Return what the budget leaves once the empty context has played a split and the test. Call in `counted`."""
+        return self._runner.spare_tokens(split)
 
     def random(self, purpose: str) -> random.Random:
-        """A stream of its own for this purpose and step."""
+        """Return the random stream of this purpose and step, which is the same when the step runs again."""
         return random.Random(derive_seed(self._setup.config.seed, self._runner.seq, purpose))
+
+    def _tasks(self, split: Split, ids: Sequence[str] | None) -> list[Task]:
+        tasks = {task.id: task for task in self._setup.tasks(split)}
+        return list(tasks.values()) if ids is None else [tasks[id] for id in ids]
+
+    def _as_tasks(self, projects: Sequence[Project]) -> list[Task]:
+        bases = self._tasks(Split.EVOLVE, [project.practice.base for project in projects])
+        pairs = zip(bases, projects, strict=True)
+        return [base.model_copy(update={**dict(project), "answer": ""}) for base, project in pairs]

@@ -15,6 +15,8 @@ from evogate.models.protocol import Message, Reply, Request, as_messages
 
 F = TypeVar("F", bound=Frozen)
 T = TypeVar("T")
+Turns = Callable[[Sequence[T]], list[tuple[str, str]]]
+"""Returns the role and content of each message of a prompt that shows those items."""
 
 MAX_LINE_CHARS = 1200
 _MARKUP = re.compile(r"<\|[^<>]{1,40}\|>|</?think>|<(?:start|end)_of_turn>|\[/?INST\]|[\x00-\x08\x0e-\x1f\x7f]")
@@ -38,7 +40,7 @@ class Fault(StrEnum):
 
 
 def harmless(text: str) -> bool:
-    """Whether it is free of control tokens, which a server could take for its own."""
+    """Say whether a text is free of control tokens, which a server could take for its own."""
     return not _MARKUP.search(text)
 
 
@@ -62,7 +64,7 @@ Lines = Annotated[str, AfterValidator(_lines)]
 
 
 def schema_of(form: type[Frozen]) -> dict[str, Any]:
-    """The form's JSON Schema, without the titles and descriptions that servers would add to the prompt."""
+    """Return the form's JSON Schema, without the titles and descriptions that servers would add to the prompt."""
     schema = form.model_json_schema()
     properties = {
         name: {key: value for key, value in field.items() if key not in ("title", "description")}
@@ -71,10 +73,8 @@ def schema_of(form: type[Frozen]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def fitted(
-    tools: Tools[Any], template: Request, turns: Callable[[Sequence[T]], list[tuple[str, str]]], items: Sequence[T]
-) -> Request | None:
-    """The template with a prompt of as many of the items as fit the writer's window, or None if none does."""
+def fit_request(tools: Tools[Any], template: Request, turns: Turns[T], items: Sequence[T]) -> Request | None:
+    """Return the template with a prompt of as many items as fit the writer's window, or None if none does."""
     request = None
     shown: list[T] = []
     for item in items:
@@ -84,6 +84,14 @@ def fitted(
     return request
 
 
+def fit_form(
+    tools: Tools[Any], purpose: str, form: type[Frozen], tokens: int, turns: Turns[T], items: Sequence[T]
+) -> Request | None:
+    """Fit a request for a form, in at most ``tokens`` of reply. The settings need a ``temperature``."""
+    template = Request((), purpose, tokens, schema=schema_of(form), temperature=tools.settings.temperature)
+    return fit_request(tools, template, turns, items)
+
+
 def ask_all(tools: Tools[Any], wanted: Sequence[tuple[Request | None, type[F]]]) -> list[F | Fault]:
     """Ask in one batch, and read each reply as its form. None stands for a request that did not fit the window."""
     replies = iter(tools.ask([request for request, _ in wanted if request]))
@@ -91,7 +99,7 @@ def ask_all(tools: Tools[Any], wanted: Sequence[tuple[Request | None, type[F]]])
 
 
 def read(request: Request, reply: Reply, form: type[F]) -> F | Fault:
-    """The reply as the form. Not every backbone can enforce a schema, so it is checked here."""
+    """Return the reply as the form, or its fault. Not every backbone can enforce a schema, so it is checked here."""
     if reply.cut_off:
         return Fault.CUT_OFF
     if not reply.text:

@@ -1,7 +1,6 @@
 """APEX's context: a strategy map for each task, and the session that walks one through an episode."""
 
 import random
-from typing import ClassVar
 
 from pydantic import JsonValue
 
@@ -44,7 +43,7 @@ class Walk(Frozen):
 
 
 class Atlas(Context):
-    kind: ClassVar[str] = "apex"
+    kind = "apex"
 
     maps: tuple[StrategyMap, ...] = ()
     policy: Policy
@@ -54,7 +53,7 @@ class Atlas(Context):
     at_hand: bool
     self_report: bool
 
-    def frozen(self) -> "Atlas | None":
+    def freeze(self) -> "Atlas | None":
         """It explores no more: it always takes the best mean, and only milestones that are worthwhile."""
         useful = any(map.lessons or map.worthwhile() for map in self.maps)
         return self.model_copy(update={"policy": Policy(name="greedy")}) if useful else None
@@ -84,7 +83,7 @@ class Atlas(Context):
         return True
 
     def questions(self, steps: int) -> int:
-        return steps * self.self_report
+        return steps if self.self_report else 0
 
     def nearest(self, input: str, embed: Embed) -> int | None:
         """The map of the task that is most like this one, if any is enough so."""
@@ -132,12 +131,13 @@ class Pursuit(Session):
             achieved = []
             if current:
                 question = PROMPTS.render("achieved", milestone=current, observation=observation.text)
-                achieved = [current] * same((yield from ask(question, YES_NO)), YES_NO[0])
+                if same((yield from ask(question, YES_NO)), YES_NO[0]):
+                    achieved = [current]
         # A reward on the way is no merit of the pursuit, and gets a milestone of its own. A penalty is its cost.
         earner = achieved[0] if achieved else current if reward < 0 or self._atlas.self_report else None
         for milestone in [*achieved, *([current] if current and current not in achieved else [])]:
             before = self._attempts.get(milestone.id, Attempt(achieved=False, reward=0)).reward
-            earned = before + reward * (milestone is earner)
+            earned = before + reward if milestone is earner else before
             self._attempts[milestone.id] = Attempt(achieved=milestone in achieved, reward=round(earned, 9))
         self._tracker.achieved += [milestone.id for milestone in achieved]
         if current in achieved or self._step >= self._deadline:
@@ -166,8 +166,8 @@ class Pursuit(Session):
         id, rule, draws = choose(atlas.policy, arms, self._unvisited, self._draw)
         ids = tuple(milestone.id for milestone in eligible)
         self._selections.append(Selection(step=self._step + 1, eligible=ids, rule=rule, draws=draws, chosen=id))
-        chosen = self._map.by_id[id]
-        self._deadline = self._step + len(chosen.actions) + atlas.patience[chosen.returns.n > 0]
+        chosen, (unvisited, visited) = self._map.by_id[id], atlas.patience
+        self._deadline = self._step + len(chosen.actions) + (visited if chosen.returns.n else unvisited)
         return chosen
 
     def notes(self) -> JsonValue:

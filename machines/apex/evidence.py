@@ -4,11 +4,11 @@ from collections import Counter
 from statistics import fmean
 
 from evogate.engine.episode import Episode
-from evogate.engine.machine import Evidence
+from evogate.engine.machine import Evidence, guard
 from evogate.engine.writer import Fault
 from evogate.machines.apex.milestones import Edit, Returns
 from evogate.machines.apex.summaries import Summary
-from evogate.machines.common.lessons import counted
+from evogate.machines.common.lessons import describe_faults
 
 
 class Played(Evidence):
@@ -55,14 +55,14 @@ class Edited(Evidence):
 
     def summary(self) -> str:
         done = Counter("refused" if edit.refused else f"{edit.op.removesuffix('e')}ed" for edit in self.edits)
-        unusable = f" Of the writer's replies, {counted(self.unusable)}." if self.unusable else ""
+        unusable = f" Of the writer's replies, {describe_faults(self.unusable)}." if self.unusable else ""
         return f"Milestones: {', '.join(f'{n} {what}' for what, n in done.items()) or 'no change'}.{unusable}"
 
     def about(self, entry: str) -> list[str]:
-        return [_told(edit) for edit in self.edits if edit.id == entry]
+        return [_describe(edit) for edit in self.edits if edit.id == entry]
 
 
-def _told(edit: Edit) -> str:
+def _describe(edit: Edit) -> str:
     new = edit.milestone
     after = f", after {', '.join(new.prerequisites)}" if new and new.prerequisites else ""
     what = f" ({' > '.join(new.actions)}{after})" if new else ""
@@ -84,7 +84,7 @@ class Propagated(Evidence):
     def about(self, entry: str) -> list[str]:
         if (now := self.statistics.get(entry)) is None:
             return []
-        returns = ", ".join(f"{own[entry]:.2g}" for own in self.returns.values() if entry in own)
+        returns = ", ".join(f"{earned[entry]:.2g}" for earned in self.returns.values() if entry in earned)
         return [f"Its returns were {returns}, which makes a mean of {now.mean:.2g} over {now.n}."]
 
 
@@ -95,3 +95,13 @@ class Diagnosed(Edited):
 
     def summary(self) -> str:
         return f"{super().summary()} New lessons: {len(self.lessons)}."
+
+
+@guard(lambda e: f"{e.episodes} episodes played <= {e.last_forking_episode}, the last that may fork")
+def still_forking(evidence: Propagated) -> bool:
+    return evidence.episodes <= evidence.last_forking_episode
+
+
+@guard(lambda e: f"{e.episodes} episodes played < {e.wanted}")
+def episodes_left(evidence: Diagnosed) -> bool:
+    return evidence.episodes < evidence.wanted

@@ -11,6 +11,7 @@ from evogate.machines.apex.milestones import FULL, Editor, StrategyMap
 from evogate.machines.apex.refining import DESCRIPTION_CHARS
 from evogate.machines.apex.summaries import rewards
 from evogate.machines.apex.tracking import Tracker
+from evogate.machines.common.episodes import verb_of
 
 PLACE_CHARS = 30
 IDLE = 1 / 3
@@ -54,10 +55,11 @@ def _without_undoing(way: Sequence[_Move]) -> list[_Move]:
     kept: list[_Move] = []
     for move in way:
         first = max((index for index, other in enumerate(kept) if move.action in other.opened), default=None)
-        if first is None or kept[first].action not in move.opened:
-            kept.append(move)
-            continue
-        if any(between.action in kept[first].opened for between in kept[first + 1 :]):
+        if (
+            first is None
+            or kept[first].action not in move.opened
+            or any(between.action in kept[first].opened for between in kept[first + 1 :])
+        ):
             kept.append(move)
         else:
             del kept[first]
@@ -123,7 +125,7 @@ def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps
             for action in step.choices if at.distance < max_steps else ():
                 if (at.id, action) not in options or at.distance < options[at.id, action].at.distance:
                     options[at.id, action] = Option(action, at, number)
-    by_action, by_verb = _promise(played, str, by_text), _promise(played, _verb, by_text)
+    by_action, by_verb = _promise(played, str, by_text), _promise(played, verb_of, by_text)
     left: dict[str, list[Option]] = defaultdict(list)
     for key, option in options.items():
         if key not in taken and (by_text or by_action.get(option.action, 1) > IDLE):
@@ -131,19 +133,20 @@ def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps
     queued: Counter[str] = Counter()
 
     def standing(option: Option) -> tuple[int, float, int]:
-        changed = len(option.at.used_up) * (option.action in by_action)  # a known action needs a reason to go otherwise
+        # A known action needs a reason to go otherwise.
+        changed = len(option.at.used_up) if option.action in by_action else 0
         return changed, option.at.score, -option.at.distance
 
     def worth(action: str) -> tuple[float, tuple[int, float, int]]:
-        promise = by_action[action] / 2 if action in by_action else by_verb.get(_verb(action), 0.5)
-        return promise / (1 + queued[_verb(action)] + 3 * queued[action]), standing(left[action][0])
+        promise = by_action[action] / 2 if action in by_action else by_verb.get(verb_of(action), 0.5)
+        return promise / (1 + queued[verb_of(action)] + 3 * queued[action]), standing(left[action][0])
 
     for places in left.values():
         places.sort(key=standing, reverse=True)
     ranked: list[Option] = []
-    while len(ranked) < count and (action := max((own for own in left if left[own]), key=worth, default="")):
+    while len(ranked) < count and (action := max((name for name in left if left[name]), key=worth, default="")):
         ranked.append(left[action].pop(0))
-        queued.update([_verb(action), action])
+        queued.update([verb_of(action), action])
     return ranked
 
 
@@ -161,12 +164,8 @@ def _promise(episodes: Sequence[Episode], name: Callable[[str], str], by_text: b
         ):
             seen |= before
             uses[name(step.action)] += 1
-            hits[name(step.action)] += 1 if reward > 0 or after - seen else (after != before) / 2
+            hits[name(step.action)] += 1 if reward > 0 or after - seen else 0.5 if after != before else 0
     return {key: (hits[key] + 1) / (count + 2) for key, count in uses.items()}
-
-
-def _verb(action: str) -> str:
-    return action.partition(" ")[0].casefold()
 
 
 def add_fork(editor: Editor, option: Option, cause: str) -> None:

@@ -1,4 +1,10 @@
-"""APEX: episodes follow a map of milestones, and every few the map is refined, credited and widened."""
+"""APEX: a map of milestones for each interactive task, which a bandit walks so that the agent keeps exploring.
+
+After every few episodes (PLAY, SUMMARISE), each reward that was seen becomes a milestone (REFINE), and returns flow
+back along the map's edges (PROPAGATE). Early on, options that were never tried become forks (DISCOVER). Stuck
+milestones get advice or are pruned (DIAGNOSE). The nominee is the last map, frozen so that it always takes the best
+way.
+"""
 
 import math
 from collections import Counter
@@ -8,13 +14,21 @@ from functools import partial
 
 from evogate.engine.ending import Ending
 from evogate.engine.episode import Episode
-from evogate.engine.machine import Edge, Method, guard
+from evogate.engine.machine import Edge, Method
 from evogate.engine.meter import Sizes, Workload
-from evogate.engine.tools import Rollout, Tools
+from evogate.engine.tools import Tools
 from evogate.envs.protocol import Ability
 from evogate.machines.apex import credit, forks, refining
 from evogate.machines.apex.atlas import PROMPTS, Atlas, Walk
-from evogate.machines.apex.evidence import Diagnosed, Edited, Played, Propagated, Summarised
+from evogate.machines.apex.evidence import (
+    Diagnosed,
+    Edited,
+    Played,
+    Propagated,
+    Summarised,
+    episodes_left,
+    still_forking,
+)
 from evogate.machines.apex.memory import Cycle, Memory
 from evogate.machines.apex.milestones import Edit, Editor, StrategyMap
 from evogate.machines.apex.policies import Policy
@@ -33,16 +47,6 @@ class State(Enum):
     PROPAGATE = auto()
     DISCOVER = auto()
     DIAGNOSE = auto()
-
-
-@guard(lambda e: f"{e.episodes} episodes played <= {e.last_forking_episode}, the last that may fork")
-def still_forking(evidence: Propagated) -> bool:
-    return evidence.episodes <= evidence.last_forking_episode
-
-
-@guard(lambda e: f"{e.episodes} episodes played < {e.wanted}")
-def episodes_left(evidence: Diagnosed) -> bool:
-    return evidence.episodes < evidence.wanted
 
 
 EDGES = (
@@ -71,15 +75,13 @@ def summarise(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Summarise
     """A task that is like none before begins a map of its own."""
     assert memory.atlas is not None
     atlas, (*earlier, cycle) = memory.atlas, memory.cycles
-    episodes, summaries = _played(tools, cycle.rollouts), []
+    episodes, summaries = tools.episodes(*cycle.rollouts), []
     for number, episode in enumerate(episodes, len(memory.scores) - len(episodes) + 1):
         map = Walk.model_validate(episode.notes).map
         map = atlas.nearest(episode.input, tools.embed) if map is None else map
         if map is None:
-            map, atlas = (
-                len(atlas.maps),
-                atlas.model_copy(update={"maps": (*atlas.maps, StrategyMap(task=episode.input))}),
-            )
+            map = len(atlas.maps)
+            atlas = atlas.model_copy(update={"maps": (*atlas.maps, StrategyMap(task=episode.input))})
         summaries.append(summary(number, map, episode))
     cycle = cycle.model_copy(update={"maps": tuple(one.map for one in summaries), "variety": variety(episodes)})
     evidence = Summarised(summaries=tuple(summaries), variety=cycle.variety, maps=len(atlas.maps))
@@ -93,12 +95,12 @@ def refine(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
         peaks = [(number, refining.to_its_peak(episode)) for number, episode in latest]
         for number, episode in sorted(peaks, key=lambda pair: -pair[1].score):
             if refining.has_news(editor.map, episode):
-                for shortened in tools.shortened([episode]):
+                for shortened in tools.shorten([episode]):
                     fresh.update(refining.refine(editor, number, shortened, _credit(tools.settings)))
         if tools.settings.edits == "writer":
             writer.edit(editor, latest)
 
-    memory, evidence = _edited(tools, memory, work)
+    memory, evidence = _edit_maps(tools, memory, work)
     return memory.model_copy(update={"fresh": tuple(sorted(fresh))}), evidence
 
 
@@ -116,12 +118,12 @@ def propagate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Propagate
                 update = {"returns": old.returns.plus(value), "reached": old.reached or attempts[id].achieved}
                 milestones[id] = old.model_copy(update=update)
             maps[index] = maps[index].with_milestones(milestones.values())
-    updated = {id for own in returns.values() for id in own}
+    updated = {id for earned in returns.values() for id in earned}
     evidence = Propagated(
         returns=returns,
         statistics={m.id: m.returns for map in maps for m in map.milestones if m.id in updated},
         episodes=len(memory.scores),
-        last_forking_episode=math.floor(round(settings.forks_until * settings.episodes, 6)) * bool(settings.forks),
+        last_forking_episode=math.floor(round(settings.forks_until * settings.episodes, 6)) if settings.forks else 0,
     )
     return memory.model_copy(update={"atlas": memory.atlas.model_copy(update={"maps": tuple(maps)})}), evidence
 
@@ -137,7 +139,7 @@ def discover(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
             for option in forks.untried(editor.map, all, tools.max_steps, count):
                 forks.add_fork(editor, option, f"episode {option.number} saw it, and none has tried it there")
 
-    return _edited(tools, memory, work)
+    return _edit_maps(tools, memory, work)
 
 
 def diagnose(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Diagnosed]:
@@ -171,13 +173,12 @@ def diagnose(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Diagnosed]
         kept = (*editor.map.lessons, *new_ones)[::-1][: settings.lessons][::-1]
         editor.map = editor.map.model_copy(update={"lessons": kept})
 
-    memory, edited = _edited(tools, memory, work)
-    return memory, Diagnosed(
-        **dict(edited), lessons=tuple(learned), episodes=len(memory.scores), wanted=settings.episodes
-    )
+    memory, edited = _edit_maps(tools, memory, work)
+    evidence = Diagnosed(**dict(edited), lessons=tuple(learned), episodes=len(memory.scores), wanted=settings.episodes)
+    return memory, evidence
 
 
-def _edited(
+def _edit_maps(
     tools: Tools[Settings], memory: Memory, work: Callable[[Editor, Writer, Numbered, Numbered], None]
 ) -> tuple[Memory, Edited]:
     """Do the work on each map that was just played, given its latest episodes and all of them."""
@@ -203,14 +204,10 @@ def _credit(settings: Settings) -> credit.Rule:
     return partial(credit.along_edges if settings.credit == "dag" else credit.in_sequence, discount=settings.discount)
 
 
-def _played(tools: Tools[Settings], rollouts: tuple[Rollout, ...]) -> list[Episode]:
-    return [episode for rollout in rollouts for episode in tools.episodes(rollout)]
-
-
 def _by_map(tools: Tools[Settings], memory: Memory, *, latest: bool) -> dict[int, list[tuple[int, Episode]]]:
     """Episodes with their numbers: those of the last cycle, or of all."""
     cycles = memory.cycles[-1:] if latest else memory.cycles
-    pairs = [pair for cycle in cycles for pair in zip(cycle.maps, _played(tools, cycle.rollouts), strict=True)]
+    pairs = [pair for cycle in cycles for pair in zip(cycle.maps, tools.episodes(*cycle.rollouts), strict=True)]
     grouped: dict[int, list[tuple[int, Episode]]] = {}
     for number, (map, episode) in enumerate(pairs, len(memory.scores) - len(pairs) + 1):
         grouped.setdefault(map, []).append((number, episode))
@@ -233,10 +230,10 @@ def _atlas(tools: Tools[Settings], memory: Memory) -> Atlas:
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
     episodes = max(0, settings.episodes - len(memory.scores))
-    cycles = math.ceil(episodes / settings.period) + (state is not State.PLAY)
-    calls = min(settings.new_lessons, settings.period) + (settings.period + settings.forks) * (
-        settings.edits == "writer"
-    )
+    cycles = math.ceil(episodes / settings.period) + (0 if state is State.PLAY else 1)
+    calls = min(settings.new_lessons, settings.period)
+    if settings.edits == "writer":
+        calls += settings.period + settings.forks
     lessons = min(settings.lessons, cycles * settings.new_lessons)
     return Workload(episodes, cycles * calls, contexts=cycles, context_entries=lessons, context_tokens=20 * lessons)
 
@@ -256,15 +253,13 @@ APEX = Method(
         State.DISCOVER: discover,
         State.DIAGNOSE: diagnose,
     },
-    nominee=Memory.nominee,
-    report=Memory.report,
-    starved=lambda memory: 0 < memory.asked == sum(memory.unusable.values()),
+    starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,
     needs=frozenset([Ability.STEPS]),
     embeds=lambda settings: True,
     view=Memory.view,
     draft=lambda memory: memory.atlas,
-    adopt=Memory.adopting,
+    adopt=Memory.adopt,
     fixed=("structure", "credit", "discount"),
 )

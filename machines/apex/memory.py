@@ -4,16 +4,14 @@ from collections.abc import Iterator
 from statistics import fmean
 from typing import Self
 
-from pydantic import JsonValue
-
 from evogate.core.options import Gate
 from evogate.core.values import Frozen
-from evogate.engine.machine import Table
+from evogate.engine.machine import Row, Table
 from evogate.engine.tools import Rollout
 from evogate.engine.writer import Fault
 from evogate.machines.apex.atlas import Atlas
 from evogate.machines.apex.milestones import Milestone, StrategyMap
-from evogate.machines.common.lessons import nothing_usable
+from evogate.machines.common.lessons import Replies
 
 LAST = 5
 BAR = 20
@@ -40,7 +38,7 @@ class Memory(Frozen):
     unusable: dict[Fault, int] = {}
 
     @classmethod
-    def adopting(cls, atlas: Atlas) -> Self:
+    def adopt(cls, atlas: Atlas) -> Self:
         maps = [map.with_milestones(m.model_copy(update={"cycle": 0}) for m in map.milestones) for map in atlas.maps]
         numbered = max((int(m.id[1:]) for map in maps for m in map.milestones), default=0)
         return cls(atlas=atlas.model_copy(update={"maps": tuple(maps)}), numbered=numbered)
@@ -49,8 +47,13 @@ class Memory(Frozen):
     def scores(self) -> list[float]:
         return [score for cycle in self.cycles for score in cycle.scores]
 
+    @property
+    def replies(self) -> Replies:
+        """Return how the writer has done."""
+        return Replies(asked=self.asked, unusable=self.unusable)
+
     def nominee(self, gate: Gate) -> Atlas | None:
-        return self.atlas.frozen() if self.atlas and self.cycles else None
+        return self.atlas.freeze() if self.atlas and self.cycles else None
 
     def report(self) -> str:
         if not (scores := self.scores):
@@ -59,8 +62,7 @@ class Memory(Frozen):
         sentences = [f"The last {len(last)} of {len(scores)} learning episodes scored {fmean(last):.0%} on average."]
         if self.atlas and not any(m.reward for map in self.atlas.maps for m in map.milestones):
             sentences.append("No reward was found: try more episodes or steps.")
-        if warning := nothing_usable(self.asked, self.unusable):
-            sentences.append(warning)
+        sentences += self.replies.warnings()
         return " ".join(sentences)
 
     def view(self) -> list[Table]:
@@ -70,7 +72,7 @@ class Memory(Frozen):
             rows = [row for root in _below(map, None) for row in _branch(map, root, "", "")]
             tables.append(Table(title=f"Map{name}", rows=rows, mermaid=_mermaid(map)))
             tables.append(Table(title=f"Lessons{name}", rows=[{"lesson": lesson} for lesson in map.lessons]))
-        curve, played = list[dict[str, JsonValue]](), 0
+        curve, played = list[Row](), 0
         for cycle in self.cycles:
             mean, first, played = fmean(cycle.scores), played + 1, played + len(cycle.scores)
             row = {"episodes": f"{first}-{played}", "mean": round(mean, 3), "curve": "#" * round(BAR * mean)}
@@ -84,7 +86,7 @@ def _below(map: StrategyMap, id: str | None) -> list[Milestone]:
     return sorted(below, key=lambda milestone: -milestone.returns.mean)
 
 
-def _branch(map: StrategyMap, milestone: Milestone, head: str, stem: str) -> Iterator[dict[str, JsonValue]]:
+def _branch(map: StrategyMap, milestone: Milestone, head: str, stem: str) -> Iterator[Row]:
     also = f" (also after {', '.join(milestone.prerequisites[1:])})" if milestone.prerequisites[1:] else ""
     yield {
         "milestone": f"{head}{milestone.id} {milestone.description}{also}",

@@ -94,17 +94,17 @@ class StrategyMap(Frozen):
     def actions_up_to(self, id: str) -> set[str]:
         """The key actions of a milestone and of all that it needs."""
         by_id, needed = self.by_id, [id]
-        for own in needed:
-            needed += [other for other in by_id[own].prerequisites if other not in needed]
-        return {action for own in needed for action in by_id[own].actions}
+        for one in needed:
+            needed += [other for other in by_id[one].prerequisites if other not in needed]
+        return {action for one in needed for action in by_id[one].actions}
 
     def with_milestones(self, milestones: Iterable[Milestone]) -> Self:
         return self.model_copy(update={"milestones": tuple(milestones)})
 
-    def edited(self, edit: Edit) -> tuple[Self, Edit]:
+    def apply(self, edit: Edit) -> tuple[Self, Edit]:
         """The map after the edit, and the edit with the reason if it was refused."""
         reason = self._objection(edit)
-        changed = self if reason else self._changed(edit)
+        changed = self if reason else self._change(edit)
         try:
             changed.ordered()
         except graphlib.CycleError as error:
@@ -129,7 +129,7 @@ class StrategyMap(Frozen):
         twins = [m.id for m in self.milestones if (m.actions, set(m.prerequisites), m.reward > 0) == same]
         return f"it would repeat {twins[0]}" if twins and edit.id not in twins else ""
 
-    def _changed(self, edit: Edit) -> Self:
+    def _change(self, edit: Edit) -> Self:
         if edit.op != "prune" and edit.milestone:
             once = edit.milestone.model_copy(
                 update={"prerequisites": tuple(dict.fromkeys(edit.milestone.prerequisites))}
@@ -183,6 +183,6 @@ class Editor:
         return None if edit.refused else milestone
 
     def _apply(self, edit: Edit) -> Edit:
-        self.map, edit = self.map.edited(edit)
+        self.map, edit = self.map.apply(edit)
         self.edits.append(edit)
         return edit

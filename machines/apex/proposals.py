@@ -9,13 +9,13 @@ from pydantic import Field
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
-from evogate.engine.writer import Fault, Line, fitted, schema_of
+from evogate.engine.writer import Fault, Line, fit_form
 from evogate.machines.apex.atlas import PROMPTS
 from evogate.machines.apex.forks import Option, add_fork, situations
 from evogate.machines.apex.milestones import Editor, Milestone, StrategyMap
 from evogate.machines.apex.settings import Settings
 from evogate.machines.apex.tracking import same
-from evogate.machines.common.asking import filled
+from evogate.machines.common.asking import ask_forms
 from evogate.models.protocol import Request
 
 F = TypeVar("F", bound=Frozen)
@@ -117,12 +117,18 @@ class Writer:
         tokens: int = LINE_TOKENS,
     ) -> list[F | None]:
         """Each is a template, the items that it shows as far as they fit, and its other values."""
-        blank = Request((), "rewrite", tokens, schema=schema_of(form), temperature=self._tools.settings.temperature)
 
         def request(template: str, items: Sequence[object], values: Mapping[str, object]) -> Request | None:
-            return fitted(self._tools, blank, lambda shown: PROMPTS.turns(template, items=shown, **values), items)
+            return fit_form(
+                self._tools,
+                "rewrite",
+                form,
+                tokens,
+                lambda shown: PROMPTS.turns(template, items=shown, **values),
+                items,
+            )
 
-        results = filled(self._tools, [request(*one) for one in asked], form, EXAMPLE_THINGS)
+        results = ask_forms(self._tools, [request(*one) for one in asked], form, EXAMPLE_THINGS)
         self.asked += len(results)
         self.unusable.update(result for result in results if isinstance(result, Fault))
         return [None if isinstance(result, Fault) else result for result in results]

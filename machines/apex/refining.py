@@ -28,13 +28,13 @@ def has_news(map: StrategyMap, episode: Episode) -> bool:
     return episode.score > max(map.best, episode.start_score)
 
 
-def refine(editor: Editor, number: int, episode: Episode, credited: credit.Rule) -> set[str]:
+def refine(editor: Editor, number: int, episode: Episode, credit_rule: credit.Rule) -> set[str]:
     """Bring an episode without detours into the map. Gives the milestones whose statistics start anew.
 
     A best episode also corrects the milestones that it passed, so that the map always holds the best known way.
     """
     is_best = episode.score > editor.map.best
-    cause = f"episode {number} scored {episode.score:.2f}{', the best so far,' * is_best} by this route"
+    cause = f"episode {number} scored {episode.score:.2f}{', the best so far,' if is_best else ''} by this route"
     chain: dict[str, float] = {}
     fresh: set[str] = set()
 
@@ -77,7 +77,7 @@ def refine(editor: Editor, number: int, episode: Episode, credited: credit.Rule)
         start = end
 
     # Returns from before a better way was known would hide it, so this episode is their first visit.
-    returns = credited(editor.map, chain)
+    returns = credit_rule(editor.map, chain)
     editor.map = editor.map.with_milestones(
         m.model_copy(update={"returns": Returns().plus(returns[m.id])}) if m.id in fresh else m
         for m in editor.map.milestones

@@ -33,9 +33,10 @@ class Tracker:
         self._done.add(action)
         for milestone in eligible:
             if same(action, self.next_action(milestone)):
-                last = self._taken[milestone.id] == len(milestone.actions) - 1
-                self._taken[milestone.id] += not last
-                reached += [milestone] * (last and not milestone.reward)
+                if self._taken[milestone.id] < len(milestone.actions) - 1:
+                    self._taken[milestone.id] += 1
+                elif not milestone.reward:
+                    reached.append(milestone)
         open = [m for m in self._milestones if m.reward and m.id not in self.achieved]
         scoring = [m for m in open if reward > 0 and same(action, m.actions[-1])]
         return sorted(scoring, key=lambda m: (m.id != pursued, m not in eligible))[:1] + reached

@@ -1,17 +1,15 @@
 """Memory: the agent is shown its earlier episodes, and the oldest go when the context is full."""
 
 from enum import Enum, auto
-from typing import ClassVar
 
 from evogate.core.prompts import Prompts
 from evogate.engine.context import Context, Guidance
 from evogate.engine.ending import Ending
 from evogate.engine.machine import Edge, Method
 from evogate.engine.tools import Tools
-from evogate.envs.protocol import Ability
 from evogate.machines import common
 from evogate.machines.common import stream
-from evogate.machines.common.asking import room
+from evogate.machines.common.asking import context_limit
 from evogate.machines.common.episodes import quotable
 from evogate.machines.common.stream import Stream, StreamSettings, Updated, episodes_left
 
@@ -32,7 +30,7 @@ EDGES = (
 
 
 class Transcripts(Context):
-    kind: ClassVar[str] = "memory"
+    kind = "memory"
 
     transcripts: tuple[str, ...] = ()
     """The oldest first."""
@@ -45,11 +43,11 @@ Memory = Stream[Transcripts]
 
 
 def remember(tools: Tools[StreamSettings], memory: Memory) -> tuple[Memory, Updated]:
-    interactive, episodes = Ability.STEPS in tools.abilities, filter(quotable, memory.episodes(tools))
-    new = [PROMPTS.render("episodes", episodes=[episode], interactive=interactive) for episode in episodes]
+    episodes = filter(quotable, memory.episodes(tools))
+    new = [PROMPTS.render("episodes", episodes=[episode], interactive=tools.interactive) for episode in episodes]
     known = [*(memory.context or Transcripts()).transcripts, *new]
-    kept = stream.newest(known, room(tools) - tools.count(HEADING), lambda text: tools.count(text) + 2)
-    after = memory.updated(Transcripts(transcripts=kept))
+    kept = stream.newest(known, context_limit(tools) - tools.count(HEADING), lambda text: tools.count(text) + 2)
+    after = memory.update(Transcripts(transcripts=kept))
     return after, Updated.between(tools, memory, after)
 
 
@@ -61,8 +59,6 @@ MEMORY = Method(
     context=Transcripts,
     edges=EDGES,
     handlers={State.PLAY: stream.play, State.REMEMBER: remember},
-    nominee=Memory.nominee,
-    report=Memory.report,
     starved=lambda memory: memory.replies.starved,
     workload=lambda settings, state, memory, sizes: stream.workload(settings, memory, sizes, 0),
     prompts=PROMPTS,

@@ -56,13 +56,9 @@ def evaluation(origin: Method[Any, Any]) -> Method[Origin, Memory]:
         guidance = context.largest()
         entries = len(guidance.cases) + len(f"{guidance.text}{guidance.note}".splitlines())
         contexts = sizes.tasks[Split.TEST] if context.varies else 1
-        auxiliary_calls = sizes.tasks[Split.TEST] * sizes.attempts * context.questions(sizes.steps)
-        return Workload(
-            auxiliary_calls=auxiliary_calls,
-            contexts=contexts,
-            context_entries=entries,
-            context_tokens=len(guidance.as_text()),
-        )
+        questions = sizes.tasks[Split.TEST] * sizes.attempts * context.questions(sizes.steps)
+        tokens = len(guidance.as_text())
+        return Workload(auxiliary_calls=questions, contexts=contexts, context_entries=entries, context_tokens=tokens)
 
     return Method(
         name=NAME,

@@ -38,6 +38,11 @@ def case_of(episode: Episode, own_words: bool) -> Case | None:
     """A one-step episode as it should have gone, where that is known."""
     if len(episode.steps) != 1:
         return None
-    own = "" if failed(episode) else episode.steps[0].action
-    reply = own if own_words else episode.expected or own
+    action = "" if failed(episode) else episode.steps[0].action
+    reply = action if own_words else episode.expected or action
     return Case(input=episode.steps[0].observation, reply=reply) if reply else None
+
+
+def verb_of(action: str) -> str:
+    """Return an action's first word, in lower case."""
+    return action.partition(" ")[0].casefold()

@@ -28,17 +28,17 @@ class Replies(Frozen):
         """Whether the writer was asked, and no reply was usable."""
         return 0 < self.asked == sum(self.unusable.values())
 
+    def warnings(self) -> list[str]:
+        """Return the sentence for a report if the writer is starved, and else none."""
+        return (
+            [f"{NOTHING_USABLE} ({describe_faults(self.unusable)}): try a stronger --writer."] if self.starved else []
+        )
+
     def sentence(self) -> str:
-        """It begins with a space, and is empty when all went well."""
-        if warning := nothing_usable(self.asked, self.unusable):
-            return f" {warning}"
-        return f" Of {self.asked} replies of the writer, {counted(self.unusable)}." * bool(self.unusable)
-
-
-def nothing_usable(asked: int, unusable: Mapping[Fault, int]) -> str:
-    """A warning if every reply was unusable, and else empty."""
-    failed = asked and asked == sum(unusable.values())
-    return f"{NOTHING_USABLE} ({counted(unusable)}): try a stronger --writer." if failed else ""
+        """Return a sentence that begins with a space, or nothing when all went well."""
+        if self.starved:
+            return f" {self.warnings()[0]}"
+        return f" Of {self.asked} replies of the writer, {describe_faults(self.unusable)}." if self.unusable else ""
 
 
 def long_words(text: str) -> set[str]:
@@ -64,5 +64,5 @@ def if_then(when: str, then: str) -> str:
     return f"If {when.removeprefix('If ').removeprefix('if ').rstrip('.')}, {then}"
 
 
-def counted(faults: Mapping[Fault, int]) -> str:
+def describe_faults(faults: Mapping[Fault, int]) -> str:
     return " and ".join(f"{count} {'was' if count == 1 else 'were'} {fault}" for fault, count in faults.items())

@@ -1,12 +1,10 @@
 """The simplest context: one text."""
 
-from typing import ClassVar
-
 from evogate.engine.context import Context, Guidance
 
 
 class Prompt(Context):
-    kind: ClassVar[str] = "prompt"
+    kind = "prompt"
 
     text: str
 

@@ -46,8 +46,8 @@ def _runs(tokens: Sequence[str], words: int) -> Iterator[str]:
     sizes = [_in_words(token) for token in tokens]
     enough = min(words, sum(sizes), max(SHORTEST_PART, sum(sizes) * 2 / 3))
     start, size = 0, 0.0
-    for end, own in enumerate(sizes, 1):
-        size += own
+    for end, added in enumerate(sizes, 1):
+        size += added
         while start < end and size >= enough:
             yield "".join(tokens[start:end])
             size -= sizes[start]
@@ -87,5 +87,5 @@ class Quotes:
 
 def quotes_of(tools: Tools[Any], episodes: Sequence[Episode], words: int) -> Quotes:
     """Of all evolve tasks, and of what those episodes were asked. With 0 words, nothing is a quote."""
-    tasks = {*tools.instructions().values(), *(episode.input for episode in episodes)} if words else ()
-    return Quotes(tasks, f"{tools.instruction}\n{tools.briefing}", words)
+    tasks = {task.input for task in tools.evolve_tasks.values()} | {episode.input for episode in episodes}
+    return Quotes(tasks if words else (), f"{tools.instruction}\n{tools.briefing}", words)

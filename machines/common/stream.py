@@ -41,9 +41,9 @@ class Stream(Frozen, Generic[C]):
 
     def episodes(self, tools: Tools[Any]) -> list[Episode]:
         """Those of the latest batch."""
-        return [episode for rollout in self.latest for episode in tools.episodes(rollout)]
+        return tools.episodes(*self.latest)
 
-    def updated(self, context: C, results: Sequence[object] = ()) -> Self:
+    def update(self, context: C, results: Sequence[object] = ()) -> Self:
         kept = context if context.outline() else None
         return self.model_copy(update={"context": kept, "replies": self.replies.plus(results)})
 
@@ -109,16 +109,12 @@ def episodes_left(evidence: Progress) -> bool:
 
 
 def wanted(tools: Tools[Any]) -> int:
-    return tools.settings.episodes or len(tools.task_ids(Split.EVOLVE))
+    return tools.settings.episodes or len(tools.evolve_tasks)
 
 
-def play(tools: Tools[Any], memory: M) -> tuple[M, Streamed]:
-    return play_batch(tools, memory, tools.settings.batch)
-
-
-def play_batch(tools: Tools[Any], memory: M, size: int) -> tuple[M, Streamed]:
+def play(tools: Tools[Any], memory: M, size: int | None = None) -> tuple[M, Streamed]:
     left = max(1, wanted(tools) - memory.played)  # a fork may want fewer than were played
-    epochs, position = tools.rotation(memory.position, min(size, left), shuffled=True)
+    epochs, position = tools.rotation(memory.position, min(size or tools.settings.batch, left), shuffled=True)
     latest = tuple(tools.rollout(memory.context or EMPTY, ids, epoch=epoch) for epoch, ids in epochs.items() if ids)
     scores = tuple(pair for rollout in latest for pair in rollout.scores.items())
     update = {"position": position, "played": memory.played + len(scores), "latest": latest}
@@ -129,8 +125,8 @@ def newest(entries: Sequence[T], limit: int, tokens: Callable[[T], int]) -> tupl
     """The last entries that fit. One that could never fit is passed over, and pushes no other out."""
     kept, used = list[T](), 0
     for entry in reversed(entries):
-        if (own := tokens(entry)) <= limit:
-            if (used := used + own) > limit:
+        if (size := tokens(entry)) <= limit:
+            if (used := used + size) > limit:
                 break
             kept.append(entry)
     return tuple(reversed(kept))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import ClassVar
 
 from evogate.core.values import Frozen
 from evogate.engine.context import Case, Context, Guidance
@@ -32,7 +31,7 @@ class Play(Frozen):
 
 
 class Layers(Context):
-    kind: ClassVar[str] = "rsea"
+    kind = "rsea"
 
     strategy: str = ""
     skills: tuple[Skill, ...] = ()

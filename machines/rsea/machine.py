@@ -1,9 +1,15 @@
-"""RSEA: each generation plays the working context, rewrites it, and lets held-out tasks decide."""
+"""RSEA: a context of three layers (a strategy, skills and a playbook), chosen on held-out tasks.
+
+Each generation plays the working context on evolve tasks (ROLLOUT), has the writer rewrite it from those episodes
+(REWRITE), and scores the candidate on validate (VALIDATE). A tie replaces the working context, so that the search can
+move sideways. Only a strict gain replaces the best context, which is the nominee.
+"""
 
 from collections import Counter
 from enum import Enum, auto
 from statistics import fmean
 
+from evogate.engine.actors.model import MARGIN_TOKENS
 from evogate.engine.context import EMPTY, Guidance
 from evogate.engine.ending import Ending
 from evogate.engine.machine import Edge, Evidence, Method, guard
@@ -11,10 +17,10 @@ from evogate.engine.meter import Sizes, Workload
 from evogate.engine.selection import Played, Scored, Selecting, Validation, selection_edges, starting, validate
 from evogate.engine.tools import Rollout, Tools
 from evogate.engine.writer import Fault
-from evogate.envs.protocol import Ability, Split
-from evogate.machines.common.asking import room
+from evogate.envs.protocol import Split
+from evogate.machines.common.asking import context_limit
 from evogate.machines.common.episodes import STUCK
-from evogate.machines.common.lessons import NOTHING_USABLE, counted
+from evogate.machines.common.lessons import NOTHING_USABLE, describe_faults
 from evogate.machines.rsea import rewrite
 from evogate.machines.rsea.layers import Layers
 from evogate.machines.rsea.settings import Settings
@@ -29,25 +35,17 @@ class State(Enum):
     NEXT = auto()
 
 
-@guard(lambda e: f"the candidate has no fault (it has {e.tokens} tokens{f', and is {e.fault}' if e.fault else ''})")
-def is_usable(evidence: "Written") -> bool:
-    return evidence.fault is None
-
-
-@guard(lambda e: f"{e.generation} generations done < {e.generations}")
-def generations_left(evidence: "Progress") -> bool:
-    return evidence.generation < evidence.generations
-
-
-EDGES = (
-    Edge("start", State.BASELINE, State.ROLLOUT),
-    Edge("reflect", State.ROLLOUT, State.REWRITE),
-    Edge("propose", State.REWRITE, State.VALIDATE, is_usable),
-    Edge("discard", State.REWRITE, State.NEXT),
-    *selection_edges(State.VALIDATE, State.NEXT),
-    Edge("next_generation", State.NEXT, State.ROLLOUT, generations_left),
-    Edge("finish", State.NEXT, Ending.NOMINATE),
-)
+def edges() -> list[Edge]:
+    """Return the table of edges, whose guards are defined below."""
+    return [
+        Edge("start", State.BASELINE, State.ROLLOUT),
+        Edge("reflect", State.ROLLOUT, State.REWRITE),
+        Edge("propose", State.REWRITE, State.VALIDATE, is_usable),
+        Edge("discard", State.REWRITE, State.NEXT),
+        *selection_edges(State.VALIDATE, State.NEXT),
+        Edge("next_generation", State.NEXT, State.ROLLOUT, generations_left),
+        Edge("finish", State.NEXT, Ending.NOMINATE),
+    ]
 
 
 class Memory(Selecting[Layers]):
@@ -77,10 +75,10 @@ class Written(Evidence):
         return self.candidate if self.fault else None
 
     def summary(self) -> str:
-        unusable = f" Of {self.asked} lessons, {counted(self.unusable)}." if self.unusable else ""
+        unusable = f" Of {self.asked} lessons, {describe_faults(self.unusable)}." if self.unusable else ""
         if self.fault:
             return f"The candidate is {self.fault}, and costs no validation.{unusable}"
-        cut = ", cut to what the budget can test" * self.cut
+        cut = ", cut to what the budget can test" if self.cut else ""
         return f"A candidate of {self.tokens} tokens was written{cut}.{unusable}"
 
 
@@ -92,6 +90,16 @@ class Progress(Evidence):
         return f"Generation {self.generation} of {self.generations} is done."
 
 
+@guard(lambda e: f"the candidate has no fault (it has {e.tokens} tokens{f', and is {e.fault}' if e.fault else ''})")
+def is_usable(evidence: Written) -> bool:
+    return evidence.fault is None
+
+
+@guard(lambda e: f"{e.generation} generations done < {e.generations}")
+def generations_left(evidence: Progress) -> bool:
+    return evidence.generation < evidence.generations
+
+
 def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
     start, evidence = starting(tools, memory.best, Split(tools.settings.select_on))
     return memory.model_copy(update={"working": start, "best": start}), evidence
@@ -99,10 +107,11 @@ def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
 
 def rollout(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
     working = memory.working.context or EMPTY
-    turn = tools.turn(memory.generation, tools.settings.rollout)
+    size = min(tools.settings.rollout, len(tools.evolve_tasks))
+    turn = tools.rotation(memory.generation * size, size, close_gaps=True)
     # An agent that hardly ever succeeds would only repeat its mistakes, and leave the playbook nothing to keep.
-    stuck = Ability.STEPS in tools.abilities and fmean(score == 1 for score in memory.working.scores.values()) < STUCK
-    played = tools.rollout(working, turn, explore=tools.settings.explore * stuck)
+    stuck = tools.interactive and fmean(score == 1 for score in memory.working.scores.values()) < STUCK
+    played = tools.rollout(working, turn.ids, explore=tools.settings.explore if stuck else 0.0)
     evidence = Played(context=working.id(), split=Split.EVOLVE, scores=played.scores)
     return memory.model_copy(update={"rollout": played}), evidence
 
@@ -112,17 +121,17 @@ def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     writer = rewrite.in_small_calls if tools.settings.rewrite == "small" else rewrite.in_one_call
     candidate, asked, faults = writer(tools, memory.working.context or Layers(), tools.episodes(memory.rollout))
     whole = candidate
-    if tools.settings.fit_budget and memory.best.context in (None, tools.start):
-        candidate = _affordable(tools, whole)
+    if tools.settings.fit_budget and tools.token_budget and memory.best.context in (None, tools.start):
+        candidate = _fit_budget(tools, whole)
     id, guidance = candidate.id(), candidate.guidance()
     tokens = guidance.tokens(tools.count)
     fault = None
     # A walkthrough needs no writer. Otherwise a writer that gave nothing must not look like a search.
-    if faults and len(faults) == asked and not (Ability.STEPS in tools.abilities and guidance.cases):
+    if faults and len(faults) == asked and not (tools.interactive and guidance.cases):
         fault = Counter(faults).most_common(1)[0][0]
     elif id == EMPTY.id():
         fault = Fault.EMPTY
-    elif tokens > room(tools):
+    elif tokens > context_limit(tools):
         fault = Fault.OVER_BUDGET
     elif id in memory.tried:
         fault = Fault.ALREADY_TRIED
@@ -143,10 +152,12 @@ def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     return memory.model_copy(update=update | {"rollout": None}), evidence
 
 
-def _affordable(tools: Tools[Settings], layers: Layers) -> Layers:
+def _fit_budget(tools: Tools[Settings], layers: Layers) -> Layers:
     """A smaller context is better than one that the budget could never test."""
-    most = tools.affordable_tokens(Split(tools.settings.select_on))
-    cut = layers if most is None else layers.within(most, tools.count)
+    split = Split(tools.settings.select_on)
+    calls = (len(tools.task_ids(split)) + len(tools.task_ids(Split.TEST))) * tools.episode_calls
+    most = tools.counted(("affordable", split), lambda: tools.spare_tokens(split) // calls - MARGIN_TOKENS)
+    cut = layers.within(most, tools.count)
     return cut if cut.skills or cut.playbook else layers
 
 
@@ -170,7 +181,7 @@ def report(memory: Memory) -> str:
         return f"{scored}."
     cure = "a larger --window or context_tokens" if Fault.OVER_BUDGET in memory.discarded else "a stronger --writer"
     advice = "" if memory.validated else f" {NOTHING_USABLE}: try {cure}."
-    return f"{scored}; of the others, {counted(memory.discarded)}.{advice}"
+    return f"{scored}; of the others, {describe_faults(memory.discarded)}.{advice}"
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
@@ -178,14 +189,14 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     later = max(0, settings.generations - memory.generation - 1)
 
     def times(stage: State) -> int:
-        return later + int(state.value <= stage.value)
+        return later + 1 if state.value <= stage.value else later
 
-    selecting = times(State.VALIDATE) + (state is State.BASELINE)
+    calls = min(settings.lessons, sizes.labels or settings.lessons) + 1 if settings.rewrite == "small" else 1
+    selecting = times(State.VALIDATE) + (1 if state is State.BASELINE else 0)
     return Workload(
         episodes=times(State.ROLLOUT) * min(settings.rollout, sizes.tasks[Split.EVOLVE])
         + selecting * sizes.tasks[Split(settings.select_on)],
-        lessons=times(State.REWRITE)
-        * (min(settings.lessons, sizes.labels or settings.lessons) + 1 if settings.rewrite == "small" else 1),
+        lessons=times(State.REWRITE) * calls,
         contexts=times(State.VALIDATE),
         context_entries=topics * (settings.cases + 1),
         context_tokens=settings.context_tokens,
@@ -198,7 +209,7 @@ RSEA = Method(
     settings=Settings,
     memory=Memory,
     context=Layers,
-    edges=EDGES,
+    edges=edges(),
     handlers={
         State.BASELINE: baseline,
         State.ROLLOUT: rollout,
@@ -206,7 +217,6 @@ RSEA = Method(
         State.VALIDATE: select,
         State.NEXT: count_generation,
     },
-    nominee=Memory.nominee,
     report=report,
     starved=lambda memory: bool(memory.discarded) and not memory.validated,
     workload=workload,
@@ -214,5 +224,4 @@ RSEA = Method(
     draft=lambda memory: memory.candidate or memory.working.context,
     adopt=adopt,
     fixed=("select_on",),
-    formerly={"fit_budget": False, "copied_words": 0, "quoted_words": 0},
 )

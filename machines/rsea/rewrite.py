@@ -1,7 +1,7 @@
 """Writing the next candidate from the working layers and a rollout's episodes."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import Field
 
@@ -10,16 +10,15 @@ from evogate.core.text import phrases
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
-from evogate.engine.writer import Fault, Line, ask_all, fitted, schema_of
+from evogate.engine.writer import Fault, Line, ask_all
 from evogate.envs.protocol import Ability
 from evogate.machines import common
-from evogate.machines.common.asking import room
+from evogate.machines.common.asking import context_limit, fit_episodes
 from evogate.machines.common.episodes import balanced
 from evogate.machines.common.lessons import copies_example, if_then, retells_a_task
 from evogate.machines.common.quotes import Quotes, quotes_of
-from evogate.machines.rsea import walkthroughs
 from evogate.machines.rsea.layers import Layers, Play, Skill
-from evogate.machines.rsea.playbook import revised
+from evogate.machines.rsea.playbook import revise_cases, revise_walkthroughs
 from evogate.machines.rsea.settings import Settings
 from evogate.machines.rsea.topics import Topic, topics
 from evogate.models.protocol import Request
@@ -56,14 +55,11 @@ class Draft(NamedTuple):
 
 
 def _request(
-    tools: Tools[Settings], template: str, form: type[Frozen], episodes: Sequence[Episode], **values: object
+    tools: Tools[Settings], template: str, form: type[Frozen], episodes: Sequence[Episode], **values: Any
 ) -> Request | None:
-    tokens = min(room(tools) + LESSON_TOKENS, tools.writer_window // 2) if form is AllLayers else LESSON_TOKENS
-    blank = Request((), "rewrite", tokens, schema=schema_of(form), temperature=tools.settings.temperature)
-    interactive = Ability.STEPS in tools.abilities
-    values |= {"instruction": tools.instruction, "interactive": interactive, "field": next(iter(form.model_fields))}
-    template = "tactic" if interactive and form is not AllLayers else template
-    return fitted(tools, blank, lambda shown: PROMPTS.turns(template, episodes=shown, **values), episodes)
+    tokens = min(context_limit(tools) + LESSON_TOKENS, tools.writer_window // 2) if form is AllLayers else LESSON_TOKENS
+    template = "tactic" if tools.interactive and form is not AllLayers else template
+    return fit_episodes(tools, PROMPTS, template, form, tokens, episodes, field=next(iter(form.model_fields)), **values)
 
 
 def _forbidden_quotes(tools: Tools[Settings], episodes: Sequence[Episode]) -> Quotes:
@@ -81,7 +77,7 @@ def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Epis
     """The paper's rewrite: every layer at once, from a balanced sample."""
     settings = tools.settings
     sample = balanced(tools.random("sample").sample(episodes, len(episodes)))[: 4 * settings.episodes]
-    words = room(tools) // 3
+    words = context_limit(tools) // 3
     request = _request(tools, "single", AllLayers, sample, working=working, layers=settings.layers, words=words)
     (written,) = ask_all(tools, [(request, AllLayers)])
     if isinstance(written, Fault):
@@ -94,13 +90,13 @@ def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Epis
     kept = _without(_forbidden_quotes(tools, episodes), layers)
     if kept == layers:
         return Draft(layers, 1, [])
-    written_lessons, kept_lessons = (len([*filter(None, [own.strategy]), *own.skills]) for own in (layers, kept))
+    written_lessons, kept_lessons = (len([*filter(None, [one.strategy]), *one.skills]) for one in (layers, kept))
     return Draft(kept, written_lessons, [Fault.QUOTING] * (written_lessons - kept_lessons))
 
 
 def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Draft:
     """One call for each topic that needs a lesson, and one for the strategy. Code assembles the rest."""
-    settings, interactive = tools.settings, Ability.STEPS in tools.abilities
+    settings = tools.settings
     found = topics(episodes, Ability.CHOICES in tools.abilities, tools.random("topics"))
     quotes = _forbidden_quotes(tools, episodes)
     working = _without(quotes, working)  # it may come from a run that could quote
@@ -131,17 +127,17 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
             skills[about.name] = _skill(written, about)
 
     playbook: Sequence[Play] = ()
-    if "playbook" in settings.layers and interactive:
-        playbook = walkthroughs.revised(tools, working.playbook, episodes, 2 * room(tools) // 3)
+    if "playbook" in settings.layers and tools.interactive:
+        playbook = revise_walkthroughs(tools, working.playbook, episodes, 2 * context_limit(tools) // 3)
     elif "playbook" in settings.layers:
-        playbook = revised(tools, working.playbook, found, room(tools) // 3)
+        playbook = revise_cases(tools, working.playbook, found, context_limit(tools) // 3)
     layers = Layers(
         strategy=strategy,
         skills=tuple(Skill(topic=topic, text=text) for text, topic in {v: k for k, v in skills.items()}.items()),
         playbook=tuple(playbook),
         cases_as_turns=settings.cases_as == "turns",
     )
-    return Draft(layers.within(room(tools), tools.count), len(wanted), faults)
+    return Draft(layers.within(context_limit(tools), tools.count), len(wanted), faults)
 
 
 def _skill(written: Condition | Rule, topic: Topic) -> str:
@@ -152,12 +148,11 @@ def _skill(written: Condition | Rule, topic: Topic) -> str:
 
 def _flaw(written: Frozen, request: Request, episodes: Sequence[Episode], tools: Tools[Settings]) -> Fault | None:
     (text,) = written.model_dump().values()
-    interactive = Ability.STEPS in tools.abilities
-    if interactive and copies_example(text, request, EXAMPLE_THINGS):
+    if tools.interactive and copies_example(text, request, EXAMPLE_THINGS):
         return Fault.COPIED
-    if not interactive and not tools.labels and (length := tools.settings.copied_words):
+    if not tools.interactive and not tools.labels and (length := tools.settings.copied_words):
         examples = " ".join(message.content for message in request.messages if message.role == "assistant")
         if phrases(text, length) & phrases(examples, length):  # their form of reply would be another task's
             return Fault.COPIED
-    general = interactive or isinstance(written, Strategy)
+    general = tools.interactive or isinstance(written, Strategy)
     return Fault.SPECIFIC if general and retells_a_task(text, episodes, tools.instruction) else None

@@ -7,7 +7,7 @@ from functools import partial
 from evogate.core.values import Frozen, storable
 from evogate.engine.episode import VerifierResult
 from evogate.engine.tools import Project, Tools
-from evogate.engine.writer import Fault, Line, ask_all, fitted, schema_of
+from evogate.engine.writer import Fault, Line, ask_all, fit_form, fit_request
 from evogate.envs.protocol import Ability, Practice
 from evogate.machines.common.lessons import copies_example
 from evogate.machines.rsiagent.notes import PROMPTS, likeness
@@ -55,6 +55,19 @@ class InventedWithFiles(Invented):
     setup: str
 
 
+def instructions_of(tools: Tools[Settings]) -> dict[str, str]:
+    """Return each evolve task's instruction, by id."""
+    return {id: task.input for id, task in tools.evolve_tasks.items()}
+
+
+def as_projects(tools: Tools[Settings], ids: Sequence[str]) -> list[Project]:
+    """Return those evolve tasks as projects, each once. One that the user has skipped is left out."""
+    tasks = tools.evolve_tasks
+    return [
+        Project(id=id, input=tasks[id].input, practice=Practice(base=id)) for id in dict.fromkeys(ids) if id in tasks
+    ]
+
+
 def neediest(instructions: Mapping[str, str], results: Sequence[Result], count: int, alike: float) -> list[str]:
     """Tasks of kinds that have not passed yet, and among those the least tried, each pick counting as a try."""
 
@@ -83,7 +96,7 @@ def decide(tools: Tools[Settings], outlook: Outlook, offered: Sequence[Decision]
         return PROMPTS.turns("decide", results=results[::-1], memory=outlook.memory, offered=offered, target=target)
 
     template = Request((), ROLE, 16, tuple(decision.value for decision in offered))
-    request = fitted(tools, template, turns, outlook.results[::-1][:SHOWN_RESULTS])
+    request = fit_request(tools, template, turns, outlook.results[::-1][:SHOWN_RESULTS])
     said = tools.ask([request])[0].text if request else ""
     return Decision(said) if said in offered else offered[0]
 
@@ -92,11 +105,13 @@ def invent(
     tools: Tools[Settings], outlook: Outlook, bases: Sequence[str], first_number: int
 ) -> list[tuple[Project, Fault | None]]:
     """One project for each base. With a fault, the base's own instruction stands in."""
-    settings, instructions, starts = tools.settings, tools.instructions(), tools.starts(bases)
+    settings, instructions, originals = tools.settings, instructions_of(tools), as_projects(tools, bases)
+    starts = {project.id: start for project, start in zip(originals, tools.observe(originals), strict=True)}
     form = InventedWithFiles if settings.fixtures == "written" and Ability.PROGRAMS in tools.abilities else Invented
     longest = max(tools.count(instructions[base]) for base in bases)
-    tokens = min(max(PROJECT_TOKENS, 2 * longest), MOST_PROJECT_TOKENS) + FIXTURE_TOKENS * (form is InventedWithFiles)
-    template = Request((), ROLE, tokens, None, schema_of(form), settings.temperature)
+    tokens = min(max(PROJECT_TOKENS, 2 * longest), MOST_PROJECT_TOKENS)
+    if form is InventedWithFiles:
+        tokens += FIXTURE_TOKENS
 
     def turns(base: str, shown: Sequence[str]) -> list[tuple[str, str]]:
         met = [result for result in outlook.results if likeness(result.base, instructions[base]) >= settings.alike]
@@ -104,7 +119,9 @@ def invent(
         start = "\n".join(shown).strip()
         return PROMPTS.turns("project", task=instructions[base], start=start, last=last, with_setup=with_setup)
 
-    requests = [fitted(tools, template, partial(turns, base), ["", *starts[base].splitlines()]) for base in bases]
+    requests = [
+        fit_form(tools, ROLE, form, tokens, partial(turns, base), ["", *starts[base].splitlines()]) for base in bases
+    ]
     answers, projects = ask_all(tools, [(request, form) for request in requests]), []
     for number, (base, request, written) in enumerate(zip(bases, requests, answers, strict=True), first_number):
         if request and isinstance(written, Invented):

@@ -1,7 +1,9 @@
 """What each of RSIAgent's steps found."""
 
+from collections.abc import Callable
+
 from evogate.engine.episode import Episode, Verdict, VerifierResult
-from evogate.engine.machine import Evidence
+from evogate.engine.machine import Evidence, guard
 from evogate.engine.tools import Project
 from evogate.engine.writer import Fault
 from evogate.machines.rsiagent.curriculum import Decision
@@ -31,7 +33,7 @@ class Judged(Evidence):
 
     @property
     def outcomes(self) -> list[VerifierResult]:
-        return [own[-1].outcome for own in self.verdicts.values()]
+        return [attempts[-1].outcome for attempts in self.verdicts.values()]
 
     def reported(self) -> list[object]:
         return list(self.verdicts.items())
@@ -41,15 +43,13 @@ class Judged(Evidence):
         return episode.task, episode.verdicts
 
     def plotted(self) -> tuple[str, float] | None:
-        return (
-            ("practice passed", self.outcomes.count(VerifierResult.PASS) / len(self.verdicts))
-            if self.verdicts
-            else None
-        )
+        passes = self.outcomes.count(VerifierResult.PASS)
+        return ("practice passed", passes / len(self.verdicts)) if self.verdicts else None
 
     def summary(self) -> str:
         sentences = (
-            f"{id}: {own[-1].outcome} at attempt {len(own)}. {own[-1].findings}" for id, own in self.verdicts.items()
+            f"{id}: {attempts[-1].outcome} at attempt {len(attempts)}. {attempts[-1].findings}"
+            for id, attempts in self.verdicts.items()
         )
         return " ".join(map(str.strip, sentences)) or "Its task was skipped."
 
@@ -58,12 +58,9 @@ class Distilled(Evidence):
     draft: Draft
 
     def summary(self) -> str:
-        fault = self.draft.fault
-        return (
-            f"The actor's lesson is left out: it was {fault}."
-            if fault
-            else f"The actor wrote: {self.draft.note.lesson}"
-        )
+        if self.draft.fault:
+            return f"The actor's lesson is left out: it was {self.draft.fault}."
+        return f"The actor wrote: {self.draft.note.lesson}"
 
 
 class Committed(Evidence):
@@ -89,3 +86,68 @@ class Aimed(Evidence):
 
     def summary(self) -> str:
         return f"The target is {self.target}: {self.task}" if self.target else "The memory is frozen."
+
+
+def _decided(wanted: str) -> Callable[[Planned], str]:
+    return lambda e: f"the decision ({e.decision or 'none'}, of {', '.join(e.offered) or 'none'} offered) is {wanted}"
+
+
+def _judged(wanted: str) -> Callable[[Judged], str]:
+    return lambda e: f"the verdicts ({', '.join(e.outcomes) or 'none'}) are {wanted}"
+
+
+@guard(_decided("to practise"))
+def wants_practice(evidence: Planned) -> bool:
+    return evidence.decision in (Decision.WAVE, Decision.PROJECT)
+
+
+@guard(_decided(Decision.SATURATED))
+def is_saturated(evidence: Planned) -> bool:
+    return evidence.decision is Decision.SATURATED
+
+
+@guard(_decided(Decision.STALLED))
+def is_stalled(evidence: Planned) -> bool:
+    return evidence.decision is Decision.STALLED
+
+
+@guard(
+    lambda e: f"there was practice since the last round ({e.target.practised}), or it failed ({not e.target.passed})"
+)
+def needs_a_round(evidence: Planned) -> bool:
+    return evidence.target is not None and (evidence.target.practised or not evidence.target.passed)
+
+
+@guard(_judged("all PASS or FAIL"))
+def all_judged(evidence: Judged) -> bool:
+    return bool(evidence.outcomes) and VerifierResult.UNVERIFIED not in evidence.outcomes
+
+
+@guard(_judged("one PASS"))
+def passed(evidence: Judged) -> bool:
+    return evidence.outcomes == [VerifierResult.PASS]
+
+
+@guard(_judged("one FAIL"))
+def failed(evidence: Judged) -> bool:
+    return evidence.outcomes == [VerifierResult.FAIL]
+
+
+@guard(lambda e: f"{e.waiting} projects still to commit > 0")
+def others_wait(evidence: Committed) -> bool:
+    return evidence.waiting > 0
+
+
+@guard(lambda e: f"the phase ({e.version.phase}) is broad")
+def is_broad(evidence: Committed) -> bool:
+    return evidence.version.phase == "broad"
+
+
+@guard(lambda e: "the target has stalled, used its rounds, or passed under policy=verifier_pass")
+def target_closed(evidence: Committed) -> bool:
+    return evidence.target_closed
+
+
+@guard(lambda e: f"a target is left ({e.target or 'none'})")
+def has_target(evidence: Aimed) -> bool:
+    return evidence.target is not None

@@ -1,7 +1,6 @@
 """The memory as a context: the agent reads from it, and cannot write to it."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 from pydantic import JsonValue
 
@@ -14,7 +13,7 @@ NOTHING = "nothing"
 
 
 class Folder(Context):
-    kind: ClassVar[str] = "rsiagent"
+    kind = "rsiagent"
 
     tree: dict[str, Note]
     reads: int | None
@@ -27,19 +26,19 @@ class Folder(Context):
     def advises(self) -> bool:
         return self.reads is not None
 
-    def reading(self, paths: Iterable[str]) -> Guidance:
+    def read(self, paths: Iterable[str]) -> Guidance:
         notes = [self.tree[path] for path in paths]
         cases = tuple(case for note in notes for case in note.cases)
         return Guidance(text=PROMPTS.render("lessons", notes=notes), cases=cases)
 
     def guidance(self) -> Guidance:
-        return self.reading(self.given())
+        return self.read(self.given())
 
     def given(self) -> list[str]:
         return [path for path, note in self.tree.items() if note.steps or self.guesses or self.advises]
 
     def largest(self) -> Guidance:
-        return self.reading(sorted(self.given(), key=lambda path: -len(self.tree[path].text))[: self.reads])
+        return self.read(sorted(self.given(), key=lambda path: -len(self.tree[path].text))[: self.reads])
 
     def questions(self, steps: int) -> int:
         return self.reads or 0
@@ -58,7 +57,7 @@ class Reader(Session):
     def __init__(self, folder: Folder, opening: Opening) -> None:
         self._folder, self._opening = folder, opening
         self._read = [] if folder.advises else folder.given()
-        super().__init__(folder.reading(self._read), opening)
+        super().__init__(folder.read(self._read), opening)
 
     def prepare(self, ask: Ask) -> Job[None]:
         """A listing that is too long loses the files whose tasks are least like this one."""
@@ -76,14 +75,14 @@ class Reader(Session):
                 break
             left.remove(path)
             self._read.append(path)
-        self._guidance = folder.reading(self._read)
+        self._guidance = folder.read(self._read)
 
     def guidance(self, budget: int | None) -> Guidance:
         """Whole files are left out, the last first, since half a procedure would mislead."""
         most = self._folder.tokens if budget is None else min(budget, self._folder.tokens)
         while self._read and self._guidance.tokens(self._count) > most:
             self._read.pop()
-            self._guidance = self._folder.reading(self._read)
+            self._guidance = self._folder.read(self._read)
         return self._guidance
 
     def notes(self) -> JsonValue:

@@ -7,8 +7,8 @@ from evogate.core.text import shortened, words
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode, VerifierResult
 from evogate.engine.tools import Tools
-from evogate.engine.writer import Fault, Line, fitted, schema_of
-from evogate.machines.common.asking import filled
+from evogate.engine.writer import Fault, Line, fit_form, fit_request
+from evogate.machines.common.asking import ask_forms
 from evogate.machines.rsiagent.notes import PROMPTS, Note, Said, Tree, free_path, likeness
 from evogate.machines.rsiagent.settings import Settings
 from evogate.models.protocol import Request
@@ -56,8 +56,8 @@ def distil(tools: Tools[Settings], episode: Episode) -> Draft:
     def turns(shown: Sequence[Said]) -> list[tuple[str, str]]:
         return PROMPTS.turns("distil", task=episode.goal, steps=shown[::-1], verdict=verdict)
 
-    template = Request((), "distil", LESSON_TOKENS, None, schema_of(Written), tools.settings.temperature)
-    (written,) = filled(tools, [fitted(tools, template, turns, said[::-1])], Written, EXAMPLE_THINGS)
+    request = fit_form(tools, "distil", Written, LESSON_TOKENS, turns, said[::-1])
+    (written,) = ask_forms(tools, [request], Written, EXAMPLE_THINGS)
     if isinstance(written, Fault):
         return Draft(name=episode.goal, note=note, fault=written)
     name = written.name or episode.goal
@@ -105,17 +105,14 @@ def reconcile(tools: Tools[Settings], tree: Tree, draft: Draft) -> tuple[dict[st
     if resolution == "replaced":
         return others | {path if old.steps else _path(draft, tree): new.model_copy(update=troubles)}, resolution
     lesson = old.lesson if old.steps and (old.lesson or resolution != "confirmed") else new.lesson or old.lesson
-    update = troubles | {"lesson": lesson, "passes": old.passes + (resolution == "confirmed")}
+    update = troubles | {"lesson": lesson, "passes": old.passes + 1 if resolution == "confirmed" else old.passes}
     return {**tree, path: old.model_copy(update=update)}, resolution
 
 
 def _choose(tools: Tools[Settings], old: Note, new: Note) -> Resolution:
     """Between two procedures that passed. Without an answer, nothing is given up."""
-
-    def turns(_: object) -> list[tuple[str, str]]:
-        return PROMPTS.turns("reconcile", old=old, new=new)
-
-    request = fitted(tools, Request((), "reconcile", 8, tuple(KEEP)), turns, [None])
+    template = Request((), "reconcile", 8, tuple(KEEP))
+    request = fit_request(tools, template, lambda _: PROMPTS.turns("reconcile", old=old, new=new), [None])
     return KEEP.get(tools.ask([request])[0].text if request else "", "kept both")
 
 

@@ -6,10 +6,10 @@ from typing import Literal, Self
 from evogate.core.options import Gate
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode, Verdict, VerifierResult
-from evogate.engine.machine import Table
+from evogate.engine.machine import Row, Table
 from evogate.engine.tools import Project
 from evogate.engine.writer import Fault
-from evogate.machines.common.lessons import nothing_usable
+from evogate.machines.common.lessons import Replies
 from evogate.machines.rsiagent.curriculum import Outlook, Result
 from evogate.machines.rsiagent.folder import Folder
 from evogate.machines.rsiagent.learning import Draft, Resolution
@@ -63,21 +63,26 @@ class Memory(Frozen):
     def outlook(self) -> Outlook:
         return Outlook(results=self.results, memory={path: n.lesson or n.task for path, n in self.tree.items()})
 
-    def changed(self, **update: object) -> Self:
+    def replace(self, **update: object) -> Self:
         return self.model_copy(update=update)
 
-    def aiming(self, **update: object) -> Self:
-        return self.changed(targets=(*self.targets[:-1], self.targets[-1].model_copy(update=update)))
+    def replace_target(self, **update: object) -> Self:
+        return self.replace(targets=(*self.targets[:-1], self.targets[-1].model_copy(update=update)))
 
-    def counting(self, *faults: Fault | None) -> Self:
+    def count_replies(self, *faults: Fault | None) -> Self:
         """Those replies of a writing role, where None is a usable one."""
         unusable = Counter(self.unusable) + Counter(fault for fault in faults if fault)
-        return self.changed(written=self.written + len(faults), unusable=dict(unusable))
+        return self.replace(written=self.written + len(faults), unusable=dict(unusable))
 
-    def discarding(self, _: object) -> Self:
+    def discard(self, _: object) -> Self:
         kept = len(self.results) - len(self.judged)
         lost = (result.model_copy(update={"committed": False}) for result in self.results[kept:])
-        return self.changed(judged=(), results=(*self.results[:kept], *lost))
+        return self.replace(judged=(), results=(*self.results[:kept], *lost))
+
+    @property
+    def replies(self) -> Replies:
+        """Return how the writer has done."""
+        return Replies(asked=self.written, unusable=self.unusable)
 
     def nominee(self, gate: Gate) -> Folder | None:
         """The last version. No validate score chooses it, since that would be a gold score."""
@@ -90,8 +95,7 @@ class Memory(Frozen):
             f"({', '.join(f'{outcomes[outcome]} {outcome}' for outcome in VerifierResult)}), and its memory has "
             f"{len(self.tree)} files after {len(self.versions)} commits."
         ]
-        if warning := nothing_usable(self.written, self.unusable):
-            sentences.append(warning)
+        sentences += self.replies.warnings()
         if self.results and not outcomes[VerifierResult.PASS]:
             sentences.append(
                 "Nothing passed, so there is no procedure: try a stronger model, or --role verifier=MODEL."
@@ -99,21 +103,10 @@ class Memory(Frozen):
         return " ".join(sentences)
 
     def view(self) -> list[Table]:
-        tables = [
-            Table(title="Memory", rows=[{"file": path, "text": note.text} for path, note in sorted(self.tree.items())]),
-            Table(
-                title="Versions",
-                rows=[
-                    {
-                        "version": number,
-                        "phase": version.phase,
-                        "verdict": version.verdict.outcome,
-                        "change": "\n".join(
-                            filter(None, [f"{version.project}: {version.task}", version.verdict.findings, version.diff])
-                        ),
-                    }
-                    for number, version in enumerate(self.versions, 1)
-                ],
-            ),
-        ]
+        files: list[Row] = [{"file": path, "text": note.text} for path, note in sorted(self.tree.items())]
+        versions: list[Row] = []
+        for number, one in enumerate(self.versions, 1):
+            change = "\n".join(filter(None, [f"{one.project}: {one.task}", one.verdict.findings, one.diff]))
+            versions.append({"version": number, "phase": one.phase, "verdict": one.verdict.outcome, "change": change})
+        tables = [Table(title="Memory", rows=files), Table(title="Versions", rows=versions)]
         return [table for table in tables if table.rows]

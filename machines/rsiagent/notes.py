@@ -50,8 +50,9 @@ def likeness(one: str, other: str) -> float:
 def free_path(folder: str, name: str, tree: Tree) -> str:
     """Safe on any file system, whatever the name."""
     stem = "-".join(re.findall(r"[a-z0-9]+", name.casefold())[:4])[:40] or "note"
-    stem += "-note" * bool(re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", stem))  # devices on Windows
-    paths = (f"{folder}/{stem}{f'-{number}' * (number > 1)}.md" for number in range(1, len(tree) + 2))
+    if re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", stem):  # devices on Windows
+        stem += "-note"
+    paths = [f"{folder}/{stem}.md", *(f"{folder}/{stem}-{number}.md" for number in range(2, len(tree) + 2))]
     return next(path for path in paths if path not in tree)
 
 

@@ -41,7 +41,7 @@ def redundant(units: Sequence[Unit], settings: Settings, embed: Embed) -> dict[s
     for kind in Kind:
         ranked = sorted(
             (u for u in units if u.kind is kind and u.id not in reasons),
-            key=lambda unit: -unit.fitness * settings.fitness,
+            key=lambda unit: -unit.fitness if settings.fitness else 0,
         )
         if not ranked:
             continue

@@ -3,11 +3,11 @@
 from collections import Counter
 
 from evogate.core.values import Frozen
-from evogate.engine.machine import Evidence
+from evogate.engine.machine import Evidence, guard
 from evogate.engine.runtime.step import Scores
 from evogate.engine.selection import Validation, mean
 from evogate.engine.writer import Fault
-from evogate.machines.common.lessons import counted
+from evogate.machines.common.lessons import describe_faults
 from evogate.machines.uce.scheduling import Need
 from evogate.machines.uce.units import Kind, Unit
 
@@ -69,7 +69,7 @@ class Schedule(Evidence):
     def summary(self) -> str:
         parts = [
             f"{kind} {self.shares[kind]} ({need.uncovered:.0%} uncovered, fitness {need.fitness:.2f}, "
-            f"weight {need.weight:.2f}{', all its material' * (self.shares[kind] == need.material)})"
+            f"weight {need.weight:.2f}{', all its material' if self.shares[kind] == need.material else ''})"
             if need.material
             else f"{kind} 0 (no usable episodes)"
             for kind, need in self.needs.items()
@@ -85,7 +85,7 @@ class Generation(Evidence):
     def summary(self) -> str:
         kinds = Counter(unit.kind for unit in self.units if unit.id not in self.refused)
         added = ", ".join(f"{count} {kind if count == 1 else kind.plural}" for kind, count in kinds.items())
-        refused = f" Of the others, {counted(Counter(self.refused.values()))}." if self.refused else ""
+        refused = f" Of the others, {describe_faults(Counter(self.refused.values()))}." if self.refused else ""
         return f"Of {_units(len(self.units))} tried, the library gained {added or 'none'}.{refused}"
 
     def about(self, entry: str) -> list[str]:
@@ -125,4 +125,19 @@ class Progress(Evidence):
 
 
 def _units(count: int) -> str:
-    return f"{count} unit{'s' * (count != 1)}"
+    return "1 unit" if count == 1 else f"{count} units"
+
+
+@guard(lambda e: "this is the starting agent, which sets the score to beat")
+def is_first(evidence: Evaluated) -> bool:
+    return evidence.first
+
+
+@guard(lambda e: f"{e.done} cycles done < {e.cycles}")
+def cycles_left(evidence: Progress) -> bool:
+    return evidence.done < evidence.cycles
+
+
+@guard(lambda e: f"the library has no fault (it has {e.units} units{f', and is {e.fault}' if e.fault else ''})")
+def is_new(evidence: CleanUp) -> bool:
+    return evidence.fault is None

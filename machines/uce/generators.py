@@ -9,8 +9,9 @@ from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.context import Case, Guidance
 from evogate.engine.tools import Tools
-from evogate.engine.writer import Fault, Line, ask_all, fitted, schema_of
+from evogate.engine.writer import Fault, Line, ask_all
 from evogate.machines import common
+from evogate.machines.common.asking import fit_episodes
 from evogate.machines.common.episodes import case_of, shows_working
 from evogate.machines.common.lessons import copies_example, if_then
 from evogate.machines.common.quotes import quotes_of
@@ -95,8 +96,8 @@ class Generator:
 
     def units(self, leads: Sequence[Lead], first_number: int) -> list[tuple[Unit, Fault | None]]:
         """One for each lead. A refused unit has an id too, so that the ledger can answer for it."""
-        drafts = self._quoted([lead for lead in leads if lead.quoted])
-        drafts += self._judged(self._written([lead for lead in leads if not lead.quoted]))
+        drafts = self._quote([lead for lead in leads if lead.quoted])
+        drafts += self._judge(self._write([lead for lead in leads if not lead.quoted]))
         known = {(unit.type, unit.text, unit.cases, unit.condition) for unit in self._library.units}
         made = []
         for number, draft in enumerate(drafts, first_number):
@@ -119,23 +120,21 @@ class Generator:
             condition=tuple(filter(None, [draft.text, *inputs])) or ("",),
             text=draft.text,
             cases=draft.cases,
-            tokens=Guidance(text=draft.text, cases=draft.cases).tokens(count) + LINE_TOKENS * bool(draft.text),
+            tokens=Guidance(text=draft.text, cases=draft.cases).tokens(count) + (LINE_TOKENS if draft.text else 0),
             sources=tuple(found.source for found in lead.found),
         )
 
-    def _quoted(self, leads: Sequence[Lead]) -> list[Draft]:
+    def _quote(self, leads: Sequence[Lead]) -> list[Draft]:
         if not self._experience.interactive:
             own_words = shows_working(self._experience.episodes)
             found = [case_of(lead.episodes[0], own_words) for lead in leads]
             cases: list[tuple[Case, ...]] = [(case,) if case else () for case in found]
         else:
-            shortened = {
-                episode.task: episode for episode in self._tools.shortened([lead.episodes[0] for lead in leads])
-            }
+            shortened = {episode.task: episode for episode in self._tools.shorten([lead.episodes[0] for lead in leads])}
             cases = [self._tools.cases(shortened.get(lead.episodes[0].task, lead.episodes[0])) for lead in leads]
-        return [Draft(lead, "", own, None if own else Fault.EMPTY) for lead, own in zip(leads, cases, strict=True)]
+        return [Draft(lead, "", some, None if some else Fault.EMPTY) for lead, some in zip(leads, cases, strict=True)]
 
-    def _written(self, leads: Sequence[Lead]) -> list[Draft]:
+    def _write(self, leads: Sequence[Lead]) -> list[Draft]:
         wanted, drafts = [(self._request(lead), FORMS[self._template(lead)]) for lead in leads], []
         for lead, (request, _), form in zip(leads, wanted, ask_all(self._tools, wanted), strict=True):
             if isinstance(form, Fault):
@@ -149,16 +148,10 @@ class Generator:
         return "label" if self._experience.labelled and lead.kind is Kind.STRATEGY else lead.kind.value
 
     def _request(self, lead: Lead) -> Request | None:
-        template, settings = self._template(lead), self._settings
+        template = self._template(lead)
         fittest, weakest = self._extremes(lead.kind)
-        values = {"instruction": self._tools.instruction, "interactive": self._experience.interactive}
-        blank = Request((), "rewrite", UNIT_TOKENS, schema=schema_of(FORMS[template]), temperature=settings.temperature)
-        return fitted(
-            self._tools,
-            blank,
-            lambda shown: PROMPTS.turns(template, episodes=shown, fittest=fittest, weakest=weakest, **values),
-            lead.episodes[: settings.episodes],
-        )
+        form, shown = FORMS[template], lead.episodes[: self._settings.episodes]
+        return fit_episodes(self._tools, PROMPTS, template, form, UNIT_TOKENS, shown, fittest=fittest, weakest=weakest)
 
     def _extremes(self, kind: Kind) -> tuple[str, str]:
         """The kind's written units that have done best and worst, as guidance for the writer."""
@@ -166,7 +159,7 @@ class Generator:
         if not used or not self._settings.fitness:
             return "", ""
         weakest, fittest = min(used, key=lambda unit: unit.fitness), max(used, key=lambda unit: unit.fitness)
-        return fittest.text * (fittest.fitness > 0.5), weakest.text * (weakest.fitness < 0.5)
+        return fittest.text if fittest.fitness > 0.5 else "", weakest.text if weakest.fitness < 0.5 else ""
 
     def _flaw(self, text: str, lead: Lead, request: Request) -> Fault | None:
         if not text:
@@ -180,7 +173,7 @@ class Generator:
             return None
         return layout_fault(text, self._experience.episodes, self._tools.instruction, self._experience.interactive)
 
-    def _judged(self, drafts: list[Draft]) -> list[Draft]:
+    def _judge(self, drafts: list[Draft]) -> list[Draft]:
         """The reshuffle test as the paper holds it, on the memories that code has passed."""
         if self._settings.reshuffle != "writer":
             return drafts

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from evogate.core.values import digest_of
 from evogate.engine.episode import Episode
 from evogate.envs.scorers import folded
-from evogate.machines.common.episodes import case_of, failed, shows_working
+from evogate.machines.common.episodes import case_of, failed, shows_working, verb_of
 from evogate.machines.uce.settings import Settings
 from evogate.machines.uce.units import Kind, Source, Unit
 
@@ -73,21 +73,21 @@ class Experience:
 
 
 def topic_of(episode: Episode, labelled: bool) -> str:
-    return " / ".join(filter(None, [episode.type, episode.expected * labelled]))
+    return " / ".join(filter(None, [episode.type, episode.expected if labelled else ""]))
 
 
 def leads(kind: Kind, experience: Experience, units: Sequence[Unit], spent: Collection[str]) -> list[Lead]:
     """The best first: topics take turns, those with the fewest units and then the least fit going first."""
-    own = defaultdict(list)
-    for unit in units:
-        for topic in unit.topics * (unit.kind is kind):
-            own[topic].append(unit.fitness * experience.settings.fitness)
+    covered = defaultdict(list)
+    for unit in (unit for unit in units if unit.kind is kind):
+        for topic in unit.topics:
+            covered[topic].append(unit.fitness if experience.settings.fitness else 0.0)
     queued: Counter[str] = Counter()
     ranked: dict[str, tuple[tuple[int, float], Lead]] = {}
-    for lead in _FINDERS[kind](experience, set(own)):
+    for lead in _FINDERS[kind](experience, set(covered)):
         first, signature = lead.found[0], lead.signature
         if signature not in spent and signature not in ranked:
-            fitnesses = own.get(first.topic, [])
+            fitnesses = covered.get(first.topic, [])
             ranked[signature] = ((len(fitnesses) + queued[first.topic], fmean(fitnesses or [0])), lead)
             queued[first.topic] += 1
     return [lead for _, lead in sorted(ranked.values(), key=lambda pair: pair[0])]
@@ -111,10 +111,10 @@ def _found_out(episode: Episode) -> bool:
     """Whether the environment explained a failure, or an action that did nothing at first scored later."""
     idle, score = set(), 0.0
     for step in episode.steps:
-        if step.score > score and _verb(step.action) in idle:
+        if step.score > score and verb_of(step.action) in idle:
             return True
         if step.score <= score:
-            idle.add(_verb(step.action))
+            idle.add(verb_of(step.action))
         score = step.score
     return failed(episode) and bool(episode.feedback)
 
@@ -137,7 +137,7 @@ def _strategies(experience: Experience, covered: Collection[str]) -> Iterator[Le
         better = itertools.cycle([found for found in best if found.episode.score == top])
         for start in range(0, len(worse), size - 1):
             shown, model = worse[start : start + size - 1], next(better)
-            yield Lead(Kind.STRATEGY, (*shown, *[model] * (model not in shown)))
+            yield Lead(Kind.STRATEGY, tuple(shown) if model in shown else (*shown, model))
 
 
 def _workflows(experience: Experience, covered: Collection[str]) -> Iterator[Lead]:
@@ -164,7 +164,7 @@ def _skills(experience: Experience, covered: Collection[str]) -> Iterator[Lead]:
     for length, found in itertools.product(SKILL_STEPS, reversed(scoring)):  # the oldest, so that a lead stays put
         steps = found.episode.steps
         for start in range(len(steps) - length + 1):
-            verbs = tuple(_verb(step.action) for step in steps[start : start + length])
+            verbs = tuple(verb_of(step.action) for step in steps[start : start + length])
             if len(set(verbs)) > 1 and steps[start + length - 1].score > (steps[start - 1].score if start else 0):
                 runs[verbs].setdefault(found.episode.type if typed else found.source.task, _cut(found, start, length))
     for shared in sorted(runs.values(), key=len, reverse=True):
@@ -178,10 +178,6 @@ def _cut(found: Collected, start: int, length: int) -> Collected:
     after = episode.steps[end].observation if end < len(episode.steps) else episode.last_observation
     part = {"steps": episode.steps[start:end], "last_observation": after, "feedback": ""}
     return found._replace(episode=episode.model_copy(update=part))
-
-
-def _verb(action: str) -> str:
-    return action.partition(" ")[0].casefold()
 
 
 _FINDERS: dict[Kind, Callable[[Experience, Collection[str]], Iterator[Lead]]] = {

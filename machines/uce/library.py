@@ -1,7 +1,6 @@
 """UCE's context: a library, from which each task retrieves its own few units."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +28,7 @@ class Retrieval(Frozen):
 
 
 class Library(Context):
-    kind: ClassVar[str] = "uce"
+    kind = "uce"
 
     units: tuple[Unit, ...] = ()
     retrieval: Retrieval
@@ -65,7 +64,7 @@ class Library(Context):
         units = [u for kind, k in self.retrieval.limits.items() for u in [u for u in longest if u.kind is kind][:k]]
         if self.retrieval.agree and any(unit.kind is Kind.STRATEGY for unit in units):
             units = [unit for unit in units if unit.text] + [unit for unit in longest if unit.cases][:1]
-        notes = sum(bool(unit.cases) for unit in units) * self.retrieval.beside_task
+        notes = sum(bool(unit.cases) for unit in units) if self.retrieval.beside_task else 0
         return self.shown([*units, *[unit for unit in units if unit.text] * notes])
 
     def opener(self, embed: Embed) -> Opener:
@@ -76,7 +75,10 @@ class Library(Context):
 
     def id(self) -> str:
         weighed = self.retrieval.fitness_weight > 0
-        units = [(u.kind, u.type, u.condition, u.text, u.cases and u.content, weighed * u.fitness) for u in self.units]
+        units = [
+            (u.kind, u.type, u.condition, u.text, u.cases and u.content, u.fitness if weighed else 0.0)
+            for u in self.units
+        ]
         return digest_of(self.retrieval.model_dump(), units)[:16]
 
 
@@ -93,7 +95,7 @@ class Index:
     def __init__(self, library: Library, vectors: Vectors) -> None:
         self._units, self._retrieval, self._vectors = library.units, library.retrieval, vectors
         self._library = library
-        self._framed: dict[tuple[int, ...], Unit] = {}
+        self._with_notes: dict[tuple[int, ...], Unit] = {}
         self._bonus = library.retrieval.fitness_weight * np.array([unit.fitness for unit in library.units])
         self._kinds = {kind: np.flatnonzero([unit.kind is kind for unit in library.units]) for kind in Kind}
         self._of_type: dict[str, list[int]] = {}
@@ -113,7 +115,7 @@ class Index:
     def search(self, query: Vectors, opening: Opening) -> Found:
         withheld = self._withheld.get(opening.task, []) + self._twins.get(folded(opening.input), [])
         ranked = self._nearest(query, opening.type, withheld)
-        rules = [row for _, row in ranked if self._units[row].kind is Kind.STRATEGY] * self._retrieval.agree
+        rules = [row for _, row in ranked if self._units[row].kind is Kind.STRATEGY and self._retrieval.agree]
         if rules:  # a small model that is shown one label in the rule and another in a case follows either
             ranked = self._nearest(query, opening.type, [*withheld, *self._against(self._units[rules[0]].topics)])
             spare = [pair for pair in ranked if self._units[pair[1]].cases][1:]
@@ -130,7 +132,7 @@ class Index:
 
     def _against(self, topics: tuple[str, ...]) -> list[int]:
         """The rows that quote a task of another topic."""
-        return [row for own, rows in self._quoting.items() if own != topics for row in rows]
+        return [row for quoted, rows in self._quoting.items() if quoted != topics for row in rows]
 
     def _nearest(self, query: Vectors, type: str, withheld: list[int]) -> list[tuple[float, int]]:
         """The best few rows of each kind."""
@@ -150,13 +152,13 @@ class Index:
         unit = self._units[row]
         if not (unit.cases and self._retrieval.beside_task):
             return unit
-        if (key := (row, len(rule), *(rule or withheld))) not in self._framed:
+        if (key := (row, len(rule), *(rule or withheld))) not in self._with_notes:
             rows = rule or [near for _, near in self._nearest(self._vectors[row], unit.type, withheld)]
             written = [self._units[near] for near in rows if self._units[near].text]
             first = Case(input=self._library.shown(written).before(unit.cases[0].input), reply=unit.cases[0].reply)
             tokens = unit.tokens + sum(other.tokens for other in written)
-            self._framed[key] = unit.model_copy(update={"cases": (first, *unit.cases[1:]), "tokens": tokens})
-        return self._framed[key]
+            self._with_notes[key] = unit.model_copy(update={"cases": (first, *unit.cases[1:]), "tokens": tokens})
+        return self._with_notes[key]
 
 
 def _highest(scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:

@@ -1,4 +1,9 @@
-"""UCE: each cycle plays with the library, finds where it is weakest, adds units there, and prunes."""
+"""UCE: a library of memories, strategies, workflows and skills, of which each task retrieves a few units.
+
+Each cycle plays evolve tasks, and credits each unit with the scores of the episodes that it was given to (COLLECT). It
+shares a budget of new units among the kinds, toward the weakest (SCHEDULE), makes those units (GENERATE), and prunes
+weak and redundant ones (CLEAN_UP). The library that scores best on validate (EVALUATE) is the nominee.
+"""
 
 from collections import Counter, defaultdict
 from enum import Enum, auto
@@ -8,16 +13,27 @@ from evogate.core.options import Gate
 from evogate.engine.context import EMPTY
 from evogate.engine.ending import Ending
 from evogate.engine.episode import Episode
-from evogate.engine.machine import Edge, Method, guard
+from evogate.engine.machine import Edge, Method
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.selection import against_best, beats_best, mean, ungated
 from evogate.engine.tools import Tools
 from evogate.engine.writer import Fault
 from evogate.envs.protocol import Ability, Split
-from evogate.machines.common.asking import room
+from evogate.machines.common.asking import context_limit
 from evogate.machines.common.episodes import STUCK, failed
 from evogate.machines.uce import cleanup, scheduling
-from evogate.machines.uce.evidence import CleanUp, Collection, Evaluated, Generation, Move, Progress, Schedule
+from evogate.machines.uce.evidence import (
+    CleanUp,
+    Collection,
+    Evaluated,
+    Generation,
+    Move,
+    Progress,
+    Schedule,
+    cycles_left,
+    is_first,
+    is_new,
+)
 from evogate.machines.uce.generators import PROMPTS, Generator
 from evogate.machines.uce.leads import Collected, Experience, leads, topic_of
 from evogate.machines.uce.library import Library, Retrieval
@@ -35,25 +51,10 @@ class State(Enum):
     CLEAN_UP = auto()
 
 
-@guard(lambda e: "this is the starting agent, which sets the score to beat")
-def is_first(evidence: Evaluated) -> bool:
-    return evidence.first
-
-
-@guard(lambda e: f"{e.done} cycles done < {e.cycles}")
-def cycles_left(evidence: Progress) -> bool:
-    return evidence.done < evidence.cycles
-
-
-@guard(lambda e: f"the library has no fault (it has {e.units} units{f', and is {e.fault}' if e.fault else ''})")
-def is_new(evidence: CleanUp) -> bool:
-    return evidence.fault is None
-
-
 EDGES = (
-    Edge("start", State.EVALUATE, State.NEXT, is_first, Memory.promoted),
-    Edge("accept_ungated", State.EVALUATE, State.NEXT, ungated, Memory.promoted),
-    Edge("best_update", State.EVALUATE, State.NEXT, beats_best, Memory.promoted),
+    Edge("start", State.EVALUATE, State.NEXT, is_first, Memory.promote),
+    Edge("accept_ungated", State.EVALUATE, State.NEXT, ungated, Memory.promote),
+    Edge("best_update", State.EVALUATE, State.NEXT, beats_best, Memory.promote),
     Edge("keep_evolving", State.EVALUATE, State.NEXT),
     Edge("next_cycle", State.NEXT, State.COLLECT, cycles_left),
     Edge("finish", State.NEXT, Ending.NOMINATE),
@@ -79,27 +80,29 @@ def evaluate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evaluated]
 
 def count_cycle(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
     evidence = Progress(done=memory.cycle, cycles=tools.settings.cycles)
-    return memory.model_copy(update={"cycle": memory.cycle + cycles_left(evidence)}), evidence
+    cycle = memory.cycle + 1 if cycles_left(evidence) else memory.cycle
+    return memory.model_copy(update={"cycle": cycle}), evidence
 
 
 def collect(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Collection]:
-    library, types = _library(tools, memory), tools.evolve_types()
-    turn = tools.turn(memory.cycle - 1, tools.settings.collect_for(tools.labels))
+    library, tasks = _library(tools, memory), tools.evolve_tasks
+    size = min(tools.settings.collect_for(tools.labels), len(tasks))
+    turn = tools.rotation((memory.cycle - 1) * size, size, close_gaps=True).ids
     unsolved = _unsolved_types(tools, memory)
-    explored = [id for id in turn if types[id] in unsolved]
+    explored = [id for id in turn if tasks[id].type in unsolved]
     context = library.model_copy(update={"practising": True}) if library.units else EMPTY
-    parts = [([id for id in turn if types[id] not in unsolved], 0.0), (explored, tools.settings.explore)]
+    parts = [([id for id in turn if tasks[id].type not in unsolved], 0.0), (explored, tools.settings.explore)]
     rollouts = [tools.rollout(context, part, explore=temperature) for part, temperature in parts if part]
-    episodes = [episode for rollout in rollouts for episode in tools.episodes(rollout)]
+    episodes = tools.episodes(*rollouts)
 
-    library, moves = credited(library, episodes)
+    library, moves = credit_units(library, episodes)
     scores = {episode.task: episode.score for episode in episodes}
     start = memory.starting_score if memory.rollouts else mean(scores)
     update = {"library": library, "rollouts": (*memory.rollouts, *rollouts), "starting_score": start}
     return memory.model_copy(update=update), Collection(scores=scores, explored=tuple(explored), fitness=moves)
 
 
-def credited(library: Library, episodes: list[Episode]) -> tuple[Library, dict[str, Move]]:
+def credit_units(library: Library, episodes: list[Episode]) -> tuple[Library, dict[str, Move]]:
     """Each injected unit gains a use, and its episode's score."""
     used = defaultdict(list)
     for episode in episodes:
@@ -107,12 +110,11 @@ def credited(library: Library, episodes: list[Episode]) -> tuple[Library, dict[s
             used[id].append(episode)
     units, moves = [], {}
     for unit in library.units:
-        own = used[unit.id]
-        units.append(
-            unit.model_copy(update={"uses": unit.uses + len(own), "credit": unit.credit + sum(e.score for e in own)})
-        )
-        if own:
-            moves[unit.id] = Move(tasks=tuple(e.task for e in own), before=unit.fitness, after=units[-1].fitness)
+        uses = used[unit.id]
+        credit = unit.credit + sum(episode.score for episode in uses)
+        units.append(unit.model_copy(update={"uses": unit.uses + len(uses), "credit": credit}))
+        if uses:
+            moves[unit.id] = Move(tasks=tuple(e.task for e in uses), before=unit.fitness, after=units[-1].fitness)
     return library.with_units(units), moves
 
 
@@ -157,7 +159,7 @@ def generate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Generation
 def clean_up(tools: Tools[Settings], memory: Memory) -> tuple[Memory, CleanUp]:
     assert memory.library is not None
     weak = cleanup.weak(memory.library.units, tools.settings, memory.starting_score)
-    weak |= cleanup.orphaned(memory.library.units, set(tools.task_ids(Split.EVOLVE)))
+    weak |= cleanup.orphaned(memory.library.units, tools.evolve_tasks)
     units = [unit for unit in memory.library.units if unit.id not in weak]
     redundant = cleanup.redundant(units, tools.settings, tools.embed)
     library = memory.library.with_units([unit for unit in units if unit.id not in redundant])
@@ -174,8 +176,8 @@ def _library(tools: Tools[Settings], memory: Memory) -> Library:
         limits=settings.limits(),
         margin=settings.margin,
         type_boost=settings.type_boost,
-        fitness_weight=settings.fitness_weight * settings.fitness,
-        tokens=room(tools),
+        fitness_weight=settings.fitness_weight if settings.fitness else 0.0,
+        tokens=context_limit(tools),
         beside_task=settings.place == "task" or (settings.place == "auto" and Ability.CHOICES in tools.abilities),
         agree=settings.agree and tools.labels > 0,
     )
@@ -183,24 +185,20 @@ def _library(tools: Tools[Settings], memory: Memory) -> Library:
 
 
 def _experience(tools: Tools[Settings], memory: Memory) -> Experience:
-    labelled, unskipped = Ability.CHOICES in tools.abilities, set(tools.task_ids(Split.EVOLVE))
+    labelled = Ability.CHOICES in tools.abilities
     collected = [
-        Collected(
-            Source(task=episode.task, seq=rollout.seq, key=key, score=episode.score),
-            episode,
-            topic_of(episode, labelled),
-        )
+        Collected(Source(task=one.task, seq=rollout.seq, key=key, score=one.score), one, topic_of(one, labelled))
         for rollout in reversed(memory.rollouts)
-        for key, episode in tools.keyed_episodes(rollout).items()
-        if episode.task in unskipped
+        for key, one in tools.keyed_episodes(rollout).items()
+        if one.task in tools.evolve_tasks
     ]
-    return Experience(collected, Ability.STEPS in tools.abilities, labelled, tools.settings)
+    return Experience(collected, tools.interactive, labelled, tools.settings)
 
 
 def _unsolved_types(tools: Tools[Settings], memory: Memory) -> set[str]:
     """Where the agent would only repeat its mistakes. Before any is collected, validate's scores tell."""
-    types = set(tools.evolve_types().values())
-    if Ability.STEPS not in tools.abilities or not tools.settings.explore:
+    types = {task.type for task in tools.evolve_tasks.values()}
+    if not tools.interactive or not tools.settings.explore:
         return set()
     if not memory.rollouts:
         return types if fmean(score == 1 for score in memory.best.scores.values()) < STUCK else set()
@@ -211,15 +209,16 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     later = max(0, settings.cycles - memory.cycle)
 
     def times(stage: State) -> int:
-        return later + int(State.COLLECT.value <= state.value <= stage.value)
+        return later + 1 if State.COLLECT.value <= state.value <= stage.value else later
 
     collected = min(settings.collect_for(sizes.labels), sizes.tasks[Split.EVOLVE])
-    episodes = times(State.COLLECT) * collected + (later + (state is not State.NEXT)) * sizes.tasks[Split.VALIDATE]
+    evaluations = later if state is State.NEXT else later + 1
+    episodes = times(State.COLLECT) * collected + evaluations * sizes.tasks[Split.VALIDATE]
     budget = settings.budget_for(sizes.labels)
+    reshuffles = budget if settings.reshuffle == "writer" else 0
     return Workload(
         episodes=episodes,
-        lessons=times(State.GENERATE)
-        * (min(budget, sizes.labels or budget) + budget * (settings.reshuffle == "writer")),
+        lessons=times(State.GENERATE) * (min(budget, sizes.labels or budget) + reshuffles),
         # Each task is given its own units, so no two episodes share a context.
         contexts=max(0, episodes - collected - sizes.tasks[Split.VALIDATE]) + sizes.tasks[Split.TEST],
         context_entries=settings.memories + settings.strategies,
@@ -242,14 +241,11 @@ UCE = Method(
         State.GENERATE: generate,
         State.CLEAN_UP: clean_up,
     },
-    nominee=Memory.nominee,
-    report=Memory.report,
-    starved=lambda memory: 0 < memory.written == sum(memory.unusable.values()),
+    starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,
     embeds=lambda settings: True,
     view=Memory.view,
     draft=lambda memory: memory.library,
-    adopt=Memory.adopting,
-    formerly={"agree": False, "quoted_words": 0},
+    adopt=Memory.adopt,
 )

@@ -4,11 +4,11 @@ from typing import Self
 
 from evogate.core.options import Gate
 from evogate.core.values import Frozen
-from evogate.engine.machine import Table
+from evogate.engine.machine import Row, Table
 from evogate.engine.selection import Scored, Validation
 from evogate.engine.tools import Rollout
 from evogate.engine.writer import Fault
-from evogate.machines.common.lessons import nothing_usable
+from evogate.machines.common.lessons import Replies
 from evogate.machines.uce.leads import case_signature
 from evogate.machines.uce.library import Library
 from evogate.machines.uce.units import Kind
@@ -40,7 +40,7 @@ class Memory(Frozen):
     """The highest number of a unit from an earlier run."""
 
     @classmethod
-    def adopting(cls, library: Library) -> Self:
+    def adopt(cls, library: Library) -> Self:
         units = [
             unit.model_copy(update={"sources": tuple(source.inherited() for source in unit.sources)})
             for unit in library.units
@@ -49,9 +49,14 @@ class Memory(Frozen):
         highest = max((int(unit.id[1:]) for unit in units), default=0)
         return cls(library=library.with_units(units), spent=quoted, inherited=highest)
 
-    def promoted(self, evidence: Validation) -> Self:
+    def promote(self, evidence: Validation) -> Self:
         best = Scored[Library](context=self.library, scores=evidence.candidate)
         return self.model_copy(update={"best": best, "best_cycle": self.cycle})
+
+    @property
+    def replies(self) -> Replies:
+        """Return how the writer has done."""
+        return Replies(asked=self.written, unusable=self.unusable)
 
     def nominee(self, gate: Gate) -> Library | None:
         return self.best.context
@@ -61,7 +66,7 @@ class Memory(Frozen):
         sentences = [f"{count} {'library was' if count == 1 else 'libraries were'} scored."]
         if best and self.best_cycle:
             sentences.append(f"The nominee is that of cycle {self.best_cycle}, with {len(best.units)} units.")
-        if warning := nothing_usable(self.written, self.unusable):
+        for warning in self.replies.warnings():
             sentences.append(warning + (" The library holds only quoted tasks." if best else ""))
         if 2 * self.too_long > len(self.spent):
             sentences.append(f"{self.too_long} units were too long: raise context_tokens or --window.")
@@ -73,15 +78,9 @@ class Memory(Frozen):
         """The nominee, or the library as it stands while there is none. The fittest units come first."""
         library = self.best.context or self.library
         units = sorted(library.units if library else (), key=lambda unit: -unit.fitness)
-        tables = [
-            Table(
-                title=kind.plural.title(),
-                rows=[
-                    {"id": u.id, "fitness": round(u.fitness, 2), "uses": u.uses, "type": u.type, "content": u.content}
-                    for u in units
-                    if u.kind is kind
-                ],
+        rows: dict[Kind, list[Row]] = {kind: [] for kind in Kind}
+        for u in units:
+            rows[u.kind].append(
+                {"id": u.id, "fitness": round(u.fitness, 2), "uses": u.uses, "type": u.type, "content": u.content}
             )
-            for kind in Kind
-        ]
-        return [table for table in tables if table.rows]
+        return [Table(title=kind.plural.title(), rows=rows[kind]) for kind in Kind if rows[kind]]

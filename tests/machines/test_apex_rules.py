@@ -109,7 +109,7 @@ EDITS = st.builds(
 def test_no_edit_leaves_the_map_cyclic_or_dangling_and_a_refusal_changes_nothing(edits):
     map = DIAMOND
     for edit in edits:
-        before, (map, logged) = map, map.edited(edit)
+        before, (map, logged) = map, map.apply(edit)
         assert map == before if logged.refused else (edit.id in map.by_id) == (edit.op != "prune")
         assert len(map.by_id) == len(map.milestones)
         assert all(m.actions and all(m.actions) for m in map.milestones)
@@ -130,11 +130,11 @@ def test_no_edit_leaves_the_map_cyclic_or_dangling_and_a_refusal_changes_nothing
     ],
 )
 def test_a_refused_edit_says_why(op, new, reason):
-    assert DIAMOND.edited(Edit(op=op, id=new.id, milestone=new, cause=""))[1].refused.startswith(reason)
+    assert DIAMOND.apply(Edit(op=op, id=new.id, milestone=new, cause=""))[1].refused.startswith(reason)
 
 
 def test_a_pruned_milestones_dependents_inherit_its_way():
-    heir = DIAMOND.edited(Edit(op="prune", id="b", cause=""))[0].by_id["d"]
+    heir = DIAMOND.apply(Edit(op="prune", id="b", cause=""))[0].by_id["d"]
     assert (heir.prerequisites, heir.actions) == (("a", "c"), ("b", "d"))
 
 

@@ -11,7 +11,7 @@ from support import COIN, LABELS, LEARNER, RECORDING, corridor, episodes, record
 from evogate import api
 from evogate.engine.episode import Episode, Step
 from evogate.engine.tools import Rollout
-from evogate.machines.baselines.ace.playbook import Bullet, distinct, tagged, within
+from evogate.machines.baselines.ace.playbook import Bullet, count_tags, distinct, within
 from evogate.machines.baselines.evotest.configuration import loops
 from evogate.machines.baselines.evotest.machine import Node, bounds
 from evogate.machines.baselines.gepa.pareto import leads
@@ -127,7 +127,7 @@ def test_awm_refuses_a_routine_of_one_step_and_says_when_nothing_succeeded(tmp_p
 
 def test_ace_merges_deltas_by_code():
     bullets = [Bullet(id=f"b{number}", text=text) for number, text in enumerate(["aaaa", "bbbb", "cccc"], 1)]
-    bullets = tagged(bullets, ["b3", "b3", "b2", "b9"], ["b1", "b2"])
+    bullets = count_tags(bullets, ["b3", "b3", "b2", "b9"], ["b1", "b2"])
     assert [(bullet.helpful, bullet.harmful) for bullet in bullets] == [(0, 1), (0, 0), (1, 0)]
     assert within(bullets, len("Your playbook:") + 12, len) == bullets[1:]
     vectors = np.array([[1, 0], [0.9, math.sqrt(0.19)], [0.95, -math.sqrt(0.0975)]])

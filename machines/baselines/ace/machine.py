@@ -1,4 +1,8 @@
-"""ACE: a reflector tags the playbook's bullets and draws a lesson, a curator adds a few, and code merges them."""
+"""ACE: a playbook of bullets, which grows by small deltas and is never rewritten whole.
+
+After each batch (PLAY), a reflector tags the bullets that helped or harmed, and draws a lesson (REFLECT). A curator
+turns it into new bullets, which code merges (CURATE). The playbook that scores best (VALIDATE) is the nominee.
+"""
 
 from enum import Enum, auto
 from typing import Self
@@ -14,9 +18,9 @@ from evogate.engine.selection import Played, Scored, Validation, against_best, b
 from evogate.engine.tools import Tools
 from evogate.engine.writer import Fault, Line
 from evogate.envs.protocol import Split
-from evogate.machines.baselines.ace.playbook import Bullet, Playbook, distinct, tagged, within
+from evogate.machines.baselines.ace.playbook import Bullet, Playbook, count_tags, distinct, within
 from evogate.machines.common import stream
-from evogate.machines.common.asking import filled, prompts_beside, request, room
+from evogate.machines.common.asking import ask_forms, build_request, context_limit, prompts_beside
 from evogate.machines.common.lessons import Replies
 from evogate.machines.common.stream import Progress, Stream, StreamSettings, Updated, episodes_left
 
@@ -31,6 +35,22 @@ class State(Enum):
     CURATE = auto()
     VALIDATE = auto()
     NEXT = auto()
+
+
+def edges() -> list[Edge]:
+    """Return the table of edges, whose guards are defined below."""
+    return [
+        Edge("start", State.BASELINE, State.PLAY),
+        Edge("reflect", State.PLAY, State.REFLECT),
+        Edge("curate", State.REFLECT, State.CURATE),
+        Edge("propose", State.CURATE, State.VALIDATE, validation_due),
+        Edge("go_on", State.CURATE, State.NEXT),
+        Edge("accept_ungated", State.VALIDATE, State.NEXT, ungated, Memory.promote),
+        Edge("best_update", State.VALIDATE, State.NEXT, beats_best, Memory.promote),
+        Edge("keep_evolving", State.VALIDATE, State.NEXT),
+        Edge("play_on", State.NEXT, State.PLAY, episodes_left),
+        Edge("finish", State.NEXT, Ending.NOMINATE),
+    ]
 
 
 class Settings(StreamSettings):
@@ -65,11 +85,11 @@ class Memory(Stream[Playbook]):
     tried: tuple[str, ...] = ()
 
     @classmethod
-    def adopting(cls, playbook: Playbook) -> Self:
+    def adopt(cls, playbook: Playbook) -> Self:
         numbered = max((int(bullet.id[1:]) for bullet in playbook.bullets), default=0)
         return cls(context=playbook, best=Scored[Playbook](context=playbook), numbered=numbered, tried=(playbook.id(),))
 
-    def promoted(self, evidence: Validation) -> Self:
+    def promote(self, evidence: Validation) -> Self:
         return self.model_copy(update={"best": Scored[Playbook](context=self.context, scores=evidence.candidate)})
 
     def nominee(self, gate: Gate) -> Playbook | None:
@@ -79,7 +99,7 @@ class Memory(Stream[Playbook]):
         playbook = self.best.context or self.context
         rows = [bullet.model_dump() for bullet in playbook.bullets] if playbook else []
         columns = ("id", "helpful", "harmful", "text")
-        return [Table(title="Bullets", rows=[{name: row[name] for name in columns} for row in rows])] * bool(rows)
+        return [Table(title="Bullets", rows=[{name: row[name] for name in columns} for row in rows])] if rows else []
 
 
 class Reflected(Evidence):
@@ -93,7 +113,7 @@ class Reflected(Evidence):
 
     def summary(self) -> str:
         lessons = len(self.lessons)
-        return f"The reflector drew {lessons} lesson{'s' * (lessons != 1)}.{self.replies.sentence()}"
+        return f"The reflector drew {lessons} lesson{'' if lessons == 1 else 's'}.{self.replies.sentence()}"
 
 
 class Merged(Evidence):
@@ -114,20 +134,6 @@ def validation_due(evidence: Merged) -> bool:
     return evidence.is_new and (evidence.since >= evidence.period or not episodes_left(evidence.update))
 
 
-EDGES = (
-    Edge("start", State.BASELINE, State.PLAY),
-    Edge("reflect", State.PLAY, State.REFLECT),
-    Edge("curate", State.REFLECT, State.CURATE),
-    Edge("propose", State.CURATE, State.VALIDATE, validation_due),
-    Edge("go_on", State.CURATE, State.NEXT),
-    Edge("accept_ungated", State.VALIDATE, State.NEXT, ungated, Memory.promoted),
-    Edge("best_update", State.VALIDATE, State.NEXT, beats_best, Memory.promoted),
-    Edge("keep_evolving", State.VALIDATE, State.NEXT),
-    Edge("play_on", State.NEXT, State.PLAY, episodes_left),
-    Edge("finish", State.NEXT, Ending.NOMINATE),
-)
-
-
 def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
     best, evidence = starting(tools, memory.best, Split.VALIDATE)
     return memory.model_copy(update={"best": best}), evidence
@@ -136,29 +142,31 @@ def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
 def reflect(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Reflected]:
     """The lesson is asked for without the playbook, of which a small writer would only repeat a bullet."""
     bullets, episodes = list((memory.context or Playbook()).bullets), memory.episodes(tools)
-    asked = [request(tools, PROMPTS, "reflect", Lesson, LESSON_TOKENS, [episode]) for episode in episodes]
-    drawn = filled(tools, asked, Lesson)
-    asked = [request(tools, PROMPTS, "tag", Tags, TAG_TOKENS, [one], bullets=bullets) for one in episodes if bullets]
-    judged = [result for result in filled(tools, asked, Tags) if result is not Fault.EMPTY]  # no bullet mattered
+    asked = [build_request(tools, PROMPTS, "reflect", Lesson, LESSON_TOKENS, [episode]) for episode in episodes]
+    drawn = ask_forms(tools, asked, Lesson)
+    asked = [
+        build_request(tools, PROMPTS, "tag", Tags, TAG_TOKENS, [one], bullets=bullets) for one in episodes if bullets
+    ]
+    judged = [result for result in ask_forms(tools, asked, Tags) if result is not Fault.EMPTY]  # no bullet mattered
     tags = tuple(result for result in judged if isinstance(result, Tags))
     for one in tags:
-        bullets = tagged(bullets, one.helpful, one.harmful)
+        bullets = count_tags(bullets, one.helpful, one.harmful)
     lessons = tuple(dict.fromkeys(result.lesson for result in drawn if isinstance(result, Lesson)))
-    after = memory.updated(Playbook(bullets=tuple(bullets)), [*drawn, *judged]).model_copy(update={"lessons": lessons})
+    after = memory.update(Playbook(bullets=tuple(bullets)), [*drawn, *judged]).model_copy(update={"lessons": lessons})
     return after, Reflected(lessons=lessons, tags=tags, replies=Replies().plus([*drawn, *judged]))
 
 
 def curate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Merged]:
     settings, bullets = tools.settings, list((memory.context or Playbook()).bullets)
     requests = [
-        request(tools, PROMPTS, "curate", Delta, LESSON_TOKENS, None, bullets=bullets, lesson=lesson)
+        build_request(tools, PROMPTS, "curate", Delta, LESSON_TOKENS, None, bullets=bullets, lesson=lesson)
         for lesson in memory.lessons
     ]
-    results = [result for result in filled(tools, requests, Delta) if result is not Fault.EMPTY]  # nothing to add
+    results = [result for result in ask_forms(tools, requests, Delta) if result is not Fault.EMPTY]  # nothing to add
     texts = [text for result in results if isinstance(result, Delta) for text in result.add if text]
     if new := [Bullet(id=f"b{number}", text=text) for number, text in enumerate(texts, memory.numbered + 1)]:
-        bullets = within(distinct([*bullets, *new], tools.embed, settings.alike), room(tools), tools.count)
-    after = memory.updated(Playbook(bullets=tuple(bullets)), results)
+        bullets = within(distinct([*bullets, *new], tools.embed, settings.alike), context_limit(tools), tools.count)
+    after = memory.update(Playbook(bullets=tuple(bullets)), results)
     evidence = Merged(
         update=Updated.between(tools, memory, after, results),
         since=memory.played - memory.validated_at,
@@ -181,7 +189,7 @@ def count(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
     work = stream.workload(settings, memory, sizes, 3)
-    validations = work.episodes // settings.period + 1 + (state is State.BASELINE)
+    validations = work.episodes // settings.period + (2 if state is State.BASELINE else 1)
     return work._replace(episodes=work.episodes + validations * sizes.tasks[Split.VALIDATE])
 
 
@@ -191,7 +199,7 @@ ACE = Method(
     settings=Settings,
     memory=Memory,
     context=Playbook,
-    edges=EDGES,
+    edges=edges(),
     handlers={
         State.BASELINE: baseline,
         State.PLAY: stream.play,
@@ -200,13 +208,11 @@ ACE = Method(
         State.VALIDATE: select,
         State.NEXT: count,
     },
-    nominee=Memory.nominee,
-    report=Memory.report,
     starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,
     embeds=lambda settings: True,
     view=Memory.view,
     draft=lambda memory: memory.context,
-    adopt=Memory.adopting,
+    adopt=Memory.adopt,
 )

@@ -1,7 +1,7 @@
 """ACE's context, and the merging that code does in place of a rewrite."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import ClassVar
 
 from evogate.core.values import Frozen
 from evogate.engine.context import Context, Embed, Guidance
@@ -18,7 +18,7 @@ class Bullet(Frozen):
 
 
 class Playbook(Context):
-    kind: ClassVar[str] = "ace"
+    kind = "ace"
 
     bullets: tuple[Bullet, ...] = ()
 
@@ -27,15 +27,10 @@ class Playbook(Context):
         return Guidance(text="\n- ".join([HEADING, *(bullet.text for bullet in self.bullets)]) if self.bullets else "")
 
 
-def tagged(bullets: Sequence[Bullet], helpful: Sequence[str], harmful: Sequence[str]) -> list[Bullet]:
+def count_tags(bullets: Sequence[Bullet], helpful: Sequence[str], harmful: Sequence[str]) -> list[Bullet]:
     """A bullet that is called both is neither, and an unknown id is no bullet's."""
-    good, bad = set(helpful) - set(harmful), set(harmful) - set(helpful)
-    return [
-        bullet.model_copy(
-            update={"helpful": bullet.helpful + (bullet.id in good), "harmful": bullet.harmful + (bullet.id in bad)}
-        )
-        for bullet in bullets
-    ]
+    good, bad = Counter(set(helpful) - set(harmful)), Counter(set(harmful) - set(helpful))
+    return [b.model_copy(update={"helpful": b.helpful + good[b.id], "harmful": b.harmful + bad[b.id]}) for b in bullets]
 
 
 def distinct(bullets: Sequence[Bullet], embed: Embed, alike: float) -> list[Bullet]:

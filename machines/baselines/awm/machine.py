@@ -1,8 +1,12 @@
-"""AWM: sub-routines that recur in the agent's successes, with their specifics turned into variables."""
+"""AWM: sub-routines that recur in the agent's successes, with their specifics turned into variables.
+
+After each batch (PLAY), the writer induces a workflow from a few successes of one type of task (INDUCE). The newest
+workflows that fit are the nominee.
+"""
 
 from collections import defaultdict
 from enum import Enum, auto
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -14,7 +18,7 @@ from evogate.engine.machine import Edge, Method
 from evogate.engine.tools import Rollout, Tools
 from evogate.engine.writer import Fault, Line
 from evogate.machines.common import stream
-from evogate.machines.common.asking import filled, prompts_beside, request, room
+from evogate.machines.common.asking import ask_forms, build_request, context_limit, prompts_beside
 from evogate.machines.common.stream import Stream, Streamed, StreamSettings, Updated, episodes_left
 
 PROMPTS = prompts_beside(__file__)
@@ -62,7 +66,7 @@ class Workflow(Frozen):
 
 
 class Workflows(Context):
-    kind: ClassVar[str] = "awm"
+    kind = "awm"
 
     workflows: tuple[Workflow, ...] = ()
 
@@ -75,14 +79,12 @@ class Memory(Stream[Workflows]):
     """The latest few of each type of task, each a rollout of one episode."""
 
     def report(self) -> str:
-        none = " None succeeded, so there was nothing to induce from." * bool(self.played and not self.successes)
+        none = " None succeeded, so there was nothing to induce from." if self.played and not self.successes else ""
         return super().report() + none
 
 
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Streamed]:
-    return stream.play_batch(
-        tools, memory, tools.settings.batch if tools.settings.mode == "online" else stream.wanted(tools)
-    )
+    return stream.play(tools, memory, stream.wanted(tools) if tools.settings.mode == "offline" else None)
 
 
 def induce(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Updated]:
@@ -93,18 +95,18 @@ def induce(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Updated]:
                 new[episode.type].append(Rollout(seq=rollout.seq, keys=(key,), scores={episode.task: episode.score}))
     successes = dict(memory.successes)
     groups: list[list[Episode]] = []
-    for type, own in new.items():
-        for start in range(0, len(own), settings.shown):  # earlier ones fill a group up, so that recurrence can show
-            successes[type] = (*successes.get(type, ()), *own[start : start + settings.shown])[-settings.shown :]
-            groups.append([episode for one in reversed(successes[type]) for episode in tools.episodes(one)])
+    for type, found in new.items():
+        for start in range(0, len(found), settings.shown):  # earlier ones fill a group up, so that recurrence can show
+            successes[type] = (*successes.get(type, ()), *found[start : start + settings.shown])[-settings.shown :]
+            groups.append(tools.episodes(*reversed(successes[type])))
 
-    requests = [request(tools, PROMPTS, "induce", Workflow, WORKFLOW_TOKENS, group) for group in groups]
+    requests = [build_request(tools, PROMPTS, "induce", Workflow, WORKFLOW_TOKENS, group) for group in groups]
     workflows, results = list((memory.context or Workflows()).workflows), list[Workflow | Fault]()
-    for written in filled(tools, requests, Workflow):
+    for written in ask_forms(tools, requests, Workflow):
         results.append(_flaw(written, workflows) or written)
         workflows += [result for result in results[-1:] if isinstance(result, Workflow)]
-    kept = stream.newest(workflows, room(tools) - tools.count(HEADING), lambda one: tools.count(one.text) + 1)
-    after = memory.updated(Workflows(workflows=kept), results).model_copy(update={"successes": successes})
+    kept = stream.newest(workflows, context_limit(tools) - tools.count(HEADING), lambda one: tools.count(one.text) + 1)
+    after = memory.update(Workflows(workflows=kept), results).model_copy(update={"successes": successes})
     return after, Updated.between(tools, memory, after, results)
 
 
@@ -124,8 +126,6 @@ AWM = Method(
     context=Workflows,
     edges=EDGES,
     handlers={State.PLAY: play, State.INDUCE: induce},
-    nominee=Memory.nominee,
-    report=Memory.report,
     starved=lambda memory: memory.replies.starved,
     workload=lambda settings, state, memory, sizes: stream.workload(settings, memory, sizes, 1),
     prompts=PROMPTS,

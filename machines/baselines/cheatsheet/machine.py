@@ -1,6 +1,7 @@
-"""Dynamic Cheatsheet: after each task a curator rewrites one sheet, or the task is kept for retrieval.
+"""Dynamic Cheatsheet: a memory that is never told whether a reply was right.
 
-Neither is ever told whether a reply was right.
+After each task (PLAY), a curator rewrites one sheet (CURATE), or the task and its reply are kept for later tasks to
+retrieve (STORE). The last sheet is the nominee.
 """
 
 from enum import Enum, auto
@@ -18,7 +19,7 @@ from evogate.engine.writer import Fault
 from evogate.envs.protocol import Split
 from evogate.machines.baselines.cheatsheet.sheet import PROMPTS, Curated, Pair, Sheet, Variant
 from evogate.machines.common import stream
-from evogate.machines.common.asking import filled, request, room
+from evogate.machines.common.asking import ask_forms, build_request, context_limit
 from evogate.machines.common.episodes import quotable
 from evogate.machines.common.stream import Stream, Streamed, StreamSettings, Updated, episodes_left
 
@@ -29,19 +30,16 @@ class State(Enum):
     STORE = auto()
 
 
-@guard(lambda e: f"the variant ({e.variant}) is cumulative")
-def is_cumulative(evidence: "Played") -> bool:
-    return evidence.variant == "cumulative"
-
-
-EDGES = (
-    Edge("curate", State.PLAY, State.CURATE, is_cumulative),
-    Edge("store", State.PLAY, State.STORE),
-    Edge("play_on", State.CURATE, State.PLAY, episodes_left),
-    Edge("finish", State.CURATE, Ending.NOMINATE),
-    Edge("play_on", State.STORE, State.PLAY, episodes_left),
-    Edge("finish", State.STORE, Ending.NOMINATE),
-)
+def edges() -> list[Edge]:
+    """Return the table of edges, whose guards are defined below."""
+    return [
+        Edge("curate", State.PLAY, State.CURATE, is_cumulative),
+        Edge("store", State.PLAY, State.STORE),
+        Edge("play_on", State.CURATE, State.PLAY, episodes_left),
+        Edge("finish", State.CURATE, Ending.NOMINATE),
+        Edge("play_on", State.STORE, State.PLAY, episodes_left),
+        Edge("finish", State.STORE, Ending.NOMINATE),
+    ]
 
 
 class Settings(StreamSettings):
@@ -72,6 +70,11 @@ class Played(Streamed):
     variant: Variant
 
 
+@guard(lambda e: f"the variant ({e.variant}) is cumulative")
+def is_cumulative(evidence: Played) -> bool:
+    return evidence.variant == "cumulative"
+
+
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
     memory, evidence = stream.play(tools, memory)
     return memory, Played(**dict(evidence), variant=tools.settings.variant)
@@ -79,21 +82,23 @@ def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
 
 def curate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Updated]:
     """A bad reply keeps the old sheet."""
-    sheet, limit = memory.context or Sheet(), min(tools.settings.sheet_tokens, room(tools))
-    asked = request(tools, PROMPTS, "curate", Curated, limit, memory.episodes(tools), sheet=sheet, words=limit // 2)
-    (written,) = filled(tools, [asked], Curated)
+    sheet, limit = memory.context or Sheet(), min(tools.settings.sheet_tokens, context_limit(tools))
+    asked = build_request(
+        tools, PROMPTS, "curate", Curated, limit, memory.episodes(tools), sheet=sheet, words=limit // 2
+    )
+    (written,) = ask_forms(tools, [asked], Curated)
     if isinstance(written, Curated):
         new = Sheet(entries=written.entries)
         sheet, written = (new, written) if new.guidance().tokens(tools.count) <= limit else (sheet, Fault.OVER_BUDGET)
-    after = memory.updated(sheet, [written])
+    after = memory.update(sheet, [written])
     return after, Updated.between(tools, memory, after, [written])
 
 
 def store(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Updated]:
-    settings, limit = tools.settings, room(tools)
+    settings, limit = tools.settings, context_limit(tools)
     new = [pair for episode in memory.episodes(tools) if (pair := _pair(tools, episode, limit))]
     pairs = tuple(dict.fromkeys([*(memory.context or Sheet()).pairs, *new]))[-settings.pairs :]
-    after = memory.updated(Sheet(variant=settings.variant, pairs=pairs, nearest=settings.nearest, tokens=limit))
+    after = memory.update(Sheet(variant=settings.variant, pairs=pairs, nearest=settings.nearest, tokens=limit))
     return after, Updated.between(tools, memory, after)
 
 
@@ -116,10 +121,8 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
         return work._replace(context_tokens=min(settings.sheet_tokens, settings.context_tokens))
     work = stream.workload(settings, memory, sizes, 0)
     episodes = work.episodes + sizes.tasks[Split.TEST]
-    auxiliary_calls = episodes * sizes.attempts * (settings.variant == "synthesis")
-    return work._replace(
-        contexts=episodes, auxiliary_calls=auxiliary_calls, context_entries=settings.nearest * sizes.steps
-    )
+    syntheses = episodes * sizes.attempts if settings.variant == "synthesis" else 0
+    return work._replace(contexts=episodes, auxiliary_calls=syntheses, context_entries=settings.nearest * sizes.steps)
 
 
 CHEATSHEET = Method(
@@ -128,10 +131,8 @@ CHEATSHEET = Method(
     settings=Settings,
     memory=Memory,
     context=Sheet,
-    edges=EDGES,
+    edges=edges(),
     handlers={State.PLAY: play, State.CURATE: curate, State.STORE: store},
-    nominee=Memory.nominee,
-    report=Memory.report,
     starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,

@@ -1,7 +1,7 @@
 """Dynamic Cheatsheet's context: one sheet for all tasks, or past pairs that each task retrieves from."""
 
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -36,7 +36,7 @@ class Pair(Frozen):
 
 
 class Sheet(Context):
-    kind: ClassVar[str] = "cheatsheet"
+    kind = "cheatsheet"
 
     variant: Variant = "cumulative"
     entries: tuple[str, ...] = ()
@@ -58,7 +58,7 @@ class Sheet(Context):
         return self.variant == "synthesis"
 
     def questions(self, steps: int) -> int:
-        return int(self.advises)
+        return 1 if self.advises else 0
 
     def guidance(self) -> Guidance:
         return _as_turns(self.pairs) if self.retrieves else _as_sheet(self.entries)
@@ -66,10 +66,10 @@ class Sheet(Context):
     def largest(self) -> Guidance:
         if not self.retrieves:
             return self.guidance()
-        longest = _as_turns(self._fitting(sorted(self.pairs, key=lambda pair: -pair.tokens)))
-        return longest.model_copy(update={"text": "word " * SYNTHESIS_TOKENS * self.advises})
+        longest = _as_turns(self._fit(sorted(self.pairs, key=lambda pair: -pair.tokens)))
+        return longest.model_copy(update={"text": "word " * SYNTHESIS_TOKENS if self.advises else ""})
 
-    def _fitting(self, ranked: Sequence[Pair]) -> list[Pair]:
+    def _fit(self, ranked: Sequence[Pair]) -> list[Pair]:
         """Those of the first few that a task has room for. The first stands last, where it is heeded most."""
         found, room = list[Pair](), self.tokens
         for pair in ranked[: self.nearest]:
@@ -85,7 +85,7 @@ class Sheet(Context):
         def session(opening: Opening) -> Session:
             # Rounded, so that the last bits of a sum decide no order: the older pair wins a tie.
             nearness = cosines(vectors, embed([opening.input])[0]).round(4)
-            found = self._fitting([self.pairs[row] for row in np.argsort(-nearness, kind="stable")[: self.nearest]])
+            found = self._fit([self.pairs[row] for row in np.argsort(-nearness, kind="stable")[: self.nearest]])
             room = self.tokens - sum(pair.tokens for pair in found)
             return Synthesis(found, opening, room) if self.advises else Session(_as_turns(found), opening)
 

@@ -1,7 +1,6 @@
 """EvoTest's context: a prompt, and the moves that were rewarded, each in its exact situation."""
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 from evogate.core.values import Frozen, digest_of
 from evogate.engine.context import Advice, Context, Embed, Guidance, Opener, Opening, Session
@@ -33,20 +32,20 @@ def moves(episode: Episode) -> Iterator[Move]:
 
 def loops(episode: Episode) -> list[str]:
     """The actions that gained nothing, and were taken again or led back to the same situation."""
-    own = list(moves(episode))
+    taken = list(moves(episode))
     return [
         move.action
-        for number, move in enumerate(own)
+        for number, move in enumerate(taken)
         if move.gain <= 0
         and (
-            any(earlier.action == move.action and earlier.gain <= 0 for earlier in own[:number])
-            or any(after.situation == move.situation for after in own[number + 1 : number + 2])
+            any(earlier.action == move.action and earlier.gain <= 0 for earlier in taken[:number])
+            or any(after.situation == move.situation for after in taken[number + 1 : number + 2])
         )
     ]
 
 
 class Configuration(Context):
-    kind: ClassVar[str] = "evotest"
+    kind = "evotest"
 
     prompt: str = ""
     rewarded: tuple[Move, ...] = ()
@@ -57,7 +56,7 @@ class Configuration(Context):
 
     def guidance(self) -> Guidance:
         known = ", ".join(dict.fromkeys(move.action for move in self.rewarded))
-        return Guidance(text=f"{self.prompt}\n{f'Moves that have scored: {known}' * bool(known)}".strip())
+        return Guidance(text=(f"{self.prompt}\nMoves that have scored: {known}" if known else self.prompt).strip())
 
     def opener(self, embed: Embed) -> Opener:
         return lambda opening: Recalling(self, opening)

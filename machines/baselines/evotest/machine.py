@@ -1,4 +1,8 @@
-"""EvoTest: a tree of configurations, one for each episode. Each is a promising parent, rewritten from its episode."""
+"""EvoTest: a tree of configurations, one for each episode.
+
+After an episode (PLAY), its rewarded and useless moves are kept (REMEMBER). The node with the highest upper confidence
+bound is rewritten from its episode, and is played next (EVOLVE). The best episode's prompt is the nominee.
+"""
 
 import math
 from collections import Counter
@@ -17,7 +21,7 @@ from evogate.engine.writer import Fault, Lines, harmless
 from evogate.envs.protocol import Ability
 from evogate.machines.baselines.evotest.configuration import PROMPTS, Configuration, loops, moves
 from evogate.machines.common import stream
-from evogate.machines.common.asking import filled, request, room
+from evogate.machines.common.asking import ask_forms, build_request, context_limit
 from evogate.machines.common.lessons import Replies
 from evogate.machines.common.stream import Progress, Stream, Streamed, episodes_left
 
@@ -108,7 +112,7 @@ def bounds(tree: Sequence[Node], decay: float) -> list[float]:
 
 
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Streamed]:
-    return stream.play_batch(tools, memory, 1)
+    return stream.play(tools, memory, 1)
 
 
 def remember(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Remembered]:
@@ -129,14 +133,14 @@ def remember(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Remembered
 
 
 def evolve(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evolved]:
-    values, limit = bounds(memory.tree, tools.settings.decay), room(tools)
+    values, limit = bounds(memory.tree, tools.settings.decay), context_limit(tools)
     highest = dict(sorted(enumerate(values), key=lambda pair: -pair[1])[:LOGGED_BOUNDS])
     place = next(iter(highest))
     parent, rewarded = memory.tree[place], (memory.context or Configuration()).rewarded
     scoring = list(dict.fromkeys(move.action for move in rewarded))
     shown = {"current": parent.prompt, "rewarded": scoring, "loops": memory.loops}
-    asked = request(tools, PROMPTS, "evolve", Rewritten, limit, tools.episodes(parent.episode), **shown)
-    (written,) = filled(tools, [asked], Rewritten)
+    asked = build_request(tools, PROMPTS, "evolve", Rewritten, limit, tools.episodes(parent.episode), **shown)
+    (written,) = ask_forms(tools, [asked], Rewritten)
     if isinstance(written, Rewritten) and tools.count(written.guide) > limit:
         written = Fault.OVER_BUDGET
     child = Configuration(prompt=parent.prompt if isinstance(written, Fault) else written.guide, rewarded=rewarded)
@@ -157,8 +161,6 @@ EVOTEST = Method(
     context=Configuration,
     edges=EDGES,
     handlers={State.PLAY: play, State.REMEMBER: remember, State.EVOLVE: evolve},
-    nominee=Memory.nominee,
-    report=Memory.report,
     starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,

@@ -1,4 +1,8 @@
-"""GEPA: a parent from the Pareto front is rewritten from a minibatch, and a child that does better joins the pool."""
+"""GEPA: a pool of prompts, which grows by reflecting on a few episodes at a time.
+
+A parent from the Pareto front plays a minibatch (SAMPLE), and the writer rewrites it from those episodes (REWRITE). A
+child that beats it on the same tasks (RETRY) is scored (VALIDATE) and joins the pool, whose best is the nominee.
+"""
 
 from enum import Enum, auto
 from typing import Self
@@ -16,7 +20,7 @@ from evogate.engine.tools import Rollout, Tools
 from evogate.engine.writer import Fault, Lines
 from evogate.envs.protocol import Split
 from evogate.machines.baselines.gepa.pareto import leads
-from evogate.machines.common.asking import filled, prompts_beside, request, room
+from evogate.machines.common.asking import ask_forms, build_request, context_limit, prompts_beside
 from evogate.machines.common.lessons import Replies
 from evogate.machines.common.prompt import Prompt
 
@@ -30,6 +34,24 @@ class State(Enum):
     RETRY = auto()
     VALIDATE = auto()
     NEXT = auto()
+
+
+def edges() -> list[Edge]:
+    """Return the table of edges, whose guards are defined below."""
+    return [
+        Edge("start", State.BASELINE, State.SAMPLE),
+        Edge("reflect", State.SAMPLE, State.REWRITE, can_improve),
+        Edge("skip", State.SAMPLE, State.NEXT),
+        Edge("retry", State.REWRITE, State.RETRY, is_usable),
+        Edge("discard", State.REWRITE, State.NEXT),
+        Edge("propose", State.RETRY, State.VALIDATE, beats_parent),
+        Edge("drop", State.RETRY, State.NEXT),
+        Edge("accept_ungated", State.VALIDATE, State.NEXT, ungated, Memory.promote),
+        Edge("best_update", State.VALIDATE, State.NEXT, beats_best, Memory.promote),
+        Edge("join_pool", State.VALIDATE, State.NEXT, effect=Memory.add_to_pool),
+        Edge("next_iteration", State.NEXT, State.SAMPLE, iterations_left),
+        Edge("finish", State.NEXT, Ending.NOMINATE),
+    ]
 
 
 class Settings(Frozen):
@@ -60,12 +82,12 @@ class Memory(Frozen):
     tried: tuple[str, ...] = ()
     replies: Replies = Replies()
 
-    def pooled(self, evidence: Validation) -> Self:
+    def add_to_pool(self, evidence: Validation) -> Self:
         child = Scored[Prompt](context=self.child, scores=evidence.candidate)
         return self.model_copy(update={"pool": (*self.pool, child)})
 
-    def promoted(self, evidence: Validation) -> Self:
-        memory = self.pooled(evidence)
+    def promote(self, evidence: Validation) -> Self:
+        memory = self.add_to_pool(evidence)
         return memory.model_copy(update={"best": memory.pool[-1]})
 
     def report(self) -> str:
@@ -139,22 +161,6 @@ def iterations_left(evidence: Progress) -> bool:
     return evidence.iteration < evidence.iterations
 
 
-EDGES = (
-    Edge("start", State.BASELINE, State.SAMPLE),
-    Edge("reflect", State.SAMPLE, State.REWRITE, can_improve),
-    Edge("skip", State.SAMPLE, State.NEXT),
-    Edge("retry", State.REWRITE, State.RETRY, is_usable),
-    Edge("discard", State.REWRITE, State.NEXT),
-    Edge("propose", State.RETRY, State.VALIDATE, beats_parent),
-    Edge("drop", State.RETRY, State.NEXT),
-    Edge("accept_ungated", State.VALIDATE, State.NEXT, ungated, Memory.promoted),
-    Edge("best_update", State.VALIDATE, State.NEXT, beats_best, Memory.promoted),
-    Edge("join_pool", State.VALIDATE, State.NEXT, effect=Memory.pooled),
-    Edge("next_iteration", State.NEXT, State.SAMPLE, iterations_left),
-    Edge("finish", State.NEXT, Ending.NOMINATE),
-)
-
-
 def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
     best, evidence = starting(tools, memory.best, Split.VALIDATE)
     return memory.model_copy(update={"best": best, "pool": (best,)}), evidence
@@ -163,23 +169,23 @@ def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
 def sample(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Sampled]:
     front = leads([member.scores for member in memory.pool])
     (parent,) = tools.random("parent").choices(list(front), list(front.values()))
-    epochs, position = tools.rotation(memory.position, tools.settings.minibatch, shuffled=True)
-    ids = list(dict.fromkeys(id for own in epochs.values() for id in own))
-    played = tools.rollout(memory.pool[parent].context or EMPTY, ids)
-    update = {"parent": parent, "position": position, "minibatch": played}
+    turn = tools.rotation(memory.position, tools.settings.minibatch, shuffled=True)
+    played = tools.rollout(memory.pool[parent].context or EMPTY, turn.ids)
+    update = {"parent": parent, "position": turn.position, "minibatch": played}
     return memory.model_copy(update=update), Sampled(leads=front, parent=parent, scores=played.scores)
 
 
 def rewrite(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     assert memory.minibatch is not None
-    current, limit = (memory.pool[memory.parent].context or EMPTY).guidance().text, room(tools)
-    asked = request(tools, PROMPTS, "rewrite", Rewritten, limit, tools.episodes(memory.minibatch), current=current)
-    (written,) = filled(tools, [asked], Rewritten)
+    current, limit = (memory.pool[memory.parent].context or EMPTY).guidance().text, context_limit(tools)
+    asked = build_request(
+        tools, PROMPTS, "rewrite", Rewritten, limit, tools.episodes(memory.minibatch), current=current
+    )
+    (written,) = ask_forms(tools, [asked], Rewritten)
     fault = written if isinstance(written, Fault) else None
     # The user's instruction always stays, so the child need not hold it.
-    child = Prompt(
-        text="" if isinstance(written, Fault) else written.instructions.removeprefix(tools.instruction).strip()
-    )
+    text = "" if isinstance(written, Fault) else written.instructions.removeprefix(tools.instruction).strip()
+    child = Prompt(text=text)
     if not fault and tools.count(child.text) > limit:
         fault = Fault.OVER_BUDGET
     elif not fault and child.id() in (EMPTY.id(), *memory.tried):
@@ -192,7 +198,7 @@ def rewrite(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
 def retry(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Retried]:
     assert memory.minibatch is not None
     assert memory.child is not None
-    parent = {id: score for id, score in memory.minibatch.scores.items() if id in tools.task_ids(Split.EVOLVE)}
+    parent = {id: score for id, score in memory.minibatch.scores.items() if id in tools.evolve_tasks}
     return memory, Retried(parent=parent, child=tools.score(memory.child, Split.EVOLVE, list(parent)))
 
 
@@ -209,7 +215,7 @@ def count(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
     left, validate = max(0, settings.iterations - memory.iteration), sizes.tasks[Split.VALIDATE]
-    episodes = left * (2 * settings.minibatch + validate) + validate * (state is State.BASELINE)
+    episodes = left * (2 * settings.minibatch + validate) + (validate if state is State.BASELINE else 0)
     return Workload(episodes, left, 0, left, settings.minibatch, settings.context_tokens)
 
 
@@ -219,7 +225,7 @@ GEPA = Method(
     settings=Settings,
     memory=Memory,
     context=Prompt,
-    edges=EDGES,
+    edges=edges(),
     handlers={
         State.BASELINE: baseline,
         State.SAMPLE: sample,
@@ -229,7 +235,6 @@ GEPA = Method(
         State.NEXT: count,
     },
     nominee=lambda memory, gate: memory.best.context,
-    report=Memory.report,
     starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,

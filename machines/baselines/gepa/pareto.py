@@ -14,9 +14,9 @@ def leads(pool: Sequence[Scores]) -> dict[int, int]:
     """
     fronts = []
     for task in set.intersection(*map(set, pool)):
-        best = exact(max(scores := {own[task] for own in pool}))
+        best = exact(max(scores := {prompt[task] for prompt in pool}))
         leading = {score for score in scores if exact(score) == best}
-        fronts.append({place for place, own in enumerate(pool) if own[task] in leading})
+        fronts.append({place for place, prompt in enumerate(pool) if prompt[task] in leading})
     for place in sorted(range(len(pool)), key=lambda place: total(pool[place].values())):
         if {place} not in fronts:
             for front in fronts:

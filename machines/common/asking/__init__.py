@@ -7,8 +7,7 @@ from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
-from evogate.engine.writer import Fault, ask_all, fitted, schema_of
-from evogate.envs.protocol import Ability
+from evogate.engine.writer import Fault, ask_all, fit_form
 from evogate.machines import common
 from evogate.machines.common.lessons import copies_example
 from evogate.models.protocol import Request
@@ -25,30 +24,45 @@ def prompts_beside(file: str) -> Prompts:
     return Prompts(file, __file__, common.__file__)
 
 
-def room(tools: Tools[Any]) -> int:
+def context_limit(tools: Tools[Any]) -> int:
     """The most tokens in a context. The settings need a ``context_tokens``."""
     return min(int(tools.settings.context_tokens), tools.window // 2)
 
 
-def request(
+def fit_episodes(
+    tools: Tools[Any],
+    prompts: Prompts,
+    template: str,
+    form: type[Frozen],
+    tokens: int,
+    episodes: Sequence[Episode | None],
+    purpose: str = "rewrite",
+    **values: Any,
+) -> Request | None:
+    """Return a request for a form, whose template shows as many of the episodes as fit, or None if none does."""
+    values |= {"instruction": tools.instruction, "interactive": tools.interactive, "labelled": tools.labels > 0}
+    return fit_form(
+        tools, purpose, form, tokens, lambda shown: prompts.turns(template, episodes=shown, **values), episodes
+    )
+
+
+def build_request(
     tools: Tools[Any],
     prompts: Prompts,
     template: str,
     form: type[Frozen],
     tokens: int,
     episodes: Sequence[Episode] | None,
-    **values: object,
+    **values: Any,
 ) -> Request | None:
-    """With as many of the episodes as fit, if it shows any; None if none does. The settings need a ``temperature``."""
+    """Call `fit_episodes` for ``tokens`` of words, in at most a third of the window. A template may show None."""
     tokens = min(tokens + JSON_TOKENS, tools.writer_window // 3)
-    blank = Request((), template, tokens, schema=schema_of(form), temperature=tools.settings.temperature)
-    interactive = Ability.STEPS in tools.abilities
-    values |= {"instruction": tools.instruction, "interactive": interactive, "labelled": tools.labels > 0}
-    items: Sequence[object] = [None] if episodes is None else episodes
-    return fitted(tools, blank, lambda shown: prompts.turns(template, episodes=shown, **values), items)
+    return fit_episodes(
+        tools, prompts, template, form, tokens, [None] if episodes is None else episodes, template, **values
+    )
 
 
-def filled(
+def ask_forms(
     tools: Tools[Any], requests: Sequence[Request | None], form: type[F], things: Set[str] = EXAMPLE_THINGS
 ) -> list[F | Fault]:
     """Ask them all at once, and refuse each reply that names ``things`` of its prompt's example."""
