@@ -29,6 +29,8 @@ Mode = Literal["read", "write", "create", "check"]
 
 
 class Database:
+    """An open ledger file, which is checked and brought up to date as it opens."""
+
     def __init__(self, path: Path, mode: Mode) -> None:
         self.path, self._checkpointed = path, -CHECKPOINT_SECONDS
         if mode != "create" and not path.exists():
@@ -91,7 +93,7 @@ class Database:
         self.connection = copy
 
     def version(self) -> int:
-        """0 for a blank file."""
+        """Return the file's format, or 0 for a blank file."""
         ((application, version, tables),) = self.query(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         )
@@ -113,7 +115,7 @@ class Database:
         return InputError(f"{self.path} is not an evogate ledger, and was left as it is. Name another with --db.")
 
     def query(self, sql: str, *values: object) -> list[Any]:
-        """One statement's rows. It waits for as long as another writer holds the lock that it needs."""
+        """Run one statement and return its rows. It waits while another writer holds the lock that it needs."""
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
@@ -125,6 +127,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
+        """Commit all that the block writes, or none of it."""
         with self._taking_turns():
             try:
                 self.query("BEGIN IMMEDIATE")
@@ -155,7 +158,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Every query sees one moment of the ledger, while its runs go on."""
+        """Let every query in the block see one moment of the ledger, while its runs go on."""
         if self.connection.in_transaction:
             yield
             return
@@ -176,7 +179,7 @@ class Database:
         )
 
     def whole(self) -> bytes:
-        """As a file of its own."""
+        """Return the ledger as the bytes of a file of its own."""
         return self.connection.serialize()
 
     def close(self) -> None:

@@ -24,7 +24,7 @@ class Inheritance(NamedTuple):
 
 
 def inherit(inheritance: Inheritance, run: RunRecord, rows: Rows, connection: Connection) -> None:
-    """The steps are chained anew from the fork's own start. Their calls were paid for by the parent."""
+    """Add a parent's steps to a fork, chained anew from its own start. The parent has paid for their calls."""
     parent, last, tested = inheritance
     hashes, head = {}, run.genesis
     for record in parent.whole_transitions(last=last):
@@ -42,23 +42,26 @@ def inherit(inheritance: Inheritance, run: RunRecord, rows: Rows, connection: Co
 
 
 def copy_whole(source: History, run: RunRecord, tested: bool, target: Database) -> Rows:
-    """A move must not make worn test tasks new. So the nominees that they have met go along, and a test that is still
-    under way claims its try again: each of several copies could draw other scores."""
-    records: dict[type[tables.Row], list[Values]] = {
+    """Return all of a run's rows, for another ledger.
+
+    A move must not make worn test tasks new. So the nominees that they have met go along, and a test that is still
+    under way claims its try again: each of several copies could draw other scores.
+    """
+    found: dict[type[tables.Row], list[Values]] = {
         table: list(rows_of(source.database.connection, table, source.run.id)) for table in tables.OF_A_RUN
     }
-    records[tables.Event].append({"kind": "copied", "detail": canonical(sorted(source.prior_nominees())), "at": now()})
+    found[tables.Event].append({"kind": "copied", "detail": canonical(sorted(source.prior_nominees())), "at": now()})
     if not tested:
-        del records[tables.Trial], records[tables.Prior]
-    rows = _shared(source, records, target)
-    rows.add(tables.Run, **{**records.pop(tables.Run)[0], "id": run.id, "name": run.name})
-    for table, values in records.items():
+        del found[tables.Trial], found[tables.Prior]
+    rows = _shared(source, found, target)
+    rows.add(tables.Run, **{**found.pop(tables.Run)[0], "id": run.id, "name": run.name})
+    for table, values in found.items():
         _add(table, values, run, rows, target.connection)
     return rows
 
 
 def copy_new_rows(away: History, home: History) -> Rows:
-    """What a copy of the run has added to it since `copy_whole` made that copy."""
+    """Return what a copy of the run has added to it since `copy_whole` made that copy."""
     connection = home.database.connection
     new: dict[type[tables.Row], list[Values]] = {}
     for table in (tables.Call, tables.Episode, tables.Transition, tables.Basis, tables.Trial, tables.Prior):
@@ -78,7 +81,7 @@ def _place(table: type[tables.Row], row: Values) -> object:
 
 
 def borrow(lender: History, keys: Collection[str], run: RunRecord, seq: int) -> Rows:
-    """Those episodes of the lender's last step with their calls, for a step of a run in the same ledger."""
+    """Return those episodes of the lender's last step with their calls, for a step of a run in the same ledger."""
     connection, last, rows = lender.database.connection, lender.last_transition(), Rows()
     assert last is not None
     attempts = set()
@@ -92,18 +95,18 @@ def borrow(lender: History, keys: Collection[str], run: RunRecord, seq: int) -> 
     return rows
 
 
-def _shared(source: History, records: Mapping[type[tables.Row], Sequence[Values]], target: Database) -> Rows:
+def _shared(source: History, found: Mapping[type[tables.Row], Sequence[Values]], target: Database) -> Rows:
     """The texts and prompts that those rows refer to.
 
     Memories and contexts go straight into the target, patched anew, since a patch's base may be another run's.
     """
     rows, texts, prompts = Rows(), set(), set()
-    for table, values in records.items():
+    for table, values in found.items():
         texts |= {row[column] for column in tables.columns_to(table, tables.Text) for row in values}
         prompts |= {row[column] for column in tables.columns_to(table, tables.Message) for row in values}
     for hashes in (
-        [row["memory"] for row in records[tables.Transition]],
-        [row["context"] for row in records[tables.Episode]],
+        [row["memory"] for row in found[tables.Transition]],
+        [row["context"] for row in found[tables.Episode]],
     ):
         series = Series(target.query)
         for hash in dict.fromkeys(hashes):
@@ -124,9 +127,7 @@ def _shared(source: History, records: Mapping[type[tables.Row], Sequence[Values]
     return rows
 
 
-def _add(
-    table: type[tables.Row], records: Iterable[Values], run: RunRecord, rows: Rows, connection: Connection
-) -> None:
+def _add(table: type[tables.Row], found: Iterable[Values], run: RunRecord, rows: Rows, connection: Connection) -> None:
     ids = itertools.count(next_id(connection, table)) if table in (tables.Trial, tables.Event) else None
-    for row in records:
+    for row in found:
         rows.add(table, **{**row, "run": run.id, **({"id": next(ids)} if ids else {})})

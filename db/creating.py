@@ -33,7 +33,7 @@ def create_run(
 
 
 def create_runs(ledger: Ledger, configs: Callable[[], Mapping[str, str]], tasks: Sequence[TaskRecord]) -> None:
-    """All or none. ``configs`` gives each by its name, and may read the ledger, which nothing changes meanwhile."""
+    """Store all runs or none. ``configs`` gives each by name, and may read the ledger, which holds still."""
     with ledger.database.writing():
         for name, config in configs().items():
             remember_as_own(_add_run(ledger, name, config, tasks, None).run.mark)

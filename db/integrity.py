@@ -32,7 +32,7 @@ def _is_restored(database: Database, hash: str, head: bytes) -> bool:
 
 
 class Inspection:
-    """Texts and messages are shared by a ledger's runs, so each is hashed once."""
+    """Finds damage. Texts and messages are shared by a ledger's runs, so each is hashed once."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -61,7 +61,7 @@ class Inspection:
         self._sound: dict[type[tables.Row], set[str]] = {tables.Text: texts, tables.Message: set(messages)}
 
     def lost_text(self, history: History) -> Damage | None:
-        """The first row that refers to a text or prompt which is gone, or does not match its hash."""
+        """Return the first row that refers to a text or prompt which is gone, or does not match its hash."""
         found = []
         for table in tables.OF_A_RUN:
             columns = [(c, sound) for target, sound in self._sound.items() for c in tables.columns_to(table, target)]
@@ -74,7 +74,7 @@ class Inspection:
         return min(found, default=None)
 
     def stray_rows(self) -> str | None:
-        """Rows of no run, or views that are not evogate's."""
+        """Describe rows of no run, or a view that is not evogate's, if there are any."""
         for table in (*tables.OF_A_RUN[1:], tables.Seal):
             sql = f'SELECT run FROM "{table.__tablename__}" WHERE run NOT IN (SELECT id FROM run) LIMIT 1'
             for (run,) in self._database.query(sql):
@@ -96,6 +96,7 @@ def check_whole(histories: Sequence[History]) -> None:
 
 
 def broken_seal(history: History) -> Damage | None:
+    """Return the first step whose rows do not add up to its seals."""
     connection, run = history.database.connection, history.run.id
     written: Counter[int] = Counter()
     try:

@@ -11,6 +11,8 @@ from evogate.db.history import NOMINEES, History, runs_in
 
 
 class Ledger:
+    """An open ledger, as a context manager. Opening raises `InputError` for a file that is no ledger."""
+
     def __init__(self, path: Path, mode: Mode = "read") -> None:
         self.path = path
         self.database = Database(path, mode)
@@ -29,10 +31,11 @@ class Ledger:
             self.database.close()
 
     def runs(self) -> list[History]:
-        """Oldest first."""
+        """Return every run, the oldest first."""
         return runs_in(self.database)
 
     def run(self, name: str) -> History:
+        """Return the run of that name, or raise `InputError`."""
         runs = self.runs()
         for history in runs:
             if history.run.name == name:
@@ -41,7 +44,7 @@ class Ledger:
         raise InputError(f"{self.path} has no run named '{name}'. Its latest runs: {known}.")
 
     def prior_nominees(self, identities: Sequence[str]) -> set[str]:
-        """The nominees that have met any of those as a test task."""
+        """Return the nominees that have met any of those tasks on test."""
         sharing = "SELECT run FROM task WHERE split = 'test' AND identity IN (SELECT value FROM json_each(?))"
         return {row[0] for row in self.database.query(f"WITH sharing AS ({sharing}) {NOMINEES}", canonical(identities))}
 
@@ -56,7 +59,7 @@ class Ledger:
                     ledger.check_free(name)
 
     def check_free(self, name: str | None) -> set[str]:
-        """Gives the names that are taken, by runs or studies."""
+        """Raise `InputError` if a run or study has that name. Return the names that are taken."""
         sql = "SELECT name, json_extract(body, '$.study.study') FROM run LEFT JOIN text ON hash = config"
         taken = {name for names in self.database.query(sql) for name in names if name}
         if name in taken:

@@ -19,6 +19,7 @@ def _file(ledger: Path, run: int) -> Path:
 
 @contextmanager
 def held(ledger: Path, run: int, name: str) -> Iterator[None]:
+    """Hold a run's lock for the block, or raise `EvogateError` if another process has it."""
     lock = filelock.FileLock(_file(ledger, run))
     try:
         lock.acquire(timeout=GRACE_SECONDS)
@@ -35,6 +36,7 @@ def held(ledger: Path, run: int, name: str) -> Iterator[None]:
 
 
 def is_held(ledger: Path, run: int) -> bool:
+    """Say whether a process holds a run's lock."""
     file = _file(ledger, run)
     if not file.exists():
         return False

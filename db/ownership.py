@@ -5,10 +5,11 @@ from evogate.core.values import digest_of
 
 
 def answers_fact(mark: str) -> str:
-    """What is remembered when new runs may reuse that run's answers."""
+    """Return what is remembered when new runs may reuse that run's answers."""
     return digest_of(mark, "answers")
 
 
 def remember_as_own(mark: str) -> None:
+    """Remember that the user made the run, and so trusts its code and its answers."""
     remember(mark)
     remember(answers_fact(mark))

@@ -53,7 +53,7 @@ class Series:
         self._base, self._base_hash, self._chain = b"", "", 0
 
     def store(self, text: str) -> str:
-        """Within a transaction. Gives the text's hash."""
+        """Store a text within the open transaction, and return its hash."""
         if text != self._text:
             self._text, self._hash = text, digest(storable(text))
         known = self._query("SELECT hash FROM text WHERE hash IN (?, ?)", self._hash, self._base_hash)
@@ -81,10 +81,11 @@ class Texts:
         self._latest: dict[str, bytes] = {}
 
     def has(self, hash: str) -> bool:
+        """Say whether a text with that hash is stored."""
         return bool(self._query("SELECT 1 FROM text WHERE hash = ?", hash))
 
     def read(self, hash: str) -> str:
-        """Raises `LookupError` or `ValueError` in a damaged ledger."""
+        """Return the text with that hash. In a damaged ledger, raise `LookupError` or `ValueError`."""
         sql = (
             "SELECT CAST(body AS BLOB), base, CAST(data AS BLOB) FROM text LEFT JOIN patch USING (hash) WHERE hash = ?"
         )

@@ -20,6 +20,8 @@ def recording(history: History) -> Iterator["Recorder"]:
 
 
 class Recorder:
+    """Writes one run's rows. Get one from `recording`."""
+
     def __init__(self, history: History) -> None:
         self.history = history
         self._run = history.run.id
@@ -28,6 +30,7 @@ class Recorder:
         """Of this step, so that an episode's prompt is not offered again at each of its turns."""
 
     def results(self, seq: int, calls: Sequence[NewCall], episodes: Sequence[EpisodeRecord]) -> None:
+        """Store calls and episodes of the step that is under way."""
         rows = Rows()
         links = {link.hash: link for call in calls for link in call.prompt if link.hash not in self._stored_messages}
         for link in links.values():
@@ -57,7 +60,7 @@ class Recorder:
         self._stored_messages.update(links)
 
     def transition(self, record: TransitionRecord, basis: BasisRecord) -> None:
-        """The edge, its evidence and the new memory: all of them, or none."""
+        """Store the edge, its evidence and the new memory: all of them, or none."""
         rows = Rows()
         rows.add(
             tables.Basis,
@@ -73,6 +76,7 @@ class Recorder:
         self._stored_messages.clear()
 
     def event(self, kind: EventKind, detail: str = "") -> None:
+        """Store something that happened to the run, with any secret in its detail left out."""
         if kind != "skipped":  # whose detail is a task's id
             detail = redacted(detail)
         with self.history.database.writing() as connection:

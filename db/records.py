@@ -21,12 +21,12 @@ class RunRecord(NamedTuple):
 
     @property
     def token(self) -> str:
-        """Tells this run from any other, in this ledger or another."""
+        """Return what tells this run from any other, in this ledger or another."""
         return digest_of(self.name, self.created, self.genesis)
 
     @property
     def mark(self) -> str:
-        """What trust in the run is remembered under. A copy has the same, and a run with another config has not."""
+        """Return what trust in the run is remembered under. A copy has the same; one with another config has not."""
         return digest_of(self.created, self.genesis, self.config)
 
 
@@ -51,6 +51,7 @@ class TransitionRecord(NamedTuple):
     hash: str = ""
 
     def chained(self, previous: str) -> "TransitionRecord":
+        """Return the record with its hash, which covers the hash of the one before it."""
         edge = (self.seq, self.source, self.trigger, self.target, self.summary)
         return self._replace(hash=digest_of(previous, *edge, digest(self.evidence), digest(self.memory), self.journal))
 
@@ -147,10 +148,12 @@ class Usage(NamedTuple):
 
 
 def message_hash(previous: str | None, role: str, content: str) -> str:
+    """Hash a message together with all before it."""
     return digest(f"{previous} {role} {content}")
 
 
 def link_messages(messages: Iterable[tuple[str, str]]) -> list[Link]:
+    """Chain a prompt's messages, each a role and a content."""
     links: list[Link] = []
     for role, content in messages:
         previous = links[-1].hash if links else None
@@ -159,19 +162,22 @@ def link_messages(messages: Iterable[tuple[str, str]]) -> list[Link]:
 
 
 def question_hash(prompt: str, parameters: str) -> str:
+    """Hash what a call asks, apart from its seed."""
     return digest(prompt + parameters)
 
 
 def request_hash(prompt: str, parameters: str, seed: int) -> str:
+    """Hash all that a call asks."""
     return digest(f"{question_hash(prompt, parameters)} {seed}")
 
 
 def genesis_hash(config: str, tasks: Iterable[TaskRecord]) -> str:
+    """Hash a run's config and tasks, to start its chain."""
     return digest_of(config, [(task.split, task.body) for task in tasks])
 
 
 def journal_hash(calls: Iterable[CallRecord], episodes: Iterable[EpisodeRecord]) -> str:
-    """Independent of the order in which results came, of how long they took, and of which were reused."""
+    """Hash a step's results, whatever their order, how long they took, and which were reused."""
     return digest_of(
         sorted((call.key, call.request, call.answer) for call in calls),
         sorted((episode.key, episode.request, episode.attempt, episode.score, episode.body) for episode in episodes),

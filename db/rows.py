@@ -24,16 +24,18 @@ _INSERTS = {table: _insert(table) for table in (*tables.SHARED, *tables.OF_A_RUN
 
 
 def now(timespec: str = "seconds") -> str:
+    """Return the time in UTC, as ISO 8601."""
     return datetime.now(UTC).isoformat(timespec=timespec)
 
 
 def next_id(connection: Connection, table: type[tables.Row]) -> int:
+    """Return the id of a table's next row."""
     id: int = connection.execute(f'SELECT coalesce(max(id), 0) + 1 FROM "{table.__tablename__}"').fetchone()[0]
     return id
 
 
 def rows_of(connection: Connection, table: type[tables.Row], run: int) -> Iterator[Values]:
-    """In the order in which they were added, where the table keeps that."""
+    """Yield a run's rows of a table, in the order in which they were added where the table keeps that."""
     clustered = not tables.described(table).dialect_options["sqlite"]["with_rowid"]
     columns, key = list(table.model_fields), "id" if table is tables.Run else "run"
     order = "" if clustered else " ORDER BY rowid"
@@ -43,6 +45,8 @@ def rows_of(connection: Connection, table: type[tables.Row], run: int) -> Iterat
 
 
 class Rows:
+    """Gathers the rows of one transaction."""
+
     def __init__(self) -> None:
         self._hashes: dict[str, str] = {}
         self._rows: dict[type[tables.Row], list[Values]] = {}
@@ -56,10 +60,11 @@ class Rows:
         return self._hashes[body]
 
     def add(self, table: type[tables.Row], /, **values: object) -> None:
+        """Gather one row, with a value for each column."""
         self._rows.setdefault(table, []).append(values)
 
     def insert(self, connection: Connection) -> None:
-        """Each table's in one statement, with their seals."""
+        """Insert each table's rows in one statement, with their seals."""
         cursor = connection.cursor()
         rows = self._rows | {tables.Seal: [*self._rows.get(tables.Seal, ()), *seals(self._rows)]}
         for table, statement in _INSERTS.items():

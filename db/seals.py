@@ -20,6 +20,7 @@ Place = tuple[int, int]
 
 
 def sums(rows: Mapping[type[tables.Row], Iterable[Values]]) -> dict[Place, int]:
+    """Return the checksum of those rows, for each run and step."""
     totals: Counter[Place] = Counter()
     for table in tables.OF_A_RUN:
         columns = list(table.model_fields)
@@ -35,4 +36,5 @@ def _as_stored(value: object) -> object:
 
 
 def seals(rows: Mapping[type[tables.Row], Iterable[Values]]) -> list[Values]:
+    """Return the rows of ``seal`` that cover those rows."""
     return [{"run": run, "seq": seq, "checksum": f"{total:032x}"} for (run, seq), total in sums(rows).items()]

@@ -163,10 +163,11 @@ OF_A_RUN = (Run, Task, Call, Episode, Transition, Basis, Trial, Prior, Event)
 
 
 def described(table: type[Row]) -> Table:
+    """Return SQLAlchemy's description of a table."""
     return Row.metadata.tables[str(table.__tablename__)]
 
 
 def columns_to(table: type[Row], target: type[Row]) -> list[str]:
-    """Those that refer to the target."""
+    """Return the table's columns that refer to the target."""
     keys = described(table).foreign_keys
     return sorted(key.parent.name for key in keys if key.column.table.name == target.__tablename__)

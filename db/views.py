@@ -2,6 +2,7 @@
 
 
 def body(column: str) -> str:
+    """Return the SQL for the text whose hash is in that column."""
     return f"(SELECT text.body FROM text WHERE text.hash = {column})"
 
 

@@ -25,34 +25,37 @@ METHODS = {method.name: method for method in _ALL}
 
 
 def method_named(name: str) -> Method[Any, Any]:
+    """Return the method of that name, or raise `InputError`."""
     if name.lower() not in METHODS:
         raise InputError(f"There is no method '{name}'. Choose from: {', '.join(METHODS)}.")
     return METHODS[name.lower()]
 
 
 def maker(name: str) -> Method[Any, Any]:
-    """The machine whose contexts are stored under that name."""
+    """Return the machine whose contexts are stored under that name."""
     return GATE if name == GATE.name else method_named(name)
 
 
 def maker_of(config: RunConfig) -> Method[Any, Any]:
-    """The machine that made a stored run's nominee."""
+    """Return the machine that made a stored run's nominee."""
     return maker(str(config.settings["method"]) if config.method == evaluation.NAME else config.method)
 
 
 def method_of(config: RunConfig) -> Method[Any, Any]:
-    """The machine that drives a stored run."""
+    """Return the machine that drives a stored run."""
     return evaluation.evaluation(maker_of(config)) if config.method == evaluation.NAME else maker_of(config)
 
 
 def only_tests(config: RunConfig) -> bool:
+    """Say whether a run is of `eval` or `gate`, which learn nothing."""
     return config.method in (evaluation.NAME, GATE.name)
 
 
 def context_of(start: Start | None) -> Context:
+    """Return a stored context to beat, or the empty one."""
     return maker(start.method).context.model_validate_json(start.context) if start else EMPTY
 
 
 def start_of(config: RunConfig) -> Context:
-    """The context to beat."""
+    """Return a run's context to beat."""
     return context_of(config.start)

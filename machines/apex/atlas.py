@@ -54,7 +54,7 @@ class Atlas(Context):
     self_report: bool
 
     def freeze(self) -> "Atlas | None":
-        """It explores no more: it always takes the best mean, and only milestones that are worthwhile."""
+        """Return an atlas that explores no more: it takes the best mean, and only milestones that are worthwhile."""
         useful = any(map.lessons or map.worthwhile() for map in self.maps)
         return self.model_copy(update={"policy": Policy(name="greedy")}) if useful else None
 
@@ -86,7 +86,7 @@ class Atlas(Context):
         return steps if self.self_report else 0
 
     def nearest(self, input: str, embed: Embed) -> int | None:
-        """The map of the task that is most like this one, if any is enough so."""
+        """Return the number of the map whose task is most like this one, if any is enough so."""
         if not self.maps:
             return None
         vectors = embed([input, *(map.task for map in self.maps)])

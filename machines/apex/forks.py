@@ -14,6 +14,8 @@ from evogate.machines.apex.tracking import Tracker
 from evogate.machines.common.episodes import verb_of
 
 PLACE_CHARS = 30
+OFFERED = 8
+"""Options that the writer picks each fork from."""
 IDLE = 1 / 3
 """The promise of an action that was taken once and changed nothing. It is not tried again elsewhere."""
 CYCLES_TO_TRY = 2
@@ -67,7 +69,7 @@ def _without_undoing(way: Sequence[_Move]) -> list[_Move]:
 
 
 def situations(map: StrategyMap, episode: Episode, by_text: bool) -> Iterator[tuple[Situation, Step]]:
-    """One before each step, and one at the end.
+    """Yield the situation before each step, and the one at the end.
 
     A route leaves out the steps that came full circle, were undone, or changed no option even though they scored.
     Situations are told apart by their valid actions, or ``by_text`` in a game where those never change.
@@ -111,7 +113,7 @@ def _from_a_milestone(
 
 
 def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps: int, count: int) -> list[Option]:
-    """The most promising, each by the shortest way known.
+    """Return the most promising untried options, each by the shortest way known.
 
     An action that was never taken promises what its verb has led to. One that was taken elsewhere promises half
     of what it led to there. Verbs take turns, and among equals the options furthest on go first.
@@ -169,6 +171,7 @@ def _promise(episodes: Sequence[Episode], name: Callable[[str], str], by_text: b
 
 
 def add_fork(editor: Editor, option: Option, cause: str) -> None:
+    """Add a milestone that leads to the option and takes it."""
     description, actions = option.action[:DESCRIPTION_CHARS], (*option.at.route, option.action)
     editor.add(cause, description=description, actions=actions, prerequisites=option.at.prerequisites)
     if editor.edits[-1].refused != FULL:
@@ -176,7 +179,7 @@ def add_fork(editor: Editor, option: Option, cause: str) -> None:
 
 
 def prune_dead_ends(editor: Editor, cycle: int) -> None:
-    """Leaves go first, so that a whole branch can go."""
+    """Prune milestones that lead nowhere. Leaves go first, so that a whole branch can go."""
     for milestone in reversed(editor.map.ordered()):
         if milestone.reward or milestone.returns.mean > 0 or editor.map.dependents(milestone.id):
             continue

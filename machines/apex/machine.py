@@ -10,7 +10,6 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from enum import Enum, auto
-from functools import partial
 
 from evogate.engine.ending import Ending
 from evogate.engine.episode import Episode
@@ -36,9 +35,6 @@ from evogate.machines.apex.proposals import Numbered, Writer
 from evogate.machines.apex.settings import Settings
 from evogate.machines.apex.summaries import summary, variety
 
-OFFERED = 8
-"""Options that the writer picks each fork from."""
-
 
 class State(Enum):
     PLAY = auto()
@@ -62,6 +58,7 @@ EDGES = (
 
 
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+    """Play one period's episodes with the maps as they stand."""
     atlas, done = _atlas(tools, memory), len(memory.scores)
     left = max(1, tools.settings.episodes - done)  # a fork may want fewer than were played
     epochs, position = tools.rotation(memory.position, min(tools.settings.period, left))
@@ -72,7 +69,7 @@ def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
 
 
 def summarise(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Summarised]:
-    """A task that is like none before begins a map of its own."""
+    """Summarise each episode, and assign it to its map. A task that is like none before begins a new map."""
     assert memory.atlas is not None
     atlas, (*earlier, cycle) = memory.atlas, memory.cycles
     episodes, summaries = tools.episodes(*cycle.rollouts), []
@@ -89,6 +86,7 @@ def summarise(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Summarise
 
 
 def refine(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
+    """Turn the rewards that were seen into milestones, and correct the routes to them."""
     fresh: set[str] = set()
 
     def work(editor: Editor, writer: Writer, latest: Numbered, _: Numbered) -> None:
@@ -96,7 +94,7 @@ def refine(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
         for number, episode in sorted(peaks, key=lambda pair: -pair[1].score):
             if refining.has_news(editor.map, episode):
                 for shortened in tools.shorten([episode]):
-                    fresh.update(refining.refine(editor, number, shortened, _credit(tools.settings)))
+                    fresh.update(refining.refine(editor, number, shortened, credit.rule_of(tools.settings)))
         if tools.settings.edits == "writer":
             writer.edit(editor, latest)
 
@@ -105,13 +103,14 @@ def refine(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
 
 
 def propagate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Propagated]:
+    """Add each episode's returns to the statistics of the milestones that it attempted."""
     assert memory.atlas is not None
     settings, maps = tools.settings, list(memory.atlas.maps)
     returns: dict[int, dict[str, float]] = {}
     for index, episodes in _by_map(tools, memory, latest=True).items():
         for number, episode in episodes:
             attempts, milestones = Walk.model_validate(episode.notes).attempts, maps[index].by_id
-            earned = _credit(settings)(maps[index], {id: attempt.reward for id, attempt in attempts.items()})
+            earned = credit.rule_of(settings)(maps[index], {id: attempt.reward for id, attempt in attempts.items()})
             returns[number] = {id: value for id, value in earned.items() if id not in memory.fresh}
             for id, value in returns[number].items():
                 old = milestones[id]
@@ -129,12 +128,14 @@ def propagate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Propagate
 
 
 def discover(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
+    """Add forks for options that no episode has tried."""
+
     def work(editor: Editor, writer: Writer, latest: Numbered, all: Numbered) -> None:
         count = tools.settings.forks
         if not any(step.choices for _, episode in latest for step in episode.steps):
             writer.invent_forks(editor, latest, all, count)
         elif tools.settings.edits == "writer":
-            writer.pick_forks(editor, forks.untried(editor.map, all, tools.max_steps, OFFERED * count), count)
+            writer.pick_forks(editor, forks.untried(editor.map, all, tools.max_steps, forks.OFFERED * count), count)
         else:
             for option in forks.untried(editor.map, all, tools.max_steps, count):
                 forks.add_fork(editor, option, f"episode {option.number} saw it, and none has tried it there")
@@ -143,7 +144,7 @@ def discover(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
 
 
 def diagnose(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Diagnosed]:
-    """A stuck milestone gets one more chance, with the writer's advice. Lessons come from worse beside better."""
+    """Give a stuck milestone one more chance, with advice. Draw lessons from worse episodes beside better ones."""
     settings, learned = tools.settings, []
 
     def work(editor: Editor, writer: Writer, latest: Numbered, all: Numbered) -> None:
@@ -200,10 +201,6 @@ def _edit_maps(
     return memory.model_copy(update=update), Edited(edits=tuple(edits), unusable=writer.unusable)
 
 
-def _credit(settings: Settings) -> credit.Rule:
-    return partial(credit.along_edges if settings.credit == "dag" else credit.in_sequence, discount=settings.discount)
-
-
 def _by_map(tools: Tools[Settings], memory: Memory, *, latest: bool) -> dict[int, list[tuple[int, Episode]]]:
     """Episodes with their numbers: those of the last cycle, or of all."""
     cycles = memory.cycles[-1:] if latest else memory.cycles
@@ -229,6 +226,7 @@ def _atlas(tools: Tools[Settings], memory: Memory) -> Atlas:
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    """Return the most work that is left before the test."""
     episodes = max(0, settings.episodes - len(memory.scores))
     cycles = math.ceil(episodes / settings.period) + (0 if state is State.PLAY else 1)
     calls = min(settings.new_lessons, settings.period)

@@ -39,6 +39,7 @@ class Memory(Frozen):
 
     @classmethod
     def adopt(cls, atlas: Atlas) -> Self:
+        """Return the memory that goes on from an earlier run's maps."""
         maps = [map.with_milestones(m.model_copy(update={"cycle": 0}) for m in map.milestones) for map in atlas.maps]
         numbered = max((int(m.id[1:]) for map in maps for m in map.milestones), default=0)
         return cls(atlas=atlas.model_copy(update={"maps": tuple(maps)}), numbered=numbered)
@@ -66,6 +67,7 @@ class Memory(Frozen):
         return " ".join(sentences)
 
     def view(self) -> list[Table]:
+        """Show each map as a tree with its lessons, and the scores of each period."""
         maps, tables = self.atlas.maps if self.atlas else (), []
         for number, map in enumerate(maps, 1):
             name = f" {number}, for {map.task.splitlines()[0][:60]!r}" if len(maps) > 1 and map.task else ""

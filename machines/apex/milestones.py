@@ -20,10 +20,11 @@ class Returns(Frozen):
 
     @property
     def variance(self) -> float:
-        """Of the sample."""
+        """Return the sample's variance."""
         return self.squares / (self.n - 1) if self.n > 1 else 0.0
 
     def plus(self, value: float) -> "Returns":
+        """Return the statistics with one more value."""
         mean = self.mean + (value - self.mean) / (self.n + 1)
         return Returns(n=self.n + 1, mean=mean, squares=max(0.0, self.squares + (value - self.mean) * (value - mean)))
 
@@ -70,16 +71,17 @@ class StrategyMap(Frozen):
         return {milestone.id: milestone for milestone in self.milestones}
 
     def ordered(self) -> list[Milestone]:
-        """Each after its prerequisites. Raises `graphlib.CycleError` where there is no such order."""
+        """Return each milestone after its prerequisites, or raise `graphlib.CycleError`."""
         by_id = self.by_id
         order = graphlib.TopologicalSorter({id: milestone.prerequisites for id, milestone in by_id.items()})
         return [by_id[id] for id in order.static_order()]
 
     def dependents(self, id: str) -> list[Milestone]:
+        """Return the milestones that have that one as a prerequisite."""
         return [milestone for milestone in self.milestones if id in milestone.prerequisites]
 
     def leading_to(self, wanted: Callable[[Milestone], bool]) -> set[str]:
-        """The milestones that are wanted, with all that they need."""
+        """Return the milestones that are wanted, with all that they need."""
         found: set[str] = set()
         for milestone in reversed(self.ordered()):
             if milestone.id in found or wanted(milestone):
@@ -87,12 +89,12 @@ class StrategyMap(Frozen):
         return found
 
     def worthwhile(self) -> list[Milestone]:
-        """Those that have earned something or lead to one that has, each after its prerequisites."""
+        """Return the milestones that have earned something or lead to one that has, in order."""
         ids = self.leading_to(lambda milestone: milestone.returns.mean > 0)
         return [milestone for milestone in self.ordered() if milestone.id in ids]
 
     def actions_up_to(self, id: str) -> set[str]:
-        """The key actions of a milestone and of all that it needs."""
+        """Return the key actions of a milestone and of all that it needs."""
         by_id, needed = self.by_id, [id]
         for one in needed:
             needed += [other for other in by_id[one].prerequisites if other not in needed]
@@ -102,7 +104,7 @@ class StrategyMap(Frozen):
         return self.model_copy(update={"milestones": tuple(milestones)})
 
     def apply(self, edit: Edit) -> tuple[Self, Edit]:
-        """The map after the edit, and the edit with the reason if it was refused."""
+        """Return the map after the edit, and the edit with the reason if it was refused."""
         reason = self._objection(edit)
         changed = self if reason else self._change(edit)
         try:
@@ -163,16 +165,20 @@ class Editor:
         self._cycle, self._flat = cycle, flat
 
     def add(self, cause: str, **fields: object) -> Milestone | None:
+        """Add a milestone with those fields, and return it unless the map refuses it."""
         self.numbered += 1
         return self._put("add", cause, {"id": f"m{self.numbered}", "cycle": self._cycle} | fields)
 
     def correct(self, milestone: Milestone, cause: str, **fields: object) -> Milestone | None:
+        """Change those fields of a milestone, and return it unless the map refuses that."""
         return self._put("correct", cause, dict(milestone) | fields)
 
     def prune(self, id: str, cause: str) -> None:
+        """Take a milestone off the map. Its dependents take over its route."""
         self._apply(Edit(op="prune", id=id, cause=cause))
 
     def refuse(self, op: Literal["add", "correct", "prune"], id: str, cause: str, reason: str) -> None:
+        """Record an edit that was proposed and is not made."""
         self.edits.append(Edit(op=op, id=id, cause=cause, refused=reason))
 
     def _put(self, op: Literal["add", "correct"], cause: str, fields: dict[str, object]) -> Milestone | None:

@@ -25,6 +25,7 @@ class Choice(NamedTuple):
 
 
 def choose(policy: Policy, arms: Mapping[str, Returns], unvisited: Collection[str], draw: random.Random) -> Choice:
+    """Choose a milestone: an unvisited one if there is any, and else by the policy."""
     rule: str = policy.name
     if first := [id for id in arms if id in unvisited]:
         rule, values = "unvisited", {id: draw.random() for id in first}
@@ -42,4 +43,5 @@ def choose(policy: Policy, arms: Mapping[str, Returns], unvisited: Collection[st
 
 
 def thompson_sd(policy: Policy, arm: Returns) -> float:
+    """Return the deviation that Thompson sampling draws with."""
     return policy.first_sd if arm.n == 1 else max(policy.least_sd, math.sqrt(arm.variance / arm.n))

@@ -44,13 +44,15 @@ class Lesson(Frozen):
 
 
 class Writer:
+    """Asks the writer for one step, and counts its unusable replies."""
+
     def __init__(self, tools: Tools[Settings]) -> None:
         self._tools = tools
         self.asked = 0
         self.unusable: Counter[Fault] = Counter()
 
     def edit(self, editor: Editor, episodes: Numbered) -> None:
-        """One edit for each episode. Key actions must have been seen, and no reward's milestone may be lost."""
+        """Ask for one edit for each episode. Key actions must have been seen, and no reward's milestone may be lost."""
         seen = {a for _, episode in episodes for step in episode.steps for a in (step.action, *step.choices)}
         asked = [("edit", [episode], {"map": editor.map}) for _, episode in episodes]
         for (number, _), new in zip(episodes, self._ask(Proposal, asked, EDIT_TOKENS), strict=True):
@@ -73,7 +75,7 @@ class Writer:
                 editor.prune(new.id, cause)
 
     def pick_forks(self, editor: Editor, options: Sequence[Option], count: int) -> None:
-        """The options are dealt into as many lists as there are to be forks, and the writer takes one of each."""
+        """Deal the options into as many lists as there are to be forks, and have the writer take one of each."""
         lists = [options[start::count] for start in range(min(count, len(options)))]
         asked = [("pick", offered, {"task": editor.map.task}) for offered in lists]
         for offered, picked in zip(lists, self._ask(Action, asked), strict=True):
@@ -84,7 +86,7 @@ class Writer:
                 editor.refuse("add", "", "the writer picked it", f"{picked.action!r} is not an untried option")
 
     def invent_forks(self, editor: Editor, latest: Numbered, earlier: Numbered, count: int) -> None:
-        """Where the environment lists no actions, only the writer can say what was left untried."""
+        """Ask what was left untried, which only the writer can say where the environment lists no actions."""
         tried = {step.action for _, episode in earlier for step in episode.steps} | {a for _, a in editor.map.forked}
         spots = {
             step.observation: (number, at)
@@ -103,11 +105,12 @@ class Writer:
                 add_fork(editor, Option(new.action, at, number), cause)
 
     def diagnoses(self, stuck: Sequence[tuple[Milestone, Episode]]) -> list[str]:
+        """Ask for advice on each stuck milestone. An unusable reply gives an empty text."""
         asked = [("diagnosis", [episode], {"milestone": milestone}) for milestone, episode in stuck]
         return [written.lesson if written else "" for written in self._ask(Lesson, asked)]
 
     def lessons(self, pairs: Sequence[tuple[Episode, Episode]]) -> list[str]:
-        """One from each worse episode beside a better one."""
+        """Ask for a lesson from each worse episode beside a better one."""
         return [written.lesson for written in self._ask(Lesson, [("lesson", p, {}) for p in pairs]) if written]
 
     def _ask(

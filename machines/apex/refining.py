@@ -12,13 +12,13 @@ DESCRIPTION_CHARS = 80
 
 
 def to_its_peak(episode: Episode) -> Episode:
-    """What was earned counts, even if it was lost again."""
+    """Cut an episode at its highest score. What was earned counts, even if it was lost again."""
     peak = max(range(len(episode.steps)), key=lambda index: episode.steps[index].score)
     return episode.model_copy(update={"steps": episode.steps[: peak + 1], "score": episode.steps[peak].score})
 
 
 def has_news(map: StrategyMap, episode: Episode) -> bool:
-    """Whether it beats the map's best episode, or earned a reward that no milestone accounts for."""
+    """Say whether an episode beats the map's best, or earned a reward that no milestone accounts for."""
     tracker = Tracker(map)
     for step, reward in zip(episode.steps, rewards(episode), strict=True):
         achieved = tracker.step(step.action, reward)

@@ -25,12 +25,13 @@ class Summary(Frozen):
 
 
 def rewards(episode: Episode) -> list[float]:
-    """For each step."""
+    """Return each step's change in the score."""
     scores = [episode.start_score, *(step.score for step in episode.steps)]
     return [round(after - before, 9) for before, after in itertools.pairwise(scores)]
 
 
 def summary(number: int, map: int, episode: Episode) -> Summary:
+    """Summarise an episode from its steps and its session's notes."""
     taken = {step.action for step in episode.steps}
     seen = dict.fromkeys(choice for step in episode.steps for choice in step.choices if choice not in taken)
     return Summary(
@@ -45,6 +46,6 @@ def summary(number: int, map: int, episode: Episode) -> Summary:
 
 
 def variety(episodes: Sequence[Episode]) -> float:
-    """The mean Jaccard distance between two episodes' sets of actions: 0 when all did the same things."""
+    """Return the mean Jaccard distance between two episodes' sets of actions: 0 when all did the same things."""
     sets = [{step.action for step in episode.steps} for episode in episodes]
     return fmean([1 - len(one & other) / len(one | other) for one, other in itertools.combinations(sets, 2)] or [0])

@@ -8,6 +8,7 @@ from evogate.machines.apex.milestones import Milestone, StrategyMap
 
 
 def same(action: str, other: str) -> bool:
+    """Say whether two actions differ only in case, spacing or a full stop."""
     return folded(action).rstrip(".") == folded(other).rstrip(".")
 
 
@@ -24,11 +25,12 @@ class Tracker:
         self._taken: Counter[str] = Counter()
 
     def eligible(self) -> list[Milestone]:
+        """Return the milestones that are still to achieve, and whose prerequisites are achieved."""
         done = set(self.achieved)
         return [m for m in self._milestones if m.id not in done and done.issuperset(m.prerequisites)]
 
     def step(self, action: str, reward: float, pursued: str | None = None) -> list[Milestone]:
-        """Those that the step would achieve. The one that earned its reward, if any did, is first."""
+        """Take a step, and return the milestones that it would achieve. The one that earned its reward is first."""
         eligible, reached = self.eligible(), []
         self._done.add(action)
         for milestone in eligible:
@@ -50,10 +52,11 @@ class Tracker:
                 self._taken[milestone.id] += 1
 
     def next_action(self, milestone: Milestone) -> str:
+        """Return the milestone's first key action that is still to take."""
         return milestone.actions[self._taken[milestone.id]]
 
     def hint(self, milestone: Milestone, valid: Sequence[str] | None) -> str | None:
-        """Its next key action. If the agent has strayed, the nearest one that it can take, earlier ones first."""
+        """Return the next key action. If the agent has strayed, the nearest that it can take, earlier ones first."""
         taken = self._taken[milestone.id]
         order = [*milestone.actions[taken::-1], *milestone.actions[taken + 1 :]]
         return next((action for action in order if valid is None or action in valid), None)

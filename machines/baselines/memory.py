@@ -43,6 +43,7 @@ Memory = Stream[Transcripts]
 
 
 def remember(tools: Tools[StreamSettings], memory: Memory) -> tuple[Memory, Updated]:
+    """Add the latest episodes' transcripts, and drop the oldest that no longer fit."""
     episodes = filter(quotable, memory.episodes(tools))
     new = [PROMPTS.render("episodes", episodes=[episode], interactive=tools.interactive) for episode in episodes]
     known = [*(memory.context or Transcripts()).transcripts, *new]

@@ -16,7 +16,7 @@ class State(Enum):
 
 
 class Nothing(Frozen):
-    """Its settings, and its memory."""
+    """Serves as the settings and as the memory."""
 
 
 class Stayed(Evidence):
@@ -25,6 +25,7 @@ class Stayed(Evidence):
 
 
 def stay(tools: Tools[Nothing], memory: Nothing) -> tuple[Nothing, Stayed]:
+    """Change nothing."""
     return memory, Stayed()
 
 

@@ -42,11 +42,12 @@ class Adopted(Evidence):
 
 
 def adopt(tools: Tools[Origin], memory: Memory) -> tuple[Memory, Adopted]:
+    """Take the other run's context from the settings."""
     return Memory(origin=tools.settings), Adopted(run=tools.settings.run, head=tools.settings.head)
 
 
 def evaluation(origin: Method[Any, Any]) -> Method[Origin, Memory]:
-    """The machine for contexts of that method."""
+    """Return the machine that tests contexts of that method."""
 
     def nominee(memory: Memory, _: object) -> Context | None:
         return origin.context.model_validate_json(memory.origin.context) if memory.origin else None

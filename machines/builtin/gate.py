@@ -30,6 +30,7 @@ class Read(Evidence):
 
 
 def read(tools: Tools[NewPrompt], memory: NewPrompt) -> tuple[NewPrompt, Read]:
+    """Take the new prompt from the settings."""
     return tools.settings, Read(file=tools.settings.file)
 
 

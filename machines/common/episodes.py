@@ -12,30 +12,31 @@ STUCK = 0.1
 
 
 def failed(episode: Episode) -> bool:
+    """Say whether an episode got less than the full score."""
     return episode.score < 1
 
 
 def quotable(episode: Episode) -> bool:
-    """Whether the agent's own words may go into a context: none is empty, cut off or a control token."""
+    """Say whether the agent's words may go into a context: none is empty, cut off or a control token."""
     return episode.feedback != CUT_OFF and all(step.action and harmless(step.action) for step in episode.steps)
 
 
 def balanced(episodes: Sequence[Episode]) -> list[Episode]:
-    """Failures and successes in turn, a failure first."""
+    """Return failures and successes in turn, a failure first."""
     failures = [episode for episode in episodes if failed(episode)]
     successes = [episode for episode in episodes if not failed(episode)]
     return [episode for pair in itertools.zip_longest(failures, successes) for episode in pair if episode]
 
 
 def shows_working(episodes: Sequence[Episode]) -> bool:
-    """Whether the agent's successes mostly reason first. A bare answer as a case would teach it not to."""
+    """Say whether the agent's successes mostly reason first. A bare answer as a case would teach it not to."""
     successes = [episode for episode in episodes if not failed(episode)]
     long = sum(len(episode.steps[-1].action) > 2 * len(episode.expected) + 60 for episode in successes)
     return 2 * long > len(successes)
 
 
 def case_of(episode: Episode, own_words: bool) -> Case | None:
-    """A one-step episode as it should have gone, where that is known."""
+    """Return a one-step episode as it should have gone, where that is known."""
     if len(episode.steps) != 1:
         return None
     action = "" if failed(episode) else episode.steps[0].action

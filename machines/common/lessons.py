@@ -14,18 +14,19 @@ NOTHING_USABLE = "The writer gave nothing usable"
 
 
 class Replies(Frozen):
-    """How the writer did."""
+    """Counts the writer's replies, and the unusable ones by their faults."""
 
     asked: int = 0
     unusable: dict[Fault, int] = {}
 
     def plus(self, results: Sequence[object]) -> "Replies":
+        """Count those replies too. Each that is no `Fault` was usable."""
         faults = Counter(result for result in results if isinstance(result, Fault))
         return Replies(asked=self.asked + len(results), unusable=dict(Counter(self.unusable) + faults))
 
     @property
     def starved(self) -> bool:
-        """Whether the writer was asked, and no reply was usable."""
+        """Say whether the writer was asked, and no reply was usable."""
         return 0 < self.asked == sum(self.unusable.values())
 
     def warnings(self) -> list[str]:
@@ -42,16 +43,17 @@ class Replies(Frozen):
 
 
 def long_words(text: str) -> set[str]:
+    """Return a text's words of four characters or more."""
     return set(re.findall(r"\w{4,}", text.casefold()))
 
 
 def copies_example(lesson: str, request: Request, things: Set[str]) -> bool:
-    """Whether it names things of the prompt's example, which small writers carry over into lessons on others."""
+    """Say whether a lesson names things of the prompt's example, which small writers carry over."""
     return bool(long_words(lesson) & things - long_words(request.messages[-1].content))
 
 
 def retells_a_task(lesson: str, episodes: Sequence[Episode], instruction: str) -> bool:
-    """Whether it borrows words that only one task uses. Small writers often answer a task in place of advising."""
+    """Say whether a lesson has words that only one task uses. Small writers often answer, and do not advise."""
     seen = {episode.task: set[str]() for episode in episodes}
     for episode in episodes:
         seen[episode.task] |= long_words(" ".join([episode.goal, *(step.observation for step in episode.steps)]))
@@ -61,8 +63,10 @@ def retells_a_task(lesson: str, episodes: Sequence[Episode], instruction: str) -
 
 
 def if_then(when: str, then: str) -> str:
+    """Word a rule as one sentence."""
     return f"If {when.removeprefix('If ').removeprefix('if ').rstrip('.')}, {then}"
 
 
 def describe_faults(faults: Mapping[Fault, int]) -> str:
+    """Word counts of faults, such as "2 were empty and 1 was malformed"."""
     return " and ".join(f"{count} {'was' if count == 1 else 'were'} {fault}" for fault, count in faults.items())

@@ -82,10 +82,11 @@ class Quotes:
         return found
 
     def occur_in(self, text: str) -> bool:
+        """Say whether the text quotes any of the tasks."""
         return bool(self._found_in(text))
 
 
 def quotes_of(tools: Tools[Any], episodes: Sequence[Episode], words: int) -> Quotes:
-    """Of all evolve tasks, and of what those episodes were asked. With 0 words, nothing is a quote."""
+    """Return the quotes of all evolve tasks and of those episodes' inputs. With 0 words, nothing is a quote."""
     tasks = {task.input for task in tools.evolve_tasks.values()} | {episode.input for episode in episodes}
     return Quotes(tasks if words else (), f"{tools.instruction}\n{tools.briefing}", words)

@@ -32,6 +32,8 @@ class StreamSettings(Frozen):
 
 
 class Stream(Frozen, Generic[C]):
+    """The memory of a method that learns as tasks come."""
+
     context: C | None = None
     position: int = 0
     """In the rotation of evolve tasks."""
@@ -40,17 +42,20 @@ class Stream(Frozen, Generic[C]):
     replies: Replies = Replies()
 
     def episodes(self, tools: Tools[Any]) -> list[Episode]:
-        """Those of the latest batch."""
+        """Read the episodes of the latest batch."""
         return tools.episodes(*self.latest)
 
     def update(self, context: C, results: Sequence[object] = ()) -> Self:
+        """Return the memory with that context, and with those replies of the writer counted."""
         kept = context if context.outline() else None
         return self.model_copy(update={"context": kept, "replies": self.replies.plus(results)})
 
     def nominee(self, gate: Gate) -> C | None:
+        """Return the latest context."""
         return self.context
 
     def report(self) -> str:
+        """Say how much was learned from, and how the writer did."""
         return f"{self.played} episodes were learned from.{self.replies.sentence()}"
 
 
@@ -88,6 +93,7 @@ class Updated(Progress):
 
     @classmethod
     def between(cls, tools: Tools[Any], before: M, after: M, results: Sequence[object] = ()) -> Self:
+        """Return the evidence of the change from one memory to the next."""
         old, new = (set((memory.context or EMPTY).outline()) for memory in (before, after))
         return cls(
             played=after.played,
@@ -109,10 +115,12 @@ def episodes_left(evidence: Progress) -> bool:
 
 
 def wanted(tools: Tools[Any]) -> int:
+    """Return how many episodes the run is to learn from."""
     return tools.settings.episodes or len(tools.evolve_tasks)
 
 
 def play(tools: Tools[Any], memory: M, size: int | None = None) -> tuple[M, Streamed]:
+    """Play the next ``size`` evolve tasks with the context so far. By default that is one batch."""
     left = max(1, wanted(tools) - memory.played)  # a fork may want fewer than were played
     epochs, position = tools.rotation(memory.position, min(size or tools.settings.batch, left), shuffled=True)
     latest = tuple(tools.rollout(memory.context or EMPTY, ids, epoch=epoch) for epoch, ids in epochs.items() if ids)
@@ -122,7 +130,7 @@ def play(tools: Tools[Any], memory: M, size: int | None = None) -> tuple[M, Stre
 
 
 def newest(entries: Sequence[T], limit: int, tokens: Callable[[T], int]) -> tuple[T, ...]:
-    """The last entries that fit. One that could never fit is passed over, and pushes no other out."""
+    """Return the last entries that fit. One that could never fit is passed over, and pushes no other out."""
     kept, used = list[T](), 0
     for entry in reversed(entries):
         if (size := tokens(entry)) <= limit:
@@ -133,6 +141,7 @@ def newest(entries: Sequence[T], limit: int, tokens: Callable[[T], int]) -> tupl
 
 
 def workload(settings: StreamSettings, memory: Stream[Any], sizes: Sizes, lessons_an_episode: float) -> Workload:
+    """Return the work that is left, for a method that asks the writer that often in an episode."""
     left = max(0, (settings.episodes or sizes.tasks[Split.EVOLVE]) - memory.played)
     return Workload(
         episodes=left,

@@ -27,6 +27,7 @@ class Play(Frozen):
 
     @property
     def cases(self) -> tuple[Case, ...]:
+        """Return the entry as turns. A procedure in words has none."""
         return () if isinstance(self.how, str) else (self.how,) if isinstance(self.how, Case) else self.how.cases
 
 

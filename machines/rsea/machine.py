@@ -101,11 +101,13 @@ def generations_left(evidence: Progress) -> bool:
 
 
 def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+    """Score the context to beat, which begins as the working context and the best one."""
     start, evidence = starting(tools, memory.best, Split(tools.settings.select_on))
     return memory.model_copy(update={"working": start, "best": start}), evidence
 
 
 def rollout(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+    """Play the working context on this generation's evolve tasks."""
     working = memory.working.context or EMPTY
     size = min(tools.settings.rollout, len(tools.evolve_tasks))
     turn = tools.rotation(memory.generation * size, size, close_gaps=True)
@@ -117,6 +119,7 @@ def rollout(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
 
 
 def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
+    """Rewrite the working context from the rollout, and check that the candidate is worth scoring."""
     assert memory.rollout is not None
     writer = rewrite.in_small_calls if tools.settings.rewrite == "small" else rewrite.in_one_call
     candidate, asked, faults = writer(tools, memory.working.context or Layers(), tools.episodes(memory.rollout))
@@ -162,20 +165,24 @@ def _fit_budget(tools: Tools[Settings], layers: Layers) -> Layers:
 
 
 def select(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Validation]:
+    """Score the candidate against the working context and the best one."""
     evidence = validate(tools, memory, Split(tools.settings.select_on))
     return memory.model_copy(update={"validated": memory.validated + 1}), evidence
 
 
 def count_generation(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
+    """End a generation."""
     evidence = Progress(generation=memory.generation + 1, generations=tools.settings.generations)
     return memory.model_copy(update={"generation": evidence.generation}), evidence
 
 
 def adopt(layers: Layers) -> Memory:
+    """Return the memory that goes on from an earlier run's layers."""
     return Memory(working=Scored[Layers](context=layers), best=Scored[Layers](context=layers), tried=(layers.id(),))
 
 
 def report(memory: Memory) -> str:
+    """Say how many candidates were scored, and why the others were not."""
     scored = f"{memory.validated} candidate{' was' if memory.validated == 1 else 's were'} scored"
     if not memory.discarded:
         return f"{scored}."
@@ -185,6 +192,7 @@ def report(memory: Memory) -> str:
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    """Return the most work that is left before the test."""
     topics = sizes.labels or TOPICS_PER_TYPE
     later = max(0, settings.generations - memory.generation - 1)
 

@@ -20,7 +20,7 @@ OVERUSE = 1.5
 def revise_cases(
     tools: Tools[Settings], playbook: Sequence[Play], found: Sequence[Topic], longest: int
 ) -> tuple[Play, ...]:
-    """A topic with room gains any case. A full one gains only what the agent got wrong, and drops its oldest.
+    """Revise the playbook. A topic with room gains any case; a full one gains only failures, and drops its oldest.
 
     Each case draws a small model toward its label, so an overused label loses a case, down to one.
     """
@@ -49,7 +49,7 @@ def revise_cases(
 def revise_walkthroughs(
     tools: Tools[Settings], playbook: Sequence[Play], episodes: Sequence[Episode], longest: int
 ) -> list[Play]:
-    """Each type of task keeps its best few. Among equals, those that show something else win, and then the newer."""
+    """Keep each type of task's best few episodes, without detours. Of equals, new actions win, and then the newer."""
     most = tools.settings.cases
     promising: list[Episode] = []
     for type in dict.fromkeys(episode.type for episode in episodes):

@@ -74,7 +74,7 @@ def _without(quotes: Quotes, layers: Layers) -> Layers:
 
 
 def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Draft:
-    """The paper's rewrite: every layer at once, from a balanced sample."""
+    """Rewrite every layer at once from a balanced sample, as the paper does."""
     settings = tools.settings
     sample = balanced(tools.random("sample").sample(episodes, len(episodes)))[: 4 * settings.episodes]
     words = context_limit(tools) // 3
@@ -95,7 +95,7 @@ def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Epis
 
 
 def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Draft:
-    """One call for each topic that needs a lesson, and one for the strategy. Code assembles the rest."""
+    """Ask once for each topic that needs a lesson, and once for the strategy. Code assembles the rest."""
     settings = tools.settings
     found = topics(episodes, Ability.CHOICES in tools.abilities, tools.random("topics"))
     quotes = _forbidden_quotes(tools, episodes)

@@ -27,7 +27,7 @@ class Topic(NamedTuple):
 
 
 def topics(episodes: Sequence[Episode], labelled: bool, draw: random.Random) -> list[Topic]:
-    """Those with the most failures come first."""
+    """Sort episodes into topics, those with the most failures first."""
     groups: dict[str, list[Episode]] = defaultdict(list)
     dealt: Counter[str] = Counter()
     for episode in sorted(draw.sample(episodes, len(episodes)), key=failed):

@@ -69,7 +69,7 @@ def as_projects(tools: Tools[Settings], ids: Sequence[str]) -> list[Project]:
 
 
 def neediest(instructions: Mapping[str, str], results: Sequence[Result], count: int, alike: float) -> list[str]:
-    """Tasks of kinds that have not passed yet, and among those the least tried, each pick counting as a try."""
+    """Pick tasks of kinds that have not passed yet, and among those the least tried. Each pick counts as a try."""
 
     def of_its_kind(id: str, task: str) -> bool:
         return likeness(instructions[id], task) >= alike
@@ -88,7 +88,7 @@ def neediest(instructions: Mapping[str, str], results: Sequence[Result], count: 
 
 
 def decide(tools: Tools[Settings], outlook: Outlook, offered: Sequence[Decision], target: str = "") -> Decision:
-    """Only what the verdicts leave open is offered. The first stands when there is no usable answer."""
+    """Ask the curriculum to choose among the offered decisions. The first stands when there is no usable answer."""
     if len(offered) == 1:
         return offered[0]
 
@@ -104,7 +104,7 @@ def decide(tools: Tools[Settings], outlook: Outlook, offered: Sequence[Decision]
 def invent(
     tools: Tools[Settings], outlook: Outlook, bases: Sequence[str], first_number: int
 ) -> list[tuple[Project, Fault | None]]:
-    """One project for each base. With a fault, the base's own instruction stands in."""
+    """Invent one project for each base. With a fault, the base's own instruction stands in."""
     settings, instructions, originals = tools.settings, instructions_of(tools), as_projects(tools, bases)
     starts = {project.id: start for project, start in zip(originals, tools.observe(originals), strict=True)}
     form = InventedWithFiles if settings.fixtures == "written" and Ability.PROGRAMS in tools.abilities else Invented

@@ -27,6 +27,7 @@ class Folder(Context):
         return self.reads is not None
 
     def read(self, paths: Iterable[str]) -> Guidance:
+        """Return those files as guidance."""
         notes = [self.tree[path] for path in paths]
         cases = tuple(case for note in notes for case in note.cases)
         return Guidance(text=PROMPTS.render("lessons", notes=notes), cases=cases)
@@ -35,6 +36,7 @@ class Folder(Context):
         return self.read(self.given())
 
     def given(self) -> list[str]:
+        """Return the paths of the files that the agent may be given."""
         return [path for path, note in self.tree.items() if note.steps or self.guesses or self.advises]
 
     def largest(self) -> Guidance:
@@ -54,6 +56,8 @@ class Folder(Context):
 
 
 class Reader(Session):
+    """Gives one task all files, or those that the agent picks from a listing."""
+
     def __init__(self, folder: Folder, opening: Opening) -> None:
         self._folder, self._opening = folder, opening
         self._read = [] if folder.advises else folder.given()

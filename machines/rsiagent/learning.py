@@ -38,7 +38,7 @@ class Draft(Frozen):
 
 
 def distil(tools: Tools[Settings], episode: Episode) -> Draft:
-    """Code quotes what was seen, and the actor names it and says what it teaches."""
+    """Draft a note: code quotes what was seen, and the actor names it and says what it teaches."""
     verdict = episode.verdicts[-1]
     outputs = [*(step.observation for step in episode.steps[1:]), episode.last_observation]
     said = [
@@ -83,7 +83,7 @@ def _only(episode: Episode, kept: Sequence[int]) -> Episode:
 
 
 def reconcile(tools: Tools[Settings], tree: Tree, draft: Draft) -> tuple[dict[str, Note], Resolution]:
-    """The next tree. What went wrong on a kind of task stays with whichever file then stands for that kind."""
+    """Return the next tree. What went wrong on a kind of task stays with the file that then stands for that kind."""
     new, others = draft.note, dict(tree)
     alike = [path for path, note in tree.items() if likeness(note.task, new.task) >= tools.settings.alike]
     path = max(alike, key=lambda path: (_form(tree[path]) == _form(new) != [], tree[path].passes), default=None)

@@ -83,6 +83,7 @@ EDGES = (
 
 
 def plan(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Planned]:
+    """Let the curriculum set another wave of projects, or end the broad phase."""
     settings = tools.settings
     if memory.projects >= settings.projects:
         return memory, Planned(offered=(), decision=None)
@@ -97,6 +98,7 @@ def plan(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Planned]:
 
 
 def review(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Planned]:
+    """Let the curriculum set a project for the present target, or go back to the target."""
     target = memory.targets[-1]
     offered = [Decision.READY]
     if target.projects < tools.settings.target_projects and target.id in tools.evolve_tasks:
@@ -123,11 +125,12 @@ def _consult(
 
 
 def practise(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Judged]:
-    """All projects read one version of the memory, and none is committed before all have their verdicts."""
+    """Play the planned projects. All read one version of the memory, and none is committed before all are judged."""
     return _play(tools, memory, memory.planned)
 
 
 def attempt(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Judged]:
+    """Play one round of the present target."""
     target = memory.targets[-1]
     memory, evidence = _play(tools, memory, curriculum.as_projects(tools, [target.id]))
     return memory.replace_target(rounds=target.rounds + 1, passed=passed(evidence), practised=False), evidence
@@ -148,6 +151,7 @@ def _play(tools: Tools[Settings], memory: Memory, projects: Sequence[Project]) -
 
 
 def distil(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Distilled]:
+    """Draft a note from the first episode that waits for its commit."""
     draft = learning.distil(tools, memory.judged[0])
     results, index = list(memory.results), len(memory.results) - len(memory.judged)
     diagnosis = f"{results[index].diagnosis} {draft.note.lesson}".strip()
@@ -156,6 +160,7 @@ def distil(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Distilled]:
 
 
 def reconcile(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Committed]:
+    """Merge the draft into the folder, as a new version."""
     assert memory.draft is not None
     settings, (episode, *waiting) = tools.settings, memory.judged
     tree, resolution = learning.reconcile(tools, memory.tree, memory.draft)
@@ -189,6 +194,7 @@ def _is_closed(target: Target, settings: Settings) -> bool:
 
 
 def aim(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Aimed]:
+    """Take the neediest evolve task as the next target, if any is left."""
     done = {target.id for target in memory.targets}
     left = {id: task for id, task in curriculum.instructions_of(tools).items() if id not in done}
     if not left or len(done) >= tools.settings.targets:
@@ -198,6 +204,7 @@ def aim(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Aimed]:
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    """Return the most work that is left before the test."""
     broad = 0 if memory.targets else ceil(max(0, settings.projects - memory.projects) / settings.wave) * settings.wave
     spent = memory.targets[-1].rounds + memory.targets[-1].projects if memory.targets else 0
     each = settings.target_rounds + settings.target_projects

@@ -61,20 +61,24 @@ class Memory(Frozen):
         return self.folder.tree if self.folder else {}
 
     def outlook(self) -> Outlook:
+        """Return what the curriculum may see."""
         return Outlook(results=self.results, memory={path: n.lesson or n.task for path, n in self.tree.items()})
 
     def replace(self, **update: object) -> Self:
+        """Return the memory with those fields changed."""
         return self.model_copy(update=update)
 
     def replace_target(self, **update: object) -> Self:
+        """Return the memory with those fields of the present target changed."""
         return self.replace(targets=(*self.targets[:-1], self.targets[-1].model_copy(update=update)))
 
     def count_replies(self, *faults: Fault | None) -> Self:
-        """Those replies of a writing role, where None is a usable one."""
+        """Count those replies of a writing role, where None is a usable one."""
         unusable = Counter(self.unusable) + Counter(fault for fault in faults if fault)
         return self.replace(written=self.written + len(faults), unusable=dict(unusable))
 
     def discard(self, _: object) -> Self:
+        """Drop the episodes that wait for a commit, since one has no verdict."""
         kept = len(self.results) - len(self.judged)
         lost = (result.model_copy(update={"committed": False}) for result in self.results[kept:])
         return self.replace(judged=(), results=(*self.results[:kept], *lost))
@@ -85,7 +89,7 @@ class Memory(Frozen):
         return Replies(asked=self.written, unusable=self.unusable)
 
     def nominee(self, gate: Gate) -> Folder | None:
-        """The last version. No validate score chooses it, since that would be a gold score."""
+        """Return the last version. No validate score chooses it, since that would be a gold score."""
         return self.folder if self.folder and self.folder.guidance().as_text() else None
 
     def report(self) -> str:
@@ -103,6 +107,7 @@ class Memory(Frozen):
         return " ".join(sentences)
 
     def view(self) -> list[Table]:
+        """Show the folder's files and its versions."""
         files: list[Row] = [{"file": path, "text": note.text} for path, note in sorted(self.tree.items())]
         versions: list[Row] = []
         for number, one in enumerate(self.versions, 1):

@@ -42,13 +42,13 @@ Tree = Mapping[str, Note]
 
 
 def likeness(one: str, other: str) -> float:
-    """The share of two instructions' words that both have, numbers aside."""
+    """Return the share of two instructions' words that both have, numbers aside."""
     a, b = ({word for word in words(text) if not word.isdecimal()} for text in (one, other))
     return len(a & b) / len(a | b) if a | b else 1.0
 
 
 def free_path(folder: str, name: str, tree: Tree) -> str:
-    """Safe on any file system, whatever the name."""
+    """Return an unused path that is safe on any file system, whatever the name."""
     stem = "-".join(re.findall(r"[a-z0-9]+", name.casefold())[:4])[:40] or "note"
     if re.fullmatch(r"con|prn|aux|nul|com\d|lpt\d", stem):  # devices on Windows
         stem += "-note"
@@ -57,6 +57,8 @@ def free_path(folder: str, name: str, tree: Tree) -> str:
 
 
 def diff(old: Tree, new: Tree) -> str:
+    """Return the unified diff of two trees."""
+
     def lines(tree: Tree, path: str) -> list[str]:
         return tree[path].text.splitlines() if path in tree else []
 

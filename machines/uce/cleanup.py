@@ -11,7 +11,7 @@ from evogate.machines.uce.units import INHERITED, Kind, Unit
 
 
 def weak(units: Sequence[Unit], settings: Settings, starting_score: float) -> dict[str, str]:
-    """Reasons, by id. Where the starting agent nearly always fails, a unit of low fitness may still be a help."""
+    """Say, by id, why units are weak. Where the starting agent nearly always fails, low fitness may still help."""
     return {
         unit.id: f"its fitness is {unit.fitness:.2f} after {unit.uses} uses"
         for unit in units
@@ -23,7 +23,7 @@ def weak(units: Sequence[Unit], settings: Settings, starting_score: float) -> di
 
 
 def orphaned(units: Sequence[Unit], tasks: Collection[str]) -> dict[str, str]:
-    """Reasons, by id. The text of a task that had to be skipped may be what breaks."""
+    """Say, by id, which units came from a skipped task, whose text may be what breaks."""
     return {
         u.id: "the user skipped a task that it came from"
         for u in units
@@ -32,7 +32,7 @@ def orphaned(units: Sequence[Unit], tasks: Collection[str]) -> dict[str, str]:
 
 
 def redundant(units: Sequence[Unit], settings: Settings, embed: Embed) -> dict[str, str]:
-    """Reasons, by id. Two units are alike when both their contents and their conditions are, on the same topics.
+    """Say, by id, why units are redundant. Two on the same topics are alike if contents and conditions both are.
 
     A written unit yields to one that is fitter, or as fit and older. A quoted task yields only to as many as a
     task can be given, since a small model needs to see a pattern twice.

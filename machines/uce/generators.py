@@ -35,7 +35,7 @@ class Form(Frozen):
     """What a writer fills in."""
 
     def text(self, label: str) -> str:
-        """Empty when a part is missing."""
+        """Return the unit's text, which is empty when a part is missing."""
         raise NotImplementedError
 
 
@@ -89,13 +89,15 @@ class Draft(NamedTuple):
 
 
 class Generator:
+    """Makes units from leads, by quoting an episode or by asking the writer."""
+
     def __init__(self, tools: Tools[Settings], library: Library, experience: Experience) -> None:
         self._tools, self._settings = tools, tools.settings
         self._library, self._experience = library, experience
         self._quotes = quotes_of(tools, experience.episodes, 0 if tools.settings.quote else tools.settings.quoted_words)
 
     def units(self, leads: Sequence[Lead], first_number: int) -> list[tuple[Unit, Fault | None]]:
-        """One for each lead. A refused unit has an id too, so that the ledger can answer for it."""
+        """Make a unit for each lead. A refused unit has an id too, so that the ledger can answer for it."""
         drafts = self._quote([lead for lead in leads if lead.quoted])
         drafts += self._judge(self._write([lead for lead in leads if not lead.quoted]))
         known = {(unit.type, unit.text, unit.cases, unit.condition) for unit in self._library.units}

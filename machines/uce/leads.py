@@ -26,10 +26,13 @@ class Collected(NamedTuple):
 
 
 def case_signature(input: str) -> str:
+    """Return the signature of a lead that would quote that input."""
     return digest_of(folded(input))[:12]
 
 
 class Lead(NamedTuple):
+    """The episodes that one new unit could be made from."""
+
     kind: Kind
     found: tuple[Collected, ...]
     quoted: bool = False
@@ -41,7 +44,7 @@ class Lead(NamedTuple):
 
     @property
     def signature(self) -> str:
-        """The same for leads that would give the same unit, so that none is tried and paid for twice."""
+        """Return a hash that leads share if they would give the same unit, so that none is paid for twice."""
         first = self.episodes[0]
         if self.quoted and len(first.steps) == 1:  # right or wrong, and for any duplicate, the case is the same
             return case_signature(first.input)
@@ -64,7 +67,7 @@ class Experience:
         return [found.episode for found in self.collected]
 
     def by_topic(self) -> dict[str, list[Collected]]:
-        """Each task's latest episode."""
+        """Return each task's latest episode, grouped by topic."""
         latest = {found.source.task: found for found in reversed(self.collected)}
         groups = defaultdict(list)
         for found in latest.values():
@@ -73,11 +76,12 @@ class Experience:
 
 
 def topic_of(episode: Episode, labelled: bool) -> str:
+    """Return an episode's topic: its type, and its label if there are labels."""
     return " / ".join(filter(None, [episode.type, episode.expected if labelled else ""]))
 
 
 def leads(kind: Kind, experience: Experience, units: Sequence[Unit], spent: Collection[str]) -> list[Lead]:
-    """The best first: topics take turns, those with the fewest units and then the least fit going first."""
+    """Return a kind's leads, the best first. Topics take turns, by fewest units and then by least fitness."""
     covered = defaultdict(list)
     for unit in (unit for unit in units if unit.kind is kind):
         for topic in unit.topics:

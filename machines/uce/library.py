@@ -47,7 +47,7 @@ class Library(Context):
         return self.model_copy(update={"units": tuple(units)})
 
     def shown(self, units: Sequence[Unit]) -> Guidance:
-        """A section for each kind. The best case stands last, where a small model heeds it most."""
+        """Return those units in a section for each kind. The best case is last, where a small model heeds it most."""
         lines = {kind: [unit.text for unit in units if unit.kind is kind and unit.text] for kind in Kind}
         text = "\n\n".join("\n- ".join([f"{kind.plural.title()}:", *texts]) for kind, texts in lines.items() if texts)
         cases = tuple(case for unit in reversed(units) for case in unit.cases)
@@ -83,6 +83,7 @@ class Library(Context):
 
 
 def condition_vectors(units: Sequence[Unit], embed: Embed) -> Vectors:
+    """Return the normalised mean of each unit's condition's embeddings."""
     vectors = embed([text for unit in units for text in unit.condition])
     sums = np.add.reduceat(vectors, np.cumsum([0, *(len(unit.condition) for unit in units[:-1])]))
     means: Vectors = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
@@ -113,6 +114,7 @@ class Index:
                 self._twins.setdefault(folded(unit.cases[0].input), []).append(row)
 
     def search(self, query: Vectors, opening: Opening) -> Found:
+        """Return the units that a task is given, within the limits for each kind and in tokens."""
         withheld = self._withheld.get(opening.task, []) + self._twins.get(folded(opening.input), [])
         ranked = self._nearest(query, opening.type, withheld)
         rules = [row for _, row in ranked if self._units[row].kind is Kind.STRATEGY and self._retrieval.agree]
@@ -169,6 +171,8 @@ def _highest(scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:
 
 
 class Retrieved(Session):
+    """Gives one task the units that were found for it."""
+
     def __init__(self, library: Library, found: Found, opening: Opening) -> None:
         super().__init__(library.shown([unit for _, unit in found]), opening)
         self._library, self._found = library, found

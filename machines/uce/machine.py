@@ -67,7 +67,7 @@ EDGES = (
 
 
 def evaluate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evaluated]:
-    """Only scores come back from validate, so nothing here could move a unit's fitness."""
+    """Score the library, or at first the context to beat. Only scores come back, so no unit's fitness moves."""
     if not memory.best.scores:
         start = memory.library or EMPTY
         scores, gated = tools.score(start, Split.VALIDATE), tools.gate is not Gate.NONE
@@ -79,12 +79,14 @@ def evaluate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evaluated]
 
 
 def count_cycle(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
+    """Begin the next cycle, if one is left."""
     evidence = Progress(done=memory.cycle, cycles=tools.settings.cycles)
     cycle = memory.cycle + 1 if cycles_left(evidence) else memory.cycle
     return memory.model_copy(update={"cycle": cycle}), evidence
 
 
 def collect(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Collection]:
+    """Play this cycle's evolve tasks with the library, and credit the units that were given."""
     library, tasks = _library(tools, memory), tools.evolve_tasks
     size = min(tools.settings.collect_for(tools.labels), len(tasks))
     turn = tools.rotation((memory.cycle - 1) * size, size, close_gaps=True).ids
@@ -103,7 +105,7 @@ def collect(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Collection]
 
 
 def credit_units(library: Library, episodes: list[Episode]) -> tuple[Library, dict[str, Move]]:
-    """Each injected unit gains a use, and its episode's score."""
+    """Give each injected unit one more use, and its episode's score."""
     used = defaultdict(list)
     for episode in episodes:
         for id in episode.entries:
@@ -119,6 +121,7 @@ def credit_units(library: Library, episodes: list[Episode]) -> tuple[Library, di
 
 
 def schedule(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Schedule]:
+    """Share the cycle's budget among the kinds."""
     assert memory.library is not None
     settings, units, experience = tools.settings, memory.library.units, _experience(tools, memory)
     needs = {
@@ -138,6 +141,7 @@ def schedule(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Schedule]:
 
 
 def generate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Generation]:
+    """Follow each kind's best leads, and add the units that pass their checks."""
     assert memory.library is not None
     library, experience, spent = memory.library, _experience(tools, memory), set(memory.spent)
     chosen = [
@@ -157,6 +161,7 @@ def generate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Generation
 
 
 def clean_up(tools: Tools[Settings], memory: Memory) -> tuple[Memory, CleanUp]:
+    """Prune weak and redundant units, and check that the library is new."""
     assert memory.library is not None
     weak = cleanup.weak(memory.library.units, tools.settings, memory.starting_score)
     weak |= cleanup.orphaned(memory.library.units, tools.evolve_tasks)
@@ -206,6 +211,7 @@ def _unsolved_types(tools: Tools[Settings], memory: Memory) -> set[str]:
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    """Return the most work that is left before the test."""
     later = max(0, settings.cycles - memory.cycle)
 
     def times(stage: State) -> int:

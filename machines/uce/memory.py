@@ -41,6 +41,7 @@ class Memory(Frozen):
 
     @classmethod
     def adopt(cls, library: Library) -> Self:
+        """Return the memory that goes on from an earlier run's library."""
         units = [
             unit.model_copy(update={"sources": tuple(source.inherited() for source in unit.sources)})
             for unit in library.units
@@ -50,6 +51,7 @@ class Memory(Frozen):
         return cls(library=library.with_units(units), spent=quoted, inherited=highest)
 
     def promote(self, evidence: Validation) -> Self:
+        """Make the present library the best one."""
         best = Scored[Library](context=self.library, scores=evidence.candidate)
         return self.model_copy(update={"best": best, "best_cycle": self.cycle})
 
@@ -75,7 +77,7 @@ class Memory(Frozen):
         return " ".join(sentences)
 
     def view(self) -> list[Table]:
-        """The nominee, or the library as it stands while there is none. The fittest units come first."""
+        """Show the nominee, or the library as it stands while there is none. The fittest units come first."""
         library = self.best.context or self.library
         units = sorted(library.units if library else (), key=lambda unit: -unit.fitness)
         rows: dict[Kind, list[Row]] = {kind: [] for kind in Kind}

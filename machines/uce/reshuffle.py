@@ -18,7 +18,7 @@ _NUMBERED = re.compile(r"\b[^\W\d]{3,} \d+\b")
 
 
 def layout_fault(text: str, episodes: Sequence[Episode], instruction: str, interactive: bool) -> Fault | None:
-    """It fails by saying where a thing is, by naming a numbered thing of its episodes, or by retelling one task.
+    """Find fault with a text that says where a thing is, names a numbered thing, or retells one task.
 
     A place inside a condition claims nothing, as in "the fridge cools what is put in while it is closed".
     """

@@ -20,6 +20,7 @@ class Need(Frozen):
 
 
 def need(units: Sequence[Unit], topics: Collection[str], material: int, *, heed_fitness: bool, uniform: bool) -> Need:
+    """Weigh a kind by the topics that it leaves uncovered, and by how unfit its units are."""
     covered = {topic for unit in units for topic in unit.topics}
     uncovered = sum(topic not in covered for topic in topics) / max(1, len(topics))
     mean = fmean(unit.fitness for unit in units) if units else fitness(0, 0)
@@ -28,7 +29,7 @@ def need(units: Sequence[Unit], topics: Collection[str], material: int, *, heed_
 
 
 def allot(budget: int, needs: Mapping[Kind, Need]) -> dict[Kind, int]:
-    """In proportion to the weights, by largest remainder. What a kind has no material for goes to the others."""
+    """Share the budget by weight and largest remainder. What a kind has no material for goes to the others."""
     shares = dict.fromkeys(needs, 0)
     weights = {kind: max(exact(need.weight), Fraction(1, 10**6)) for kind, need in needs.items()}
     while weights:

@@ -66,10 +66,13 @@ class Settings(Frozen):
     """The writer's temperature."""
 
     def collect_for(self, labels: int) -> int:
+        """Return how many tasks a cycle plays, given the number of labels."""
         return self.collect or max(CAPS[Split.EVOLVE], EVOLVE_PER_LABEL * labels)
 
     def budget_for(self, labels: int) -> int:
+        """Return how many units a cycle tries, given the number of labels."""
         return self.budget or max(LEAST_BUDGET, BUDGET_PER_LABEL * labels)
 
     def limits(self) -> dict[Kind, int]:
+        """Return the most units of each kind that a task is given."""
         return {kind: getattr(self, kind.plural) for kind in Kind}

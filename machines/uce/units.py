@@ -33,11 +33,12 @@ class Source(Frozen):
     score: float
 
     def inherited(self) -> "Source":
+        """Return the source, marked as an earlier run's."""
         return self.model_copy(update={"task": INHERITED + self.task.lstrip(INHERITED)})
 
 
 def fitness(credit: float, uses: int) -> float:
-    """Laplace's rule: an unused unit stands at one half, and a few uses move it only a little."""
+    """Apply Laplace's rule: an unused unit stands at one half, and a few uses move it only a little."""
     return (credit + 1) / (uses + 2)
 
 
@@ -65,7 +66,7 @@ class Unit(Frozen):
 
     @property
     def content(self) -> str:
-        """On one line."""
+        """Return the unit's text or cases on one line."""
         if len(self.cases) == 1:
             return " ".join(f"{self.cases[0].input} -> {self.cases[0].reply}".split())
         return self.text or " > ".join(" ".join(case.reply.split()) for case in self.cases)

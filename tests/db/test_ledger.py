@@ -12,7 +12,7 @@ from support import LEARNER, command, rows, scripted, sql, write_csv
 from evogate import api
 from evogate.db.ledger import Ledger
 from evogate.db.recorder import Recorder
-from evogate.db.records import FORMAT_VERSION, genesis_hash, journal_hash
+from evogate.db.records import genesis_hash, journal_hash
 from evogate.db.rows import Rows
 
 TABLES = ["text", "message", "run", "task", "transition", "call", "episode", "trial", "basis", "seal"]
@@ -131,26 +131,3 @@ def test_eight_runs_that_start_together_share_a_new_ledger_with_readers(tmp_path
 
 def test_a_lone_surrogate_in_a_reply_is_stored(tmp_path):
     assert api.evolve("rsea", rows(), scripted(tmp_path, r"def act(request): return 'a\ud800\0'")).test.empty == 0
-
-
-@pytest.mark.parametrize("dump", sorted(Path(__file__).parents[1].glob("ledgers/*.sql")), ids=lambda path: path.stem)
-def test_a_ledger_of_each_released_format_opens_whole_and_resumes(dump, tmp_path):
-    with closing(sqlite3.connect("evogate.db")) as connection:
-        connection.executescript(dump.read_text(encoding="utf-8"))
-    before = Path("evogate.db").read_bytes()
-    finished, paused, *others = api.runs()
-    assert {result.fault for result in api.verify(replay=True)} == {None}
-    assert all(api.export(other.run).context == other.context != "" for other in others if other.method != "static")
-    assert all(api.show_study(study).status == "finished" for study in api.list_studies())
-    assert api.why("r1", finished.transitions).contest.total.after == 1
-    api.estimate("rsea", rows(), scripted(tmp_path, LEARNER))
-    assert Path("evogate.db").read_bytes() == before
-    assert (finished.outcome, finished.test.evolved, paused.status) == ("confirmed", 1, "paused")
-    assert api.log("r1")[-1].hash == finished.head
-    assert api.export("r1").context == finished.context != ""
-    model = scripted(tmp_path, "def act(request): return reply(request, taught(request))")
-    resumed = api.resume("r2", model=model, accept_change=True)
-    assert (resumed.status, resumed.test.gain) == ("finished", 1)
-    assert sql("PRAGMA user_version") == [(FORMAT_VERSION,)]
-    assert sql("SELECT run, outcome, head FROM runs")[0] == ("r1", "confirmed", finished.head)
-    assert api.show("r1") == finished

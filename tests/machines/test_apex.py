@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from pathlib import Path
 
 import pytest
 from support import EXAMPLES, RECORDING, corridor, episodes, evogate, recorded, rows, scripted
@@ -9,30 +10,8 @@ from support import EXAMPLES, RECORDING, corridor, episodes, evogate, recorded, 
 from evogate import api
 
 GAME = f"py:{EXAMPLES}/forks.py:tasks"
-OBEDIENT = """
-def act(request):
-    _, advised, action = request["messages"][-1]["content"].rpartition("Your next action: ")
-    choices = request["choices"] or ["wait", "look"]
-    return action if advised else choices[int(chance(request["seed"]) * len(choices))]
-
-def embed(texts):
-    return [["cellar" in text, "cellar" not in text] for text in texts]
-"""
-RIDDLE = """
-class Riddle:
-    "It lists no actions, and each place has a word of its own."
-    max_steps, replayable, workers = 2, True, 1
-
-    def tasks(self):
-        return [{"input": f"Open {place} {n}.", "word": place} for n in range(20) for place in ("cellar", "tower")]
-
-    def reset(self, task, seed):
-        self.word = task["word"]
-        return f"A door waits for the word {self.word}"
-
-    def step(self, action):
-        return {"text": "It opens.", "score": 1, "done": True} if action == f"say {self.word}" else "Silence."
-"""
+OBEDIENT = (Path(__file__).parent / "scripts/obedient.py").read_text()
+RIDDLE = (Path(__file__).parent / "scripts/riddle.py").read_text()
 
 
 @pytest.fixture

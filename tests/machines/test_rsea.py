@@ -192,3 +192,17 @@ def test_on_free_text_a_rewording_of_the_prompts_example_is_left_out(labelled, k
     tasks = rows(20) if labelled else [row | {"answer": row["input"]} for row in rows(20)]
     api.evolve("rsea", tasks, scripted(tmp_path, LEARNER, writer), settings={"generations": 1, "layers": "strategy"})
     assert ("clues" in api.log("r1")[2].evidence["candidate"]["text"]) == kept
+
+
+def test_no_two_generations_overlap_once_a_task_is_skipped(tmp_path):
+    breaks = """
+    def before(request):
+        if "<1>" in request["messages"][-1]["content"]:
+            raise ConnectionError("the model is down")
+    """
+    tasks = [row | {"split": "evolve" if n < 7 else ("validate", "test")[n % 2]} for n, row in enumerate(rows(40))]
+    with pytest.raises(api.Paused, match="t2"):
+        api.evolve("rsea", tasks, scripted(tmp_path, LEARNER, breaks), settings={"rollout": 3, "generations": 2})
+    api.resume(skip=["t2"])
+    played = [task for entry in api.log("r1") if entry.source == "ROLLOUT" for task in entry.evidence["scores"]]
+    assert sorted(played) == ["t1", "t3", "t4", "t5", "t6", "t7"]

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support import LEARNER, RECORDING, episodes, evogate, recorded, rows, scripted, sql, triggers
@@ -9,37 +10,8 @@ from support import LEARNER, RECORDING, episodes, evogate, recorded, rows, scrip
 from evogate import api
 
 # A door opens once it is pulled. Tasks are of two types.
-DOORS = """
-class Doors:
-    max_steps, replayable, workers = 4, True, 2
-
-    def tasks(self):
-        return [{"input": f"Leave by door {n}.", "type": ("oak", "iron")[n % 2]} for n in range(40)]
-
-    def reset(self, task, seed):
-        self.pulled = False
-        return self.see("The door is stuck.")
-
-    def step(self, action):
-        if action == "open door" and self.pulled:
-            return {"text": "You are out.", "score": 1, "done": True}
-        self.pulled |= action == "pull door"
-        return self.see("It gives a little." if action == "pull door" else "Nothing happens.")
-
-    def see(self, text):
-        return {"text": text, "choices": ["open door", "pull door", "wait here"]}
-"""
-BLUNDERER = """
-def act(request):
-    made = [message["content"] for message in request["messages"] if message["role"] == "assistant"]
-    if taught(request):
-        wanted = "open door" if made[-1:] == ["pull door"] else "pull door"
-    elif int(request["messages"][1]["content"].split("door ")[1].partition(".")[0]) % 5 < 2:
-        wanted = ["open door", "pull door", "open door"][len(made) % 3]
-    else:
-        wanted = "wait here"
-    return wanted
-"""
+DOORS = (Path(__file__).parent / "scripts/doors.py").read_text()
+BLUNDERER = (Path(__file__).parent / "scripts/blunderer.py").read_text()
 
 
 @pytest.fixture

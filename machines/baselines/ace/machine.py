@@ -86,16 +86,19 @@ class Memory(Stream[Playbook]):
 
     @classmethod
     def adopt(cls, playbook: Playbook) -> Self:
+        """Return the memory that goes on from an earlier run's playbook."""
         numbered = max((int(bullet.id[1:]) for bullet in playbook.bullets), default=0)
         return cls(context=playbook, best=Scored[Playbook](context=playbook), numbered=numbered, tried=(playbook.id(),))
 
     def promote(self, evidence: Validation) -> Self:
+        """Make the present playbook the best one."""
         return self.model_copy(update={"best": Scored[Playbook](context=self.context, scores=evidence.candidate)})
 
     def nominee(self, gate: Gate) -> Playbook | None:
         return self.best.context
 
     def view(self) -> list[Table]:
+        """Return the bullets with their counts."""
         playbook = self.best.context or self.context
         rows = [bullet.model_dump() for bullet in playbook.bullets] if playbook else []
         columns = ("id", "helpful", "harmful", "text")
@@ -135,12 +138,13 @@ def validation_due(evidence: Merged) -> bool:
 
 
 def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+    """Score the context to beat."""
     best, evidence = starting(tools, memory.best, Split.VALIDATE)
     return memory.model_copy(update={"best": best}), evidence
 
 
 def reflect(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Reflected]:
-    """The lesson is asked for without the playbook, of which a small writer would only repeat a bullet."""
+    """Tag the bullets, and draw lessons. Those are asked for without the playbook, which a small writer repeats."""
     bullets, episodes = list((memory.context or Playbook()).bullets), memory.episodes(tools)
     asked = [build_request(tools, PROMPTS, "reflect", Lesson, LESSON_TOKENS, [episode]) for episode in episodes]
     drawn = ask_forms(tools, asked, Lesson)
@@ -157,6 +161,7 @@ def reflect(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Reflected]:
 
 
 def curate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Merged]:
+    """Turn each lesson into new bullets, and merge them into the playbook."""
     settings, bullets = tools.settings, list((memory.context or Playbook()).bullets)
     requests = [
         build_request(tools, PROMPTS, "curate", Delta, LESSON_TOKENS, None, bullets=bullets, lesson=lesson)
@@ -177,6 +182,7 @@ def curate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Merged]:
 
 
 def select(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Validation]:
+    """Score the playbook against the best so far."""
     assert memory.context is not None
     evidence = against_best(tools, memory.context, memory.best)
     update = {"tried": (*memory.tried, evidence.context), "validated_at": memory.played}
@@ -184,10 +190,12 @@ def select(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Validation]:
 
 
 def count(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
+    """Say how many episodes are left."""
     return memory, Progress(played=memory.played, wanted=stream.wanted(tools))
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    """Return the most work that is left before the test."""
     work = stream.workload(settings, memory, sizes, 3)
     validations = work.episodes // settings.period + (2 if state is State.BASELINE else 1)
     return work._replace(episodes=work.episodes + validations * sizes.tasks[Split.VALIDATE])

@@ -28,13 +28,13 @@ class Playbook(Context):
 
 
 def count_tags(bullets: Sequence[Bullet], helpful: Sequence[str], harmful: Sequence[str]) -> list[Bullet]:
-    """A bullet that is called both is neither, and an unknown id is no bullet's."""
+    """Add one to each tagged bullet's count. One that is called both is neither, and an unknown id is ignored."""
     good, bad = Counter(set(helpful) - set(harmful)), Counter(set(harmful) - set(helpful))
     return [b.model_copy(update={"helpful": b.helpful + good[b.id], "harmful": b.harmful + bad[b.id]}) for b in bullets]
 
 
 def distinct(bullets: Sequence[Bullet], embed: Embed, alike: float) -> list[Bullet]:
-    """Of two that say the same, the older stays."""
+    """Drop each bullet that says the same as an older one."""
     vectors, kept = embed([bullet.text for bullet in bullets]), list[int]()
     for row in range(len(bullets)):
         if not (cosines(vectors[kept], vectors[row]).round(4) > alike).any():
@@ -43,7 +43,7 @@ def distinct(bullets: Sequence[Bullet], embed: Embed, alike: float) -> list[Bull
 
 
 def within(bullets: Sequence[Bullet], limit: int, count: Callable[[str], int]) -> list[Bullet]:
-    """The most harmful go first, and of equals the newest, so that a full playbook holds still."""
+    """Drop bullets until the rest fit: the most harmful first, and of equals the newest, so that it holds still."""
     kept, room = set(), limit - count(HEADING)
     for bullet in sorted(bullets, key=lambda bullet: bullet.harmful - bullet.helpful):
         if (tokens := count(bullet.text) + 2) <= room:

@@ -84,10 +84,12 @@ class Memory(Stream[Workflows]):
 
 
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Streamed]:
+    """Play the next batch, or offline every episode at once."""
     return stream.play(tools, memory, stream.wanted(tools) if tools.settings.mode == "offline" else None)
 
 
 def induce(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Updated]:
+    """Ask for a workflow from each group of successes, and keep the newest that fit."""
     settings, new = tools.settings, defaultdict(list)
     for rollout in memory.latest:
         for key, episode in tools.keyed_episodes(rollout).items():

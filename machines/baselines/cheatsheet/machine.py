@@ -76,12 +76,13 @@ def is_cumulative(evidence: Played) -> bool:
 
 
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+    """Play the next batch, and tell the guard which variant this is."""
     memory, evidence = stream.play(tools, memory)
     return memory, Played(**dict(evidence), variant=tools.settings.variant)
 
 
 def curate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Updated]:
-    """A bad reply keeps the old sheet."""
+    """Have the curator rewrite the sheet. A bad reply keeps the old one."""
     sheet, limit = memory.context or Sheet(), min(tools.settings.sheet_tokens, context_limit(tools))
     asked = build_request(
         tools, PROMPTS, "curate", Curated, limit, memory.episodes(tools), sheet=sheet, words=limit // 2
@@ -95,6 +96,7 @@ def curate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Updated]:
 
 
 def store(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Updated]:
+    """Keep the latest tasks and replies for retrieval."""
     settings, limit = tools.settings, context_limit(tools)
     new = [pair for episode in memory.episodes(tools) if (pair := _pair(tools, episode, limit))]
     pairs = tuple(dict.fromkeys([*(memory.context or Sheet()).pairs, *new]))[-settings.pairs :]
@@ -116,6 +118,7 @@ def _pair(tools: Tools[Settings], episode: Episode, limit: int) -> Pair | None:
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    """Return the most work that is left before the test."""
     if settings.variant == "cumulative":
         work = stream.workload(settings, memory, sizes, 1 / settings.batch)
         return work._replace(context_tokens=min(settings.sheet_tokens, settings.context_tokens))

@@ -19,10 +19,12 @@ class Move(Frozen):
 
 
 def situation(opening: str, score: float, observation: str) -> str:
+    """Return the hash by which a situation is recognised in a later episode."""
     return digest_of(opening, float(score), observation)[:12]
 
 
 def moves(episode: Episode) -> Iterator[Move]:
+    """Yield each step as a move, with what it gained."""
     score = episode.start_score
     for step in episode.steps:
         where = situation(episode.input, score, step.observation)
@@ -31,7 +33,7 @@ def moves(episode: Episode) -> Iterator[Move]:
 
 
 def loops(episode: Episode) -> list[str]:
-    """The actions that gained nothing, and were taken again or led back to the same situation."""
+    """Return the actions that gained nothing, and were taken again or led back to the same situation."""
     taken = list(moves(episode))
     return [
         move.action
@@ -66,6 +68,8 @@ class Configuration(Context):
 
 
 class Recalling(Session):
+    """Advises the move that was rewarded in exactly this situation."""
+
     def __init__(self, configuration: Configuration, opening: Opening) -> None:
         super().__init__(configuration.guidance(), opening)
         self._opening = opening.input

@@ -73,7 +73,7 @@ class Memory(Stream[Configuration]):
     loops: tuple[str, ...] = ()
 
     def nominee(self, gate: Gate) -> Configuration | None:
-        """The prompt of the best episode, the latest of equals, with all that is remembered."""
+        """Return the prompt of the best episode, the latest of equals, with all that is remembered."""
         if not self.tree or self.context is None:
             return None
         node = self.tree[-1] if gate is Gate.NONE else max(reversed(self.tree), key=lambda node: node.score)
@@ -104,6 +104,7 @@ class Evolved(Evidence):
 
 
 def bounds(tree: Sequence[Node], decay: float) -> list[float]:
+    """Return each node's upper confidence bound. Its bonus for having few children decays with its depth."""
     children = Counter(node.parent for node in tree)
     return [
         round(node.score + decay**node.depth * math.sqrt(math.log(len(tree)) / (1 + children[place])), 6)
@@ -112,10 +113,12 @@ def bounds(tree: Sequence[Node], decay: float) -> list[float]:
 
 
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Streamed]:
+    """Play one episode."""
     return stream.play(tools, memory, 1)
 
 
 def remember(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Remembered]:
+    """Add the episode to the tree, and keep its rewarded moves and its useless ones."""
     (episode,), played = memory.episodes(tools), memory.context or Configuration()
     depth = 0 if memory.parent is None else memory.tree[memory.parent].depth + 1
     node = Node(prompt=played.prompt, parent=memory.parent, depth=depth, episode=memory.latest[0], score=episode.score)
@@ -133,6 +136,7 @@ def remember(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Remembered
 
 
 def evolve(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evolved]:
+    """Rewrite the prompt of the node with the highest bound, from that node's episode."""
     values, limit = bounds(memory.tree, tools.settings.decay), context_limit(tools)
     highest = dict(sorted(enumerate(values), key=lambda pair: -pair[1])[:LOGGED_BOUNDS])
     place = next(iter(highest))
@@ -149,6 +153,7 @@ def evolve(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evolved]:
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    """Return the most work that is left before the test."""
     left = max(0, settings.episodes - memory.played)
     return Workload(left, left, 0, left, sizes.steps, settings.context_tokens)
 

@@ -83,10 +83,12 @@ class Memory(Frozen):
     replies: Replies = Replies()
 
     def add_to_pool(self, evidence: Validation) -> Self:
+        """Add the child to the pool, with its scores."""
         child = Scored[Prompt](context=self.child, scores=evidence.candidate)
         return self.model_copy(update={"pool": (*self.pool, child)})
 
     def promote(self, evidence: Validation) -> Self:
+        """Add the child to the pool, as its best."""
         memory = self.add_to_pool(evidence)
         return memory.model_copy(update={"best": memory.pool[-1]})
 
@@ -162,11 +164,13 @@ def iterations_left(evidence: Progress) -> bool:
 
 
 def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+    """Score the context to beat, which begins the pool."""
     best, evidence = starting(tools, memory.best, Split.VALIDATE)
     return memory.model_copy(update={"best": best, "pool": (best,)}), evidence
 
 
 def sample(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Sampled]:
+    """Draw a parent by the number of tasks that it leads, and play it on the next minibatch."""
     front = leads([member.scores for member in memory.pool])
     (parent,) = tools.random("parent").choices(list(front), list(front.values()))
     turn = tools.rotation(memory.position, tools.settings.minibatch, shuffled=True)
@@ -176,6 +180,7 @@ def sample(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Sampled]:
 
 
 def rewrite(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
+    """Have the writer rewrite the parent from its episodes."""
     assert memory.minibatch is not None
     current, limit = (memory.pool[memory.parent].context or EMPTY).guidance().text, context_limit(tools)
     asked = build_request(
@@ -196,6 +201,7 @@ def rewrite(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
 
 
 def retry(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Retried]:
+    """Play the child on its parent's minibatch."""
     assert memory.minibatch is not None
     assert memory.child is not None
     parent = {id: score for id, score in memory.minibatch.scores.items() if id in tools.evolve_tasks}
@@ -203,17 +209,19 @@ def retry(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Retried]:
 
 
 def select(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Validation]:
-    """No task is left unplayed, since a child that loses on the whole may lead on some."""
+    """Score the child on every validate task, since one that loses on the whole may lead on some."""
     assert memory.child is not None
     return memory, against_best(tools, memory.child, memory.best, whole=True)
 
 
 def count(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
+    """End an iteration."""
     evidence = Progress(iteration=memory.iteration + 1, iterations=tools.settings.iterations)
     return memory.model_copy(update={"iteration": evidence.iteration, "child": None, "minibatch": None}), evidence
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    """Return the most work that is left before the test."""
     left, validate = max(0, settings.iterations - memory.iteration), sizes.tasks[Split.VALIDATE]
     episodes = left * (2 * settings.minibatch + validate) + (validate if state is State.BASELINE else 0)
     return Workload(episodes, left, 0, left, settings.minibatch, settings.context_tokens)

@@ -8,7 +8,7 @@ from evogate.engine.runtime.step import Scores
 
 
 def leads(pool: Sequence[Scores]) -> dict[int, int]:
-    """By place in the pool, the tasks that each prompt of the Pareto front leads, alone or in a tie.
+    """Count, by place in the pool, the tasks that each prompt of the Pareto front leads, alone or in a tie.
 
     A prompt is dominated when another that stays leads each of its tasks too. The weakest are tried first.
     """

@@ -1,6 +1,7 @@
 """Putting a template with some episodes to the writer, after a worked example, which small writers need."""
 
 from collections.abc import Sequence, Set
+from functools import partial
 from typing import Any, TypeVar
 
 from evogate.core.prompts import Prompts
@@ -20,12 +21,12 @@ EXAMPLE_THINGS = {"kiln", "vase", "furlong", "furlongs", "glazing", "firing", "c
 
 
 def prompts_beside(file: str) -> Prompts:
-    """A method's own templates, which may include "episodes" and "worked"."""
+    """Return a method's own templates, which may include "episodes" and "worked"."""
     return Prompts(file, __file__, common.__file__)
 
 
 def context_limit(tools: Tools[Any]) -> int:
-    """The most tokens in a context. The settings need a ``context_tokens``."""
+    """Return the most tokens in a context. The settings need a ``context_tokens``."""
     return min(int(tools.settings.context_tokens), tools.window // 2)
 
 
@@ -41,9 +42,8 @@ def fit_episodes(
 ) -> Request | None:
     """Return a request for a form, whose template shows as many of the episodes as fit, or None if none does."""
     values |= {"instruction": tools.instruction, "interactive": tools.interactive, "labelled": tools.labels > 0}
-    return fit_form(
-        tools, purpose, form, tokens, lambda shown: prompts.turns(template, episodes=shown, **values), episodes
-    )
+    turns = partial(prompts.turns, template, **values)
+    return fit_form(tools, purpose, form, tokens, lambda shown: turns(episodes=shown), episodes)
 
 
 def build_request(
@@ -55,11 +55,10 @@ def build_request(
     episodes: Sequence[Episode] | None,
     **values: Any,
 ) -> Request | None:
-    """Call `fit_episodes` for ``tokens`` of words, in at most a third of the window. A template may show None."""
+    """Call `fit_episodes` for a reply of ``tokens``, or a third of the window. With None, no episode is shown."""
     tokens = min(tokens + JSON_TOKENS, tools.writer_window // 3)
-    return fit_episodes(
-        tools, prompts, template, form, tokens, [None] if episodes is None else episodes, template, **values
-    )
+    shown: Sequence[Episode | None] = [None] if episodes is None else episodes
+    return fit_episodes(tools, prompts, template, form, tokens, shown, purpose=template, **values)
 
 
 def ask_forms(
