@@ -15,7 +15,6 @@ from evogate.db.ledger import Ledger
 from evogate.db.ownership import answers_fact, remember_as_own
 from evogate.db.records import genesis_hash
 from evogate.engine.config import RunConfig
-from evogate.envs.games.environment import GameConfig
 
 
 class Part(NamedTuple):
@@ -45,10 +44,8 @@ def parts_of(config: RunConfig, named: Mapping[str, Any] | None = None) -> list[
     )
     if config.agent and not named.get("agent"):
         parts.append(Part("agent", config.agent.spec, config.agent.folder))
-    if isinstance(source, GameConfig):
-        parts.append(Part("environment", source.spec, source.folder))
-    elif source.scorer.startswith(usercode.PREFIX) and not source.unscored and not named.get("scorer"):
-        parts.append(Part("scorer", source.scorer))
+    if source.runs_code and not named.get(source.role):
+        parts.append(Part(source.role, source.spec, source.folder))
     return parts
 
 

@@ -16,9 +16,9 @@ import httpx
 from llama_cpp import Llama, LlamaGrammar
 from workloads import Job
 
+from evogate.core.messages import Message, Request
 from evogate.core.options import WIDTH, ModelOptions
 from evogate.models.llama.backbone import LlamaBackbone
-from evogate.models.protocol import Message, Request
 from evogate.models.server.dialects import LLAMA_SERVER, chat_body
 
 Play = Callable[[list[Job]], list[list[str]]]

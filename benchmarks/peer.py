@@ -13,6 +13,7 @@ from typing import Any
 import gepa
 
 from evogate import api
+from evogate.core.messages import Message, Request
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.context import EMPTY, Context
@@ -25,7 +26,6 @@ from evogate.engine.tools import Tools
 from evogate.envs.protocol import Split
 from evogate.machines.common.prompt import Prompt
 from evogate.machines.registry import METHODS
-from evogate.models.protocol import Message, Request
 
 REFLECTION_TOKENS, TEMPERATURE = 400, 0.7
 """As for evogate's own gepa."""

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Generator
 
 from evogate import examples
-from evogate.models.protocol import Message, Request
+from evogate.core.messages import Message, Request
 
 Job = Generator[Request, str, None]
 Count = Callable[[tuple[Message, ...]], int]

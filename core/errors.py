@@ -21,7 +21,7 @@ class InputError(EvogateError):
 
 
 class Breakdown(EvogateError):
-    """A model, server or environment failed. It is retried, then pauses the run, and is never a score."""
+    """A model, server or environment failed. It is retry, then pauses the run, and is never a score."""
 
     def __init__(self, message: str, task: str | None = None) -> None:
         super().__init__(message)

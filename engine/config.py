@@ -1,11 +1,14 @@
 """Everything that a run stores about itself at its start."""
 
+from typing import TYPE_CHECKING
+
 from pydantic import JsonValue
 
 from evogate.core.options import ActorSettings, Gate, ModelOptions
 from evogate.core.values import Frozen, digest_of
 from evogate.engine.runtime.budget import Budget
 from evogate.envs.games.environment import GameConfig
+from evogate.envs.protocol import EnvironmentConfig
 from evogate.envs.taskfiles.environment import QuestionsConfig
 from evogate.models.agent import AgentConfig
 
@@ -77,6 +80,12 @@ class Parent(Frozen):
     study: StudyMembership | None = None
 
 
+if TYPE_CHECKING:
+    AnyEnvironment = EnvironmentConfig
+else:  # code sees the protocol alone, and pydantic must know what a ledger may hold
+    AnyEnvironment = QuestionsConfig | GameConfig
+
+
 class RunConfig(Frozen):
     version: str
     """Of the evogate that started the run."""
@@ -87,7 +96,7 @@ class RunConfig(Frozen):
     split_seed: int
     tasks: str
     """Where the tasks came from. The run keeps its own copy of them."""
-    environment: QuestionsConfig | GameConfig
+    environment: AnyEnvironment
     actor: ActorSettings
     agent: AgentConfig | None = None
     """The user's own agent, which then acts in the model's place."""
@@ -128,8 +137,8 @@ class RunConfig(Frozen):
     @property
     def labels(self) -> tuple[str, ...]:
         """The closed set of answers, if there is one."""
-        return (self.environment.choices or ()) if isinstance(self.environment, QuestionsConfig) else ()
+        return self.environment.choices or ()
 
     def shown_type(self, type: str) -> str:
         """What a context may know of a task's type."""
-        return "" if isinstance(self.environment, QuestionsConfig) and self.environment.hides_types else type
+        return "" if self.environment.hides_types else type

@@ -6,11 +6,11 @@ from typing import ClassVar, NamedTuple
 
 from pydantic import JsonValue
 
+from evogate.core.jobs import Job
+from evogate.core.messages import Message
 from evogate.core.values import Frozen, digest
-from evogate.engine.episode import Job
 from evogate.envs.protocol import Observation
 from evogate.models.embedding import Vectors
-from evogate.models.protocol import Message
 
 TURN_TOKENS = 6
 """What a chat template adds to a message, at most."""

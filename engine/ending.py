@@ -2,23 +2,30 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import BeforeValidator, PlainSerializer
+
+from evogate.core.messages import Message
 from evogate.core.options import Gate
 from evogate.core.text import phrases
-from evogate.core.values import digest_of
-from evogate.engine.actors.verifier import verifier
 from evogate.engine.context import EMPTY, Context, Guidance
-from evogate.engine.gate.splits import identity
 from evogate.engine.gate.statistics import ALPHA
 from evogate.engine.gate.trial import RULES, Trial, score_test
+from evogate.engine.gate.tries import identify_try
 from evogate.engine.machine import Edge, Evidence, Method, guard
 from evogate.engine.runtime.step import StepRunner
-from evogate.envs.protocol import Ability, Split, Task
-from evogate.models.protocol import Message
+from evogate.envs.protocol import Split, Task
 
 BUDGET_SPENT = "budget_spent"
 PHRASE_WORDS = 8
+
+
+def _restore(value: Any) -> Any:
+    return Message.from_row(*value) if len(value) == 2 else value
+
+
+StoredMessage = Annotated[Message, PlainSerializer(Message.to_row), BeforeValidator(_restore)]
 
 
 class Ending(Enum):
@@ -45,9 +52,9 @@ class BudgetSpent(Evidence):
 class Nomination(Evidence):
     report: str
     nominee: Guidance | None
-    messages: tuple[Message, ...]
+    messages: tuple[StoredMessage, ...]
     """What the agent is sent before a task's input, with the nominee. There are none if that varies by task."""
-    starting_messages: tuple[Message, ...]
+    starting_messages: tuple[StoredMessage, ...]
     """The same with the empty context."""
     overlaps: dict[str, tuple[str, ...]] = {}
     """For each file of the nominee that has any, the test tasks whose instruction shares a phrase with it."""
@@ -109,8 +116,8 @@ def handle(state: Ending, runner: StepRunner, nominee: Context | None, report: s
         return Nomination(
             report=report,
             nominee=nominee.guidance() if nominee else None,
-            messages=() if nominee and nominee.varies else setup.actor.preamble((nominee or EMPTY).guidance()),
-            starting_messages=setup.actor.preamble(EMPTY.guidance()),
+            messages=() if nominee and nominee.varies else setup.actor.prompts.preamble((nominee or EMPTY).guidance()),
+            starting_messages=setup.actor.prompts.preamble(EMPTY.guidance()),
             overlaps=_overlaps(nominee or EMPTY, setup.splits[Split.TEST]),
         )
     rules = runner.gate_rules or RULES
@@ -131,31 +138,7 @@ def _overlaps(nominee: Context, tasks: Sequence[Task]) -> dict[str, tuple[str, .
 def _test(runner: StepRunner, nominee: Context, rules: int) -> Trial:
     setup, config = runner.setup, runner.setup.config
     tasks = setup.tasks(Split.TEST)
-    # All that could change the outcome makes another try, or a nominee could be retested until it is lucky.
-    model, abilities = setup.model, setup.environment.abilities
-    settled = model.is_pure and not config.actor.temperature and Ability.STEPS not in abilities
-    remembered = config.reuse and model.reuse_key and not config.actor.temperature
-    repeats_itself = Ability.REPLAY in abilities and (model.is_pure or remembered)
-    runner.journal.trial = digest_of(
-        nominee.id(),
-        config.actor.model_dump(),
-        [
-            model.fingerprint + model.arithmetic,
-            setup.environment.fingerprint,
-            model.window,
-            None if settled else config.seed,
-        ],
-        sorted((identity(t), t.answer, *t.columns.items(), *t.alternatives) for t in setup.splits[Split.TEST]),
-        config.environment.model_dump(include={"spec", "max_steps"}),
-        None if repeats_itself else runner.recorder.history.run.token,
-        *(
-            [setup.embedder.fingerprint, sorted((identity(t), t.type) for t in setup.splits[Split.TEST])]
-            if setup.embedder
-            else []
-        ),
-        *(setup.roles[role].fingerprint for role in [verifier.ROLE] if role in setup.roles),
-        *([setup.start.id()] if config.start else []),
-    )
+    runner.journal.trial = identify_try(setup, nominee, runner.recorder.history.run.token)
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
     tried = runner.recorder.claim_trial(runner.journal.trial)
     tried = max(tried, config.study.tries) if config.study else tried

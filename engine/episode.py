@@ -1,25 +1,19 @@
 """Episodes, and the jobs that play them."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import closing, contextmanager
 from enum import StrEnum
-from typing import Any, TypeVar
 
 from pydantic import ConfigDict, Field, JsonValue
 
 from evogate.core.errors import Breakdown, InputError, describe
+from evogate.core.jobs import Job
+from evogate.core.messages import Reply, ToolCall
 from evogate.core.values import Frozen
-from evogate.envs.protocol import Awaited, Observation
-from evogate.models.protocol import Reply, Request
+from evogate.envs.protocol import Awaited, Environment, Observation, Task, World
 
 CUT_OFF = "The reply was cut off."
-
-T = TypeVar("T")
-Job = Generator[Request | Future[Any], Any, T]
-"""Work that can advance side by side with other work.
-
-It yields a request and is sent the reply, or yields a future and is sent nothing once that is done.
-"""
 
 
 class Flaw(StrEnum):
@@ -30,8 +24,12 @@ class Flaw(StrEnum):
 
 
 class Step(Frozen):
+    """One observation, and what the agent did about it."""
+
     observation: str
     action: str
+    """The action as text, also where it is a call."""
+    call: ToolCall | None = Field(default=None, exclude_if=lambda call: call is None)
     thought: str = ""
     choices: tuple[str, ...] = ()
     """The valid actions, in an interactive episode that listed them."""
@@ -112,10 +110,11 @@ def opening_text(goal: str, observation: str) -> str:
     return f"{goal}\n{observation}".strip()
 
 
-def guarded(call: Callable[..., T], *arguments: object) -> T:
-    """A call into the environment, where any exception is a breakdown."""
+@contextmanager
+def _as_breakdown() -> Iterator[None]:
+    """Any exception from an environment is a breakdown."""
     try:
-        return call(*arguments)
+        yield
     except Breakdown:
         raise
     except InputError as error:
@@ -124,9 +123,19 @@ def guarded(call: Callable[..., T], *arguments: object) -> T:
         raise Breakdown(f"the environment raised {describe(error)}") from error
 
 
-def observed(call: Callable[..., Awaited], *arguments: object) -> Job[Observation]:
-    awaited = guarded(call, *arguments)
-    if isinstance(awaited, Observation):
-        return awaited
-    yield awaited
-    return guarded(awaited.result)
+def open_world(environment: Environment, task: Task, seed: int) -> closing[World]:
+    """Set a task up for one episode, in a ``with`` statement."""
+    with _as_breakdown():
+        return closing(environment.world(task, seed))
+
+
+def call_world(method: Callable[..., Awaited], *arguments: object) -> Job[Observation]:
+    """Return the observation that a world's method gives, once it has waited or asked a model for it."""
+    with _as_breakdown():
+        awaited = method(*arguments)
+        if isinstance(awaited, Observation):
+            return awaited
+        if isinstance(awaited, Future):
+            yield awaited
+            return awaited.result()
+        return (yield from awaited)

@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
+from evogate.core.messages import Reply, Request
 from evogate.core.values import Frozen, derive_seed
 from evogate.engine.actors.model import MARGIN_TOKENS
 from evogate.engine.actors.verifier.actor import VerifiedActor
@@ -12,7 +13,6 @@ from evogate.engine.episode import Episode
 from evogate.engine.runtime.step import Scores, StepRunner
 from evogate.envs.protocol import Practice, Split, Task
 from evogate.models.embedding import Vectors
-from evogate.models.protocol import Reply, Request
 
 S = TypeVar("S", bound=Frozen)
 

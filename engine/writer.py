@@ -9,9 +9,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, ValidationError
 
+from evogate.core.messages import Message, Reply, Request, as_messages
 from evogate.core.values import Frozen, storable
 from evogate.engine.tools import Tools
-from evogate.models.protocol import Message, Reply, Request, as_messages
 
 F = TypeVar("F", bound=Frozen)
 T = TypeVar("T")

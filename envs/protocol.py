@@ -1,12 +1,15 @@
 """What the engine needs from tasks and environments."""
 
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from pydantic import Field, JsonValue
 
+from evogate.core.jobs import Job, ModelCalls
+from evogate.core.messages import Action, Tool
 from evogate.core.values import Frozen
 
 
@@ -108,10 +111,12 @@ class Observation:
     """What the scorer read the reply as, such as a label without the words around it."""
     unreadable: bool = False
     """Whether the reply held nothing that could be an answer or an action, such as none of the labels."""
+    tools: tuple[Tool, ...] = ()
+    """The tools that the next action may call."""
 
 
-Awaited = Observation | Future[Observation]
-"""A future lets the other episodes go on while this one's environment works."""
+Awaited = Observation | Future[Observation] | Job[Observation]
+"""A future lets the other episodes go on while this one's environment works, and a job may also ask a model."""
 
 
 class World(Protocol):
@@ -119,7 +124,7 @@ class World(Protocol):
 
     def reset(self) -> Awaited: ...
 
-    def step(self, action: str) -> Awaited: ...
+    def step(self, action: Action) -> Awaited: ...
 
     def close(self) -> None: ...
 
@@ -165,3 +170,59 @@ class Environment(Protocol):
     def world(self, task: Task, seed: int) -> World: ...
 
     def close(self) -> None: ...
+
+
+class EnvironmentConfig(Protocol):
+    """What a run stores of its environment. Code asks this what it needs to know, and never which kind it is."""
+
+    @property
+    def interactive(self) -> bool:
+        """Whether a task is an episode that the environment sets up, and not a question in a file."""
+
+    @property
+    def role(self) -> str:
+        """The name under which its fingerprint is stored, such as ``scorer``."""
+
+    @property
+    def spec(self) -> str:
+        """What the user named it by."""
+
+    @property
+    def folder(self) -> str:
+        """The folder that the paths in its spec start from, if they may be relative."""
+
+    @property
+    def runs_code(self) -> bool:
+        """Whether opening it runs code that is not evogate's, and so needs the user's trust."""
+
+    @property
+    def choices(self) -> tuple[str, ...] | None:
+        """The closed set of answers, if there is one."""
+
+    @property
+    def hides_types(self) -> bool:
+        """Whether a task's type gives its answer away."""
+
+    @property
+    def model_calls(self) -> ModelCalls: ...
+
+    def open(self, workers: int | None, timeout: float) -> Environment:
+        """Start the environment."""
+
+    def describe(self, max_steps: int) -> str:
+        """Say in a few words how its tasks are played."""
+
+    def count_input(self, task: Task, count: Callable[[str], int]) -> int:
+        """Return the tokens of an episode's first observation, as far as they are known before it."""
+
+    def inherited_options(self) -> dict[str, Any]:
+        """Return the options that a run on further tasks of this kind takes over."""
+
+    def renew(self, tasks: Sequence[Task], max_steps: int | None) -> Self:
+        """Return the config for a new run on the same tasks."""
+
+    def without_scores(self) -> Self:
+        """Return the config for an input that has no known answer."""
+
+    def rescorer(self) -> Callable[[Task, str], float] | None:
+        """Return a function that scores a stored reply again, if that takes no code of the user's."""

@@ -17,6 +17,7 @@ from pydantic import Field, JsonValue, ValidationError
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.messages import ACT, Reply, Request
 from evogate.core.options import ModelOptions
 from evogate.core.paths import command_words
 from evogate.core.redaction import REFERENCE, known_keys, redacted, without_keys
@@ -24,7 +25,7 @@ from evogate.core.specs import reveal
 from evogate.core.text import MAX_FEEDBACK_CHARS, shortened
 from evogate.core.values import Frozen, digest_of, storable
 from evogate.core.worker import Worker, Workers
-from evogate.models.protocol import MAX_REPLY_CHARS, Backbone, Queue, Replies, Reply, Request
+from evogate.models.protocol import MAX_REPLY_CHARS, Backbone, LastingBreakdown, Queue, Replies
 from evogate.models.python import DEFAULT_WINDOW
 
 COMMAND = "cmd:"
@@ -147,7 +148,10 @@ class AgentBackbone(Backbone):
         failure = None
         while self._running or (queue and not failure):
             while queue and not failure and len(self._running) < self.width:
-                (ticket, request), worker = queue.popleft(), self._workers.take()
+                ticket, request = queue.popleft()
+                if request.purpose != ACT:
+                    raise LastingBreakdown(f"there is no model for '{request.purpose}' requests; name one with --role")
+                worker = self._workers.take()
                 context, task = request.messages
                 choices = request.choices and list(request.choices)
                 given = json.loads(task.content) | {

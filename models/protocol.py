@@ -3,11 +3,11 @@
 import datetime
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Generator, Sequence
+from typing import NamedTuple
 
 from evogate.core.errors import Breakdown
+from evogate.core.messages import Message, Reply, Request
 from evogate.core.values import Frozen, storable
 from evogate.models.thoughts import split_thoughts
 
@@ -24,45 +24,12 @@ class Unanswerable(LastingBreakdown):
     ticket: int | None = None
 
 
-class Message(NamedTuple):
-    role: Literal["system", "user", "assistant"]
-    content: str
-
-
-def as_messages(turns: Iterable[tuple[str, str]]) -> tuple[Message, ...]:
-    return tuple(map(Message._make, turns))
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
-    messages: tuple[Message, ...]
-    purpose: str
-    """``act`` for the agent's own turns, else what is being written, such as ``rewrite``."""
-    max_tokens: int
-    choices: tuple[str, ...] | None = None
-    schema: dict[str, Any] | None = None
-    temperature: float = 0.0
-    seed: int = 0
-    pattern: str | None = None
-    """A regular expression for the reply. Only llama.cpp holds a model to it, since small models need that."""
-
-
-@dataclass(frozen=True, slots=True)
-class Reply:
-    text: str
-    thinking: str = ""
-    cut_off: bool = False
-    prompt_tokens: int = 0
-    """The whole prompt, whether or not a cache spared part of it."""
-    reply_tokens: int = 0
-
-    @classmethod
-    def parse(cls, raw: str, *, cut_off: bool, prompt_tokens: int, reply_tokens: int) -> "Reply":
-        """Split a reasoning model's thoughts from its answer. Thoughts that never end leave no answer."""
-        thinking, answer = split_thoughts(storable(raw).strip())
-        text = (answer or "").strip()
-        cut_off = cut_off or answer is None or len(text) > MAX_REPLY_CHARS
-        return cls(text[:MAX_REPLY_CHARS], thinking.strip()[:MAX_REPLY_CHARS], cut_off, prompt_tokens, reply_tokens)
+def parse_reply(raw: str, *, cut_off: bool, prompt_tokens: int, reply_tokens: int) -> Reply:
+    """Split a reasoning model's thoughts from its answer. Thoughts that never end leave no answer."""
+    thinking, answer = split_thoughts(storable(raw).strip())
+    text = (answer or "").strip()
+    cut_off = cut_off or answer is None or len(text) > MAX_REPLY_CHARS
+    return Reply(text[:MAX_REPLY_CHARS], thinking.strip()[:MAX_REPLY_CHARS], cut_off, prompt_tokens, reply_tokens)
 
 
 class Adaptation(Frozen):
@@ -100,6 +67,8 @@ class Backbone(ABC):
     description: str
     """What runs where, for people."""
     window: int
+    takes_tools = False
+    """Whether it can be offered tools, and shown messages that call them."""
     is_pure = False
     """Whether a reply at temperature 0 is known to depend on the request alone, and not on its seed."""
 
@@ -119,7 +88,7 @@ class Backbone(ABC):
         return -(-len(text.encode()) // 3)
 
     def count_prompt(self, messages: Sequence[Message]) -> int:
-        return sum(self.count(message.content) + 4 for message in messages)
+        return sum(self.count(message.to_row()[1]) + 4 for message in messages)
 
     def speed(self) -> Speed | None:
         """A quick measurement, where one is free of charge and of side effects."""

@@ -6,12 +6,13 @@ import time
 from collections.abc import Sequence
 
 from evogate.core.errors import Breakdown, describe
+from evogate.core.messages import Reply, Request, ToolCall
 from evogate.core.options import WIDTH, ModelOptions
 from evogate.core.redaction import known_keys, without_keys
 from evogate.core.usercode import UserFunction
 from evogate.core.values import digest_of, storable
 from evogate.models.embedding import Embedder
-from evogate.models.protocol import Backbone, Queue, Replies, Reply, Request
+from evogate.models.protocol import Backbone, Queue, Replies, parse_reply
 
 DEFAULT_WINDOW = 32_768
 GATHER_SECONDS = 0.05
@@ -19,6 +20,10 @@ GATHER_SECONDS = 0.05
 
 
 class PythonBackbone(Backbone):
+    """Offered tools, the function may return a dict with a call's ``name`` and ``arguments`` in place of a text."""
+
+    takes_tools = True
+
     def __init__(self, function: UserFunction, options: ModelOptions) -> None:
         self._function = function.call
         self.spec = self.description = function.spec
@@ -45,7 +50,7 @@ class PythonBackbone(Backbone):
 
     def _answer(self, request: Request) -> Reply:
         argument = {
-            "messages": [message._asdict() for message in request.messages],
+            "messages": [message.as_dict() for message in request.messages],
             "purpose": request.purpose,
             "choices": None if request.choices is None else list(request.choices),
             "schema": copy.deepcopy(request.schema),
@@ -53,13 +58,18 @@ class PythonBackbone(Backbone):
             "temperature": request.temperature,
             "seed": request.seed,
         }
+        if request.tools:
+            argument["tools"] = [tool.model_dump() for tool in request.tools]
         try:
             text = self._function(argument)
+            if request.tools and isinstance(text, dict):
+                call = ToolCall.model_validate({"id": f"call-{len(request.messages)}"} | text)
+                return Reply("", "", False, self.count_prompt(request.messages), self.count(str(call)), (call,))
         except (Exception, SystemExit) as error:
             raise Breakdown(f"the model {self.spec} raised {describe(error)}") from error
         if not isinstance(text, str):
             raise Breakdown(f"the model {self.spec} returned {type(text).__name__}, and must return a string")
-        return Reply.parse(
+        return parse_reply(
             without_keys(text, self._keys),
             cut_off=False,
             prompt_tokens=self.count_prompt(request.messages),

@@ -15,10 +15,10 @@ import pytest
 from click.testing import CliRunner
 
 from evogate.cli.main import main
+from evogate.core.messages import Message, Request
 from evogate.core.options import ModelOptions
 from evogate.core.watch import Watcher
 from evogate.machines.registry import METHODS
-from evogate.models.protocol import Message, Request
 from evogate.models.registry import open_backbone
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -64,6 +64,20 @@ def act(request):
 COIN = """
 def act(request):
     return reply(request, chance(request["messages"], request["seed"]) < 0.5)
+"""
+ASKERS = Path(__file__).parent / "scripted" / "askers.py"
+ASKING = """
+def model(request, own=model):
+    "Also answers the judge and the simulated user of ASKERS."
+    text = request["messages"][-1]["content"]
+    if request["purpose"] in ("judge", "user") or request["choices"] == ["ask"]:
+        before(request)
+        same = len(set(text.split("|")[1:])) == 1
+        return {"judge": "same" if same else "other", "user": text, "act": "ask"}[request["purpose"]]
+    return own(request)
+
+def number(request):
+    return int(json.dumps(request["messages"]).rpartition("is number ")[2].partition("\\\\")[0].partition('"')[0])
 """
 RECORDING = """
 def before(request):

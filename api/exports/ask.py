@@ -1,10 +1,5 @@
 """Using a run's context on one task. Nothing is stored."""
 
-from collections import deque
-from collections.abc import Sequence
-from concurrent.futures import Future, wait
-from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -19,18 +14,13 @@ from evogate.core.values import Frozen, storable
 from evogate.core.watch import Watcher
 from evogate.engine.actors.verifier import verifier
 from evogate.engine.config import RunConfig
-from evogate.engine.context import EMPTY, Embed
-from evogate.engine.episode import CUT_OFF, Episode, Job, Step
+from evogate.engine.context import EMPTY
+from evogate.engine.episode import CUT_OFF, Step
 from evogate.engine.gate.splits import Splits
-from evogate.engine.runtime.batch import retried
-from evogate.engine.runtime.embeddings import unjournaled
-from evogate.engine.runtime.setup import Setup
+from evogate.engine.runtime.alone import play_alone
 from evogate.envs.protocol import Practice, Split, Task
-from evogate.envs.taskfiles.environment import QuestionsConfig
 from evogate.machines.builtin.evaluation import NAME, evaluation
 from evogate.machines.registry import maker
-from evogate.models.embedding import Vectors
-from evogate.models.protocol import Backbone, Reply, Request
 
 
 class Answer(Frozen):
@@ -74,8 +64,7 @@ def ask(
         if not overrides.get("embedder"):
             check_embedder(setup.embedder, artifact.result.config)
         setup.actor.check_fits(own)
-        opener = retried(lambda: (artifact.context or EMPTY).opener(_embed(setup)))
-        episode = _alone(setup.actor.play(opener, own, config.seed), setup)
+        episode = play_alone(setup, artifact.context or EMPTY, own)
     return Answer(
         run=run,
         outcome=artifact.outcome,
@@ -89,24 +78,24 @@ def ask(
 
 def _for_use(config: RunConfig, unscored: bool) -> RunConfig:
     """Nothing is written, and without a score only a verifier can call for another attempt."""
-    actor, source = config.actor, config.environment
+    actor, source = config.actor, config.environment.without_scores()
     return config.model_copy(
         update={
             "method": NAME,
             "model": "" if config.agent else config.model,
             "writer": None,
             "start": None,
-            "roles": {role: spec for role, spec in config.roles.items() if role == verifier.ROLE},
+            "roles": {
+                role: spec for role, spec in config.roles.items() if role in (verifier.ROLE, *source.model_calls)
+            },
             "actor": actor.model_copy(update={"attempts": 1}) if unscored and not actor.verify else actor,
-            "environment": source.model_copy(update={"unscored": True})
-            if isinstance(source, QuestionsConfig)
-            else source,
+            "environment": source,
         }
     )
 
 
 def _task(config: RunConfig, splits: Splits, text: str | None, type: str, id: str | None) -> Task:
-    if isinstance(config.environment, QuestionsConfig):
+    if not config.environment.interactive:
         if not text or id:
             raise InputError("Give the text to answer. --task is for interactive environments.")
         return Task(id="asked", input=text, type=config.shown_type(type))
@@ -120,32 +109,3 @@ def _task(config: RunConfig, splits: Splits, text: str | None, type: str, id: st
     if text is None:
         return base
     return base.model_copy(update={"input": text, "answer": "", "practice": Practice(base=base.id, invented=True)})
-
-
-def _embed(setup: Setup) -> Embed:
-    def embed(texts: Sequence[str]) -> Vectors:
-        assert setup.embedder is not None
-        return unjournaled(setup.embedder)(texts)
-
-    return embed
-
-
-def _alone(job: Job[Episode], setup: Setup) -> Episode:
-    with closing(job):
-        reply = None
-        while True:
-            try:
-                wanted = job.send(reply)
-            except StopIteration as done:
-                episode: Episode = done.value
-                return episode
-            if isinstance(wanted, Future):
-                reply = None
-                wait([wanted])
-            else:
-                reply = retried(partial(_reply, setup.acting(wanted), wanted))
-
-
-def _reply(backbone: Backbone, request: Request) -> Reply:
-    ((_, reply),) = [pair for replies in backbone.complete(deque([(0, request)])) for pair in replies]
-    return reply

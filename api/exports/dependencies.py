@@ -9,7 +9,6 @@ from pathlib import Path
 from evogate.core import usercode
 from evogate.core.paths import command_words, user_path
 from evogate.engine.config import RunConfig
-from evogate.envs.games.environment import GameConfig
 from evogate.machines.builtin.gate import GATE
 from evogate.models.agent import COMMAND, SCRIPTS
 from evogate.models.hub import models_folder
@@ -42,10 +41,10 @@ def _places(config: RunConfig) -> Iterator[Path]:
         yield from _of_spec(spec, here)
     if config.agent:
         yield from _of_spec(config.agent.spec, Path(config.agent.folder))
-    if not isinstance(source, GameConfig):
+    if not source.interactive:
         yield Path(config.tasks)
-        if source.scorer.startswith(usercode.PREFIX):
-            yield from _of_spec(source.scorer, here)
+        if source.runs_code:
+            yield from _of_spec(source.spec, here)
         return
     kind, _, argument = source.spec.partition(":")
     if kind == "gym":

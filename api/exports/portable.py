@@ -16,14 +16,12 @@ from evogate.core.paths import user_path
 from evogate.core.specs import conceal_url, reveal_url
 from evogate.core.values import Frozen, storable
 from evogate.core.watch import Watcher
-from evogate.engine.actors.base import PROMPTS
-from evogate.engine.actors.model import framed
+from evogate.engine.actors.prompting import PromptBuilder
 from evogate.engine.context import EMPTY, Context, Guidance, Opener, Opening, Session
 from evogate.engine.gate.trial import Trial
-from evogate.engine.runtime.embeddings import unjournaled
+from evogate.engine.runtime.embeddings import embed_unjournaled
 from evogate.envs.taskfiles.sheets import read_text
 from evogate.machines.registry import maker
-from evogate.models.protocol import Message
 from evogate.models.registry import open_embedder
 
 Messages = list[dict[str, str]]
@@ -49,16 +47,12 @@ class Recipe(Frozen):
         return EMPTY if self.value is None else maker(self.method).context.model_validate(self.value)
 
     def preamble(self, guidance: Guidance) -> Messages:
-        if self.actor is None:
-            return [Message("system", guidance.as_text())._asdict()]
-        system = PROMPTS.render("system", instruction=self.system, briefing="", guidance=guidance.text)
-        return [message._asdict() for message in (Message("system", system), *guidance.turns())]
+        """Return the messages that stood before each task's input."""
+        return [message.as_dict() for message in PromptBuilder(self.actor, self.system).preamble(guidance)]
 
     def prompt(self, guidance: Guidance, input: str) -> Messages:
-        """As the run's actor opened a question."""
-        if self.actor is not None:
-            input = guidance.before(framed(input, "", cue=PROMPTS.render("cues", cue=self.actor, interactive=False)))
-        return [*self.preamble(guidance), Message("user", input)._asdict()]
+        """Return the whole prompt for an input, from the builder that the run's actor used."""
+        return [message.as_dict() for message in PromptBuilder(self.actor, self.system).question(guidance, input)]
 
 
 class Export(Frozen):
@@ -106,7 +100,7 @@ class Export(Frozen):
         weakref.finalize(self, embedder.close)
         if recipe.embedder_fingerprint:
             check_fingerprint(embedder, recipe.embedder_fingerprint)
-        return context.opener(unjournaled(embedder))
+        return context.opener(embed_unjournaled(embedder))
 
     def with_embedder(self, embedder: str | Path | None) -> "Export":
         if embedder is None:

@@ -8,6 +8,7 @@ from typing import Any
 from evogate.api.inspection.log import stored_run
 from evogate.api.options import DEFAULT_LEDGER
 from evogate.core.errors import InputError
+from evogate.core.messages import Message
 from evogate.core.values import Frozen
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
@@ -18,7 +19,7 @@ from evogate.engine.episode import Episode
 
 class Call(Frozen):
     key: str
-    messages: list[dict[str, str]]
+    messages: list[dict[str, Any]]
     parameters: dict[str, Any]
     seed: int
     reply: str
@@ -91,7 +92,7 @@ def _calls(history: History, seq: int, key: str) -> list[Call]:
     return [
         Call(
             key=call.record.key,
-            messages=[{"role": role, "content": content} for role, content in history.prompt(call.prompt)],
+            messages=[Message.from_row(*row).as_dict() for row in history.prompt(call.prompt)],
             parameters=json.loads(call.parameters),
             seed=call.seed,
             reply=call.record.answer.reply,

@@ -27,10 +27,8 @@ from evogate.engine.actors.verifier import verifier
 from evogate.engine.config import RunConfig
 from evogate.engine.gate.splits import CAPS, Splits
 from evogate.engine.runtime.estimate import estimate
-from evogate.envs.games.environment import GameConfig, names_a_game
+from evogate.envs.games.environment import names_a_game
 from evogate.envs.protocol import Split
-from evogate.envs.scorers.choice import renew
-from evogate.envs.taskfiles.environment import SCORED_BY_AGENT, QuestionsConfig
 from evogate.envs.taskfiles.tasks import TaskSource
 from evogate.machines.builtin.evaluation import Origin, evaluation
 from evogate.machines.registry import maker
@@ -83,27 +81,21 @@ def evaluate(
 
 def _inherited(config: RunConfig, tasks: TaskSource | None, stated: dict[str, Any], same_model: bool) -> dict[str, Any]:
     """The run's own options, where they apply to these tasks and this agent."""
-    in_game = isinstance(config.environment, GameConfig) if tasks is None else names_a_game(tasks)
+    in_game = config.environment.interactive if tasks is None else names_a_game(tasks)
     options = config.actor.model_dump() | {"seed": config.seed, "embedder": config.embedder}
     options |= {"reuse": config.reuse, "timeout": config.model_options.timeout}
-    if in_game and verifier.ROLE in config.roles:
-        options["roles"] = {verifier.ROLE: config.roles[verifier.ROLE]}
+    same_kind = in_game == config.environment.interactive
+    roles = [verifier.ROLE, *config.environment.model_calls] if same_kind else []
+    if kept := {role: spec for role, spec in config.roles.items() if role in roles}:
+        options["roles"] = kept
     if same_model:
         options |= config.model_options.model_dump(include={"window", "kv_mb"})
-    if isinstance(config.environment, GameConfig):
-        options["max_steps"] = config.environment.max_steps
+    if same_kind and (in_game or tasks is not None):
+        options |= config.environment.inherited_options()
     if config.agent and not in_game:
         options["agent"] = config.agent.spec
     if in_game or "agent" in options:
         options["workers"] = config.workers
-    source = config.environment
-    if (
-        tasks is not None
-        and not in_game
-        and isinstance(source, QuestionsConfig)
-        and source.scorer != SCORED_BY_AGENT.scorer
-    ):
-        options["scorer"] = source.scorer
     left_out = [*GAME_OPTIONS * (not in_game), *ACTOR_OPTIONS * bool(stated.get("agent"))]
     if config.actor.verify and not stated.get("verify", in_game):  # or its retries would turn into Reflexion's
         left_out += ["roles", "probes", "attempts"]
@@ -124,12 +116,8 @@ def _inherited_parts(
 
 def _own_test(config: RunConfig, splits: Splits, options: Options, limit: int | None) -> Source:
     refuse(options, FileOptions.model_fields, "needs --tasks")
-    environment = config.environment
-    check_suited(options, game=isinstance(environment, GameConfig))
-    if isinstance(environment, GameConfig):
-        environment = environment.model_copy(update={"max_steps": options.max_steps})
-    else:
-        environment = renew(environment, [task for tasks in splits.values() for task in tasks])
+    check_suited(options, game=config.environment.interactive)
+    environment = config.environment.renew([task for tasks in splits.values() for task in tasks], options.max_steps)
     check_limit(limit)
     tested = only_test(splits[Split.TEST][:limit], "--limit")
     return Source(config.tasks, len(splits[Split.TEST]), tested, environment, options.part(ActorSettings))

@@ -25,7 +25,6 @@ from evogate.engine.config import RunConfig
 from evogate.engine.runtime.driver import Driver
 from evogate.engine.runtime.setup import Setup
 from evogate.envs.protocol import Split
-from evogate.envs.taskfiles.environment import QuestionsConfig
 from evogate.machines.registry import method_of
 from evogate.models.agent import AgentConfig
 
@@ -129,7 +128,7 @@ def continued(
     setup, now = _with_skipped(setup, [*history.details("skipped"), *skip]), setup.config
     if now.fingerprints == stored.fingerprints:
         return setup, []
-    source = now.environment.scorer if isinstance(now.environment, QuestionsConfig) else now.environment.spec
+    source = now.environment.spec
     names = {"model": now.model, "writer": now.writer, "embedder": now.embedder, "agent": now.agent and now.agent.spec}
     names |= {"scorer": source, "environment": source, "prompts": "evogate's own", **now.roles}
     changes = [

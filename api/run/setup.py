@@ -12,7 +12,7 @@ from evogate.api.run.sources import Source, refuse
 from evogate.core.errors import InputError
 from evogate.core.options import ActorSettings, ModelOptions
 from evogate.core.redaction import redacted
-from evogate.core.specs import conceal, conceal_url, reveal, reveal_url
+from evogate.core.specs import conceal, conceal_url, reveal_url
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
 from evogate.db.records import TaskRecord
@@ -22,10 +22,8 @@ from evogate.engine.gate.splits import Splits, identity, units
 from evogate.engine.gate.statistics import detectable_gain
 from evogate.engine.machine import Method
 from evogate.engine.runtime.setup import Setup, actor_for, prompts_fingerprint
-from evogate.envs.games.environment import GameConfig, Interactive
-from evogate.envs.protocol import Ability, Environment, Split
+from evogate.envs.protocol import Ability, Split
 from evogate.envs.scorers import folded
-from evogate.envs.taskfiles.environment import Questions, QuestionsConfig
 from evogate.machines.registry import context_of, maker, only_tests, start_of
 from evogate.models.agent import AgentBackbone, AgentConfig
 from evogate.models.embedding import DEFAULT_EMBEDDER
@@ -51,8 +49,8 @@ def new_setup(
     embeds = method.embeds(settings) or context_of(start).retrieves
     if options.embedder and not embeds:
         raise InputError(f"--embedder has no effect on {method.name}, which retrieves nothing. Leave it out.")
-    source = _concealed(open_source())
-    acting = _actor_settings(method, source.actor, options)
+    source = open_source()
+    acting = _actor_settings(method, source, options)
     config = RunConfig(
         version=version("evogate"),
         method=method.name,
@@ -82,20 +80,17 @@ def new_setup(
         yield setup
 
 
-def _concealed(source: Source) -> Source:
-    if not isinstance(source.environment, GameConfig):
-        return source
-    spec = conceal(source.environment.spec)
-    return source._replace(name=spec, environment=source.environment.model_copy(update={"spec": spec}))
-
-
-def _actor_settings(method: Method[Any, Any], settings: ActorSettings, options: Options) -> ActorSettings:
-    settings = settings.model_copy(update={k: v for k, v in method.actor.items() if k not in options.model_fields_set})
+def _actor_settings(method: Method[Any, Any], source: Source, options: Options) -> ActorSettings:
+    settings = source.actor.model_copy(
+        update={k: v for k, v in method.actor.items() if k not in options.model_fields_set}
+    )
     if method.actor.get("verify") and not settings.verify:
         raise InputError(f"{method.name} learns from a verifier's verdicts. Leave verify on.")
     if not settings.verify:
         refuse(options, ["probes"], "is for a verifier, which --verify adds")
-    roles = [*method.roles, *[verifier.ROLE] * settings.verify]
+    roles = [*method.roles, *source.environment.model_calls]
+    if settings.verify:
+        roles.append(verifier.ROLE)
     if unknown := set(options.roles) - set(roles):
         hint = f"Choose from: {', '.join(roles)}." if roles else "Leave --role out."
         raise InputError(f"This run has no role '{min(unknown)}'. {hint}")
@@ -110,7 +105,9 @@ def open_setup(method: Method[Any, Any], config: RunConfig, splits: Splits, watc
         def open_model(spec: str) -> Backbone:
             return stack.enter_context(closing(open_backbone(reveal_url(spec), config.model_options, watcher)))
 
-        environment = stack.enter_context(closing(_environment(config)))
+        environment = stack.enter_context(
+            closing(config.environment.open(config.workers, config.model_options.timeout))
+        )
         if missing := method.needs - environment.abilities:
             advice = "Use workspace:DIR, or" if Ability.SNAPSHOT in missing else "Use"
             raise InputError(
@@ -123,7 +120,7 @@ def open_setup(method: Method[Any, Any], config: RunConfig, splits: Splits, watc
         if config.start and Ability.STEPS in maker(config.start.method).needs - environment.abilities:
             raise InputError(f"The context of {config.start.name} needs tasks that can {Ability.STEPS}.")
         fingerprints = {
-            "scorer" if isinstance(environment, Questions) else "environment": environment.fingerprint,
+            config.environment.role: environment.fingerprint,
             "prompts": prompts_fingerprint(method.prompts, config),
         }
         agent = None
@@ -171,13 +168,6 @@ def open_setup(method: Method[Any, Any], config: RunConfig, splits: Splits, watc
         )
 
 
-def _environment(config: RunConfig) -> Environment:
-    if isinstance(config.environment, QuestionsConfig):
-        return Questions(config.environment, config.model_options.timeout)
-    game = config.environment.model_copy(update={"spec": reveal(config.environment.spec)})
-    return Interactive(game, config.workers, config.model_options.timeout)
-
-
 def _check(setup: Setup) -> None:
     for tasks in setup.splits.values():
         for task in tasks:
@@ -192,14 +182,11 @@ def _check(setup: Setup) -> None:
 
 
 def _describe_tasks(tasks: int, setup: Setup) -> str:
-    sizes, labels, *_ = setup.sizes
+    sizes = setup.sizes.tasks
     if only_tests(setup.config):
         sizes = {Split.TEST: sizes[Split.TEST]}
     unused, option = tasks - sum(sizes.values()), "--split" if len(sizes) > 1 else "--limit"
-    if isinstance(source := setup.config.environment, QuestionsConfig):
-        kind = f"scorer: {source.scorer}" + f" ({labels} labels)" * (labels > 0)
-    else:
-        kind = f"at most {setup.environment.max_steps} steps each (see --max-steps)"
+    kind = setup.config.environment.describe(setup.environment.max_steps)
     gain = detectable_gain(len(units(setup.splits[Split.TEST])))
     return (
         f"Tasks: {', '.join(f'{size} {split}' for split, size in sizes.items())}"

@@ -10,9 +10,8 @@ from evogate.core.watch import Watcher
 from evogate.engine.config import Seen
 from evogate.engine.gate.duplicates.joining import join_near_duplicates
 from evogate.engine.gate.splits import Splits, check_sizes, split_tasks, unseen
-from evogate.envs.games.environment import INSTRUCTION, GameConfig, load_game, names_a_game
-from evogate.envs.protocol import Split, Task
-from evogate.envs.taskfiles.environment import QuestionsConfig
+from evogate.envs.games.environment import INSTRUCTION, load_game, names_a_game
+from evogate.envs.protocol import EnvironmentConfig, Split, Task
 from evogate.envs.taskfiles.tasks import TaskSource, load_tasks
 
 GAME_SPLIT = (24, 20, 60)
@@ -27,7 +26,7 @@ class Source(NamedTuple):
     name: str
     size: int
     splits: Splits
-    environment: QuestionsConfig | GameConfig
+    environment: EnvironmentConfig
     actor: ActorSettings
 
 
@@ -44,7 +43,7 @@ class _Listed(NamedTuple):
     name: str
     tasks: list[Task]
     labels: int
-    environment: QuestionsConfig | GameConfig
+    environment: EnvironmentConfig
     actor: ActorSettings
 
 
@@ -98,9 +97,9 @@ def _game(spec: str, options: Options, counts: Sequence[int]) -> _Listed:
     check_suited(options, game=True)
     wanted = dict(zip(Split, counts, strict=True))
     tasks, environment, rules = load_game(spec, wanted, options.max_steps, options.timeout)
-    defaults = {"instruction": INSTRUCTION, "temperature": ONE_GAME_TEMPERATURE * rules.one_game}
+    defaults = {"instruction": INSTRUCTION, "temperature": ONE_GAME_TEMPERATURE if rules.one_game else 0.0}
     unstated = {name: value for name, value in defaults.items() if name not in options.model_fields_set}
-    return _Listed(spec, tasks, 0, environment, options.part(ActorSettings).model_copy(update=unstated))
+    return _Listed(environment.spec, tasks, 0, environment, options.part(ActorSettings).model_copy(update=unstated))
 
 
 def check_suited(options: Options, *, game: bool) -> None:

@@ -5,34 +5,34 @@ from abc import ABC, abstractmethod
 from typing import Self
 
 from evogate.core.errors import InputError
-from evogate.core.options import ActorSettings
-from evogate.core.prompts import Prompts
+from evogate.core.jobs import Job
+from evogate.core.messages import Message
+from evogate.core.options import ActorSettings, Style
+from evogate.engine.actors.prompting import PromptBuilder
 from evogate.engine.context import Case, Guidance, Opener
-from evogate.engine.episode import Episode, Job
-from evogate.envs.protocol import Environment, Task
-from evogate.models.protocol import Backbone, Message
-
-PROMPTS = Prompts(__file__)
+from evogate.engine.episode import Episode
+from evogate.envs.protocol import Ability, Environment, Task
+from evogate.models.protocol import Backbone
 
 
 class Actor(ABC):
     thought_tokens = 0
     """The most that an average step spends on thinking."""
 
-    def __init__(self, settings: ActorSettings, environment: Environment, backbone: Backbone) -> None:
+    def __init__(
+        self, settings: ActorSettings, environment: Environment, backbone: Backbone, style: Style | None
+    ) -> None:
         self.settings = settings
         self.environment = environment
         self.backbone = backbone
         self.reply_tokens = settings.reply_tokens or environment.reply_tokens
+        self.interactive = Ability.STEPS in environment.abilities
+        self.prompts = PromptBuilder(style, settings.instruction, environment.briefing, self.interactive)
 
     @property
     def calls(self) -> int:
         """The most that an episode takes."""
         return 1
-
-    @abstractmethod
-    def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
-        """The messages that stand before a task's input."""
 
     @abstractmethod
     def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]: ...
@@ -50,13 +50,17 @@ class Actor(ABC):
         """The same actor, with at least that temperature."""
         return self.changed(temperature=max(temperature, self.settings.temperature))
 
+    def practising(self, temperature: float, attempts: int) -> Self:
+        """Return the actor for tasks that nothing scores, with that many attempts."""
+        return self.exploring(temperature).changed(attempts=attempts)
+
     @property
     def reserved_tokens(self) -> int:
         """What a step needs after its observation."""
         return self.reply_tokens
 
     def prompt_tokens(self, guidance: Guidance, input: str) -> int:
-        return self.backbone.count_prompt((*self.preamble(guidance), Message("user", guidance.before(input))))
+        return self.backbone.count_prompt((*self.prompts.preamble(guidance), Message("user", guidance.before(input))))
 
     def check_fits(self, task: Task) -> None:
         needed = self.prompt_tokens(Guidance(), task.input)

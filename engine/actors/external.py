@@ -1,21 +1,22 @@
 """The user's own agent as the actor."""
 
-from contextlib import closing
-
+from evogate.core.jobs import Job
+from evogate.core.messages import ACT, Reply, Request
+from evogate.core.options import ActorSettings
 from evogate.core.values import canonical
 from evogate.engine.actors.base import Actor
-from evogate.engine.context import Guidance, Opener, Opening
-from evogate.engine.episode import CUT_OFF, Episode, Job, Step, flaw_of, guarded, observed
-from evogate.envs.protocol import Observation, Task
+from evogate.engine.context import Opener, Opening
+from evogate.engine.episode import CUT_OFF, Episode, Step, call_world, flaw_of, open_world
+from evogate.envs.protocol import Environment, Observation, Task
 from evogate.models.agent import AgentOutput
-from evogate.models.protocol import Message, Reply, Request
+from evogate.models.protocol import Backbone
 
 
 class AgentActor(Actor):
     """It is given the very text that `export` prints, and never the task's answer."""
 
-    def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
-        return (Message("system", guidance.as_text()),)
+    def __init__(self, settings: ActorSettings, environment: Environment, backbone: Backbone) -> None:
+        super().__init__(settings, environment, backbone, None)
 
     def check_fits(self, task: Task) -> None:
         """The agent's window is its own affair."""
@@ -23,17 +24,17 @@ class AgentActor(Actor):
     def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]:
         session = opener(Opening(task.id, task.input, task.type, seed, self.backbone.count))
         given = {"id": task.id, "input": task.input, "type": task.type, "instruction": self.settings.instruction}
-        messages = (*self.preamble(session.guidance(None)), Message("user", canonical(given)))
-        with closing(guarded(self.environment.world, task, seed)) as world:
-            question = yield from observed(world.reset)
-            reply: Reply = yield Request(messages, "act", self.reply_tokens, question.choices, seed=seed)
+        messages = self.prompts.question(session.guidance(None), canonical(given))
+        with open_world(self.environment, task, seed) as world:
+            question = yield from call_world(world.reset)
+            reply: Reply = yield Request(messages, ACT, self.reply_tokens, question.choices, seed=seed)
             outcome = AgentOutput.model_validate_json(reply.text)
             if outcome.score is not None:
                 graded = Observation(score=outcome.score, expected=task.answer)
             elif reply.cut_off:
                 graded = Observation(feedback=CUT_OFF)
             else:
-                graded = yield from observed(world.step, outcome.output)
+                graded = yield from call_world(world.step, outcome.output)
         flaw = flaw_of(reply, graded) if outcome.score is None else None
         step = Step(observation=task.input, action=outcome.output, score=graded.score, flaw=flaw, answer=graded.answer)
         return Episode(

@@ -9,7 +9,7 @@ WHOLE_MENU = 12
 PARTIAL_MENU = 5
 
 
-def relevant(choices: Sequence[str], goal: str) -> list[str]:
+def choose_relevant(choices: Sequence[str], goal: str) -> list[str]:
     """Of a long list, the actions that share most words with the goal.
 
     A model whose reply is only held to the valid actions does not know their wording, and a small one picks

@@ -30,7 +30,7 @@ def _lacks(what: str) -> NoReturn:
 
 class _Model(Backbone):
     spec = fingerprint = description = "absent"
-    reuse_key = None
+    reuse_key, takes_tools = None, True
 
     def __init__(self, window: int) -> None:
         self.window = window

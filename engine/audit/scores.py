@@ -1,13 +1,17 @@
 """Checking that a step's evidence follows from its episodes, and its edge from its evidence."""
 
+import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 from string import digits
 from typing import Any
 
+from evogate.core.messages import ACT
 from evogate.core.options import Gate
 from evogate.core.values import canonical, total
+from evogate.db.migrations import gate as old_gate
 from evogate.db.records import EpisodeRecord, WholeCall
 from evogate.engine.audit.stored import RecordedStep, StoredRun, require, rivals
 from evogate.engine.context import EMPTY, Context
@@ -16,14 +20,12 @@ from evogate.engine.episode import CUT_OFF, Episode
 from evogate.engine.gate.trial import RULES, Trial, score_test
 from evogate.engine.machine import Edge
 from evogate.engine.runtime.budget import Cost
+from evogate.engine.runtime.journal import to_reply
 from evogate.engine.runtime.profile import Profile
 from evogate.engine.selection import Validation
 from evogate.envs.games.environment import match_action
 from evogate.envs.protocol import Split
-from evogate.envs.taskfiles.environment import BUILT_IN, Questions, QuestionsConfig
 from evogate.models.agent import AgentOutput
-
-BEFORE_RULES_2 = ("0.1.0", "0.2.0", "0.3.0", "0.4.0", "0.5.0")
 
 Episodes = Sequence[tuple[EpisodeRecord, Episode]]
 Arms = list[tuple[Context, list[Episode]]]
@@ -41,9 +43,7 @@ class Scoring:
         self._copied = any(event.kind == "copied" for event in events)
         self.reworded = 0
         """Summaries that differ from this release's, in a run that another began."""
-        source = config.environment
-        built_in = isinstance(source, QuestionsConfig) and source.scorer in ("label", *BUILT_IN)
-        self._scorer = Questions(source).score if built_in and isinstance(source, QuestionsConfig) else None
+        self._scorer = config.environment.rescorer()
 
     def check_edge(self, step: RecordedStep) -> Edge:
         record, chart = step.record, self._stored.chart
@@ -63,7 +63,8 @@ class Scoring:
     def check_episodes(self, calls: Sequence[WholeCall], episodes: Episodes) -> None:
         """Each action is one that the model gave, to its own question, and a built-in scorer agrees on its score."""
         attempts = defaultdict(list)
-        for call in calls:
+        asked_by_agent = cache(lambda parameters: json.loads(parameters)["purpose"] == ACT)
+        for call in (call for call in calls if asked_by_agent(call.parameters)):
             attempts[call.record.key.rpartition("/")[0]].append(call)
         for record, episode in episodes:
             require(record.score == episode.score, f"Episode {record.key} has two different scores.")
@@ -71,7 +72,7 @@ class Scoring:
                 continue
             own = attempts[f"{record.key}/{record.attempt}"]
             said, own_score = [call.record.answer.reply for call in own], None
-            if own and isinstance(self._stored.config.environment, QuestionsConfig):
+            if own and not self._stored.config.environment.interactive:
                 asked, input = self._stored.history.last_message(own[0].prompt), self._tasks[record.task].input
                 wanted = canonical(input) if self._stored.config.agent else input.strip()
                 require(wanted in asked, f"Episode {record.key} was asked another question than its task's.")
@@ -80,10 +81,11 @@ class Scoring:
                 said, own_score = [outcome.output], outcome.score
             for step in episode.steps:
                 given = step.action in said or any(match_action(reply, [step.action]) for reply in said)
+                given = given or any(step.action in _actions_in(call) for call in own)
                 require(given, f"Episode {record.key} has an action that the model did not give.")
             if own_score is None and self._scorer:
                 cut_off = episode.feedback == CUT_OFF and not episode.score
-                own_score = 0 if cut_off else self._scorer(self._tasks[record.task], episode.steps[-1].action)[0]
+                own_score = 0 if cut_off else self._scorer(self._tasks[record.task], episode.steps[-1].action)
             require(
                 own_score in (None, episode.score),
                 f"Episode {record.key} has the score {episode.score:g}, and its reply earns {own_score or 0:g}.",
@@ -162,13 +164,13 @@ class Scoring:
             {task.id for task in tasks} - set(ids) <= self._skipped, "Test tasks were left out that nobody skipped."
         )
         arms = []
-        for wanted in [stored.start, *[nominee] * (step.record.source == Ending.TEST.name)]:
+        for wanted in [stored.start, nominee] if step.record.source == Ending.TEST.name else [stored.start]:
             arm = {episode.task: episode for episode in _under(wanted, played) if not episode.epoch}
             require(arm.keys() >= set(ids), "A test task was not played with the right context, in both arms.")
             arms.append({id: arm[id] for id in ids})
         count = sum(len(own) for _, own in played)
         require(self._disturbed or count == len(arms) * len(ids), "Test tasks were played more than once.")
-        due = (1, RULES) if stored.config.version in BEFORE_RULES_2 else (RULES,)
+        due = (old_gate.RULES, RULES) if stored.config.version in old_gate.VERSIONS else (RULES,)
         require(evidence.rules in due, "The test was judged by other rules than those of the run's version.")
         tried = self._tried(seq) if len(arms) > 1 else 1
         again = score_test(stored.config.at(seq), tasks, tried, *arms, rules=evidence.rules)
@@ -194,6 +196,14 @@ class Scoring:
         require(
             evidence.calls <= spent.calls and evidence.tokens <= spent.tokens, "Less was spent than the evidence says."
         )
+
+
+def _actions_in(call: WholeCall) -> list[str]:
+    """Return what a reply to a request with tools may stand for."""
+    if not json.loads(call.parameters).get("tools"):
+        return []
+    reply = to_reply(call.record.answer, with_tools=True)
+    return [reply.text, *map(str, reply.tool_calls)]
 
 
 def _under(wanted: Context | None, played: Arms) -> list[Episode]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from evogate.core.options import Gate
 from evogate.core.values import derive_seed, digest_of, exact
+from evogate.db.migrations import gate as old_gate
 from evogate.engine.actors.verifier.agreement import Agreement, agreement
 from evogate.engine.config import RunConfig
 from evogate.engine.gate.diagnostics import (
@@ -16,15 +17,14 @@ from evogate.engine.gate.diagnostics import (
     weigh_labels,
 )
 from evogate.engine.gate.splits import units
-from evogate.engine.gate.statistics import ALPHA, Comparison, compare, level_of_tries
+from evogate.engine.gate.statistics import Comparison, compare, level_of_tries
 from evogate.engine.machine import Evidence
 from evogate.engine.runtime.step import Scores
 from evogate.engine.selection import mean
 from evogate.envs.protocol import Task
-from evogate.envs.taskfiles.environment import QuestionsConfig
 
 RULES = 2
-"""The gate's rules today. Rules 1, up to 0.5.0, held the k-th try to 0.05 / k and looked at p alone."""
+"""The gate's rules today."""
 TASKS_PER_ANSWER = 10
 """Exact answers that stand this often on average are weighed as labels are."""
 
@@ -42,7 +42,7 @@ class Trial(Evidence):
     comparison: Comparison | None = None
     verifier: Agreement | None = None
     """Over both arms, where there is one."""
-    rules: int = 1
+    rules: int = old_gate.RULES
     labels: LabelBalance | None = None
     form: Form | None = None
     usual_answer: UsualAnswer | None = None
@@ -91,7 +91,7 @@ def score_test(
         seed = derive_seed(config.seed, "sign flips")
         differences = [[exact(evolved[id]) - exact(empty[id]) for id in unit] for unit in ids]
         together = config.study.nominees if config.study else 1
-        level = ALPHA / tried if rules == 1 else level_of_tries(tried - together, together)
+        level = old_gate.level(tried) if rules == old_gate.RULES else level_of_tries(tried - together, together)
         trial = Trial(
             gate=config.gate,
             empty=empty,
@@ -103,14 +103,13 @@ def score_test(
             comparison=compare(differences, level, seed),
             verifier=agreement([*without.values(), *within.values()]),
         )
-    if rules == 1:
+    if rules == old_gate.RULES:
         return trial
-    questions = isinstance(config.environment, QuestionsConfig)
     found = {
         "rules": rules,
         "labels": weigh_labels(without, within) if within and _has_labels(config, without) else None,
         "form": count_flaws(without, within, len(empty)),
-        "usual_answer": find_usual_answer(without) if questions else None,
+        "usual_answer": None if config.environment.interactive else find_usual_answer(without),
     }
     return trial.model_copy(update=found)
 

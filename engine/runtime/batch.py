@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from evogate.core.errors import Breakdown
+from evogate.core.jobs import Job
+from evogate.core.messages import Reply, Request
 from evogate.core.options import WIDTH
 from evogate.db.records import Answer
-from evogate.engine.episode import Job
-from evogate.engine.runtime.journal import Asked, Journal
-from evogate.models.protocol import Backbone, LastingBreakdown, Queue, Reply, Request, Unanswerable
+from evogate.engine.runtime.journal import Asked, CallLog, to_answer, to_reply
+from evogate.models.protocol import Backbone, LastingBreakdown, Queue, Unanswerable
 
 T = TypeVar("T")
 
@@ -43,6 +44,7 @@ class _Live(Generic[T]):
     failures: int = 0
     """Breakdowns since it last got further than before."""
     furthest: int = 0
+    with_tools: bool = False
 
 
 @dataclass
@@ -57,7 +59,7 @@ class Batch(Generic[T]):
     """Results never depend on the order in which jobs finish: each job sees only its own replies."""
 
     def __init__(
-        self, journal: Journal, answerer: Callable[[Request], Backbone], works: Sequence[Work[T]], width: int = WIDTH
+        self, journal: CallLog, answerer: Callable[[Request], Backbone], works: Sequence[Work[T]], width: int = WIDTH
     ) -> None:
         self._width = width
         self._journal = journal
@@ -105,7 +107,7 @@ class Batch(Generic[T]):
                 self._advance()
 
     def _land(self, flight: _Flight[T], reply: Reply) -> None:
-        answer = Answer(reply.text, reply.thinking, reply.cut_off, reply.prompt_tokens, reply.reply_tokens)
+        answer = to_answer(reply, bool(flight.waiting[0][1].request.tools))
         for index, (live, call) in enumerate(flight.waiting):
             self._by_question.pop(call.question or "", None)
             self._journal.add_call(call, answer, reused=index > 0)
@@ -162,7 +164,7 @@ class Batch(Generic[T]):
                     (live.key, live.job), live.turn = live.work.start(), 0
                     request = next(live.job)
                 else:
-                    request = live.job.send(answer and Reply(*answer))
+                    request = live.job.send(answer and to_reply(answer, live.with_tools))
             except StopIteration as done:
                 self._live.remove(live)
                 live.work.finish(done.value)
@@ -175,8 +177,10 @@ class Batch(Generic[T]):
             if isinstance(request, Future):
                 self._awaiting[request] = (live, time.monotonic() + STRAGGLER_SECONDS)
                 return None
-            live.turn += 1
-            call = self._journal.asked(f"{live.key}/{live.turn}", request, self._answerer(request))
+            live.turn, live.with_tools, backbone = live.turn + 1, bool(request.tools), self._answerer(request)
+            if request.tools and not backbone.takes_tools:
+                raise LastingBreakdown(f"the environment offers tools, which the model {backbone.spec} cannot call")
+            call = self._journal.place(f"{live.key}/{live.turn}", request, backbone)
             answer = self._journal.answer(call)
             if answer is None:
                 return call
@@ -192,7 +196,7 @@ class Batch(Generic[T]):
         flight.waiting.append((live, call))
 
 
-def retried(call: Callable[[], T]) -> T:
+def retry(call: Callable[[], T]) -> T:
     """For work outside a batch, with the same patience."""
     failures = 0
     while True:

@@ -1,12 +1,12 @@
-"""Cutting the detours out of an episode, by trying it again without them. No model is asked."""
+"""Cutting the detours out of an episode, by trying it again without them. The agent is not asked."""
 
 import itertools
 import math
 from collections.abc import Sequence
-from contextlib import closing
 
+from evogate.core.jobs import Job
 from evogate.core.text import words
-from evogate.engine.episode import Episode, Job, Step, guarded, observed
+from evogate.engine.episode import Episode, Step, call_world, open_world
 from evogate.envs.protocol import Environment, Task
 
 MOST_REPLAYS = 60
@@ -73,13 +73,21 @@ def _informing(steps: Sequence[Step]) -> list[bool]:
 def _replay(environment: Environment, task: Task, seed: int, planned: Sequence[Step], score: float) -> Job[list[Step]]:
     """The steps that reach the score, or none. An action that is no longer valid is passed over."""
     steps: list[Step] = []
-    with closing(guarded(environment.world, task, seed)) as world:
-        seen = yield from observed(world.reset)
-        for action in (step.action for step in planned):
+    with open_world(environment, task, seed) as world:
+        seen = yield from call_world(world.reset)
+        for step in planned:
             if seen.done or seen.score >= score:
                 break
-            if seen.choices is None or action in seen.choices:
-                after = yield from observed(world.step, action)
-                steps.append(Step(observation=seen.text, action=action, choices=seen.choices or (), score=after.score))
+            if step.call or seen.choices is None or step.action in seen.choices:
+                after = yield from call_world(world.step, step.call or step.action)
+                steps.append(
+                    Step(
+                        observation=seen.text,
+                        action=step.action,
+                        call=step.call,
+                        choices=seen.choices or (),
+                        score=after.score,
+                    )
+                )
                 seen = after
     return steps if seen.score >= score else []

@@ -40,6 +40,11 @@ class Embeddings:
         return np.array([np.frombuffer(base64.b64decode(self._known[key]), STORED_AS) for key in keys], np.float32)
 
 
-def unjournaled(embedder: Embedder) -> Embed:
-    """For use outside a run, with the same rounding as inside one."""
-    return lambda texts: embedder.embed(texts).astype(STORED_AS).astype(np.float32)
+def embed_unjournaled(embedder: Embedder | None) -> Embed:
+    """Return a function for use outside a run, which rounds as a run does."""
+
+    def embed(texts: Sequence[str]) -> Vectors:
+        assert embedder is not None, "a context that retrieves is opened with an embedder"
+        return embedder.embed(texts).astype(STORED_AS).astype(np.float32)
+
+    return embed

@@ -35,6 +35,7 @@ def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
     work = workload(method, settings, method.initial, method.first_memory(setup.start), setup)
     sample, model = (setup.splits[Split.EVOLVE] or setup.splits[Split.TEST])[:50], setup.model
     turns, tries = work.episodes * setup.actor.calls, work.episodes * setup.config.actor.attempts
+    turns += tries * setup.environment_calls
     steps = setup.environment.max_steps
     input = fmean(map(setup.input_tokens, sample))
     answer = fmean(model.count(task.answer) for task in sample)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from evogate.core.errors import EvogateError
+from evogate.core.messages import Message, Reply, Request
 from evogate.core.values import canonical, digest
 from evogate.db.records import (
     Answer,
@@ -21,7 +22,7 @@ from evogate.db.records import (
     question_hash,
     request_hash,
 )
-from evogate.models.protocol import Backbone, Request
+from evogate.models.protocol import Backbone
 
 if TYPE_CHECKING:  # a reader needs the machines, and no way to write
     from evogate.db.recorder import Recorder
@@ -49,7 +50,47 @@ class Asked(NamedTuple):
     parameters: str
 
 
-class Journal:
+def to_answer(reply: Reply, with_tools: bool) -> Answer:
+    """Return a reply as the ledger holds it. Where tools were offered, its text and calls are stored as one message."""
+    text = canonical(Message("assistant", reply.text, reply.tool_calls).as_dict()) if with_tools else reply.text
+    return Answer(text, reply.thinking, reply.cut_off, reply.prompt_tokens, reply.reply_tokens)
+
+
+def to_reply(answer: Answer, with_tools: bool) -> Reply:
+    """Return the reply that `to_answer` stored."""
+    if not with_tools:
+        return Reply(*answer)
+    message = Message.from_json(answer.reply)
+    return Reply(message.content, *answer[1:], message.tool_calls)
+
+
+class CallLog:
+    """What the scheduler needs of a journal. This one keeps nothing, for an episode outside any run."""
+
+    reuse, uncommitted = False, 0
+
+    def place(self, key: str, request: Request, backbone: Backbone) -> Asked:
+        """Give a request its key and its hashes."""
+        return Asked(key, request, "", None, backbone.fingerprint, [], "")
+
+    def answer(self, call: Asked) -> Answer | None:
+        """Return what this very call was answered before an interruption, or in the run that was forked."""
+        return None
+
+    def known_answers(self, calls: Sequence[Asked]) -> dict[str, Answer]:
+        """Return the answers that the same model gave to the same questions, in any run of the ledger."""
+        return {}
+
+    def add_call(self, call: Asked, answer: Answer, *, reused: bool) -> None:
+        """Keep an answer until the next commit."""
+
+    def commit(self) -> None:
+        """Store what was added, in one transaction."""
+
+
+class Journal(CallLog):
+    """The calls and episodes of one step."""
+
     def __init__(self, recorder: "Recorder", seq: int, *, reuse: bool, parent: str | None = None) -> None:
         """``parent`` is the token of the run that this one was forked from."""
         self._recorder = recorder
@@ -65,8 +106,8 @@ class Journal:
         self._new_episodes: list[EpisodeRecord] = []
         self._clock = time.monotonic()
 
-    def asked(self, key: str, request: Request, backbone: Backbone) -> Asked:
-        prompt = link_messages(request.messages)
+    def place(self, key: str, request: Request, backbone: Backbone) -> Asked:
+        prompt = link_messages(map(Message.to_row, request.messages))
         parameters = canonical(
             {
                 "purpose": request.purpose,
@@ -76,6 +117,7 @@ class Journal:
                 "temperature": request.temperature,
             }
             | ({"pattern": request.pattern} if request.pattern else {})
+            | ({"tools": [tool.model_dump() for tool in request.tools]} if request.tools else {})
         )
         content = question_hash(prompt[-1].hash, parameters)
         model = backbone.reuse_key or f"{backbone.fingerprint} in run {self._recorder.history.run.token}"
@@ -86,7 +128,6 @@ class Journal:
         return Asked(key, request, hash, question, backbone.fingerprint, prompt, parameters)
 
     def answer(self, call: Asked) -> Answer | None:
-        """What this very call was answered before the run was interrupted, or in the run that it was forked from."""
         record = self._calls.get(call.key)
         if record is None and not self.trial and (paid := self._parents.get((call.key, call.hash, call.model))):
             self.add_call(call, paid, reused=True)
@@ -114,7 +155,6 @@ class Journal:
         return attempt
 
     def known_answers(self, calls: Sequence[Asked]) -> dict[str, Answer]:
-        """Answers that the same model gave to the same questions, in any run of the ledger."""
         questions = [call.question for call in calls if call.question and self.reuse]
         known = self._recorder.history.known_answers(questions) if questions else {}
         # Thoughts that ran out of room are no answer, and there may be more room now.
@@ -125,6 +165,7 @@ class Journal:
         before, self._clock = self._clock, time.monotonic()
         record = self._calls[call.key] = CallRecord(call.key, call.hash, answer, reused, self._clock - before)
         self._begun.add(call.key.rpartition("/")[0])
+        self.uncommitted += 1
         self._new_calls.append(
             NewCall(record, call.question, call.model, call.prompt, call.parameters, call.request.seed)
         )
@@ -139,20 +180,16 @@ class Journal:
         self._episodes[episode.key] = episode
         self._new_episodes.append(episode)
 
-    @property
-    def uncommitted(self) -> int:
-        return len(self._new_calls)
-
     def commit(self) -> None:
         calls, episodes = self._new_calls, self._new_episodes
-        self._new_calls, self._new_episodes = [], []
+        self._new_calls, self._new_episodes, self.uncommitted = [], [], 0
         if calls or episodes:
             self._recorder.results(self._seq, calls, episodes)
 
     def usage(self, batch: str) -> Usage:
         calls = [call for call in self._calls.values() if call.key.startswith(f"{batch}/")]
-        tokens = [[c.answer.prompt_tokens + c.answer.reply_tokens for c in calls if c.reused == r] for r in (0, 1)]
-        paid, reused = tokens
+        paid = [call.answer.prompt_tokens + call.answer.reply_tokens for call in calls if not call.reused]
+        reused = [call.answer.prompt_tokens + call.answer.reply_tokens for call in calls if call.reused]
         return Usage(len(paid), sum(paid), len(reused), sum(reused), sum(call.seconds for call in calls))
 
     def hash(self) -> str:

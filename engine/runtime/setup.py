@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from evogate.core.messages import ACT, Request
 from evogate.core.prompts import Prompts
 from evogate.core.values import digest_of
-from evogate.engine.actors.base import PROMPTS, Actor
+from evogate.engine.actors.base import Actor
 from evogate.engine.actors.external import AgentActor
 from evogate.engine.actors.model import ModelActor
+from evogate.engine.actors.prompting import PROMPTS
 from evogate.engine.actors.verifier import verifier
 from evogate.engine.actors.verifier.actor import VerifiedActor
 from evogate.engine.config import RunConfig
@@ -16,9 +18,8 @@ from evogate.engine.gate.splits import Splits
 from evogate.engine.meter import Sizes
 from evogate.engine.runtime.budget import Cost
 from evogate.envs.protocol import Environment, Split, Task
-from evogate.envs.taskfiles.environment import QuestionsConfig
 from evogate.models.embedding import Embedder
-from evogate.models.protocol import Backbone, Request
+from evogate.models.protocol import Backbone
 
 STEP_TOKENS = 60
 
@@ -31,7 +32,8 @@ def actor_for(config: RunConfig, environment: Environment, model: Backbone, role
 
 def prompts_fingerprint(own: Prompts, config: RunConfig) -> str:
     """Of a method's own templates and its actor's."""
-    return digest_of(*(part.fingerprint for part in [own, PROMPTS, *[verifier.PROMPTS] * config.actor.verify]))
+    parts = [own, PROMPTS, verifier.PROMPTS] if config.actor.verify else [own, PROMPTS]
+    return digest_of(*(part.fingerprint for part in parts))
 
 
 @dataclass(frozen=True)
@@ -53,9 +55,13 @@ class Setup:
     start: Context = EMPTY
     """The context to beat."""
 
-    def acting(self, request: Request) -> Backbone:
-        """The model that answers a request of an episode."""
-        return self.roles.get(request.purpose, self.model)
+    def model_in_episode(self, request: Request) -> Backbone:
+        """Return the model that answers an actor, a verifier, a scorer or an environment."""
+        return self.model_for(request.purpose)
+
+    def model_for(self, purpose: str) -> Backbone:
+        """Return the model for a purpose within an episode. The user's own agent can only act."""
+        return self.roles.get(purpose, self.writer if self.config.agent and purpose != ACT else self.model)
 
     def writing(self, request: Request) -> Backbone:
         """The model that answers a request of a method."""
@@ -75,8 +81,13 @@ class Setup:
 
     def input_tokens(self, task: Task) -> int:
         """Of an episode's first observation. That of a game is known only roughly."""
+        return self.config.environment.count_input(task, self.model.count)
+
+    @property
+    def environment_calls(self) -> int:
+        """The most requests that the environment or scorer makes in one attempt."""
         source = self.config.environment
-        return self.model.count(task.input) if isinstance(source, QuestionsConfig) else source.opening_chars // 4
+        return sum(source.model_calls.values()) * (self.environment.max_steps + 1 if source.interactive else 1)
 
     @property
     def step_tokens(self) -> int:
@@ -86,7 +97,8 @@ class Setup:
     def cost(self, context: Context, tasks: Sequence[Task], seconds_a_call: float, actor: Actor | None = None) -> Cost:
         """What playing the tasks costs: at most for calls, and closely for the tokens of one-step tasks."""
         actor = actor or self.actor
-        each = actor.calls + context.questions(self.environment.max_steps) * actor.settings.attempts
+        further = context.questions(self.environment.max_steps) + self.environment_calls
+        each = actor.calls + further * actor.settings.attempts
         calls = len(tasks) * each
         tokens = 0
         if self.config.budget.tokens:  # counting is not free

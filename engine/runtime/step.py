@@ -4,27 +4,27 @@ import dataclasses
 import itertools
 import random
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from evogate.core.jobs import Job
+from evogate.core.messages import Reply, Request
 from evogate.core.options import WIDTH
 from evogate.core.values import derive_seed, digest_of
 from evogate.db.records import EpisodeRecord
 from evogate.engine.actors.base import Actor
 from evogate.engine.actors.model import MARGIN_TOKENS
 from evogate.engine.context import EMPTY, Context, Opening, Session
-from evogate.engine.episode import Episode, Job, Step, guarded, observed
+from evogate.engine.episode import Episode, Step, call_world, open_world
 from evogate.engine.meter import Kind, Meter
-from evogate.engine.runtime.batch import Batch, Work, retried
+from evogate.engine.runtime.batch import Batch, Work, retry
 from evogate.engine.runtime.budget import Cost, OutOfBudget
-from evogate.engine.runtime.detours import shorten
+from evogate.engine.runtime.detours import MOST_REPLAYS, shorten
 from evogate.engine.runtime.embeddings import Embeddings
 from evogate.engine.runtime.journal import Journal
 from evogate.engine.runtime.setup import Setup
 from evogate.envs.protocol import Ability, Split, Task
 from evogate.models.embedding import Vectors
-from evogate.models.protocol import Reply, Request
 
 if TYPE_CHECKING:  # a reader needs the machines, and no way to write
     from evogate.db.recorder import Recorder
@@ -37,7 +37,7 @@ SHORTENED, LOOKED_AT = '{"kind":"shortened"}', '{"kind":"looked at"}'
 
 def episode_seed(run_seed: int, task: str, epoch: int) -> int:
     """It does not depend on the context, so both arms of a comparison get the same one."""
-    return derive_seed(run_seed, task, *[epoch] * (epoch > 0))
+    return derive_seed(run_seed, task, epoch) if epoch else derive_seed(run_seed, task)
 
 
 def _by_input(tasks: Sequence[Task]) -> list[Task]:
@@ -132,7 +132,7 @@ class StepRunner:
         return [{task.id: arm.episodes[task.id][1] for task in tasks} for arm in arms]
 
     def _player(self, context: Context, actor: Actor, epoch: int) -> Callable[[Task, int], Job[Episode]]:
-        own = retried(lambda: context.opener(self._embed))
+        own = retry(lambda: context.opener(self._embed))
 
         def opener(opening: Opening) -> Session:
             return own(dataclasses.replace(opening, type=self.setup.config.shown_type(opening.type)))
@@ -144,12 +144,14 @@ class StepRunner:
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         try:
-            return retried(lambda: self._embed(texts))
+            return retry(lambda: self._embed(texts))
         finally:
             self.journal.commit()
 
     def shorten(self, tasks: Sequence[Task], episodes: Sequence[Episode]) -> list[Episode]:
         """The results are journaled as episodes, so that the environment is asked once."""
+        if replays := MOST_REPLAYS * len(tasks) * self.setup.environment_calls:
+            self._afford(Cost(replays, 0, replays * self._meter.seconds_a_call))
         given = {episode.task: episode for episode in episodes}
 
         def job(task: Task, _: int) -> Job[Episode]:
@@ -161,8 +163,8 @@ class StepRunner:
         """What each task starts with, journaled as an episode of one step that takes no action."""
 
         def job(task: Task, seed: int) -> Job[Episode]:
-            with closing(guarded(self.setup.environment.world, task, seed)) as world:
-                first = yield from observed(world.reset)
+            with open_world(self.setup.environment, task, seed) as world:
+                first = yield from call_world(world.reset)
             return Episode(task=task.id, type=task.type, steps=(Step(observation=first.start, action=""),), score=0)
 
         looked = self._episodes(LOOKED_AT, tasks, job, "looking at tasks", None)
@@ -195,7 +197,7 @@ class StepRunner:
     def _run(self, plans: Sequence[_Plan], works: Sequence[Work[Episode]], doing: str, kind: Kind) -> None:
         done = sum(len(plan.episodes) for plan in plans)
         self._meter.begin_batch(doing, done, done + len(works))
-        Batch(self.journal, self.setup.acting, works, self.setup.environment.at_once or WIDTH).run()
+        Batch(self.journal, self.setup.model_in_episode, works, self.setup.environment.at_once or WIDTH).run()
         for plan in plans:
             self._meter.end_batch(self.journal.usage(plan.batch), kind)
 

@@ -8,13 +8,15 @@ from pydantic import Field, ValidationError
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.jobs import Job, then
+from evogate.core.messages import Action, Tool
 from evogate.core.text import MAX_FEEDBACK_CHARS
 from evogate.core.values import Frozen, canonical
 from evogate.envs.games.game import Counts, Game, Rules
 from evogate.envs.protocol import SPLIT_NAMES, Ability, Change, Observation, Task
 
 MAX_TASKS = 100_000
-STATED = ("max_steps", "replayable", "workers", "one_game", "briefing")
+STATED = ("max_steps", "replayable", "workers", "one_game", "briefing", "model_calls")
 ABOUT = ("type", "group", "split")
 
 
@@ -28,6 +30,7 @@ class Seen(Frozen):
     feedback: str = ""
     failed: bool = False
     work: str | None = None
+    tools: tuple[Tool, ...] = ()
 
 
 class Custom(Game):
@@ -77,7 +80,7 @@ class Custom(Game):
         data = {key: value for key, value in known.items() if key not in ABOUT[1:]} if known else data
         return Task(id=f"t{number}", split=SPLIT_NAMES.get(split), data={"task": data}, **fields)
 
-    def reset(self, task: Task, seed: int) -> Observation:
+    def reset(self, task: Task, seed: int) -> Observation | Job[Observation]:
         assert isinstance(task.data, dict)
         self.close()
         self._game, self._score = self._make(), 0.0  # a new one, so that no episode can leave a trace in the next
@@ -87,10 +90,13 @@ class Custom(Game):
             given | {"input": task.input} if task.practice and isinstance(given, dict) else given, seed
         )
         self._playing = True
-        return self._observation("reset", first, goal=task.input)
+        return then(first, lambda seen: self._observation("reset", seen, goal=task.input))
 
-    def step(self, action: str) -> Observation:
-        return self._observation("step", self._game.step(action))
+    def step(self, action: Action) -> Observation | Job[Observation]:
+        returned = self._game.step(action if isinstance(action, str) else action.model_dump())
+        return then(returned, lambda seen: self._observation("step", seen))
+
+    act = step
 
     def probe(self, action: str) -> Observation:
         """Only its text, since it may be all that ``step`` returns, with the score."""
@@ -111,7 +117,18 @@ class Custom(Game):
         start, now = self._works = [(self._works or stated)[0], *stated]
         work = (Change("the work", now, start or None),) * (now != start)
         return Observation(
-            seen.text, seen.choices, self._score, seen.done, seen.feedback, "", goal, seen.failed, "", start, work
+            seen.text,
+            seen.choices,
+            self._score,
+            seen.done,
+            seen.feedback,
+            "",
+            goal,
+            seen.failed,
+            "",
+            start,
+            work,
+            tools=seen.tools,
         )
 
     def close(self) -> None:

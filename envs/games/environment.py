@@ -6,16 +6,21 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
-from typing import NamedTuple, TypeGuard
+from typing import Any, ClassVar, NamedTuple, Self, TypeGuard
+
+from pydantic import Field
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.jobs import HostedJobs, ModelCalls, call_hosted, then
+from evogate.core.messages import Action
 from evogate.core.redaction import known_keys, without_keys
+from evogate.core.specs import conceal, reveal
 from evogate.core.text import MAX_FEEDBACK_CHARS
-from evogate.core.values import Frozen, storable
+from evogate.core.values import Frozen, derive_seed, storable
 from evogate.core.worker import Worker, Workers
 from evogate.envs.games import alfworld, custom, gym, jericho, miniwob, textworld, twx
 from evogate.envs.games.game import Counts, Game, Rules
-from evogate.envs.protocol import Ability, Change, Observation, Task
+from evogate.envs.protocol import Ability, Awaited, Change, Observation, Task
 from evogate.envs.scorers import folded
 from evogate.envs.workspace.game import Workspace
 
@@ -36,7 +41,7 @@ INVALID = "That is not one of the valid actions."
 
 
 class GameConfig(Frozen):
-    """All that a resumed run needs to open the game again."""
+    """The `EnvironmentConfig` of a game: all that a resumed run needs to open it again."""
 
     spec: str
     """``KIND:ARGUMENT``."""
@@ -46,6 +51,34 @@ class GameConfig(Frozen):
     """By default the game says."""
     opening_chars: int = 0
     """The size of a first observation, for estimates."""
+    model_calls: ModelCalls = Field(default={}, exclude_if=lambda calls: not calls)
+
+    interactive: ClassVar = True
+    role: ClassVar = "environment"
+    runs_code: ClassVar = True
+    choices: ClassVar = None
+    hides_types: ClassVar = False
+
+    def open(self, workers: int | None, timeout: float) -> "Interactive":
+        return Interactive(self, workers, timeout)
+
+    def describe(self, max_steps: int) -> str:
+        return f"at most {max_steps} steps each (see --max-steps)"
+
+    def count_input(self, task: Task, count: Callable[[str], int]) -> int:
+        return self.opening_chars // 4
+
+    def inherited_options(self) -> dict[str, Any]:
+        return {"max_steps": self.max_steps}
+
+    def renew(self, tasks: Sequence[Task], max_steps: int | None) -> Self:
+        return self.model_copy(update={"max_steps": max_steps})
+
+    def without_scores(self) -> Self:
+        return self
+
+    def rescorer(self) -> None:
+        return None
 
 
 def names_a_game(source: object) -> TypeGuard[str]:
@@ -63,29 +96,35 @@ class Referee:
             kind, argument = "miniwob", argument.rpartition("/")[2].rpartition("-v")[0]
         self._game = game = KINDS[kind](argument)
         self._keys = known_keys()
+        self._jobs = HostedJobs(game.rules.model_calls)
+        self.resume = self._jobs.resume
         self.describe, self.tasks, self.close = game.describe, game.tasks, game.close
 
-    def reset(self, task: Task, seed: int, fingerprint: str) -> Observation:
+    def reset(self, task: Task, seed: int, fingerprint: str) -> object:
         if self._game.rules.fingerprint != fingerprint:  # a worker that starts late loads the code anew
             raise Breakdown("was edited while the run went on")
         self._practice = task.practice is not None
-        first = self._game.reset(task, seed)
-        first = self._checked(dataclasses.replace(first, goal=task.input) if self._practice else first)
+        return self._jobs.begin(then(self._game.reset(task, seed), partial(self._check_first, task)))
+
+    def _check_first(self, task: Task, first: Observation) -> Observation:
+        first = self._check(dataclasses.replace(first, goal=task.input) if self._practice else first)
         if first.done:
             raise Breakdown("began an episode that is already done, or that has an empty list of actions")
         return first
 
-    def step(self, action: str) -> Observation:
+    def step(self, action: Action) -> object:
         choices = self._last.choices
-        valid = action if choices is None else match_action(action, choices)
+        valid = action if choices is None or not isinstance(action, str) else match_action(action, choices)
         if valid is None:
-            return Observation(INVALID, choices, self._last.score, failed=True, work=self._last.work, unreadable=True)
-        return self._checked(self._game.step(valid))
+            return dataclasses.replace(
+                self._last, text=INVALID, goal="", cue="", start="", failed=True, unreadable=True
+            )
+        return self._jobs.begin(then(self._game.act(valid), self._check))
 
     def probe(self, action: str) -> Observation:
         return Observation(storable(self._game.probe(action).text[:MAX_OBSERVATION_CHARS]))
 
-    def _checked(self, seen: Observation) -> Observation:
+    def _check(self, seen: Observation) -> Observation:
         if len(seen.text) > MAX_OBSERVATION_CHARS or len(seen.choices or ()) > MAX_CHOICES:
             raise Breakdown(f"is past the limit of {MAX_OBSERVATION_CHARS:,} characters or {MAX_CHOICES:,} actions")
         choices = None if seen.choices is None else tuple(dict.fromkeys(filter(str.strip, map(storable, seen.choices))))
@@ -95,20 +134,8 @@ class Referee:
         feedback = without_keys(feedback, self._keys)
         work = tuple(Change(storable(what), *(text and storable(text) for text in texts)) for what, *texts in seen.work)
         text, goal, start = (without_keys(storable(own), self._keys) for own in (seen.text, seen.goal, seen.start))
-        self._last = Observation(
-            text,
-            choices,
-            float(score),
-            done,
-            feedback,
-            "",
-            goal,
-            seen.failed,
-            seen.cue,
-            start,
-            work,
-            unreadable=seen.unreadable,
-        )
+        cleaned: dict[str, Any] = {"text": text, "goal": goal, "start": start, "feedback": feedback, "expected": ""}
+        self._last = dataclasses.replace(seen, choices=choices, score=float(score), done=done, work=work, **cleaned)
         return self._last
 
 
@@ -126,16 +153,16 @@ class Interactive:
         self._workers = Workers(partial(_worker, config, timeout))
         rules: Rules = self._workers.first_answer("describe")
         self.fingerprint = rules.fingerprint
-        self.abilities = frozenset([Ability.STEPS, *[Ability.REPLAY] * rules.replayable, *rules.extras])
+        self.abilities = rules.extras | ({Ability.STEPS, Ability.REPLAY} if rules.replayable else {Ability.STEPS})
         self.background = rules.background or rules.briefing
         told = ("Reply with one action, and nothing else.", rules.briefing, rules.background)
         self.briefing = " ".join(filter(None, told))
         self.max_steps = config.max_steps or rules.max_steps
         self.reply_tokens, self.reply_pattern = rules.reply_tokens, rules.reply_pattern
-        self.at_once = workers or rules.workers
+        self.at_once, self._rules = workers or rules.workers, rules
 
     def world(self, task: Task, seed: int) -> "WorkerLease":
-        return WorkerLease(self._workers, task, seed, self.fingerprint)
+        return WorkerLease(self._workers, task, seed, self._rules)
 
     def close(self) -> None:
         self._workers.close()
@@ -144,18 +171,24 @@ class Interactive:
 class WorkerLease:
     """An episode's hold on a worker."""
 
-    def __init__(self, workers: Workers, task: Task, seed: int, fingerprint: str) -> None:
+    def __init__(self, workers: Workers, task: Task, seed: int, rules: Rules) -> None:
         self._workers, self._worker = workers, workers.take()
-        self._start = (task, seed, fingerprint)
+        self._task, self._seed, self._rules, self._steps = task, seed, rules, 0
 
-    def reset(self) -> Future[Observation]:
-        return self._worker.call("reset", *self._start)
+    def reset(self) -> Awaited:
+        return self._call("reset", self._task, self._seed, self._rules.fingerprint)
 
-    def step(self, action: str) -> Future[Observation]:
-        return self._worker.call("step", action)
+    def step(self, action: Action) -> Awaited:
+        self._steps += 1
+        return self._call("step", action)
 
     def probe(self, action: str) -> Future[Observation]:
         return self._worker.call("probe", action)
+
+    def _call(self, method: str, *arguments: object) -> Awaited:
+        if self._rules.model_calls:
+            return call_hosted(self._worker, derive_seed(self._seed, self._steps), method, *arguments)
+        return self._worker.call(method, *arguments)
 
     def close(self) -> None:
         self._workers.give_back(self._worker)
@@ -169,19 +202,20 @@ class Loaded(NamedTuple):
 
 def load_game(spec: str, counts: Counts, max_steps: int | None, timeout: float) -> Loaded:
     """List the tasks and set the first one up, so that a game which cannot work is refused at the start."""
-    config = GameConfig(spec=spec, folder=os.getcwd(), max_steps=max_steps)
+    config = GameConfig(spec=conceal(spec), folder=os.getcwd(), max_steps=max_steps)
     with closing(_worker(config, timeout)) as worker:
         try:
             rules: Rules = worker.call("describe").result()
             tasks: list[Task] = worker.call("tasks", counts).result()
-            first: Observation = worker.call("reset", tasks[0], 0, rules.fingerprint).result()
+            first = worker.call("reset", tasks[0], 0, rules.fingerprint).result()
         except Breakdown as breakdown:
             raise InputError(f"Cannot start: {breakdown}. Mend that first.") from breakdown
+    first = first if isinstance(first, Observation) else Observation(tasks[0].input)  # it waits for a model
     chars = len(first.goal + first.text + ", ".join(first.choices or ()))
-    return Loaded(tasks, config.model_copy(update={"opening_chars": chars}), rules)
+    return Loaded(tasks, config.model_copy(update={"opening_chars": chars, "model_calls": rules.model_calls}), rules)
 
 
 def _worker(config: GameConfig, timeout: float) -> Worker:
     return Worker(
-        f"the environment {config.spec}", partial(Referee, config.spec), folder=config.folder, timeout=timeout
+        f"the environment {config.spec}", partial(Referee, reveal(config.spec)), folder=config.folder, timeout=timeout
     )

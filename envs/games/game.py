@@ -12,6 +12,8 @@ from typing import Any
 from pydantic import Field
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.jobs import Job, ModelCalls
+from evogate.core.messages import Action
 from evogate.core.paths import command_line
 from evogate.core.values import Frozen
 from evogate.envs.protocol import Ability, Observation, Split, Task
@@ -41,6 +43,7 @@ class Rules(Frozen):
     background: str = ""
     """What anyone should know about the place, the verifier too."""
     extras: frozenset[Ability] = frozenset()
+    model_calls: ModelCalls = {}
 
 
 class Game(ABC):
@@ -55,11 +58,15 @@ class Game(ABC):
     def tasks(self, counts: Counts) -> list[Task]: ...
 
     @abstractmethod
-    def reset(self, task: Task, seed: int) -> Observation: ...
+    def reset(self, task: Task, seed: int) -> Observation | Job[Observation]: ...
 
     @abstractmethod
-    def step(self, action: str) -> Observation:
+    def step(self, action: str) -> Observation | Job[Observation]:
         """Where the last observation listed choices, the action is one of them."""
+
+    def act(self, action: Action) -> Observation | Job[Observation]:
+        """Take a text or a call. A game that offers tools overrides this."""
+        return self.step(str(action))
 
     def probe(self, action: str) -> Observation:
         """For a game with `Ability.SNAPSHOT`: what the action would show, leaving the state as it is."""

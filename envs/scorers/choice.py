@@ -11,13 +11,15 @@ from statistics import fmean
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.jobs import ModelCalls
 from evogate.envs.protocol import Task
+from evogate.envs.scorers.grade import Grade
 from evogate.envs.scorers.hosted import DEFAULT_TIMEOUT, PythonScorer
 from evogate.envs.scorers.numbers import number_in
 from evogate.envs.scorers.spelling import find_cased, label_key
 from evogate.envs.scorers.values import json_in
 from evogate.envs.scorers.wrappers import find_result
-from evogate.envs.taskfiles.environment import BUILT_IN, NUMERIC, REVISION, WORKING_TOKENS, QuestionsConfig
+from evogate.envs.taskfiles.environment import NUMERIC, REVISION, SCORERS, WORKING_TOKENS, QuestionsConfig
 
 MAX_LABELS = 500
 MAX_LABEL_CHARS = 80
@@ -51,7 +53,9 @@ def configure(
     default = "label" if known else _default_scorer(answers, semicolons) if custom or not scorer else ""
     if scorer and not custom:
         _check(scorer, answers, places)
-    scorer, hidden = _try_out(scorer, tasks, timeout) if scorer and custom else (scorer or default, False)
+    scorer, hidden, model_calls = (
+        _try_out(scorer, tasks, timeout) if scorer and custom else (scorer or default, False, {})
+    )
     cased = tuple(sorted({*find_cased(answers), *find_cased(known)}))
     offers_labels = scorer == "label" or (custom and default == "label" and not hidden)
     room = WORKING_TOKENS
@@ -66,31 +70,23 @@ def configure(
         hides_answers=hidden,
         revision=REVISION,
         cased=cased,
+        model_calls=model_calls,
     )
 
 
-def renew(config: QuestionsConfig, tasks: Sequence[Task]) -> QuestionsConfig:
-    """Return the config for a new run on a stored run's tasks: it keeps that run's scorer, in today's revision."""
-    if config.revision == REVISION or config.scorer not in ("label", *BUILT_IN):
-        return config
-    fresh = configure(
-        tasks, [f"Task {task.id}" for task in tasks], config.scorer, config.choices or (), semicolons=False
-    )
-    return fresh.model_copy(update={"hides_types": config.hides_types})
+def _try_out(spec: str, tasks: Sequence[Task], timeout: float) -> tuple[str, bool, ModelCalls]:
+    """Return the scorer's full spec, whether it fails the answers themselves, and its model calls.
 
-
-def _try_out(spec: str, tasks: Sequence[Task], timeout: float) -> tuple[str, bool]:
-    """Return the scorer's full spec, and whether it fails the answers themselves.
-
-    One that breaks on them is left to pause the run.
+    One that breaks on them is left to pause the run, and one that asks a model is not tried.
     """
     tried = [task for task in tasks[:: len(tasks) // TRIED_ANSWERS + 1] if task.answer]
     with closing(PythonScorer(spec, timeout)) as score:
-        spec = score.identity[0]
+        spec, _, model_calls = score.identity
         try:
-            return spec, bool(tried) and fmean(score(task, task.answer).score for task in tried) < 0.5
+            scores = [grade.score for task in tried if isinstance(grade := score(task, task.answer), Grade)]
         except Breakdown:
-            return spec, False
+            scores = []
+    return spec, bool(scores) and fmean(scores) < 0.5, model_calls
 
 
 def _measure_room(answers: Sequence[str]) -> int:
@@ -184,8 +180,8 @@ def doubts(scorer: str, answers: Sequence[str], places: Sequence[str]) -> list[s
 
 
 def _check(scorer: str, answers: Sequence[str], places: Sequence[str]) -> None:
-    if scorer not in ("label", *BUILT_IN):
-        raise InputError(f"There is no scorer '{scorer}'. Use label, {', '.join(BUILT_IN)} or py:FILE:FUNCTION.")
+    if scorer not in SCORERS:
+        raise InputError(f"There is no scorer '{scorer}'. Use {', '.join(SCORERS)} or py:FILE:FUNCTION.")
     for answer, place in zip(answers, places, strict=True):
         if scorer in NUMERIC and number_in(answer, comma=scorer == "decimal-comma") is None:
             like = "1234.5" if scorer == "numeric" else "1234,5"

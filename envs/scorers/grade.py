@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from evogate.core.jobs import Job
 from evogate.envs.protocol import Task
 
 
@@ -13,7 +14,8 @@ class Grade(NamedTuple):
     """What a built-in scorer took the reply to say, in its normal form. It is None for an unreadable reply."""
 
 
-Scorer = Callable[[Task, str], Grade]
+Scorer = Callable[[Task, str], Grade | Job[Grade]]
+"""Grades a reply to a task. One that asks a model returns a job, which yields the requests."""
 UNREADABLE = Grade(0.0, answer=None)
 
 

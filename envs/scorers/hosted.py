@@ -9,18 +9,28 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
-from typing import Any, SupportsFloat
+from typing import Any, NamedTuple, SupportsFloat
+
+from pydantic import TypeAdapter
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown
+from evogate.core.jobs import HostedJobs, Job, ModelCalls, call_hosted, then
 from evogate.core.redaction import known_keys, without_keys
 from evogate.core.text import MAX_FEEDBACK_CHARS
-from evogate.core.values import storable
+from evogate.core.values import derive_seed, storable
 from evogate.core.worker import Worker, Workers
 from evogate.envs.protocol import Task
 from evogate.envs.scorers.grade import Grade
 
 DEFAULT_TIMEOUT = 300.0
+
+
+class ScorerIdentity(NamedTuple):
+    spec: str
+    """It has an absolute path."""
+    fingerprint: str
+    model_calls: ModelCalls
 
 
 class _Function:
@@ -29,18 +39,23 @@ class _Function:
     def __init__(self, spec: str) -> None:
         self._function = usercode.load_function(spec)
         self._keys = known_keys()
+        self._calls = TypeAdapter(ModelCalls).validate_python(getattr(self._function.call, "model_calls", {}))
+        self._jobs = HostedJobs(self._calls)
+        self.resume = self._jobs.resume
 
-    def describe(self) -> tuple[str, str]:
-        return self._function.spec, self._function.fingerprint
+    def describe(self) -> ScorerIdentity:
+        return ScorerIdentity(self._function.spec, self._function.fingerprint, self._calls)
 
-    def score(self, item: dict[str, str], fingerprint: str) -> tuple[float, str]:
+    def score(self, item: dict[str, str], fingerprint: str) -> object:
         if self._function.fingerprint != fingerprint:  # a worker that replaces a failed one loads the file anew
             raise Breakdown("was edited while the run went on")
-        result = self._function.call(item)
+        return self._jobs.begin(then(self._function.call(item), self._grade))
+
+    def _grade(self, result: Any) -> Grade:
         value, feedback = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
         if not _is_score(value):
             raise Breakdown(f"returned {value!r:.80}, and must return 0 to 1")
-        return float(value), storable(without_keys(str(feedback or ""), self._keys))[:MAX_FEEDBACK_CHARS]
+        return Grade(float(value), storable(without_keys(str(feedback or ""), self._keys))[:MAX_FEEDBACK_CHARS])
 
     def close(self) -> None:
         pass
@@ -83,14 +98,23 @@ class PythonScorer(HostedScorer):
         super().__init__(f"the scorer {spec}", partial(_Function, spec), timeout)
 
     @cached_property
-    def identity(self) -> tuple[str, str]:
-        """The function's spec with an absolute path, and its fingerprint. Asking for them loads the user's file."""
-        spec, fingerprint = self._ask("describe")
-        return spec, fingerprint
+    def identity(self) -> ScorerIdentity:
+        """What the function is. Asking for it loads the user's file."""
+        identity: ScorerIdentity = self._ask("describe")
+        return identity
 
-    def __call__(self, task: Task, reply: str) -> Grade:
-        own = {"input": task.input, "answer": task.answer, "type": task.type, "reply": reply}
-        return Grade(*self._ask("score", task.columns | own, self.identity[1]))
+    @property
+    def fingerprint(self) -> str:
+        return self.identity.fingerprint
+
+    def __call__(self, task: Task, reply: str) -> Grade | Job[Grade]:
+        item = task.columns | {"input": task.input, "answer": task.answer, "type": task.type, "reply": reply}
+        _, fingerprint, calls = self.identity
+        if not calls:
+            grade: Grade = self._ask("score", item, fingerprint)
+            return grade
+        self._workers.give_back(worker := self._workers.take())  # it holds the waiting jobs of all episodes
+        return call_hosted(worker, derive_seed(task.id), "score", item, fingerprint, shared=True)
 
 
 class RegexScorer(HostedScorer):

@@ -1,21 +1,32 @@
-"""The environment of a task file: one question, one reply, one score."""
+"""The environment of a task file: one question, one reply, one score. A new scorer is a line in `SCORERS`."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, ClassVar, Self, cast
 
 from pydantic import Field
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown
+from evogate.core.jobs import Job, ModelCalls, then
+from evogate.core.messages import Action
 from evogate.core.values import Frozen
-from evogate.envs.protocol import Ability, Observation, Task
-from evogate.envs.scorers import legacy
+from evogate.db.migrations import scoring as old_scoring
+from evogate.envs.protocol import Ability, Awaited, Observation, Task
 from evogate.envs.scorers.grade import Grade, Scorer
-from evogate.envs.scorers.hosted import DEFAULT_TIMEOUT, HostedScorer, PythonScorer, RegexScorer
+from evogate.envs.scorers.hosted import DEFAULT_TIMEOUT, PythonScorer, RegexScorer
 from evogate.envs.scorers.numbers import score_number
 from evogate.envs.scorers.text import LabelScorer, score_exact
 
-BUILT_IN = ("exact", "numeric", "decimal-comma", "regex")
+SCORERS: dict[str, Callable[["QuestionsConfig", float], Scorer]] = {
+    "label": lambda config, _: LabelScorer(config.choices or (), config.cased),
+    "exact": lambda config, _: partial(score_exact, cased=config.cased),
+    "numeric": lambda *_: partial(score_number, comma=False),
+    "decimal-comma": lambda *_: partial(score_number, comma=True),
+    "regex": lambda _, timeout: RegexScorer(timeout),
+}
+"""Each built-in scorer, made from a run's config and its timeout."""
 NUMERIC = ("numeric", "decimal-comma")
 BRIEFINGS = {"exact": "Reply with the answer alone."} | dict.fromkeys(
     NUMERIC, "End your reply with the answer as a number."
@@ -29,113 +40,157 @@ REVISION = 2
 
 
 class QuestionsConfig(Frozen):
-    """All that a resumed run needs to score as it did, with the task file gone."""
+    """The `EnvironmentConfig` of a task file: all that a resumed run needs to score as it did, with the file gone."""
 
     scorer: str
     choices: tuple[str, ...] | None
     reply_tokens: int
     hides_types: bool = False
-    """Set where a task's type gives its answer away."""
     hides_answers: bool = False
     """Set where an answer is only data for the user's scorer, and no reply to imitate."""
     revision: int = 1
-    """Which built-in scorers apply: 1 is `legacy`. A stored run must be verified and resumed as it was scored."""
+    """A stored run is verified and resumed as it was scored. Revision 1 is in `db.migrations.scoring`."""
     exact_text: bool = False
-    """Whether ``exact`` is `legacy.exact_text`, in revision 1."""
+    """Which of revision 1's two ``exact`` scorers applies."""
     cased: tuple[str, ...] = ()
     """The keys of the answers that the file tells apart by their case."""
+    model_calls: ModelCalls = Field(default={}, exclude_if=lambda calls: not calls)
     unscored: bool = Field(default=False, exclude=True)
-    """For a question without a known answer, outside any run."""
+
+    interactive: ClassVar = False
+    role: ClassVar = "scorer"
+    folder: ClassVar = ""
+
+    @property
+    def spec(self) -> str:
+        return self.scorer
+
+    @property
+    def runs_code(self) -> bool:
+        return self.scorer.startswith(usercode.PREFIX) and not self.unscored
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether its scorer is one that only stored runs use."""
+        return self.revision < REVISION and self.scorer in old_scoring.NAMES
+
+    def open(self, workers: int | None, timeout: float) -> "Questions":
+        return Questions(self, timeout)
+
+    def describe(self, max_steps: int) -> str:
+        return f"scorer: {self.scorer} ({len(self.choices)} labels)" if self.choices else f"scorer: {self.scorer}"
+
+    def count_input(self, task: Task, count: Callable[[str], int]) -> int:
+        return count(task.input)
+
+    def inherited_options(self) -> dict[str, Any]:
+        return {} if self.scorer == SCORED_BY_AGENT.scorer else {"scorer": self.scorer}
+
+    def renew(self, tasks: Sequence[Task], max_steps: int | None) -> Self:
+        if not self.is_outdated:
+            return self
+        from evogate.envs.scorers.choice import configure  # which makes configs, and so imports this module
+
+        fresh = configure(
+            tasks, [f"Task {task.id}" for task in tasks], self.scorer, self.choices or (), semicolons=False
+        )
+        return self.model_copy(update=dict(fresh) | {"hides_types": self.hides_types})
+
+    def without_scores(self) -> Self:
+        return self.model_copy(update={"unscored": True, "model_calls": {}})
+
+    def rescorer(self) -> Callable[[Task, str], float] | None:
+        if self.scorer not in SCORERS or self.model_calls:
+            return None
+        score = Questions(self).score
+        return lambda task, reply: cast(Grade, score(task, reply)).score
 
 
 SCORED_BY_AGENT = QuestionsConfig(scorer="the agent's own", choices=None, reply_tokens=WORKING_TOKENS)
 
 
-def _no_score(task: Task, reply: str) -> Grade:
+def _refuse_to_score(task: Task, reply: str) -> Grade:
     raise Breakdown("the agent gave no score, and the task file has no answers (see --answer-column)")
 
 
+def _make_scorer(config: QuestionsConfig, timeout: float) -> Scorer:
+    if config.unscored:
+        return lambda task, reply: Grade(0.0)
+    if config.runs_code:
+        return PythonScorer(config.scorer, timeout)
+    if config.is_outdated:
+        is_right = old_scoring.choose_scorer(config.scorer, config.choices, config.exact_text)
+        return lambda task, reply: Grade(float(is_right(task.answer, reply)))
+    return SCORERS[config.scorer](config, timeout) if config.scorer in SCORERS else _refuse_to_score
+
+
 class Questions:
+    """Scores one reply to each task. A scorer may have a ``fingerprint`` and a ``close`` of its own."""
+
     max_steps = 1
-    at_once = None
+    at_once = reply_pattern = None
+    background = ""
 
     def __init__(self, config: QuestionsConfig, timeout: float = DEFAULT_TIMEOUT) -> None:
-        """No code of the user's runs until a score or the fingerprint is asked for."""
-        self.config = config
-        self.reply_tokens = config.reply_tokens
-        self._labels = LabelScorer(config.choices, config.cased) if config.choices else None
-        self._reader: Scorer = self._labels or partial(score_exact, cased=config.cased)
-        if config.scorer in NUMERIC:
-            self._reader = partial(score_number, comma=config.scorer == "decimal-comma")
-        self._scorer = self._choose_scorer(timeout)
-        self.abilities = frozenset([Ability.REPLAY, *([Ability.CHOICES] if config.choices else [])])
-        self.background, self.reply_pattern = "", None
-        self.briefing = (
-            f"Reply with exactly one of these labels: {', '.join(config.choices)}"
-            if config.choices
-            else BRIEFINGS.get(config.scorer, "")
-        )
-
-    def _choose_scorer(self, timeout: float) -> Scorer:
-        config = self.config
-        if config.unscored:
-            return lambda task, reply: Grade(0.0)
-        if config.scorer.startswith(usercode.PREFIX):
-            return PythonScorer(config.scorer, timeout)
-        if config.scorer == "regex":
-            return RegexScorer(timeout)
-        if config.scorer == SCORED_BY_AGENT.scorer:
-            return _no_score
-        if config.revision < REVISION:
-            return legacy.choose_scorer(config.scorer, config.choices, config.exact_text)
-        return self._reader
+        self.config, self.reply_tokens = config, config.reply_tokens
+        self._scorer = _make_scorer(config, timeout)
+        self.close = getattr(self._scorer, "close", lambda: None)
+        self.abilities, self.briefing = frozenset([Ability.REPLAY]), BRIEFINGS.get(config.scorer, "")
+        self._spell: Callable[[str], str] = str
+        if labels := config.choices:
+            self.abilities |= {Ability.CHOICES}
+            self.briefing = f"Reply with exactly one of these labels: {', '.join(labels)}"
+            self._spell = LabelScorer(labels, config.cased).spell
+            if config.revision < REVISION:
+                self._spell = partial(old_scoring.spell, labels=labels)
 
     @property
     def fingerprint(self) -> str:
-        if isinstance(self._scorer, PythonScorer):
-            return self._scorer.identity[1]
-        revised = self._scorer is self._reader
-        return f"{self.config.scorer} {self.config.revision}" if revised else self.config.scorer
+        config = self.config
+        revised = config.revision == REVISION and config.scorer in old_scoring.NAMES
+        return getattr(self._scorer, "fingerprint", f"{config.scorer} {REVISION}" if revised else config.scorer)
 
-    def score(self, task: Task, reply: str) -> Grade:
-        """Grade a reply against the task's answer and its alternatives, and return the best grade."""
-        others = [task.model_copy(update={"answer": other}) for other in task.alternatives]
-        grades = [self._scorer(own, reply) for own in (task, *others)]
+    def score(self, task: Task, reply: str) -> Grade | Job[Grade]:
+        """Return a reply's best grade against the task's answer and its alternatives. A model is asked only once."""
+        first = self._scorer(task, reply)
+        if not task.alternatives or not isinstance(first, Grade):
+            return first
+        others = (self._scorer(task.model_copy(update={"answer": other}), reply) for other in task.alternatives)
+        grades = [first, *(grade for grade in others if isinstance(grade, Grade))]
         return max(grades, key=lambda grade: (grade.score, grade.answer is not None))
 
-    def spell(self, answer: str) -> str:
-        """Return an answer as it is taught, which for a label is the spelling on offer."""
-        if self._labels and self.config.revision < REVISION:
-            return legacy.spell(answer, self.config.choices or ())
-        return self._labels.spell(answer) if self._labels else answer
+    def conclude(self, task: Task, reply: str, grade: Grade) -> Observation:
+        """Return the end of an episode, with the answer as it is taught."""
+        expected, feedback = self._spell(task.answer), grade.feedback
+        if self.config.scorer == "regex":  # a pattern is no reply to imitate
+            expected, feedback = "", f"The reply must match the regular expression {task.answer}"
+        read = grade.answer or ""
+        return Observation(
+            score=grade.score,
+            done=True,
+            feedback=feedback,
+            expected="" if self.config.hides_answers else expected,
+            answer=read if read != reply and len(read) <= MAX_READ_CHARS else "",
+            unreadable=grade.answer is None,
+        )
 
     def world(self, task: Task, seed: int) -> "Question":
         return Question(self, task)
 
-    def close(self) -> None:
-        if isinstance(self._scorer, HostedScorer):
-            self._scorer.close()
-
 
 @dataclass(frozen=True)
 class Question:
+    """The `World` of one task."""
+
     environment: Questions
     task: Task
 
     def reset(self) -> Observation:
         return Observation(self.task.input, self.environment.config.choices)
 
-    def step(self, action: str) -> Observation:
-        answer = self.task.answer
-        score, feedback, given = self.environment.score(self.task, action)
-        expected = self.environment.spell(answer)
-        if self.environment.config.scorer == "regex":  # a pattern is no reply to imitate
-            expected, feedback = "", f"The reply must match the regular expression {answer}"
-        expected = "" if self.environment.config.hides_answers else expected
-        read = given if given and given != action and len(given) <= MAX_READ_CHARS else ""
-        return Observation(
-            score=score, done=True, feedback=feedback, expected=expected, answer=read, unreadable=given is None
-        )
+    def step(self, action: Action) -> Awaited:
+        reply = str(action)
+        return then(self.environment.score(self.task, reply), partial(self.environment.conclude, self.task, reply))
 
     def close(self) -> None:
         pass

@@ -5,10 +5,10 @@ from typing import ClassVar
 
 from pydantic import JsonValue
 
+from evogate.core.jobs import Job
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen, derive_seed, digest
 from evogate.engine.context import Advice, Ask, Context, Embed, Guidance, Opener, Opening, Session
-from evogate.engine.episode import Job
 from evogate.envs.protocol import Observation
 from evogate.machines import common
 from evogate.machines.apex.milestones import Milestone, StrategyMap

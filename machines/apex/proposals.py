@@ -6,6 +6,7 @@ from typing import Literal, TypeVar
 
 from pydantic import Field
 
+from evogate.core.messages import Request
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.tools import Tools
@@ -16,7 +17,6 @@ from evogate.machines.apex.milestones import Editor, Milestone, StrategyMap
 from evogate.machines.apex.settings import Settings
 from evogate.machines.apex.tracking import same
 from evogate.machines.common.asking import filled
-from evogate.models.protocol import Request
 
 F = TypeVar("F", bound=Frozen)
 Numbered = Sequence[tuple[int, Episode]]

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
 
+from evogate.core.messages import Request
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
 from evogate.engine.writer import Fault
-from evogate.models.protocol import Request
 
 NOTHING_USABLE = "The writer gave nothing usable"
 """Every method's report says it so, and a study's table looks for it there."""

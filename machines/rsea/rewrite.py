@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from evogate.core.messages import Request
 from evogate.core.prompts import Prompts
 from evogate.core.text import phrases
 from evogate.core.values import Frozen
@@ -22,7 +23,6 @@ from evogate.machines.rsea.layers import Layers, Play, Skill
 from evogate.machines.rsea.playbook import revised
 from evogate.machines.rsea.settings import Settings
 from evogate.machines.rsea.topics import Topic, topics
-from evogate.models.protocol import Request
 
 PROMPTS = Prompts(__file__, common.__file__)
 LESSON_TOKENS = 64

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from functools import partial
 
+from evogate.core.messages import Request
 from evogate.core.values import Frozen, storable
 from evogate.engine.episode import VerifierResult
 from evogate.engine.tools import Project, Tools
@@ -12,7 +13,6 @@ from evogate.envs.protocol import Ability, Practice
 from evogate.machines.common.lessons import copies_example
 from evogate.machines.rsiagent.notes import PROMPTS, likeness
 from evogate.machines.rsiagent.settings import Settings
-from evogate.models.protocol import Request
 
 ROLE = "curriculum"
 PROJECT_TOKENS, MOST_PROJECT_TOKENS, FIXTURE_TOKENS = 64, 400, 256

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 from pydantic import JsonValue
 
+from evogate.core.jobs import Job
 from evogate.core.values import digest
 from evogate.engine.context import Ask, Context, Embed, Guidance, Opener, Opening, Session
-from evogate.engine.episode import Job
 from evogate.machines.rsiagent.notes import PROMPTS, Note, likeness
 
 NOTHING = "nothing"

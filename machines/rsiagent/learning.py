@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, TypeVar
 
+from evogate.core.messages import Request
 from evogate.core.text import shortened, words
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode, VerifierResult
@@ -11,7 +12,6 @@ from evogate.engine.writer import Fault, Line, fitted, schema_of
 from evogate.machines.common.asking import filled
 from evogate.machines.rsiagent.notes import PROMPTS, Note, Said, Tree, free_path, likeness
 from evogate.machines.rsiagent.settings import Settings
-from evogate.models.protocol import Request
 
 T = TypeVar("T")
 Resolution = Literal["added", "confirmed", "replaced", "kept the old", "kept both", "doubted"]

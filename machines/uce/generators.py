@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from evogate.core.messages import Request, as_messages
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.context import Case, Guidance
@@ -19,7 +20,6 @@ from evogate.machines.uce.library import Library
 from evogate.machines.uce.reshuffle import layout_fault
 from evogate.machines.uce.settings import Settings
 from evogate.machines.uce.units import Kind, Unit
-from evogate.models.protocol import Request, as_messages
 
 PROMPTS = Prompts(__file__, common.__file__)
 UNIT_TOKENS = 96

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.messages import Message, Reply
 from evogate.core.options import WIDTH, ModelOptions
 from evogate.models.llama.cache import Cache, Slot
 from evogate.models.llama.chat import Chat
 from evogate.models.llama.decoding import Decoders
 from evogate.models.llama.native import CacheFull, Logits, Native, checked_hash
-from evogate.models.protocol import Backbone, Message, Queue, Replies, Reply, Speed, Unanswerable
+from evogate.models.protocol import Backbone, Queue, Replies, Speed, Unanswerable
 
 
 @dataclass(eq=False)

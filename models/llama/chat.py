@@ -12,8 +12,8 @@ import llama_cpp as lc
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
 from evogate.core.errors import InputError
+from evogate.core.messages import Message
 from evogate.models.llama.native import Native
-from evogate.models.protocol import Message
 
 GUARD = "\ufdd0"
 """A Unicode non-character. It breaks up control tokens typed in a message while the template is applied."""
@@ -70,7 +70,7 @@ class Chat:
         """Only the template can write a control token: the same characters in a message stay text."""
         if not self._takes_system and messages[0].role == "system":
             messages = [Message("user", f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:]]
-        text = self._render([Message(role, self._guarded(content)) for role, content in messages])
+        text = self._render([message._replace(content=self._guarded(message.content)) for message in messages])
         if self.has_channels:
             text += HARMONY_FINAL
         tokens: list[int] = []
@@ -88,7 +88,7 @@ class Chat:
         return self._control.sub(lambda match: GUARD.join(match[0]), content)
 
     def _render(self, messages: Sequence[Message]) -> str:
-        as_dicts: list[Any] = [message._asdict() for message in messages]
+        as_dicts: list[Any] = [message.as_dict() for message in messages]
         # Models that can answer without thinking do so: a laptop pays dearly for every thought.
         return self._format(messages=as_dicts, enable_thinking=False).prompt
 

@@ -14,10 +14,11 @@ import numpy as np
 from llguidance.llamacpp import lltokenizer_from_vocab
 
 from evogate.core.errors import InputError
+from evogate.core.messages import Reply, Request
 from evogate.core.values import canonical
 from evogate.models.llama.chat import Chat, Prompt
 from evogate.models.llama.native import Logits, Native
-from evogate.models.protocol import Reply, Request, Unanswerable
+from evogate.models.protocol import Unanswerable, parse_reply
 
 MIN_P = 0.05
 """Sampling leaves out tokens that are less likely than this share of the likeliest."""
@@ -67,7 +68,7 @@ class Decoders:
             if text is not None:
                 answer = yield from self._constrained(tokens, sample, request)
                 text = None if answer is None else text + answer
-        reply = Reply.parse(
+        reply = parse_reply(
             opening + (self._chat.text(tokens[start:]) if text is None else text),
             cut_off=text is None,
             prompt_tokens=start,

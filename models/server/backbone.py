@@ -10,9 +10,10 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from evogate.core.errors import InputError
+from evogate.core.messages import Reply, Request
 from evogate.core.options import ModelOptions
 from evogate.core.watch import Watcher
-from evogate.models.protocol import Adaptation, Backbone, LastingBreakdown, Queue, Replies, Reply, Request, Unanswerable
+from evogate.models.protocol import Adaptation, Backbone, LastingBreakdown, Queue, Replies, Unanswerable
 from evogate.models.server.client import Refusal
 from evogate.models.server.completions import Completion, NoContent, read_completion
 from evogate.models.server.dialects import WRAPPER_TOKENS, Body, Change, Dialect, unwrapped

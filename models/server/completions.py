@@ -4,8 +4,9 @@ import dataclasses
 from typing import Any, NamedTuple
 
 from evogate.core.errors import Breakdown, describe
+from evogate.core.messages import Reply
 from evogate.core.values import storable
-from evogate.models.protocol import MAX_REPLY_CHARS, Reply
+from evogate.models.protocol import MAX_REPLY_CHARS, parse_reply
 
 GAVE_UP = ("error", "abort", "content_filter", "insufficient_system_resource")
 
@@ -27,7 +28,7 @@ def read_completion(response: Any, base: str) -> Completion:
         choice, usage = response["choices"][0], response.get("usage") or {}
         message, finish = choice["message"], choice.get("finish_reason")
         content, written = message.get("content"), int(usage.get("completion_tokens") or 0)
-        reply = Reply.parse(
+        reply = parse_reply(
             _join_parts(content, "text"),
             cut_off=finish in ("length", "model_length"),
             prompt_tokens=read_prompt_tokens(response),

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any, Self
 
+from evogate.core.messages import Message, Request
 from evogate.core.values import canonical
-from evogate.models.protocol import Message, Request
 from evogate.models.server.discovery import Kind
 
 WRAPPER_TOKENS = 128
@@ -138,7 +138,7 @@ class Dialect:
         if Change.ALTERNATE in self.changes:
             runs = itertools.groupby(messages, key=lambda message: message.role)
             messages = [Message(role, "\n\n".join(message.content for message in run)) for role, run in runs]
-        return [{"role": role, "content": _inert(content)} for role, content in messages]
+        return [{"role": message.role, "content": _inert(message.content)} for message in messages]
 
 
 def _join(opening: Sequence[Message], first: Message, *rest: Message) -> list[Message]:

@@ -5,7 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from evogate.models.protocol import Request, Unanswerable
+from evogate.core.messages import Request
+from evogate.models.protocol import Unanswerable
 from evogate.models.server.client import Refusal
 from evogate.models.server.dialects import Body, Change, Dialect
 

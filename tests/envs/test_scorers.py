@@ -15,7 +15,7 @@ from support import LEARNER, need, rows, scripted, sql
 from evogate import api
 from evogate.core.errors import Breakdown
 from evogate.envs.protocol import Task
-from evogate.envs.scorers.choice import configure, renew
+from evogate.envs.scorers.choice import configure
 from evogate.envs.taskfiles.environment import Questions, QuestionsConfig
 
 TEAMS = ["billing", "shipping", "account", "card_arrival"] * 3
@@ -385,7 +385,7 @@ def test_worked_solutions_and_listed_options_of_public_data_are_read():
 def test_a_stored_run_keeps_its_scoring_and_a_new_run_on_its_tasks_does_not():
     stored = QuestionsConfig.model_validate_json('{"scorer": "numeric", "choices": null, "reply_tokens": 384}')
     task = Task(id="t", input="?", answer="250")
-    environments = [Questions(stored), Questions(renew(stored, [task]))]
+    environments = [Questions(stored), Questions(stored.renew([task], None))]
     assert [environment.score(task, r"\boxed{7{,}250}").score for environment in environments] == [1, 0]
     assert environments[0].fingerprint == "numeric" != environments[1].fingerprint
 

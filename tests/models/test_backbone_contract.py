@@ -9,7 +9,7 @@ from servers import free_port, llama_server
 from support import answers, asking, backbone
 
 from evogate.core.options import WIDTH
-from evogate.models.protocol import Reply
+from evogate.models.protocol import parse_reply
 
 PYTHON_MODEL = """
 import json, random
@@ -132,5 +132,5 @@ def test_it_opens_again_as_the_same_model(model):
     ],
 )
 def test_thoughts_are_kept_apart_from_the_answer(raw, expected):
-    reply = Reply.parse(raw, cut_off=False, prompt_tokens=1, reply_tokens=1)
+    reply = parse_reply(raw, cut_off=False, prompt_tokens=1, reply_tokens=1)
     assert (reply.text, reply.thinking, reply.cut_off) == expected

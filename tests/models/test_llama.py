@@ -15,11 +15,12 @@ from support import SMALL_MODEL, answers, asking, backbone, evogate, sql
 
 from evogate import api
 from evogate.core.errors import InputError
+from evogate.core.messages import Message, Request
 from evogate.core.options import ModelOptions
 from evogate.models.llama.chat import Chat, Prompt
 from evogate.models.llama.decoding import Decoders
 from evogate.models.llama.native import Native
-from evogate.models.protocol import Message, Request, Unanswerable
+from evogate.models.protocol import Unanswerable
 
 RULES = "You are a geography teacher who answers briefly. " * 12
 CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Italy": "Rome", "Germany": "Berlin", "Spain": "Madrid"}

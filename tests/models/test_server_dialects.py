@@ -9,7 +9,7 @@ from support import LABELS, answers, asking, backbone
 
 from evogate import api
 from evogate.core.errors import Breakdown
-from evogate.models.protocol import Message, Request
+from evogate.core.messages import Message, Request
 
 HOSTED = [{"id": "m", "owned_by": "system"}]
 

@@ -12,8 +12,8 @@ from support import answers, asking, backbone, sql
 
 from evogate import api
 from evogate.core.errors import Breakdown
+from evogate.core.messages import Message, Request
 from evogate.core.options import ModelOptions
-from evogate.models.protocol import Message, Request
 from evogate.models.registry import open_embedder
 from evogate.models.server import backbone as server_backbone
 from evogate.models.server import throttle

@@ -2,17 +2,17 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import closing
 from typing import Self, cast
 
+from evogate.core.jobs import Job
 from evogate.core.options import ActorSettings
-from evogate.core.text import shortened
 from evogate.core.values import derive_seed
-from evogate.engine.actors.model import REFLECTION_TOKENS, REFLECTIONS_SHOWN, Attempt, ModelActor
+from evogate.engine.actors.attempt import REFLECTION_TOKENS, Attempt
+from evogate.engine.actors.model import REFLECTIONS_SHOWN, ModelActor
 from evogate.engine.actors.verifier.exploring import REDRAWS, ExploringAttempt
 from evogate.engine.actors.verifier.verifier import PROMPTS, Submission, Verifier
 from evogate.engine.context import Opener
-from evogate.engine.episode import Episode, Job, Verdict, VerifierResult, guarded
+from evogate.engine.episode import Episode, Verdict, VerifierResult, open_world
 from evogate.envs.protocol import Copyable, Environment, Task
 from evogate.models.protocol import Backbone
 
@@ -31,7 +31,8 @@ class VerifiedActor(ModelActor):
 
     @property
     def calls(self) -> int:
-        return self.settings.attempts * (self.attempt_calls + self._verifier.calls + REDRAWS * bool(self._retrying))
+        redraws = REDRAWS if self._retrying else 0
+        return self.settings.attempts * (self.attempt_calls + self._verifier.calls + redraws)
 
     def practising(self, temperature: float, attempts: int) -> Self:
         """Its first attempt stays its best guess, and only the later ones are drawn."""
@@ -46,17 +47,17 @@ class VerifiedActor(ModelActor):
         notes: list[str] = []
         while True:
             attempt = self._attempt(seeds, notes, episodes)
-            with closing(guarded(self.environment.world, task, seed)) as world:
+            with open_world(self.environment, task, seed) as world:
                 episodes.append((yield from attempt.play(world, opener, task, seed)))
                 invented = task.practice is not None and task.practice.invented
-                submission = Submission(episodes[-1].goal, attempt.start, attempt.work, may_abstain=not invented)
+                submission = Submission(episodes[-1].goal, attempt.first.start, attempt.work, may_abstain=not invented)
                 verdicts.append((yield from self._verifier.judge(submission, cast(Copyable, world).probe, seeds)))
             if verdicts[-1].outcome is VerifierResult.PASS or len(episodes) == self.settings.attempts:
                 scores = tuple(episode.score for episode in episodes) if notes else ()
                 told = {"reflections": tuple(notes), "attempt_scores": scores, "verdicts": tuple(verdicts)}
                 return episodes[-1].model_copy(update=told)
             note = verdicts[-1].findings or PROMPTS.render("cues", cue="unverified")
-            notes.append(shortened(note, lambda text: self.backbone.count(text) <= REFLECTION_TOKENS))
+            notes.append(self.shorten(note, REFLECTION_TOKENS))
 
     def _attempt(self, seeds: Iterator[int], notes: list[str], earlier: list[Episode]) -> Attempt:
         told = list(dict.fromkeys(notes))[-REFLECTIONS_SHOWN:]

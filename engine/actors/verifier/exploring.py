@@ -3,9 +3,10 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from evogate.engine.actors.model import Attempt, ModelActor
-from evogate.engine.episode import Job
-from evogate.models.protocol import Reply, Request
+from evogate.core.jobs import Job
+from evogate.core.messages import Reply, Request
+from evogate.engine.actors.attempt import Attempt
+from evogate.engine.actors.model import ModelActor
 
 REDRAWS = 6
 """In one attempt. They are cheap, since the prompt stays the same."""
@@ -20,7 +21,7 @@ class ExploringAttempt(Attempt):
         super().__init__(actor, seeds, notes)
         self._dead_ends, self._redraws = dead_ends, REDRAWS
 
-    def _action(self, request: Request) -> Job[Reply]:
+    def _draw_action(self, request: Request) -> Job[Reply]:
         reply: Reply = yield request
         while self._redraws and (reply.cut_off or self._is_spent(reply.text)):
             self._redraws -= 1

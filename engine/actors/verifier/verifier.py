@@ -9,11 +9,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from evogate.core.jobs import Job
+from evogate.core.messages import Message, Reply, Request, as_messages
 from evogate.core.prompts import Prompts
 from evogate.core.text import shortened
-from evogate.engine.episode import Job, Verdict, VerifierResult, observed
+from evogate.engine.episode import Verdict, VerifierResult, call_world
 from evogate.envs.protocol import ANSWER, Awaited, Change
-from evogate.models.protocol import Backbone, Message, Reply, Request, as_messages
+from evogate.models.protocol import Backbone
 
 PROMPTS = Prompts(__file__)
 ROLE = "verifier"
@@ -105,7 +107,7 @@ class Verifier:
         asked = Message("user", PROMPTS.render("cues", cue="probe", background=self._background))
         reply = yield from self._ask([*talk, asked], seeds, PROBE_TOKENS, schema=PROBE_SCHEMA)
         try:
-            output = (yield from observed(probe, str(json.loads(reply, strict=False)["command"]))).text
+            output = (yield from call_world(probe, str(json.loads(reply, strict=False)["command"]))).text
         except (ValueError, LookupError, TypeError, RecursionError):
             reply, output = "{}", ""
         return [

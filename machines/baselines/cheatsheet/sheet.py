@@ -6,13 +6,13 @@ from typing import ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from evogate.core.jobs import Job
+from evogate.core.messages import Request, as_messages
 from evogate.core.values import Frozen, digest_of
 from evogate.engine.context import Ask, Case, Context, Embed, Guidance, Opener, Opening, Session
-from evogate.engine.episode import Job
 from evogate.engine.writer import Fault, Line, read, schema_of
 from evogate.machines.common.asking import prompts_beside
 from evogate.models.embedding import cosines
-from evogate.models.protocol import Request, as_messages
 
 PROMPTS = prompts_beside(__file__)
 Variant = Literal["cumulative", "retrieval", "synthesis"]

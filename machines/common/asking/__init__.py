@@ -3,6 +3,7 @@
 from collections.abc import Sequence, Set
 from typing import Any, TypeVar
 
+from evogate.core.messages import Request
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
@@ -11,7 +12,6 @@ from evogate.engine.writer import Fault, ask_all, fitted, schema_of
 from evogate.envs.protocol import Ability
 from evogate.machines import common
 from evogate.machines.common.lessons import copies_example
-from evogate.models.protocol import Request
 
 F = TypeVar("F", bound=Frozen)
 

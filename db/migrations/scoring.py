@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 
-from evogate.envs.protocol import Task
-from evogate.envs.scorers.grade import Grade, Scorer
-from evogate.envs.scorers.spelling import folded
+NAMES = ("label", "exact", "numeric", "decimal-comma")
+Scorer = Callable[[str, str], bool]
+"""Says whether a reply, the second text, gives an answer."""
 
 _DIGITS = r"(?:(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,3})?"
 _NUMBER = re.compile(rf"(?:(?<![\w)])([-+]))?[$€£]?({_DIGITS})(?:/(0*[1-9]\d*))?")
@@ -30,6 +30,10 @@ def spell(answer: str, labels: Sequence[str]) -> str:
     return next((label for label in labels if label_key(label) == label_key(answer)), answer)
 
 
+def folded(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
 def label_key(text: str) -> str:
     """The same for a label's spellings: they may also differ in letter width and a closing full stop."""
     key = folded(unicodedata.normalize("NFKC", text))
@@ -42,40 +46,39 @@ def _bare(text: str) -> str:
     return text.lstrip(_WRAPPING).rstrip(_WRAPPING + ".!?") or text
 
 
-def exact(task: Task, reply: str) -> Grade:
-    return Grade(float(_bare(final_part(reply)) == _bare(final_part(task.answer))))
+def exact(answer: str, reply: str) -> bool:
+    return _bare(final_part(reply)) == _bare(final_part(answer))
 
 
-def exact_text(task: Task, reply: str) -> Grade:
+def exact_text(answer: str, reply: str) -> bool:
     """As `exact`, but curly and wide marks count as plain ones, and ``####`` with lines after it is a heading."""
-    texts = [text.translate(_MARKS) for text in (task.answer, reply)]
-    if "#### " in task.answer and "\n" in final_part(task.answer):
-        return Grade(float(_bare(texts[0]) == _bare(texts[1])))
-    return exact(task.model_copy(update={"answer": texts[0]}), texts[1])
+    texts = [text.translate(_MARKS) for text in (answer, reply)]
+    if "#### " in answer and "\n" in final_part(answer):
+        return _bare(texts[0]) == _bare(texts[1])
+    return exact(texts[0], texts[1])
 
 
 def label(labels: Sequence[str]) -> Scorer:
     known = {label_key(label) for label in labels}
 
-    def score(task: Task, reply: str) -> Grade:
+    def score(answer: str, reply: str) -> bool:
         if label_key(reply) in known:
-            return Grade(float(label_key(reply) == label_key(task.answer)))
-        return exact(task, reply)
+            return label_key(reply) == label_key(answer)
+        return exact(answer, reply)
 
     return score
 
 
-def numeric(task: Task, reply: str) -> Grade:
+def numeric(answer: str, reply: str) -> bool:
     """The last number in the reply is its answer."""
     numbers = list(_NUMBER.finditer(_plain(reply)))
-    return Grade(float(bool(numbers) and _value(numbers[-1]) == number_in(task.answer)))
+    return bool(numbers) and _value(numbers[-1]) == number_in(answer)
 
 
-def decimal_comma(task: Task, reply: str) -> Grade:
+def decimal_comma(answer: str, reply: str) -> bool:
     """In a reply a point may also mark decimals, since models often write one whatever the language."""
-    own = task.model_copy(update={"answer": with_points(task.answer)})
-    readings = [with_points(reply), *[reply] * (not re.search(r"\d,\d", reply))]
-    return max(numeric(own, reading) for reading in readings)
+    own = with_points(answer)
+    return numeric(own, with_points(reply)) or (not re.search(r"\d,\d", reply) and numeric(own, reply))
 
 
 def with_points(text: str) -> str:

@@ -1,0 +1,106 @@
+"""What passes between an agent, a model and an environment."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Self
+
+from pydantic import JsonValue
+
+from evogate.core.values import Frozen, canonical
+
+ACT = "act"
+"""The purpose of the agent's own requests."""
+_STRUCTURED = "json"
+
+
+class Tool(Frozen):
+    """A function that an environment offers, with the JSON Schema of its arguments."""
+
+    name: str
+    description: str = ""
+    parameters: dict[str, JsonValue] = {}
+
+
+class ToolCall(Frozen):
+    """A model's call of a tool. The message with the result quotes its ``id``."""
+
+    name: str
+    arguments: dict[str, JsonValue] = {}
+    id: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name}({canonical(self.arguments)})"
+
+
+Action = str | ToolCall
+
+
+class Message(NamedTuple):
+    """One turn of a conversation. An assistant's may call tools, and a tool's holds the result of one call."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return the message as JSON, with no fields that it does not use."""
+        fields: dict[str, Any] = {"role": self.role, "content": self.content}
+        if self.tool_calls:
+            fields["tool_calls"] = [call.model_dump() for call in self.tool_calls]
+        if self.tool_call_id:
+            fields["tool_call_id"] = self.tool_call_id
+        return fields
+
+    def to_row(self) -> tuple[str, str]:
+        """Return the role and content that a ledger stores and hashes. A plain message's are its own."""
+        if self.tool_calls or self.tool_call_id:
+            return _STRUCTURED, canonical(self.as_dict())
+        return self.role, self.content
+
+    @classmethod
+    def from_row(cls, role: Any, content: str) -> Self:
+        """Return the message that `to_row` stored."""
+        return cls.from_json(content) if role == _STRUCTURED else cls(role, content)
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """Return the message whose `as_dict` that is."""
+        fields = json.loads(text)
+        return cls(**fields | {"tool_calls": tuple(map(ToolCall.model_validate, fields.get("tool_calls", ())))})
+
+
+def as_messages(turns: Iterable[tuple[str, str]]) -> tuple[Message, ...]:
+    """Turn pairs of a role and a text into messages."""
+    return tuple(Message.from_row(*turn) for turn in turns)
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A prompt, with the form and the length that its reply may have."""
+
+    messages: tuple[Message, ...]
+    purpose: str
+    """`ACT`, or else what is being written or judged, such as ``rewrite``. It decides which model answers."""
+    max_tokens: int
+    choices: tuple[str, ...] | None = None
+    schema: dict[str, Any] | None = None
+    temperature: float = 0.0
+    seed: int = 0
+    pattern: str | None = None
+    """A regular expression for the reply. Only llama.cpp holds a model to it, since small models need that."""
+    tools: tuple[Tool, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A model's answer to a request."""
+
+    text: str
+    thinking: str = ""
+    cut_off: bool = False
+    prompt_tokens: int = 0
+    """The whole prompt, whether or not a cache spared part of it."""
+    reply_tokens: int = 0
+    tool_calls: tuple[ToolCall, ...] = ()

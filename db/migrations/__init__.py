@@ -1,0 +1,1 @@
+"""What released ledgers need, and nothing else does."""

@@ -1,0 +1,183 @@
+"""One try at a task: observe, think, choose an action and take it, until the episode is over."""
+
+import dataclasses
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from evogate.core.jobs import Job
+from evogate.core.messages import ACT, Message, Reply, Request
+from evogate.engine.actors.dialogue import Dialogue
+from evogate.engine.actors.loops import Loops
+from evogate.engine.context import Advice, Opener, Opening
+from evogate.engine.episode import CUT_OFF, Episode, Step, call_world, flaw_of, opening_text
+from evogate.envs.games.environment import match_action
+from evogate.envs.protocol import Ability, Change, Observation, Task, World
+
+if TYPE_CHECKING:
+    from evogate.engine.actors.model import ModelActor
+
+REFLECTION_TOKENS = 64
+ASIDE_TOKENS = 8
+
+
+class Attempt:
+    """Plays a task from its start. ``reflections`` are the agent's notes from earlier attempts."""
+
+    def __init__(self, actor: "ModelActor", seeds: Iterator[int], reflections: Sequence[str]) -> None:
+        self._actor, self._settings, self._prompts = actor, actor.settings, actor.prompts
+        self._seeds = seeds
+        self._reflections = [text for text in reflections if text]
+        # A hidden checker's score must not show, even in what the agent is warned of.
+        self._loops = Loops(heed_score=Ability.SNAPSHOT not in actor.environment.abilities)
+        self._steps: list[Step] = []
+        self._advice = Advice()
+        self.work: tuple[Change, ...] = ()
+
+    def play(self, world: World, opener: Opener, task: Task, seed: int) -> Job[Episode]:
+        """Play until the episode is done or out of steps."""
+        actor = self._actor
+        self.first = seen = yield from call_world(world.reset)
+        session = opener(Opening(task.id, opening_text(seen.goal, seen.text), task.type, seed, actor.backbone.count))
+        yield from session.prepare(self._ask_before_start)
+        self._guidance = actor.fit_guidance(session, seen.text)
+        opening = self._prompts.preamble(self._guidance)
+        if not actor.interactive:
+            opening = self._prompts.question(self._guidance, seen.text, self._reflections)
+        self._dialogue = Dialogue(opening, actor.backbone, actor.reserved_tokens)
+
+        while not seen.done and len(self._steps) < actor.environment.max_steps:
+            if actor.interactive:
+                self._advice = session.advice(seen)
+                text = f"{seen.text}\n{self._advice.text}".strip()
+                self._dialogue.observe(text, partial(self._frame, seen), partial(self._add_menu, seen))
+            thought = yield from self._think(seen)
+            reply = yield from self._choose(seen)
+            after = yield from self._act(world, seen, reply)
+            self._record(seen, thought, reply, after)
+            yield from session.observe(reply.text, after, self._ask_aside)
+            seen = after
+
+        return Episode(
+            task=task.id,
+            type=task.type,
+            steps=tuple(self._steps),
+            score=seen.score,
+            start_score=self.first.score,
+            feedback=seen.feedback,
+            expected=seen.expected,
+            notes=session.notes(),
+            goal=self.first.goal,
+            last_observation=seen.text,
+            last_choices=() if seen.done else seen.choices or (),
+        )
+
+    def reflect(self, episode: Episode) -> Job[str]:
+        """Ask what went wrong. The agent sees its score but no feedback, which could give a held-out answer away."""
+        ending = self._actor.shorten(episode.last_observation, REFLECTION_TOKENS)
+        self._dialogue.add(Message("user", f"{ending}\n\n{self._prompts.cue('reflect', score=episode.score)}".strip()))
+        return " ".join((yield from self._write(REFLECTION_TOKENS)).split())
+
+    def _think(self, seen: Observation) -> Job[str]:
+        if not self._actor.thinks_at(len(self._steps)):
+            return ""
+        thought = yield from self._write(self._actor.longest_thought)
+        cue = seen.cue or self._prompts.cue("act")
+        self._dialogue.add(Message("assistant", thought or "..."), Message("user", cue))
+        return thought
+
+    def _choose(self, seen: Observation) -> Job[Reply]:
+        """The menu is shown for this reply alone. Left in the dialogue, it would drown what the agent saw."""
+        actor = self._actor
+        *earlier, last = messages = self._dialogue.messages
+        offer = (*earlier, last._replace(content=self._add_menu(seen, last.content)))
+        if offer != messages and self._dialogue.fits(offer, actor.reply_tokens):
+            messages = offer
+        request = self._request(messages, actor.reply_tokens, self._choices(seen))
+        request = dataclasses.replace(request, pattern=actor.environment.reply_pattern, tools=seen.tools)
+        reply = yield from self._draw_action(request)
+        if reply.tool_calls:  # a step takes one action
+            return dataclasses.replace(reply, text=str(reply.tool_calls[0]), tool_calls=reply.tool_calls[:1])
+        if actor.interactive and not reply.cut_off:  # as the environment takes it, so that it can be replayed
+            return dataclasses.replace(reply, text=match_action(reply.text, seen.choices or ()) or reply.text)
+        return reply
+
+    def _draw_action(self, request: Request) -> Job[Reply]:
+        reply: Reply = yield request
+        return reply
+
+    def _act(self, world: World, seen: Observation, reply: Reply) -> Job[Observation]:
+        """Half a reply can hold the right words by accident, so it achieves nothing."""
+        if reply.cut_off and self._actor.interactive:
+            cue = self._prompts.cue("cut off")
+            return Observation(
+                cue, seen.choices, seen.score, failed=True, cue=seen.cue, work=self.work, tools=seen.tools
+            )
+        after = yield from call_world(world.step, next(iter(reply.tool_calls), reply.text))
+        return dataclasses.replace(after, score=0.0, feedback=CUT_OFF) if reply.cut_off else after
+
+    def _record(self, seen: Observation, thought: str, reply: Reply, after: Observation) -> None:
+        text = "" if reply.tool_calls else self._actor.shorten(reply.text, self._actor.reply_tokens + 8)
+        self._dialogue.add(Message("assistant", text, reply.tool_calls))
+        self._loops.record(seen, reply.text, after)
+        step = Step(
+            observation=seen.text,
+            action=reply.text,
+            call=next(iter(reply.tool_calls), None),
+            thought=thought,
+            choices=(seen.choices or ()) if self._actor.interactive else (),
+            score=after.score,
+            cue=seen.cue,
+            failed=after.failed,
+            changed=after.work != self.work,
+            flaw=flaw_of(reply, after),
+            answer=after.answer,
+        )
+        self._steps.append(step)
+        self.work = after.work
+
+    def _frame(self, seen: Observation, text: str, forgot: bool) -> str:
+        thinks, tried = self._actor.thinks_at(len(self._steps)), []
+        if seen.choices is None and not self._settings.allow_loops:
+            tried = [action[:80] for action in sorted(self._loops.spent(seen) - {self._advice.action})[:5]]
+        frame = partial(
+            self._prompts.observation,
+            text,
+            ending="" if thinks else seen.cue,
+            thinks=thinks,
+            forgot=forgot,
+            tried=tried,
+        )
+        if self._steps:
+            return frame()
+        return self._guidance.before(frame(goal=self.first.goal, reflections=self._reflections))
+
+    def _add_menu(self, seen: Observation, text: str) -> str:
+        """A context's advice takes the menu's place, since a small model heeds what stands last."""
+        if self._advice.text or seen.tools:
+            return text
+        return self._actor.add_menu(text, self._choices(seen) or (), self.first.goal or self.first.text)
+
+    def _choices(self, seen: Observation) -> tuple[str, ...] | None:
+        return seen.choices if self._settings.allow_loops else self._loops.choices(seen, self._advice.action)
+
+    def _ask_aside(self, question: str, answers: tuple[str, ...]) -> Job[str]:
+        messages = (*self._dialogue.messages, Message("user", question))
+        fits = self._dialogue.fits(messages, ASIDE_TOKENS)
+        reply: Reply = yield self._request(messages if fits else messages[-1:], ASIDE_TOKENS, answers)
+        return reply.text
+
+    def _ask_before_start(self, question: str, answers: tuple[str, ...]) -> Job[str]:
+        tokens = ASIDE_TOKENS + max(map(self._actor.backbone.count, answers))
+        reply: Reply = yield self._request((Message("user", question),), tokens, answers)
+        return reply.text
+
+    def _write(self, tokens: int) -> Job[str]:
+        """Ask for free text that only the agent reads. If it is cut off, its whole sentences stay."""
+        reply: Reply = yield self._request(self._dialogue.messages, tokens, None)
+        whole = re.match(r".*[^\d\s][.!?](?=\s|$)", reply.text, re.DOTALL) if reply.cut_off else None
+        return self._actor.shorten(whole[0] if whole else reply.text, tokens + 8)
+
+    def _request(self, messages: tuple[Message, ...], tokens: int, choices: tuple[str, ...] | None) -> Request:
+        return Request(messages, ACT, tokens, choices, None, self._settings.temperature, next(self._seeds))

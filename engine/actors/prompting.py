@@ -1,0 +1,45 @@
+"""The one place where an actor's prompt is put together, for a test and for an export alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evogate.core.messages import Message
+from evogate.core.options import Style
+from evogate.core.prompts import Prompts
+from evogate.engine.context import Guidance
+
+PROMPTS = Prompts(__file__)
+
+
+@dataclass(frozen=True)
+class PromptBuilder:
+    """Turns a context's guidance and an environment's observations into messages."""
+
+    style: Style | None
+    """None stands for the user's own agent, which gets the context as one text."""
+    instruction: str
+    briefing: str = ""
+    interactive: bool = False
+
+    def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
+        """Return the messages that stand before a task's input."""
+        if self.style is None:
+            return (Message("system", guidance.as_text()),)
+        system = PROMPTS.render("system", instruction=self.instruction, briefing=self.briefing, guidance=guidance.text)
+        return (Message("system", system), *guidance.turns())
+
+    def question(self, guidance: Guidance, input: str, reflections: Sequence[str] = ()) -> tuple[Message, ...]:
+        """Return the whole prompt for a task of one step."""
+        if self.style is not None:
+            input = guidance.before(self.observation(input, reflections=reflections, thinks=True))
+        return (*self.preamble(guidance), Message("user", input))
+
+    def observation(self, text: str, *, ending: str = "", thinks: bool = False, **parts: object) -> str:
+        """Return an observation as it stays in the dialogue. ``parts`` are those of its template, such as the goal."""
+        cue = self.cue(self.style or "") if thinks else ""
+        parts = dict.fromkeys(["goal", "forgot", "tried", "reflections"]) | parts
+        return f"{PROMPTS.render('observation', text=text, cue=cue, **parts)}\n{ending}".strip()
+
+    def cue(self, name: str, **values: object) -> str:
+        """Return the words that ask for a thought, an action or a reflection."""
+        return PROMPTS.render("cues", cue=name, interactive=self.interactive, **values)
