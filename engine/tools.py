@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
+from evogate.core.messages import Reply, Request
 from evogate.core.values import Frozen, derive_seed
 from evogate.engine.context import Case, Context, Guidance
 from evogate.engine.episode import Episode
 from evogate.engine.runtime.step import Scores, StepRunner
 from evogate.envs.protocol import Ability, Practice, Split, Task
 from evogate.models.embedding import Vectors
-from evogate.models.protocol import Reply, Request
 
 S = TypeVar("S", bound=Frozen)
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from pydantic import JsonValue
 
+from evogate.core.jobs import Job
 from evogate.core.values import digest
 from evogate.engine.context import Ask, Context, Embed, Guidance, Opener, Opening, Session
-from evogate.engine.episode import Job
 from evogate.machines.rsiagent.notes import PROMPTS, Note, likeness
 
 NOTHING = "nothing"

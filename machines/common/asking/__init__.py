@@ -4,6 +4,7 @@ from collections.abc import Sequence, Set
 from functools import partial
 from typing import Any, TypeVar
 
+from evogate.core.messages import Request
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
@@ -11,7 +12,6 @@ from evogate.engine.tools import Tools
 from evogate.engine.writer import Fault, ask_all, fit_form
 from evogate.machines import common
 from evogate.machines.common.lessons import copies_example
-from evogate.models.protocol import Request
 
 F = TypeVar("F", bound=Frozen)
 
