@@ -31,7 +31,7 @@ class Start(Frozen):
 
 
 class Seen(Frozen):
-    """Marks of the tasks that a context from an earlier run was learned on, and chosen on."""
+    """The leak keys of the tasks that a context from an earlier run was learned on, and chosen on."""
 
     learned: tuple[str, ...] = ()
     chosen: tuple[str, ...] = ()
@@ -55,7 +55,7 @@ class StudyMembership(Frozen):
 
     @property
     def nominees(self) -> int:
-        """The runs that may have one."""
+        """The number of the study's runs that may have a nominee."""
         return self.runs // (self.rivals + 1) * self.rivals
 
     @property
@@ -87,6 +87,8 @@ else:  # code sees the protocol alone, and pydantic must know what a ledger may 
 
 
 class RunConfig(Frozen):
+    """A run's settings, models and fingerprints, which its hash chain starts from."""
+
     version: str
     """Of the evogate that started the run."""
     method: str
@@ -119,7 +121,7 @@ class RunConfig(Frozen):
     study: StudyMembership | None = None
 
     def at(self, seq: int) -> "RunConfig":
-        """As it was for that step, which a fork may have inherited."""
+        """Return the config as it was for that step, which a fork may have inherited."""
         config = self
         for parent in reversed(self.lineage):
             if seq > parent.seq:
@@ -131,7 +133,7 @@ class RunConfig(Frozen):
 
     @property
     def agent_hash(self) -> str:
-        """Of what acts, and how."""
+        """A hash of the model or agent that acts, and of the actor's settings."""
         return digest_of(self.actor.model_dump(), self.fingerprints.get("agent") or self.fingerprints["model"])
 
     @property
@@ -140,5 +142,5 @@ class RunConfig(Frozen):
         return self.environment.choices or ()
 
     def shown_type(self, type: str) -> str:
-        """What a context may know of a task's type."""
+        """Return what a context may know of a task's type."""
         return "" if self.environment.hides_types else type

@@ -34,9 +34,11 @@ class Guidance(Frozen):
     """Stands before the task in its first message, for what was chosen for this task alone."""
 
     def before(self, input: str) -> str:
+        """Return the input with the note before it."""
         return f"{self.note}\n\n{input}" if self.note else input
 
     def turns(self) -> list[Message]:
+        """Return the cases as pairs of user and assistant messages."""
         return [
             message
             for case in self.cases
@@ -44,15 +46,18 @@ class Guidance(Frozen):
         ]
 
     def as_text(self) -> str:
+        """Return all of it as one text, for an agent that takes no messages."""
         # Role names on lines of their own resemble a chat template, so small models follow them even as text.
         cases = [f"user\n{case.input}\nassistant\n{case.reply}" for case in self.cases]
         return "\n\n".join(filter(None, [self.text, self.note, *cases])).strip()
 
     def outline(self) -> list[str]:
+        """Return a line for each entry, for diffs."""
         cases = (" ".join(f"{case.input} -> {case.reply}".split()) for case in self.cases)
         return [line for line in (*self.text.splitlines(), *self.note.splitlines(), *cases) if line]
 
     def tokens(self, count: Callable[[str], int]) -> int:
+        """Count its tokens with that function."""
         return count(self.text + self.note) + sum(count(turn.content) + TURN_TOKENS for turn in self.turns())
 
 
@@ -69,6 +74,8 @@ class Opening:
 
 
 class Advice(NamedTuple):
+    """What a context says before one step."""
+
     text: str = ""
     action: str | None = None
     """One that the text recommends. The agent may take it even if it seems to go round in circles."""
@@ -90,7 +97,7 @@ class Session:
         yield from ()
 
     def guidance(self, budget: int | None) -> Guidance:
-        """What the agent is told at the start. Past the token budget, whole cases and lines are left out."""
+        """Return what the agent is told at the start. Past the token budget, whole cases and lines are left out."""
         lines, cases = self._guidance.text.splitlines(), list(self._guidance.cases)
         fitted = self._guidance
         while budget is not None and (lines or cases) and fitted.tokens(self._count) > budget:
@@ -99,7 +106,7 @@ class Session:
         return fitted
 
     def advice(self, observation: Observation) -> Advice:
-        """For the next step of an interactive episode. It stays after the observation, so the prompt only grows."""
+        """Advise on an interactive episode's next step. That stays after the observation, so the prompt only grows."""
         return Advice()
 
     def observe(self, action: str, observation: Observation, ask: Ask) -> Job[None]:
@@ -107,7 +114,7 @@ class Session:
         yield from ()
 
     def notes(self) -> JsonValue:
-        """Stored with the episode for the method to learn from. The keys of a dict name the entries in use."""
+        """Return what is stored with the episode for the method. The keys of a dict name the entries in use."""
         return None
 
 
@@ -136,35 +143,36 @@ class Context(Frozen):
         return False
 
     def guidance(self) -> Guidance:
-        """Everything in the context, whatever the task."""
+        """Return everything in the context, whatever the task. A fixed context overrides only this."""
         return Guidance()
 
     def largest(self) -> Guidance:
-        """The most that one episode is told, for budgets."""
+        """Return the most that one episode is told, for budgets."""
         return self.guidance()
 
     def questions(self, steps: int) -> int:
-        """The most that a session asks the agent in an episode of that length, for budgets."""
+        """Return the most questions that a session asks the agent in an episode of that length, for budgets."""
         return 0
 
     def files(self) -> dict[str, str]:
-        """By path, for a context that is a folder."""
+        """Return the files by path, for a context that is a folder."""
         return {}
 
     def outline(self) -> list[str]:
-        """All that it holds, a line for each entry, for diffs."""
+        """Return all that it holds, a line for each entry, for diffs."""
         files = [f"{path}: {line}" for path, text in sorted(self.files().items()) for line in text.splitlines() if line]
         return files or self.guidance().outline()
 
     def opener(self, embed: Embed) -> Opener:
-        """Gives a session for each episode of a batch. What they share, such as an index, is built here."""
+        """Return a function that gives each episode of a batch its session. Build any shared index here."""
         return lambda opening: Session(self.guidance(), opening)
 
     def stored(self) -> str:
+        """Return the JSON that the ledger keeps."""
         return f'{{"kind":"{self.kind}","value":{self.model_dump_json()}}}'
 
     def id(self) -> str:
-        """The same for two contexts that tell the agent the same. One that varies by task has its own."""
+        """Return a hash of what the agent is told. A context that varies by task overrides this."""
         return digest(self.guidance().model_dump_json(exclude={"note"}))[:16]
 
 

@@ -29,6 +29,8 @@ StoredMessage = Annotated[Message, PlainSerializer(Message.to_row), BeforeValida
 
 
 class Ending(Enum):
+    """The states that every method ends in. A method's last edge leads to NOMINATE."""
+
     NOMINATE = auto()
     TEST = auto()
     TEST_EMPTY = auto()
@@ -105,12 +107,13 @@ EDGES = (
 
 
 def all_edges(method: Method[Any, Any]) -> list[Edge]:
-    """The method's own edges, its ways out when the budget is spent, and the ending."""
+    """Return the method's own edges, its ways out when the budget is spent, and the ending's."""
     ways_out = [Edge(BUDGET_SPENT, state, Ending.NOMINATE) for state in method.handlers]
     return [*method.edges, *ways_out, *EDGES]
 
 
 def handle(state: Ending, runner: StepRunner, nominee: Context | None, report: str) -> Evidence:
+    """Run one of the ending's states, and return its evidence."""
     setup = runner.setup
     if state is Ending.NOMINATE:
         return Nomination(

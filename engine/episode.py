@@ -60,6 +60,8 @@ class Verdict(Frozen):
 
 
 class Episode(Frozen):
+    """One task as it was played, with its score."""
+
     model_config = ConfigDict(serialize_by_alias=True)
 
     task: str
@@ -87,6 +89,7 @@ class Episode(Frozen):
 
     @property
     def input(self) -> str:
+        """What the agent knew of the task at its start."""
         return opening_text(self.goal, self.steps[0].observation)
 
     @property
@@ -95,18 +98,19 @@ class Episode(Frozen):
         return list(self.notes) if isinstance(self.notes, dict) else []
 
     def course(self) -> list[object]:
-        """What happened, whichever task it was."""
+        """Return what happened, whichever task it was."""
         return [self.goal, [(step.observation, step.action) for step in self.steps], self.score]
 
 
 def flaw_of(reply: Reply, result: Observation) -> Flaw | None:
+    """Return what was wrong with a reply's form, if anything."""
     if reply.cut_off:
         return Flaw.CUT_OFF
     return Flaw.UNREADABLE if result.unreadable else None
 
 
 def opening_text(goal: str, observation: str) -> str:
-    """All that is known of a task when its episode begins."""
+    """Return all that is known of a task when its episode begins."""
     return f"{goal}\n{observation}".strip()
 
 

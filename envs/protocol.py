@@ -88,6 +88,7 @@ ANSWER = "the answer"
 
 @dataclass(frozen=True, slots=True)
 class Observation:
+    """What an environment shows at an episode's start, or after an action."""
     text: str = ""
     choices: tuple[str, ...] | None = None
     """The valid actions, where the environment lists them."""
@@ -122,9 +123,11 @@ Awaited = Observation | Future[Observation] | Job[Observation]
 class World(Protocol):
     """One episode's own state. An exception is a breakdown, so the agent's mistakes must not raise."""
 
-    def reset(self) -> Awaited: ...
+    def reset(self) -> Awaited:
+        """Return the first observation."""
 
-    def step(self, action: Action) -> Awaited: ...
+    def step(self, action: Action) -> Awaited:
+        """Take an action, and return what follows."""
 
     def close(self) -> None: ...
 
@@ -133,12 +136,13 @@ class Copyable(World, Protocol):
     """The world of an environment with `Ability.SNAPSHOT`."""
 
     def probe(self, action: str) -> Awaited:
-        """What the action would show, taken on a copy."""
+        """Return what the action would show, taken on a copy."""
 
 
 class Environment(Protocol):
     @property
-    def abilities(self) -> frozenset[Ability]: ...
+    def abilities(self) -> frozenset[Ability]:
+    """Where tasks are played. It gives each episode a `World` of its own."""
 
     @property
     def fingerprint(self) -> str:
@@ -167,7 +171,8 @@ class Environment(Protocol):
     def at_once(self) -> int | None:
         """The most episodes that may be under way, if there is a limit."""
 
-    def world(self, task: Task, seed: int) -> World: ...
+    def world(self, task: Task, seed: int) -> World:
+        """Set a task up for one episode."""
 
     def close(self) -> None: ...
 

@@ -66,6 +66,7 @@ class Runner:
             raise InputError(f"'{spec}' names no agent. Write it as py:FILE:FUNCTION or cmd:COMMAND.")
 
     def run(self, given: dict[str, JsonValue], fingerprint: str) -> AgentOutput:
+        """Run the agent on one task, and check what it returns."""
         if self.fingerprint() != fingerprint:
             raise Breakdown("was edited while the run went on")
         returned = self._call(given)

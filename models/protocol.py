@@ -54,6 +54,8 @@ Replies = Generator[list[tuple[int, Reply]], None, None]
 
 
 class Backbone(ABC):
+    """A model that answers requests. A new kind is a subclass, and a branch in `models.registry`."""
+
     spec: str
     """How to open this model again."""
     fingerprint: str
@@ -84,14 +86,15 @@ class Backbone(ABC):
         """Start from the known adaptations. `complete` records each new one before any reply that relies on it."""
 
     def count(self, text: str) -> int:
-        """Tokens in a text. Without a tokenizer, a cautious three bytes to the token."""
+        """Count a text's tokens. Without a tokenizer, that is a cautious three bytes to the token."""
         return -(-len(text.encode()) // 3)
 
     def count_prompt(self, messages: Sequence[Message]) -> int:
+        """Count the tokens of a whole prompt."""
         return sum(self.count(message.to_row()[1]) + 4 for message in messages)
 
     def speed(self) -> Speed | None:
-        """A quick measurement, where one is free of charge and of side effects."""
+        """Measure the speed quickly, where that is free of charge and of side effects."""
         return None
 
     def close(self) -> None:  # noqa: B027

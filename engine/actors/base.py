@@ -16,6 +16,8 @@ from evogate.models.protocol import Backbone
 
 
 class Actor(ABC):
+    """Plays episodes with a backbone, in the same way whatever the context."""
+
     thought_tokens = 0
     """The most that an average step spends on thinking."""
 
@@ -31,23 +33,25 @@ class Actor(ABC):
 
     @property
     def calls(self) -> int:
-        """The most that an episode takes."""
+        """The most model calls that the actor makes in an episode."""
         return 1
 
     @abstractmethod
-    def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]: ...
+    def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]:
+        """Return a job that plays the task, with a session from ``opener``."""
 
     def cases(self, episode: Episode) -> tuple[Case, ...]:
-        """An episode's steps as this actor would have seen them, without its thoughts."""
+        """Return an episode's steps as this actor would have seen them, without its thoughts."""
         return tuple(Case(input=step.observation, reply=step.action) for step in episode.steps)
 
     def changed(self, **settings: object) -> Self:
+        """Return a copy with other settings."""
         actor = copy.copy(self)
         actor.settings = self.settings.model_copy(update=settings)
         return actor
 
     def exploring(self, temperature: float) -> Self:
-        """The same actor, with at least that temperature."""
+        """Return a copy with at least that temperature."""
         return self.changed(temperature=max(temperature, self.settings.temperature))
 
     def practising(self, temperature: float, attempts: int) -> Self:
@@ -56,13 +60,15 @@ class Actor(ABC):
 
     @property
     def reserved_tokens(self) -> int:
-        """What a step needs after its observation."""
+        """The tokens that a step needs after its observation."""
         return self.reply_tokens
 
     def prompt_tokens(self, guidance: Guidance, input: str) -> int:
+        """Count the prompt for an input under that guidance."""
         return self.backbone.count_prompt((*self.prompts.preamble(guidance), Message("user", guidance.before(input))))
 
     def check_fits(self, task: Task) -> None:
+        """Raise `InputError` if the task is too long for the window even without a context."""
         needed = self.prompt_tokens(Guidance(), task.input)
         if needed + self.reserved_tokens > self.backbone.window:
             raise InputError(

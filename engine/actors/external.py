@@ -13,7 +13,7 @@ from evogate.models.protocol import Backbone
 
 
 class AgentActor(Actor):
-    """It is given the very text that `export` prints, and never the task's answer."""
+    """Gives the user's agent the very text that `export` prints, and never the task's answer."""
 
     def __init__(self, settings: ActorSettings, environment: Environment, backbone: Backbone) -> None:
         super().__init__(settings, environment, backbone, None)

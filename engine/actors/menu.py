@@ -10,7 +10,7 @@ PARTIAL_MENU = 5
 
 
 def choose_relevant(choices: Sequence[str], goal: str) -> list[str]:
-    """Of a long list, the actions that share most words with the goal.
+    """Return a short list whole, and of a long one the actions that share most words with the goal.
 
     A model whose reply is only held to the valid actions does not know their wording, and a small one picks
     nearly at random from a long list. Words that most actions have tell nothing.

@@ -17,6 +17,7 @@ _identity = lru_cache(maxsize=4)(digest_of)
 def check_link(
     record: TransitionRecord, previous: str, calls: Sequence[WholeCall], episodes: Sequence[EpisodeRecord]
 ) -> None:
+    """Check a transition's hash, and that it covers the step's calls and episodes."""
     require(record.chained(previous).hash == record.hash, "The transition does not match its hash in the chain.")
     journal = journal_hash((call.record for call in calls), episodes)
     require(journal == record.journal, "The calls and episodes are not those that the transition's hash covers.")
@@ -25,7 +26,7 @@ def check_link(
 def check_requests(
     config: RunConfig, calls: Sequence[WholeCall], episodes: Sequence[tuple[EpisodeRecord, Episode]]
 ) -> None:
-    """The chain covers a request by its hash, which ties in its prompt, context and seed."""
+    """Check each request's hash, which ties its prompt, context and seed into the chain."""
     for call in calls:
         embeds = call.record.key.startswith(f"{EMBEDDING}/")
         request = call.prompt if embeds else request_hash(call.prompt, call.parameters, call.seed)
@@ -40,7 +41,7 @@ def check_requests(
 
 
 def check_lineage(config: RunConfig, history: History, steps: int) -> None:
-    """The shared steps, chained from a parent's start, give that parent's hash."""
+    """Check that the shared steps, chained from a parent's start, give that parent's hash."""
     shared = steps
     for parent in reversed(config.lineage):
         require(parent.seq <= shared or parent is not config.lineage[-1], f"Steps of run {parent.run} are missing.")

@@ -40,7 +40,7 @@ class Place:
 
 @dataclass(slots=True)
 class Pair:
-    """A plain class, since a test may have very many."""
+    """One task's score on both sides. It is a plain class, since a test may have very many."""
 
     task: str
     type: str
@@ -53,7 +53,7 @@ class Pair:
 
 
 class Tally(Frozen):
-    """Over the tasks that both played."""
+    """The scores on one type of task, over the tasks that both sides played."""
 
     type: str
     tasks: int
@@ -68,6 +68,8 @@ class Tally(Frozen):
 
 
 class Contest(Frozen):
+    """Two contexts compared task by task."""
+
     challenger: str
     rival: str
     split: str
@@ -79,6 +81,8 @@ class Contest(Frozen):
 
 
 class Why(Frozen):
+    """Why a transition fell as it did: its rules, the context's diff, and the tasks won and lost."""
+
     run: str
     seq: int
     source: str
@@ -111,6 +115,7 @@ class Explainer:
         self._stored = stored
 
     def why(self, step: RecordedStep) -> Why:
+        """Explain one step."""
         record, evidence, stored = step.record, step.evidence, self._stored
         contest = None
         old: Context
@@ -137,7 +142,7 @@ class Explainer:
         )
 
     def changes(self, step: RecordedStep) -> bool:
-        """Whether the context that is being worked on differs after the step."""
+        """Say whether the context that is being worked on differs after the step."""
         before, after = self._draft(step.before), self._draft(step.after)
         return before != after and before.outline() != after.outline()
 
@@ -161,7 +166,7 @@ class Explainer:
         return rules
 
     def places(self, step: RecordedStep) -> dict[str, dict[str, Place]]:
-        """The episodes of a contest, by side and task."""
+        """Return where a contest's episodes are stored, by side and task."""
         history = self._stored.history
         return {
             side.name: _places(history.played(*side.steps, digest(side.context.stored())), side.scores)
@@ -217,7 +222,9 @@ class Explainer:
 @lru_cache(maxsize=1024)
 def _change(before: float, after: float | None) -> int:
     difference = 0 if after is None else exact(after) - exact(before)
-    return (difference > 0) - (difference < 0)
+    if not difference:
+        return 0
+    return 1 if difference > 0 else -1
 
 
 def _places(played: Sequence[Played], scores: Scores) -> dict[str, Place]:

@@ -13,7 +13,7 @@ from evogate.engine.ending import BudgetSpent
 from evogate.engine.gate.trial import Trial
 from evogate.engine.meter import Meter
 from evogate.engine.runtime.budget import Cost
-from evogate.engine.runtime.driver import handled
+from evogate.engine.runtime.driver import run_handler
 from evogate.engine.runtime.embeddings import Embeddings
 from evogate.engine.runtime.journal import Diverged
 from evogate.engine.runtime.profile import Profile
@@ -90,7 +90,7 @@ class Replay:
         self._embeddings: dict[str | None, Embeddings] = {}
 
     def obstacle(self, steps: int) -> str | None:
-        """Why this evogate cannot replay the run, which is no fault of the run's."""
+        """Say why this evogate cannot replay the run, if it cannot. That is no fault of the run's."""
         stored = self._stored
         bases = [stored.history.basis(seq) for seq in range(1, steps + 1)]
         if None in bases:
@@ -101,6 +101,7 @@ class Replay:
         return None
 
     def check(self, step: RecordedStep) -> None:
+        """Run the step's handler again, and compare its edge, evidence and memory with those stored."""
         stored, seq = self._stored, step.record.seq
         if isinstance(step.evidence, BudgetSpent):
             require(step.after == step.before, "A spent budget changed the method's memory.")
@@ -112,7 +113,7 @@ class Replay:
             runner.gate_rules = step.evidence.rules
         settings = stored.method.settings_of(runner.setup.config)
         try:
-            memory, evidence = handled(stored.method, settings, state, step.before, runner)
+            memory, evidence = run_handler(stored.method, settings, state, step.before, runner)
         except Diverged as diverged:
             raise Unsound(f"Run again, the step's {diverged.what} asks for something else.") from diverged
         edge = stored.chart.follow(state, evidence)

@@ -22,6 +22,7 @@ from evogate.engine.machine import Edge
 from evogate.engine.runtime.budget import Cost
 from evogate.engine.runtime.journal import to_reply
 from evogate.engine.runtime.profile import Profile
+from evogate.engine.runtime.step import LOOKED_AT, SHORTENED
 from evogate.engine.selection import Validation
 from evogate.envs.games.environment import match_action
 from evogate.envs.protocol import Split
@@ -46,6 +47,7 @@ class Scoring:
         self._scorer = config.environment.rescorer()
 
     def check_edge(self, step: RecordedStep) -> Edge:
+        """Check that the guards give the stored edge, and return it."""
         record, chart = step.record, self._stored.chart
         state = chart.states[record.source]
         taken = (record.trigger, record.target)
@@ -61,14 +63,14 @@ class Scoring:
         return edge
 
     def check_episodes(self, calls: Sequence[WholeCall], episodes: Episodes) -> None:
-        """Each action is one that the model gave, to its own question, and a built-in scorer agrees on its score."""
+        """Check that the model gave each action, to its own question, and that a built-in scorer agrees."""
         attempts = defaultdict(list)
         asked_by_agent = cache(lambda parameters: json.loads(parameters)["purpose"] == ACT)
         for call in (call for call in calls if asked_by_agent(call.parameters)):
             attempts[call.record.key.rpartition("/")[0]].append(call)
         for record, episode in episodes:
             require(record.score == episode.score, f"Episode {record.key} has two different scores.")
-            if '"value":' not in record.context:  # no agent played it
+            if record.context in (SHORTENED, LOOKED_AT):  # no agent played it
                 continue
             own = attempts[f"{record.key}/{record.attempt}"]
             said, own_score = [call.record.answer.reply for call in own], None
@@ -92,6 +94,7 @@ class Scoring:
             )
 
     def check_evidence(self, step: RecordedStep, edge: Edge, episodes: Episodes) -> None:
+        """Check that the step's evidence and summary follow from its episodes."""
         evidence = step.evidence
         if self._disturbed and (basis := self._stored.history.basis(step.record.seq)):
             change = Profile.model_validate_json(basis.profile).change  # which ends the number of each batch
@@ -190,8 +193,8 @@ class Scoring:
         return len(tried)
 
     def _check_budget(self, seq: int, evidence: BudgetSpent) -> None:
-        limit = self._stored.config.at(seq).budget.model_dump()[evidence.limit.split()[-1]]
-        require(limit and evidence.limit.startswith(f"{limit:,.15g} "), f"The run has no budget of {evidence.limit}.")
+        limits = self._stored.config.at(seq).budget.limits()
+        require(evidence.limit in limits, f"The run has no budget of {evidence.limit}.")
         spent = Cost.of(self._stored.history.usage(before=seq + 1))
         require(
             evidence.calls <= spent.calls and evidence.tokens <= spent.tokens, "Less was spent than the evidence says."

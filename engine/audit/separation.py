@@ -17,6 +17,7 @@ class Separation:
         self._test = {task.id for task in stored.splits[Split.TEST]}
 
     def check_tasks(self) -> None:
+        """Check that no task gives away one in another split."""
         splits, bars = self._stored.splits, forbidden_keys(self._stored.config.seen)
         ids = [task.id for tasks in splits.values() for task in tasks]
         require(len(ids) == len(set(ids)), "Two tasks have one id.")
@@ -31,6 +32,7 @@ class Separation:
                 require(key not in bars[split], f"An earlier run's context has seen the {split} task {task.id}.")
 
     def check_step(self, state: str, episodes: Iterable[EpisodeRecord]) -> None:
+        """Check that test tasks were played in the test, and only there."""
         for episode in episodes:
             if state in TESTING:
                 require(episode.task in self._test, f"The test played {episode.task}, which is no test task.")

@@ -23,12 +23,13 @@ class Unsound(Exception):
 
 
 def require(holds: object, otherwise: str) -> None:
+    """Raise `Unsound` with that message unless the condition holds."""
     if not holds:
         raise Unsound(otherwise)
 
 
 class RecordedStep(NamedTuple):
-    """One step."""
+    """A stored transition with its evidence, and the method's memory before and after it."""
 
     record: TransitionRecord
     evidence: Evidence
@@ -57,31 +58,35 @@ class StoredRun:
 
     @cached_property
     def is_of_this_version(self) -> bool:
-        """Another may have worded things otherwise."""
+        """Whether this version of evogate began the run. Another may have worded things otherwise."""
         return self.config.version == version("evogate")
 
     def evidence(self, record: TransitionRecord) -> Evidence:
+        """Parse a transition's evidence."""
         kind = BudgetSpent if record.trigger == BUDGET_SPENT else self._kinds[record.source]
         return kind.model_validate_json(record.evidence)
 
     def memory(self, record: TransitionRecord | None) -> Any:
-        """After that transition, or at the start."""
+        """Return the method's memory after that transition, or at the start."""
         return self.method.memory.model_validate_json(record.memory) if record else self.method.first_memory(self.start)
 
     def taken(self, record: TransitionRecord, before: Any) -> RecordedStep:
+        """Parse a whole transition."""
         return RecordedStep(record, self.evidence(record), before, self.memory(record))
 
     def nominee(self, memory: Any, seq: int) -> Context | None:
+        """Return what that memory would send to the test at that step."""
         return self.method.nominated(memory, self.config.at(seq).gate, self.start)
 
     def context(self, stored: str) -> Context | None:
-        """None marks an episode that no agent played."""
+        """Parse an episode's context, or return None for an episode that no agent played."""
         found = json.loads(stored)
         kinds = {kind.kind: kind for kind in (type(EMPTY), type(self.start), self.method.context)}
         return kinds[found["kind"]].model_validate(found["value"]) if "value" in found else None
 
 
 def stored_splits(history: History) -> Splits:
+    """Read a run's tasks, by split."""
     records = history.tasks()
     return {
         split: [Task.model_validate_json(record.body) for record in records if record.split == split] for split in Split
@@ -89,5 +94,5 @@ def stored_splits(history: History) -> Splits:
 
 
 def rivals(memory: Any) -> dict[str, Scored[Any]]:
-    """The contexts that a memory holds with their scores, such as ``best``."""
+    """Return the contexts that a memory holds with their scores, such as ``best``."""
     return {name: value for name, value in memory if isinstance(value, Scored)}

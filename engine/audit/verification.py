@@ -20,6 +20,8 @@ Check = Literal["records", "chain", "splits", "edges", "scores", "replay", "head
 
 
 class Finding(Frozen):
+    """A fault in a stored run."""
+
     seq: int
     """The step, or 0 for the run as a whole."""
     check: Check
@@ -27,6 +29,8 @@ class Finding(Frozen):
 
 
 class Verification(Frozen):
+    """What `verify` found for one run."""
+
     run: str
     fault: Finding | None = None
     """The first."""
@@ -48,6 +52,7 @@ class Auditor:
         self._check: Check = "records"
 
     def verify(self, replay: bool, head: str | None) -> Verification:
+        """Check the whole run, and stop at its first fault."""
         try:
             return self._verify(replay, head)
         except Unsound as unsound:
@@ -99,11 +104,9 @@ class Auditor:
         chain.check_lineage(stored.config, history, steps)
         self._check = "head"
         require(wanted_head in (None, head), f"The chain ends in {head}, and not in {wanted_head}.")
-        notes = [
-            obstacle and f"It cannot be replayed: {obstacle}.",
-            bool(self._scoring.reworded)
-            * f"{self._scoring.reworded} summaries are not in this version's words: trust why, not log.",
-        ]
+        notes = [f"It cannot be replayed: {obstacle}."] if obstacle else []
+        if self._scoring.reworded:
+            notes.append(f"{self._scoring.reworded} summaries are not in this version's words: trust why, not log.")
         return Verification(
             run=history.run.name,
             finished=state in FINAL,
@@ -112,7 +115,7 @@ class Auditor:
             calls=self._calls,
             episodes=self._episodes,
             replayed=self._replay is not None,
-            note=" ".join(filter(None, notes)),
+            note=" ".join(notes),
         )
 
     def _undamaged(self, damage: Damage | None) -> None:

@@ -41,6 +41,7 @@ class LabelBalance(Frozen):
 
     @property
     def holds(self) -> bool:
+        """Whether the nominee gives up no labels for its gain."""
         return self.nominee >= self.empty and not self.abandoned
 
 
@@ -66,6 +67,7 @@ class UsualAnswer(Frozen):
 
 
 def weigh_labels(without: Arm, within: Arm) -> LabelBalance:
+    """Compare the arms label by label."""
     by_label = defaultdict(list)
     for id, episode in without.items():
         by_label[episode.expected].append(id)
@@ -105,7 +107,7 @@ def _count(arm: Arm) -> FlawCounts:
 
 
 def find_usual_answer(arm: Arm) -> UsualAnswer | None:
-    """For tasks of one step. An answer that is also nearly always right is nothing to report."""
+    """Return the answer that an arm gave to nearly every question, unless that was always right."""
     answers = Counter(label_key(episode.steps[-1].answer or episode.steps[-1].action) for episode in arm.values())
     answer, count = answers.most_common(1)[0]
     if len(arm) < LEAST_TASKS or count < NEARLY_ALL * len(arm) or all(own.score == 1 for own in arm.values()):

@@ -26,12 +26,12 @@ TASKS_PER_UNIT = 5
 
 
 def identity(task: Task) -> str:
-    """The same for duplicates."""
+    """Return a text that exact duplicates share."""
     return folded(task.input) + ("" if task.data is None else canonical(task.data))
 
 
 def units(tasks: Sequence[Task], twins: Mapping[str, str] | None = None) -> list[Unit]:
-    """Tasks that are independent of all others.
+    """Divide the tasks into units, each of which is independent of all others.
 
     Duplicates and near-duplicates are joined, and so are tasks that share a group or their ids' value in ``twins``;
     through any chain.
@@ -45,11 +45,12 @@ def units(tasks: Sequence[Task], twins: Mapping[str, str] | None = None) -> list
 
 
 def identity_key(task: Task) -> str:
+    """Return the leak key that exact duplicates share."""
     return digest(f"task {identity(task)}")[:16]
 
 
 def leak_keys(task: Task) -> set[str]:
-    """What ties it to tasks that are not independent of it."""
+    """Return the keys that tie a task to those that are not independent of it."""
     found = {identity_key(task), *task.repeats} if identity(task) else set()
     if group := folded(task.group):
         found.add(digest(f"group {group}")[:16])
@@ -57,14 +58,14 @@ def leak_keys(task: Task) -> set[str]:
 
 
 def seen_in(splits: Splits, before: Seen) -> Seen:
-    """What a context from a run with these splits has seen."""
+    """Return what a context from a run with these splits has seen."""
     learned = {key for task in splits[Split.EVOLVE] for key in leak_keys(task)} | set(before.learned)
     chosen = {key for task in splits[Split.VALIDATE] for key in leak_keys(task)} | set(before.chosen)
     return Seen(learned=tuple(sorted(learned)), chosen=tuple(sorted(chosen - learned)))
 
 
 def forbidden_keys(seen: Seen) -> dict[Split, set[str]]:
-    """The marks that each split must not have, when the run starts from a context that has seen those."""
+    """Return the leak keys that each split must not have, when the run starts from a context that has seen those."""
     return {Split.EVOLVE: set(), Split.VALIDATE: set(seen.learned), Split.TEST: {*seen.learned, *seen.chosen}}
 
 
@@ -75,7 +76,7 @@ def _without(pool: Sequence[Unit], bar: set[str]) -> list[Unit]:
 def split_tasks(
     tasks: Sequence[Task], counts: tuple[int, int, int] | None, seed: int, labels: int = 0, seen: Seen | None = None
 ) -> Splits:
-    """``labels`` is the size of the closed set of answers, if there is one: each split then gets its share."""
+    """Divide tasks into the three splits. With a closed set of ``labels``, each split gets its share of each."""
     bars = forbidden_keys(seen or Seen())
     wanted = dict(zip(Split, counts, strict=True)) if counts else None
     if counts and sum(counts) > len(tasks):
@@ -90,7 +91,7 @@ def split_tasks(
     else:
         wanted = wanted or _default_counts(pool, labels)
         # What was seen goes first, which leaves the most for the test.
-        pool.sort(key=lambda unit: sum(bool(_without([unit], bar)) for bar in bars.values()))
+        pool.sort(key=lambda unit: sum(1 for bar in bars.values() if _without([unit], bar)))
         splits = {}
         for split in Split:
             pool = _without(pool, bars[split])
@@ -100,15 +101,14 @@ def split_tasks(
 
 
 def unseen(tasks: Sequence[Task], seen: Seen, seed: int, labels: int) -> list[Task]:
-    """The tasks that can test a context: none that repeats a task it was learned or chosen
-    on, or shares a group with one, and none that its own source keeps for learning."""
+    """Return the tasks that can test a context: those that it has not seen, and that no split keeps for learning."""
     pool = _without(units(tasks), forbidden_keys(seen)[Split.TEST])
     pool = [unit for unit in _shuffled(pool, seed, labels > 0) if all(t.split in (None, Split.TEST) for t in unit)]
     return _spread(pool, len(tasks))
 
 
 def check_sizes(splits: Splits, option: str, needed: Sequence[Split] = tuple(Split)) -> Splits:
-    """``option`` is the one that set the sizes, if any did."""
+    """Return the splits, or raise `InputError` if they are too small. ``option`` is what set their sizes."""
     test_units = len(units(splits[Split.TEST]))
     if test_units < MIN_UNITS or not all(splits[split] for split in needed):
         sizes = ", ".join(f"{len(splits[split])} {split}" for split in needed)

@@ -18,6 +18,8 @@ DRAWS = 19_999
 
 
 class Comparison(Frozen):
+    """The result of a paired test. Wins and losses count units."""
+
     test: Literal["sign", "sign-flip"]
     units: int
     wins: int
@@ -56,7 +58,7 @@ def compare(units: Sequence[Sequence[Fraction]], alpha: float, seed: int) -> Com
 
 
 def level_of_tries(earlier: int, together: int = 1) -> float:
-    """The level for each of ``together`` tries on test tasks that have met ``earlier`` nominees.
+    """Return the level for each of ``together`` tries on test tasks that have met ``earlier`` nominees.
 
     The first try, or the first study, gets ALPHA. All later tries share a second ALPHA, of which the k-th gets
     1 / (k (k - 1)), and the tries of one study divide their part evenly. So the levels never add up to 2 ALPHA.
@@ -65,7 +67,7 @@ def level_of_tries(earlier: int, together: int = 1) -> float:
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """McNemar's exact test: the chance of this many wins or more, were each change a coin flip."""
+    """Return McNemar's exact p: the chance of this many wins or more, were each change a coin flip."""
     changed = wins + losses
     ways = term = 1
     for count in range(losses):
@@ -75,7 +77,7 @@ def sign_test(wins: int, losses: int) -> float:
 
 
 def proportion_bound(successes: int, trials: int, alpha: float) -> float:
-    """Clopper and Pearson's lower bound: the rate at which this many successes or more has chance alpha."""
+    """Return Clopper and Pearson's lower bound: the rate at which this many successes or more has chance alpha."""
     if successes == 0:
         return 0.0
     counts = np.arange(successes, trials + 1)
@@ -140,7 +142,7 @@ def _flips(units: int, seed: int) -> Iterator[NDArray[np.bool_]]:
 
 
 def holm(ps: Sequence[float], family: int, share: float = 1.0) -> list[tuple[float, float]]:
-    """Holm's step-down procedure: each p corrected, with the level that it was held to.
+    """Return each p corrected by Holm's step-down procedure, with the level that it was held to.
 
     A p is at most its level just when the corrected one is at most ALPHA. The family may also have untested members.
     It may spend ``share`` of ALPHA.
@@ -149,11 +151,12 @@ def holm(ps: Sequence[float], family: int, share: float = 1.0) -> list[tuple[flo
     for rank, place in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
         highest = min(1.0, max(highest, (family - rank) * ps[place] / share))
         results[place] = (highest, share * ALPHA / (family - passed))
-        passed += highest <= ALPHA
+        if highest <= ALPHA:
+            passed += 1
     return [results[place] for place in range(len(ps))]
 
 
 def detectable_gain(units: int) -> float:
-    """Roughly the true gain that is confirmed four times in five, if a quarter of the outcomes change."""
+    """Estimate the true gain that is confirmed four times in five, if a quarter of the outcomes change."""
     z = 1.645 + 0.842
     return min(1.0, max(z * math.sqrt(0.25 / units), z * z / units))

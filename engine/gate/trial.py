@@ -30,6 +30,8 @@ TASKS_PER_ANSWER = 10
 
 
 class Trial(Evidence):
+    """The evidence of the final test: each task's scores, and what follows from them."""
+
     gate: Gate
     empty: Scores
     nominee: Scores | None = None
@@ -60,7 +62,7 @@ class Trial(Evidence):
         )
 
     def tally(self) -> str:
-        """The wins and losses of tasks, and of groups where the test counts those."""
+        """Say how many tasks were won and lost, and how many groups where the test counts those."""
         test, nominee = self.comparison, self.nominee
         assert test is not None
         assert nominee is not None

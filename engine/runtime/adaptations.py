@@ -40,6 +40,7 @@ def record_adaptations(setup: Setup, recorder: "Recorder", watcher: Watcher) -> 
 
 
 def summarise_adaptations(events: Sequence[EventRecord]) -> list[str]:
+    """Return a sentence for each adaptation that is in force."""
     return list(dict.fromkeys(event.adaptation.summary for event in _latest(events)))
 
 

@@ -56,7 +56,7 @@ class _Flight(Generic[T]):
 
 
 class Batch(Generic[T]):
-    """Results never depend on the order in which jobs finish: each job sees only its own replies."""
+    """The scheduler. Results never depend on the order in which jobs finish, since each sees only its own replies."""
 
     def __init__(
         self, journal: CallLog, answerer: Callable[[Request], Backbone], works: Sequence[Work[T]], width: int = WIDTH
@@ -76,6 +76,7 @@ class Batch(Generic[T]):
         self._tickets = itertools.count()
 
     def run(self) -> None:
+        """Take every job to its end, or raise the breakdown that outlasted its retries."""
         try:
             self._advance()
             while any(self._queues.values()) or self._awaiting:
@@ -197,7 +198,7 @@ class Batch(Generic[T]):
 
 
 def retry(call: Callable[[], T]) -> T:
-    """For work outside a batch, with the same patience."""
+    """Call a function outside a batch, with the same retries after a breakdown."""
     failures = 0
     while True:
         try:

@@ -1,5 +1,7 @@
 """Budgets, which keep back the cost of the ending."""
 
+import math
+import operator
 from typing import NamedTuple
 
 from pydantic import Field
@@ -15,7 +17,7 @@ class Cost(NamedTuple):
 
     @classmethod
     def of(cls, usage: Usage) -> "Cost":
-        """Reused answers count, so that a run's decisions never depend on what else is in the ledger."""
+        """Return a usage's cost. Reused answers count, so that decisions never depend on what else the ledger has."""
         return cls(usage.calls + usage.reused_calls, usage.tokens + usage.reused_tokens, usage.seconds)
 
     def plus(self, *others: "Cost") -> "Cost":
@@ -31,12 +33,14 @@ class Budget(Frozen):
     """Whole prompts and replies, as a provider would bill them."""
     seconds: float | None = Field(None, gt=0)
 
+    def limits(self) -> dict[str, Cost]:
+        """Return each limit that is set by its name, such as ``500 calls``, as a cost whose other parts are endless."""
+        endless = Cost(math.inf, math.inf, math.inf)
+        return {f"{limit:,.15g} {unit}": endless._replace(**{unit: limit}) for unit, limit in self if limit is not None}
+
     def exceeded_by(self, cost: Cost) -> str | None:
-        """The first limit that the cost is past, such as ``500 calls``."""
-        for unit, limit, amount in zip(Cost._fields, (self.calls, self.tokens, self.seconds), cost, strict=True):
-            if limit is not None and amount > limit:
-                return f"{limit:,.15g} {unit}"
-        return None
+        """Name the first limit that the cost is past."""
+        return next((name for name, most in self.limits().items() if any(map(operator.gt, cost, most))), None)
 
 
 class OutOfBudget(Exception):

@@ -27,7 +27,7 @@ class Chart:
             self._machine.add_transition(edge.trigger, edge.source.name, edge.target.name, conditions=edge.guard)
 
     def follow(self, source: Enum, evidence: Evidence) -> Edge:
-        """The first edge from the state whose guard holds."""
+        """Return the first edge from the state whose guard holds."""
         self._machine.set_state(source.name)
         for edge in self.offered(source, evidence):
             if self._machine.events[edge.trigger].trigger(self._position, evidence):
@@ -35,6 +35,7 @@ class Chart:
         raise AssertionError("_check ensures that every state has an edge without a guard")
 
     def offered(self, source: Enum, evidence: Evidence) -> list[Edge]:
+        """Return the edges that this evidence can take from the state, in order."""
         spent = isinstance(evidence, BudgetSpent)
         return [edge for edge in self._edges if edge.source is source and (edge.trigger == BUDGET_SPENT) == spent]
 
@@ -55,6 +56,7 @@ def _check(method: Method[Any, Any], edges: Sequence[Edge], states: dict[str, En
 
 
 def mermaid(method: Method[Any, Any]) -> str:
+    """Draw a method's machine, with the ending, in Mermaid."""
     lines = ["stateDiagram-v2", f"    [*] --> {method.initial.name}"]
     for edge in all_edges(method):
         guard = f" [{edge.guard.name}]" if edge.guard else ""

@@ -17,7 +17,7 @@ CUTS = (8, 4, 2, 1)
 
 
 def shorten(environment: Environment, task: Task, seed: int, episode: Episode) -> Job[Episode]:
-    """The episode up to its last gain, with every step gone that the same score can do without.
+    """Return the episode up to its last gain, with every step gone that the same score can do without.
 
     A step stays if it showed a word that a later action uses, as reading a note does. What is left was
     really played, so the environment need not be deterministic.

@@ -41,6 +41,7 @@ class Driver:
         self._meter = Meter(recorder.history.usage(before=self._last.seq + 1 if self._last else 1), watcher)
 
     def run(self) -> None:
+        """Take steps until a final state. Raises `Paused` when a breakdown outlasts its retries."""
         record_adaptations(self._setup, self._recorder, self._watcher)
         try:
             while self._last is None or self._last.target not in FINAL:
@@ -67,7 +68,7 @@ class Driver:
         runner = StepRunner(setup, self._recorder, self._meter, self._embeddings, seq, reserved)
         evidence: Evidence
         try:
-            after, evidence = handled(method, self._settings, state, memory, runner)
+            after, evidence = run_handler(method, self._settings, state, memory, runner)
             if (new := method.nominated(after, setup.config.gate, setup.start)) and new != nominee:
                 runner.keep_back(new)
             memory = after
@@ -101,7 +102,7 @@ class Driver:
         return Paused(f"{reason} Nothing was scored for it, and nothing is lost. Mend the cause, then resume.{skip}")
 
 
-def handled(
+def run_handler(
     method: Method[Any, Any], settings: Any, state: Enum, memory: Any, runner: StepRunner
 ) -> tuple[Any, Evidence]:
     """Run a state's handler."""
@@ -112,7 +113,7 @@ def handled(
 
 
 def workload(method: Method[Any, Any], settings: Any, state: Enum, memory: Any, setup: Setup) -> Workload:
-    """What is left of the run at most, with its ending."""
+    """Return what is left of the run at most, with its ending."""
     sizes = setup.sizes
     search = Workload() if isinstance(state, Ending) else method.workload(settings, state, memory, sizes)
     arms = 1 if state is Ending.TEST_EMPTY else 2

@@ -23,7 +23,7 @@ class Embeddings:
         self._known = history.embeddings(embedder.fingerprint) if embedder else {}
 
     def of(self, journal: Journal, texts: Sequence[str]) -> Vectors:
-        """Always as stored, so that a resumed run retrieves exactly what an undisturbed one does."""
+        """Return the texts' vectors as stored, so that a resumed run retrieves exactly what an undisturbed one does."""
         embedder = self._embedder
         if embedder is None:
             raise ValueError("a method that embeds must say so, with Method.embeds")

@@ -21,6 +21,8 @@ SLOWDOWN = 1.2
 
 
 class Estimate(Frozen):
+    """What a run is expected to cost."""
+
     calls: int
     """At most. Reused answers and validations that stop early make it fewer."""
     tokens: int
@@ -31,6 +33,7 @@ class Estimate(Frozen):
 
 
 def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
+    """Estimate a new run's cost, without asking its model anything."""
     settings = method.settings_of(setup.config)
     work = workload(method, settings, method.initial, method.first_memory(setup.start), setup)
     sample, model = (setup.splits[Split.EVOLVE] or setup.splits[Split.TEST])[:50], setup.model

@@ -137,6 +137,7 @@ class Journal(CallLog):
         return record.answer if record else None
 
     def episode(self, key: str, request: str) -> EpisodeRecord | None:
+        """Return the episode under that key, if it was finished before an interruption."""
         record = self._episodes.get(key)
         if record is not None and record.request != request:
             raise self._diverged(f"episode {key}")
@@ -146,7 +147,7 @@ class Journal(CallLog):
         return Diverged(self._recorder.history.run.name, self._seq, what)
 
     def fresh_attempt(self, key: str) -> int:
-        """The first attempt at an episode that has made no call yet. Any other than the first is logged."""
+        """Return an episode's first attempt that has made no call yet. Any but the first is logged."""
         attempt = 1
         while f"{key}/{attempt}" in self._begun:
             attempt += 1
@@ -171,12 +172,13 @@ class Journal(CallLog):
         )
 
     def add_embedding(self, key: str, text: str, vector: str, model: str) -> None:
-        """Its time is charged to the next call."""
+        """Keep a vector until the next commit. Its time is charged to the next call."""
         prompt = link_messages([("user", text)])
         record = self._calls[key] = CallRecord(key, prompt[-1].hash, Answer(vector, "", False, 0, 0), False, 0.0)
         self._new_calls.append(NewCall(record, None, model, prompt, canonical({"purpose": "embed"}), 0))
 
     def add_episode(self, episode: EpisodeRecord) -> None:
+        """Keep an episode until the next commit."""
         self._episodes[episode.key] = episode
         self._new_episodes.append(episode)
 
@@ -187,10 +189,12 @@ class Journal(CallLog):
             self._recorder.results(self._seq, calls, episodes)
 
     def usage(self, batch: str) -> Usage:
+        """Add up the calls of one batch."""
         calls = [call for call in self._calls.values() if call.key.startswith(f"{batch}/")]
         paid = [call.answer.prompt_tokens + call.answer.reply_tokens for call in calls if not call.reused]
         reused = [call.answer.prompt_tokens + call.answer.reply_tokens for call in calls if call.reused]
         return Usage(len(paid), sum(paid), len(reused), sum(reused), sum(call.seconds for call in calls))
 
     def hash(self) -> str:
+        """Return the hash of all that the step holds, for the chain."""
         return journal_hash(self._calls.values(), self._episodes.values())

@@ -20,6 +20,7 @@ class Profile(Frozen):
 
 
 def profile_of(setup: Setup) -> Profile:
+    """Return what a replay needs to know of a setup."""
     environment = setup.environment
     return Profile(
         fingerprints=setup.config.fingerprints,

@@ -25,19 +25,22 @@ STEP_TOKENS = 60
 
 
 def actor_for(config: RunConfig, environment: Environment, model: Backbone, roles: Mapping[str, Backbone]) -> Actor:
+    """Make the actor that a run's config asks for."""
     if config.actor.verify:
         return VerifiedActor(config.actor, environment, model, roles.get(verifier.ROLE, model))
     return (AgentActor if config.agent else ModelActor)(config.actor, environment, model)
 
 
 def prompts_fingerprint(own: Prompts, config: RunConfig) -> str:
-    """Of a method's own templates and its actor's."""
+    """Hash a method's own templates and its actor's."""
     parts = [own, PROMPTS, verifier.PROMPTS] if config.actor.verify else [own, PROMPTS]
     return digest_of(*(part.fingerprint for part in parts))
 
 
 @dataclass(frozen=True)
 class Setup:
+    """A run's config, with its tasks, environment, actor and models opened."""
+
     config: RunConfig
     splits: Splits
     environment: Environment
@@ -64,10 +67,11 @@ class Setup:
         return self.roles.get(purpose, self.writer if self.config.agent and purpose != ACT else self.model)
 
     def writing(self, request: Request) -> Backbone:
-        """The model that answers a request of a method."""
+        """Return the model that answers a method's request."""
         return self.roles.get(request.purpose, self.writer)
 
     def tasks(self, split: Split) -> list[Task]:
+        """Return a split's tasks, without those that the user skipped."""
         return [task for task in self.splits[split] if task.id not in self.skipped]
 
     @property
@@ -80,7 +84,7 @@ class Setup:
         )
 
     def input_tokens(self, task: Task) -> int:
-        """Of an episode's first observation. That of a game is known only roughly."""
+        """Count an episode's first observation. That of a game is known only roughly."""
         return self.config.environment.count_input(task, self.model.count)
 
     @property
@@ -95,7 +99,7 @@ class Setup:
         return STEP_TOKENS + self.actor.thought_tokens
 
     def cost(self, context: Context, tasks: Sequence[Task], seconds_a_call: float, actor: Actor | None = None) -> Cost:
-        """What playing the tasks costs: at most for calls, and closely for the tokens of one-step tasks."""
+        """Return what playing the tasks costs: at most for calls, and closely for the tokens of one-step tasks."""
         actor = actor or self.actor
         further = context.questions(self.environment.max_steps) + self.environment_calls
         each = actor.calls + further * actor.settings.attempts
@@ -108,5 +112,6 @@ class Setup:
         return Cost(calls, tokens, calls * seconds_a_call)
 
     def ending_cost(self, nominee: Context, seconds_a_call: float) -> Cost:
+        """Return what testing that nominee costs."""
         test = self.tasks(Split.TEST)
         return self.cost(self.start, test, seconds_a_call).plus(self.cost(nominee, test, seconds_a_call))

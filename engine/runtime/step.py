@@ -36,7 +36,7 @@ SHORTENED, LOOKED_AT = '{"kind":"shortened"}', '{"kind":"looked at"}'
 
 
 def episode_seed(run_seed: int, task: str, epoch: int) -> int:
-    """It does not depend on the context, so both arms of a comparison get the same one."""
+    """Return a seed that does not depend on the context, so that both arms of a comparison get the same one."""
     return derive_seed(run_seed, task, epoch) if epoch else derive_seed(run_seed, task)
 
 
@@ -54,7 +54,7 @@ class _Plan(NamedTuple):
 
 
 class StepRunner:
-    """One step's view of the world. Only the ending holds this itself; methods get `Tools`."""
+    """Plays and asks for one step, through its journal. Only the ending holds this itself; methods get `Tools`."""
 
     gate_rules: int | None = None
     """Set for the replay of a test, which is judged by the rules that it was played under."""
@@ -82,7 +82,7 @@ class StepRunner:
         self._batches = (f"{number}{setup.change}" for number in itertools.count(1))
 
     def counted(self, what: Hashable, count: Callable[[], int]) -> int:
-        """Counts are stored with the transition, since a replay has no tokenizer."""
+        """Return a token count, which is stored with the transition, since a replay has no tokenizer."""
         if what not in self.counts:
             self.counts[what] = count()
         return self.counts[what]
@@ -103,14 +103,14 @@ class StepRunner:
         return int((setup.config.budget.tokens or 0) - bare.tokens) // calls - MARGIN_TOKENS
 
     def keep_back(self, nominee: Context) -> None:
-        """A context that would be nominated without being played must leave room for its test too."""
+        """Raise `OutOfBudget` unless a context that would be nominated unplayed leaves room for its test."""
         if not self.setup.config.actor.verify:  # whose episodes are reckoned at many times their usual cost
             self._afford(Cost(), nominee)
 
     def play(
         self, context: Context, tasks: Sequence[Task], doing: str, actor: Actor | None = None, epoch: int = 0
     ) -> dict[str, tuple[str, Episode]]:
-        """Each task's episode with its key, in the tasks' order."""
+        """Play the tasks, and return each one's episode with its key, in the tasks' order."""
         actor = actor or self.setup.actor
         self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call, actor), context)
         kind: Kind = "empty" if context == EMPTY else "context"
@@ -143,13 +143,14 @@ class StepRunner:
         return job
 
     def embed(self, texts: Sequence[str]) -> Vectors:
+        """Return a vector for each text."""
         try:
             return retry(lambda: self._embed(texts))
         finally:
             self.journal.commit()
 
     def shorten(self, tasks: Sequence[Task], episodes: Sequence[Episode]) -> list[Episode]:
-        """The results are journaled as episodes, so that the environment is asked once."""
+        """Cut the episodes' detours. The results are journaled as episodes, so that the environment is asked once."""
         if replays := MOST_REPLAYS * len(tasks) * self.setup.environment_calls:
             self._afford(Cost(replays, 0, replays * self._meter.seconds_a_call))
         given = {episode.task: episode for episode in episodes}
@@ -160,7 +161,7 @@ class StepRunner:
         return [episode for _, episode in self._episodes(SHORTENED, tasks, job, "cutting detours", None).values()]
 
     def starts(self, tasks: Sequence[Task]) -> list[str]:
-        """What each task starts with, journaled as an episode of one step that takes no action."""
+        """Return what each task starts with, journaled as an episode of one step that takes no action."""
 
         def job(task: Task, seed: int) -> Job[Episode]:
             with open_world(self.setup.environment, task, seed) as world:
@@ -226,6 +227,7 @@ class StepRunner:
         return Work(start, finish, task.practice.base if task.practice else task.id)
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        """Put the requests to the writer in one batch."""
         writer = self.setup.writing
         tokens = sum(writer(request).count_prompt(request.messages) + request.max_tokens for request in requests)
         self._afford(Cost(len(requests), tokens, len(requests) * self._meter.seconds_a_call))

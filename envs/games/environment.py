@@ -82,6 +82,7 @@ class GameConfig(Frozen):
 
 
 def names_a_game(source: object) -> TypeGuard[str]:
+    """Say whether what the user gave as tasks is ``KIND:ARGUMENT``, and no file."""
     return isinstance(source, str) and source.partition(":")[0] in KINDS and not os.path.isfile(source)
 
 
@@ -140,7 +141,7 @@ class Referee:
 
 
 def match_action(action: str, choices: Sequence[str]) -> str | None:
-    """The valid action that a reply stands for, if any."""
+    """Return the valid action that a reply stands for, if any."""
     return action if action in choices else {_loosely(choice): choice for choice in choices}.get(_loosely(action))
 
 
@@ -149,6 +150,8 @@ def _loosely(action: str) -> str:
 
 
 class Interactive:
+    """The `Environment` of a game, whose episodes are played in workers."""
+
     def __init__(self, config: GameConfig, workers: int | None, timeout: float) -> None:
         self._workers = Workers(partial(_worker, config, timeout))
         rules: Rules = self._workers.first_answer("describe")

@@ -8,6 +8,8 @@ from evogate.envs.protocol import Task
 
 
 class Grade(NamedTuple):
+    """A reply's score from 0 to 1, with feedback that a method may learn from."""
+
     score: float
     feedback: str = ""
     answer: str | None = ""

@@ -67,7 +67,7 @@ class Chat:
             self._takes_system = False
 
     def prompt(self, messages: Sequence[Message]) -> Prompt:
-        """Only the template can write a control token: the same characters in a message stay text."""
+        """Apply the template. Only it can write a control token: the same characters in a message stay text."""
         if not self._takes_system and messages[0].role == "system":
             messages = [Message("user", f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:]]
         text = self._render([message._replace(content=self._guarded(message.content)) for message in messages])
@@ -93,6 +93,7 @@ class Chat:
         return self._format(messages=as_dicts, enable_thinking=False).prompt
 
     def tokenize(self, text: str) -> list[int]:
+        """Return a text's tokens, of which none is a control token."""
         data = text.encode()
         tokens = (lc.llama_token * (len(data) + 2))()
         count = lc.llama_tokenize(self._vocab, data, len(data), tokens, len(tokens), False, False)

@@ -80,6 +80,7 @@ class Dialect:
         return dataclasses.replace(self, changes=self.changes - {change})
 
     def write(self, request: Request) -> Body:
+        """Return the body of a chat completion for the request."""
         changes = self.changes
         constraint, instruction = self._constrain(request)
         wrapper = WRAPPER_TOKENS if request.choices and not self._takes_choices else 0
@@ -154,7 +155,7 @@ def _inert(text: str) -> str:
 
 
 def unwrapped(text: str, request: Request) -> str:
-    """The choice itself, where it came inside JSON."""
+    """Return the choice itself, where it came inside JSON."""
     if request.choices and text not in request.choices:
         try:
             answer = json.loads(text)["answer"]

@@ -121,3 +121,11 @@ def test_a_stored_message_comes_back_whole(message):
 def test_a_plain_request_hashes_as_it_did_in_0_5_0(tmp_path):
     api.evolve("static", rows(10), scripted(tmp_path, LEARNER))
     assert sql("SELECT min(request) FROM call") == [("62e7eed294362fc5919295a8b6d414f0",)]
+
+
+def test_the_manuals_judge_works(tmp_path):
+    page = (ASKERS.parents[2] / "docs" / "architecture.md").read_text(encoding="utf-8")
+    (tmp_path / "judge.py").write_text(page.partition("```python\n")[2].partition("```")[0])
+    says = """def write(request): return "yes" if request["messages"][0]["content"].count("north") == 2 else "no" """
+    model = scripted(tmp_path, "def act(request): return 'north'", says)
+    assert api.evolve("static", rows(40), model, scorer="py:judge.py:score").test.empty == 0.25

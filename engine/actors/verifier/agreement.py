@@ -17,6 +17,7 @@ class Agreement(Frozen):
     unverified: int = 0
 
     def summary(self) -> str:
+        """Say how often the verifier agreed with the score."""
         right, all = self.true_pass + self.true_fail, sum(dict(self).values())
         return (
             f"On test the verifier agreed with the true checker in {right} of {all} attempts ({right / all:.0%}): "
@@ -26,6 +27,7 @@ class Agreement(Frozen):
 
 
 def agreement(episodes: Iterable[Episode]) -> Agreement | None:
+    """Count the episodes' verdicts against their scores, or return None if there are none."""
     counts = Counter(
         _kind(verdict.outcome, score)
         for episode in episodes

@@ -14,6 +14,8 @@ REDRAW_TEMPERATURE = 1.2
 
 
 class ExploringAttempt(Attempt):
+    """Draws an action again when it is known to fail."""
+
     def __init__(
         self, actor: ModelActor, seeds: Iterator[int], notes: Sequence[str], dead_ends: set[tuple[str, ...]]
     ) -> None:

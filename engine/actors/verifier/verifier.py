@@ -47,8 +47,8 @@ class Compared(NamedTuple):
     unexpected: tuple[str, ...] = ()
 
 
-def compared(change: Change, expected: str) -> Compared:
-    """By words, whatever their order, case and punctuation."""
+def compare_words(change: Change, expected: str) -> Compared:
+    """Compare a change with what was expected by their words, whatever the order, case and punctuation."""
     wanted, found = (Counter(re.findall(r"-?\d+(?:\.\d+)*|\w+", t.casefold())) for t in (expected, change.after or ""))
     return Compared(change, expected, tuple(wanted - found), tuple(found - wanted)) if expected else Compared(change)
 
@@ -59,12 +59,13 @@ class Verifier:
         self.calls = EXPECTED_PARTS + 2 * probes + 2
 
     def judge(self, given: Submission, probe: Callable[[str], Awaited], seeds: Iterator[int]) -> Job[Verdict]:
+        """Return a job that gives the verdict on one attempt's work."""
         if not given.work:
             return Verdict(outcome=VerifierResult.FAIL, findings="Nothing was changed, or no answer was given.")
         parts = []
         for number, change in enumerate(given.work):
             foreseen = change.after is not None and number < EXPECTED_PARTS
-            parts.append(compared(change, (yield from self._expect(given, change, seeds)) if foreseen else ""))
+            parts.append(compare_words(change, (yield from self._expect(given, change, seeds)) if foreseen else ""))
         talk = self._turns("verdict", task=given.task, parts=parts, answer=ANSWER)
         talk = self._fitted(talk, min(self._backbone.window // 4, self._probes * PROBE_ROOM + FINDINGS_TOKENS)) or talk
         surprised, probes = any(part.missing or part.unexpected for part in parts), 0

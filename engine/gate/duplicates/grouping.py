@@ -28,6 +28,7 @@ class NearDuplicates(NamedTuple):
 
 
 def find_near_duplicates(inputs: Sequence[str], answers: Sequence[str]) -> NearDuplicates:
+    """Group the rows whose inputs nearly repeat one another, and whose answers are the same."""
     rows = _Rows([read_wording(input) for input in inputs], answers)
     wholes = [" ".join(wording.clauses) for wording in rows.wordings]
     plain = [strip_courtesies(whole) for whole in wholes]

@@ -59,6 +59,7 @@ _CHARACTERS = _Characters()
 
 
 def read_wording(text: str) -> Wording:
+    """Split a text into plain clauses and identifiers."""
     if len(text) > 2 * END_CHARS:
         text = f"{text[:END_CHARS]}\n{text[-END_CHARS:]}"
     text = unicodedata.normalize("NFKD", text).casefold()
