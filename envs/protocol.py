@@ -89,6 +89,7 @@ ANSWER = "the answer"
 @dataclass(frozen=True, slots=True)
 class Observation:
     """What an environment shows at an episode's start, or after an action."""
+
     text: str = ""
     choices: tuple[str, ...] | None = None
     """The valid actions, where the environment lists them."""
@@ -140,9 +141,10 @@ class Copyable(World, Protocol):
 
 
 class Environment(Protocol):
-    @property
-    def abilities(self) -> frozenset[Ability]:
     """Where tasks are played. It gives each episode a `World` of its own."""
+
+    @property
+    def abilities(self) -> frozenset[Ability]: ...
 
     @property
     def fingerprint(self) -> str:
