@@ -91,7 +91,7 @@ def test_retrieval_shows_the_three_nearest_pairs(replies, score, tmp_path):
     result = api.evolve(
         "cheatsheet", TOPICAL, scripted(tmp_path, COPIES, RECORDING), settings=settings, split=(24, 4, 32)
     )
-    last = recorded(tmp_path)[-1]["messages"]
+    last = max((call["messages"] for call in recorded(tmp_path)[-2:]), key=len)  # of the last task's two arms
     assert (result.test.evolved, len(last)) == (score, 8)
     assert api.export("r1", nominee=True, input=last[-1]["content"]).messages == last
     assert api.evaluate("r1", nominee=True).test.evolved == score

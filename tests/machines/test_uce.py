@@ -80,9 +80,16 @@ def test_the_library_evolves_through_a_dip_and_its_best_cycle_is_nominated(tmp_p
     assert any(step["weak"] for step in evidence("CLEAN_UP"))
 
 
+def nominees_calls(folder, tasks):
+    """Return the nominee's calls on the last test tasks, each of which both arms play side by side."""
+    calls = [call for call in recorded(folder)[-2 * tasks :] if len(call["messages"]) > 2]
+    assert len(calls) == tasks
+    return calls
+
+
 def test_with_labels_a_task_is_given_one_case_which_agrees_with_its_rule(tmp_path):
     api.evolve("uce", rows(), scripted(tmp_path, LEARNER, RECORDING), gate="none", settings={"cycles": 1})
-    for call in recorded(tmp_path)[-60:]:
+    for call in nominees_calls(tmp_path, 60):
         _, case, answer, task = (message["content"] for message in call["messages"])
         rule = task.rpartition("\n\n")[0]
         assert (rule.endswith(f"reply {answer}"), case.startswith(rule)) == (True, True)
@@ -196,7 +203,7 @@ def test_the_ledger_tells_a_units_whole_story(tmp_path):
 def test_export_gives_the_very_prompt_that_a_task_was_tested_with(place, tmp_path):
     api.evolve("uce", rows(), scripted(tmp_path, LEARNER, RECORDING), settings={"place": place})
     assert api.export("r1").messages is None
-    for call in recorded(tmp_path)[-3:]:
+    for call in nominees_calls(tmp_path, 3):
         assert api.export("r1", input=call["messages"][-1]["content"].splitlines()[-1]).messages == call["messages"]
         assert ("LESSON" in call["messages"][0]["content"]) == (place == "system")
 
