@@ -13,7 +13,6 @@ from evogate.core.options import WIDTH
 from evogate.core.values import derive_seed, digest_of
 from evogate.db.records import EpisodeRecord
 from evogate.engine.actors.base import Actor
-from evogate.engine.actors.model import MARGIN_TOKENS
 from evogate.engine.context import EMPTY, Context, Opening, Session
 from evogate.engine.episode import Episode, Step, call_world, open_world
 from evogate.engine.meter import Kind, Meter
@@ -96,11 +95,11 @@ class StepRunner:
             if limit := self.setup.config.budget.exceeded_by(self._meter.spent.plus(cost, reserve)):
                 raise OutOfBudget(limit)
 
-    def affordable_tokens(self, split: Split) -> int:
+    def spare_tokens(self, split: Split) -> int:
+        """Return what the budget in tokens leaves once the empty context has played that split and the test."""
         setup = self.setup
         bare = self._meter.spent.plus(setup.cost(EMPTY, setup.tasks(split), 0), setup.ending_cost(EMPTY, 0))
-        calls = (len(setup.tasks(split)) + len(setup.tasks(Split.TEST))) * setup.actor.calls
-        return int((setup.config.budget.tokens or 0) - bare.tokens) // calls - MARGIN_TOKENS
+        return int((setup.config.budget.tokens or 0) - bare.tokens)
 
     def keep_back(self, nominee: Context) -> None:
         """Raise `OutOfBudget` unless a context that would be nominated unplayed leaves room for its test."""
