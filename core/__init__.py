@@ -1,1 +1,1 @@
-"""What every layer shares: errors, frozen values, hashing, templates and progress."""
+"""What every layer shares: errors, frozen values, hashing, templates, progress, secrets and worker processes."""

@@ -7,4 +7,5 @@ import platformdirs
 
 
 def cache_folder() -> Path:
+    """Return the folder that ``EVOGATE_CACHE`` names, or else the user's cache folder."""
     return Path(os.environ.get("EVOGATE_CACHE") or platformdirs.user_cache_dir("evogate"))

@@ -14,7 +14,7 @@ from evogate.core.worker import CLOSING_SECONDS, kill_group
 
 
 def listen(pipe: IO[bytes], calls: SimpleQueue[Any], dismissed: threading.Event) -> None:
-    """On a thread of its own, so that evogate's end is noticed in the middle of a call too."""
+    """Queue the calls. This has a thread of its own, so that evogate's end is noticed in the middle of a call too."""
     with suppress(EOFError, pickle.UnpicklingError):
         while call := pickle.load(pipe):
             calls.put(call)
@@ -25,6 +25,7 @@ def listen(pipe: IO[bytes], calls: SimpleQueue[Any], dismissed: threading.Event)
 
 
 def serve(calls: SimpleQueue[Any], pipe: IO[bytes]) -> None:
+    """Answer each call with the hosted object, which is built at the first call and closed after the last."""
     hosted = None
     try:
         for make, method, arguments in iter(calls.get, None):
@@ -47,6 +48,7 @@ def serve(calls: SimpleQueue[Any], pipe: IO[bytes]) -> None:
 
 
 def main() -> None:
+    """Serve the calls that come on standard input, until evogate hangs up or ends."""
     # The pipes move out of the way: hosted code reads nothing from stdin, and what it prints goes to stderr.
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

@@ -10,7 +10,10 @@ from evogate.core.values import digest_of
 
 
 class Prompts:
-    """The templates beside some files. A missing variable is an error, and a value is never read as a template."""
+    """Renders the templates in the ``prompts`` folder beside each given file, as in ``Prompts(__file__)``.
+
+    A missing variable is an error, and a value is never read as a template.
+    """
 
     def __init__(self, *beside: str) -> None:
         paths = [path for file in beside for path in (Path(file).parent / "prompts").glob("*.jinja")]
@@ -26,10 +29,11 @@ class Prompts:
         self._templates.filters["brief"] = lambda text, chars: shortened(text, lambda part: len(part) <= chars)
 
     def render(self, template: str, /, **values: object) -> str:
+        """Return the text of ``prompts/TEMPLATE.jinja``, with the keywords as its variables."""
         return self._templates.get_template(template).render(values).strip()
 
     def turns(self, template: str, /, **values: object) -> list[tuple[str, str]]:
-        """The role and content of each ``{% call turn(ROLE) %}`` block of a template."""
+        """Return the role and content of each ``{% call turn(ROLE) %}`` block of a template."""
         turns: list[tuple[str, str]] = []
 
         def turn(role: str, caller: Callable[[], str]) -> str:

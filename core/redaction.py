@@ -45,21 +45,19 @@ _PLACES = [
 
 def _is_ordinary(name: str, value: str) -> bool:
     is_path = value.startswith(("./", "../", "~/")) or (bool(re.search(r"[./\\]", value)) and os.path.exists(value))
-    is_field = bool(
-        re.fullmatch(r"(?i)(?!.*(?:api|access|secret)).*key", name) and re.fullmatch(r"[a-z_]{1,12}", value)
-    )
-    return is_path or is_field or bool(_ORDINARY_NAME.search(name) or _ORDINARY_VALUE.fullmatch(value))
+    is_field = re.fullmatch(r"(?i)(?!.*(?:api|access|secret)).*key", name) and re.fullmatch(r"[a-z_]{1,12}", value)
+    return bool(is_path or is_field or _ORDINARY_NAME.search(name) or _ORDINARY_VALUE.fullmatch(value))
 
 
 def secret_variables() -> dict[str, str]:
-    """The environment's variables that seem to hold a key, with those that stand for the given keys."""
+    """Return the environment's variables that seem to hold a key, with those that stand for the given keys."""
     named = {name: value.strip() for name, value in os.environ.items() if re.fullmatch(_VARIABLE, name)}
     found = {name: value for name, value in named.items() if not _is_ordinary(name, value)}
     return {name: value for name, value in (found | given_keys).items() if not _TOO_COMMON.fullmatch(value)}
 
 
 def key_spans(text: str) -> list[tuple[int, int]]:
-    """The start and end of each key in the text, in order."""
+    """Return the start and end of each key in the text, in order."""
     spans: list[tuple[int, int]] = []
     for start, end in sorted([*_known_spans(text), *_placed_spans(text)]):
         if spans and start <= spans[-1][1]:
@@ -89,20 +87,20 @@ def _placed_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def known_keys() -> list[str]:
-    """For `without_keys`, the longest first. A short number is left out, since it may be a task's answer."""
+    """Return the keys for `without_keys`, longest first. A short number is left out: it may be a task's answer."""
     keys = {key for key in secret_variables().values() if not re.fullmatch(r"\d{1,11}", key)}
     return sorted(keys, key=len, reverse=True)
 
 
 def redacted(message: str) -> str:
-    """The message without anything that seems to be a key. Call this before a message is cut short."""
+    """Return the message without anything that seems to be a key. Call this before a message is cut short."""
     for start, end in reversed(key_spans(message)):
         message = message[:start] + HIDDEN + message[end:]
     return message
 
 
 def without_keys(text: str, keys: Iterable[str]) -> str:
-    """A reply or feedback without the user's own keys. What only looks like a key stays, since it may be the answer."""
-    for key in keys:
+    """Hide the given keys in a reply or feedback. What only looks like a key stays, since it may be the answer."""
+    for key in filter(None, keys):
         text = text.replace(key, HIDDEN)
     return text

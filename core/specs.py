@@ -9,6 +9,7 @@ from evogate.core.values import digest_of
 
 
 def is_url(spec: str) -> bool:
+    """Return whether a model's spec names a server."""
     return spec.lower().startswith(("http://", "https://"))
 
 
@@ -33,12 +34,12 @@ def _is_in_path(spec: str, start: int, end: int) -> bool:
 
 
 def conceal_url(model: str) -> str:
-    """Any other model is a file or a public name, which holds no key."""
+    """Conceal the keys in a server's URL. Any other model is a file or a public name, which holds no key."""
     return conceal(model) if is_url(model) else model
 
 
 def reveal_url(model: str) -> str:
-    """No other model takes anything from the environment, since it is opened without consent."""
+    """Reveal a server's URL. Any other model is opened without consent, so it gets nothing from the environment."""
     return reveal(model) if is_url(model) else model
 
 

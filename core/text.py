@@ -12,28 +12,28 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def harmless(text: str) -> str:
-    """Without control characters or overrides of direction, so that no model or task can steer the terminal."""
+    """Replace control characters and overrides of direction, so that no model or task can steer the terminal."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
 def for_stream(text: str, stream: TextIO) -> str:
-    """A file or a pipe gets a document exactly, and a terminal gets it harmless."""
+    """Return the text made `harmless` for a terminal, and unchanged for a file or a pipe."""
     return harmless(text) if stream.isatty() else text
 
 
 def words(text: str) -> set[str]:
-    """Numbers, and words long enough to mean something."""
+    """Return the text's numbers, and its words that are long enough to mean something, in lower case."""
     return set(re.findall(r"\w{3,}|\d+", text.casefold()))
 
 
 def phrases(text: str, length: int) -> set[tuple[str, ...]]:
-    """Every run of that many words."""
+    """Return every run of ``length`` words in the text, in lower case."""
     found = re.findall(r"\w+", text.casefold())
     return {tuple(found[start : start + length]) for start in range(len(found) - length + 1)}
 
 
 def shortened(text: str, fits: Callable[[str], bool]) -> str:
-    """The text, or as many of its first and last words as fit, around a mark."""
+    """Return the text if it ``fits``, or else as many of its first and last words as do, around `GAP`."""
     if fits(text):
         return text
 

@@ -20,6 +20,8 @@ PREFIX = "py:"
 
 @dataclass(frozen=True)
 class UserFunction:
+    """A function or class that was loaded from a user's file."""
+
     call: Callable[..., Any]
     spec: str
     """``py:FILE:NAME`` with an absolute path, so that a run resumes from any folder."""
@@ -30,10 +32,12 @@ class UserFunction:
 
 
 def file_of(spec: str) -> str:
+    """Return the ``FILE`` of ``py:FILE:NAME``."""
     return spec.removeprefix(PREFIX).rpartition(":")[0]
 
 
 def load_function(spec: str) -> UserFunction:
+    """Run the file of ``py:FILE:NAME``, and return its function or class. Any failure raises `InputError`."""
     file, name = file_of(spec), spec.rpartition(":")[2]
     if not file or not name.isidentifier():
         raise InputError(f"'{spec}' names no function. Write it as py:FILE:FUNCTION.")
@@ -65,29 +69,33 @@ def load_function(spec: str) -> UserFunction:
 
 
 def strings_in(sources: Iterable[bytes]) -> frozenset[str]:
+    """Return the string literals in some Python sources."""
     constants = [node.value for source in sources for node in _nodes(source) if isinstance(node, ast.Constant)]
     return frozenset(value for value in constants if isinstance(value, str))
 
 
 def sources_of(path: Path) -> dict[Path, bytes]:
-    """A file, and each module or package beside it that it imports, however indirectly."""
-    return _sources(path, path.parent, {})
+    """Return the source of a file, and of each module or package beside it that it imports, however indirectly."""
+    found: dict[Path, bytes] = {}
+    waiting = [path]
+    while waiting:
+        if (file := waiting.pop()) not in found:
+            found[file] = file.read_bytes()
+            waiting += reversed([other for name in _imports(found[file]) for other in module_files(name, path.parent)])
+    return found
 
 
 def module_files(name: str, folder: Path) -> list[Path]:
+    """Return the files of the module or package of that name in a folder."""
     return [*folder.glob(f"{name}.py"), *(folder / name).rglob("*.py")]
 
 
-def _sources(path: Path, folder: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
-    found[path] = path.read_bytes()
-    for node in _nodes(found[path]):
-        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-        names += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
-        for top in (name.partition(".")[0] for name in names):
-            for file in module_files(top, folder):
-                if file not in found:
-                    _sources(file, folder, found)
-    return found
+def _imports(source: bytes) -> Iterator[str]:
+    for node in _nodes(source):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            yield node.module.partition(".")[0]
 
 
 def _nodes(source: bytes) -> Iterator[ast.AST]:

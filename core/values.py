@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Frozen(BaseModel):
-    """A validated, immutable value."""
+    """A validated, immutable value. Declare fields as in pydantic, and change one with ``model_copy(update=...)``."""
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
@@ -22,33 +22,35 @@ canonical = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_na
 
 
 def digest(text: str) -> str:
-    """The first 128 bits of the text's SHA-256, in hex."""
+    """Return the first 128 bits of the text's SHA-256, in hex."""
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def digest_of(*parts: object) -> str:
+    """Return the `digest` of the parts as `canonical` JSON."""
     return digest(canonical(parts))
 
 
 def derive_seed(*parts: object) -> int:
-    """A seed that depends on its parts alone. It has 31 bits, which every server accepts."""
+    """Return a seed that depends on its parts alone. It has 31 bits, which every server accepts."""
     return int(digest_of(*parts)[:8], 16) >> 1
 
 
 def storable(text: str) -> str:
-    """The text with lone surrogates replaced, since neither UTF-8 nor SQLite takes them."""
+    """Return the text with lone surrogates replaced, since neither UTF-8 nor SQLite takes them."""
     return text.encode(errors="replace").decode()
 
 
 def listed(value: object) -> object:
-    """A setting's list, which the command line gives as text with commas."""
+    """Return a setting's list, which the command line gives as text with commas. Other values pass unchanged."""
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 def exact(score: float) -> Fraction:
-    """The fraction that a score stands for, so that 0.1 + 0.2 ties with 0.3."""
+    """Return the fraction that a score stands for, so that 0.1 + 0.2 ties with 0.3."""
     return Fraction(int(score)) if score in (0, 1) else Fraction(score).limit_denominator(10**6)
 
 
 def total(scores: Iterable[float]) -> Fraction:
+    """Return the sum of the scores, each taken as its `exact` fraction."""
     return sum((exact(score) * count for score, count in Counter(scores).items()), Fraction(0))

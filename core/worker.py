@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any, cast
 
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.redaction import given_keys
@@ -19,6 +19,7 @@ CLOSING_SECONDS = 3
 
 
 def kill_group(leader: int) -> None:
+    """Kill a process with all that it started."""
     if sys.platform == "win32":
         import psutil
 
@@ -32,9 +33,9 @@ def kill_group(leader: int) -> None:
 
 
 class Worker:
-    """Calls return at once, and run in their order. After any failure the process is gone, since it is suspect.
+    """Runs an object in a process of its own, which ends when this one does, however that happens.
 
-    The process ends when this one does, however that happens.
+    Calls return at once, and run in their order. After any failure the process is gone, since it is suspect.
     """
 
     def __init__(self, name: str, make: Callable[[], object], *, folder: str, timeout: float) -> None:
@@ -50,6 +51,7 @@ class Worker:
             start_new_session=True,  # Ctrl-C is for evogate alone; the flag does the same on Windows
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
+        self._stdin, self._stdout = cast(IO[bytes], self._process.stdin), cast(IO[bytes], self._process.stdout)
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="worker")
         self._last: Future[Any] | None = None
         self._timed_out = self._killed = False
@@ -60,21 +62,18 @@ class Worker:
         return self._process.poll() is None and (self._last is None or self._last.done())
 
     def call(self, method: str, *arguments: object) -> Future[Any]:
-        """The future raises the object's `InputError` as it is, and anything else as a `Breakdown`."""
+        """Call a method. The future raises the object's `InputError` as it is, and anything else as a `Breakdown`."""
         self._last = self._thread.submit(self._exchange, method, arguments)
         return self._last
 
     def _exchange(self, method: str, arguments: tuple[object, ...]) -> object:
-        stdin, stdout = self._process.stdin, self._process.stdout
-        assert stdin is not None
-        assert stdout is not None
         timer = threading.Timer(self._timeout, self._time_out)
         timer.daemon = True
         timer.start()
         try:
-            pickle.dump((self._make, method, arguments), stdin)
-            stdin.flush()
-            outcome, value = pickle.load(stdout)
+            pickle.dump((self._make, method, arguments), self._stdin)
+            self._stdin.flush()
+            outcome, value = pickle.load(self._stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             status = self._kill()
             slow = f"gave no answer in {self._timeout:g} seconds (see --timeout)"
@@ -103,9 +102,8 @@ class Worker:
         self._dismiss()
 
     def _dismiss(self) -> None:
-        assert self._process.stdin is not None
-        with suppress(OSError, ValueError), self._process.stdin as stdin:
-            pickle.dump(None, stdin)
+        with suppress(OSError, ValueError), self._stdin:
+            pickle.dump(None, self._stdin)
 
     def _end(self) -> None:
         self._dismiss()
@@ -114,15 +112,15 @@ class Worker:
         self._kill()
 
     def close(self) -> None:
+        """End the process, and wait until it is gone."""
         self.hang_up()
         self._thread.shutdown(cancel_futures=True)
         self._end()
-        assert self._process.stdout is not None
-        self._process.stdout.close()
+        self._stdout.close()
 
 
 class Workers:
-    """Workers of one kind. They start when they are first needed, and are used again."""
+    """A pool of workers of one kind. They start when they are first needed, and are used again."""
 
     def __init__(self, start: Callable[[], Worker]) -> None:
         self._start = start
@@ -141,6 +139,7 @@ class Workers:
         return answer
 
     def take(self) -> Worker:
+        """Return an idle worker, or else a new one."""
         while self._idle and not self._idle[-1].is_ready:
             self.give_back(self._idle.pop())
         if self._idle:
@@ -149,6 +148,7 @@ class Workers:
         return self._all[-1]
 
     def give_back(self, worker: Worker) -> None:
+        """Keep a worker for the next `take`, or close it if it is dead or still busy."""
         if worker.is_ready:
             self._idle.append(worker)
         elif worker in self._all:
@@ -156,6 +156,7 @@ class Workers:
             worker.close()
 
     def close(self) -> None:
+        """End all the workers, side by side."""
         for worker in self._all:
             worker.hang_up()
         for worker in self._all:
