@@ -1,1 +1,1 @@
-"""Backbones: the models that a run talks to, and how they reach the disk."""
+"""Backbones and embedders: llama.cpp in process, servers and the user's code. A new kind is opened in `registry`."""

@@ -17,12 +17,14 @@ Vectors = NDArray[np.float32]
 
 
 def cosines(vectors: Vectors, query: Vectors) -> Vectors:
-    """einsum stays on one thread, where BLAS would wake a pool that fights llama.cpp's."""
+    """Return each vector's cosine with the query. einsum keeps to one thread; BLAS's pool would fight llama.cpp's."""
     products: Vectors = np.einsum("ij,j->i", vectors, query)
     return products
 
 
 class Embedder(ABC):
+    """A model that turns texts into vectors. A subclass gives `raw`."""
+
     spec: str
     """How to open this model again."""
     fingerprint: str
@@ -31,9 +33,10 @@ class Embedder(ABC):
 
     @abstractmethod
     def raw(self, texts: Sequence[str]) -> object:
-        """A list of numbers for each text. A failure raises `Breakdown`."""
+        """Return a list of numbers for each text. A failure raises `Breakdown`."""
 
     def embed(self, texts: Sequence[str]) -> Vectors:
+        """Return a vector of length 1 for each text, or raise `Breakdown`."""
         try:
             vectors = np.asarray(self.raw([text[:MAX_CHARS] for text in texts]), np.float32)
         except (TypeError, ValueError):

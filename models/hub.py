@@ -25,6 +25,8 @@ INSTEAD = "Use a GGUF build of it (often hf:ORG/NAME-GGUF), or a GGUF file made 
 
 
 class CachedModel(Frozen):
+    """A GGUF file in the cache, and where it came from."""
+
     spec: str
     path: Path
     bytes: int
@@ -33,23 +35,25 @@ class CachedModel(Frozen):
 
 
 def models_folder() -> Path:
+    """Return the folder that holds the fetched models."""
     return cache_folder() / "models"
 
 
 def cached_models() -> list[CachedModel]:
-    return [model for path in sorted(models_folder().glob("*/*.gguf")) if (model := _cached(path))]
+    """Return every whole model in the cache."""
+    return [model for path in sorted(models_folder().glob("*/*.gguf")) if (model := _read_cached(path))]
 
 
 def fetch(spec: str, watcher: Watcher) -> CachedModel:
-    """The model from the cache. Only a model that is not there yet touches the network."""
+    """Return the model from the cache. Only a model that is not there yet touches the network."""
     match = SPEC.fullmatch(spec)
     if not match:
         raise InputError(f"'{spec}' names no model. Write it as hf:ORG/NAME or hf:ORG/NAME:QUANT.")
     repository, quant = match["repository"], (match["quant"] or "").upper()
     folder = models_folder() / repository.replace("/", "--")
-    for name in [quant] if quant else _default_name(folder):
-        if model := _cached(folder / f"{folder.name.partition('--')[2]}-{name}.gguf"):
-            return model
+    name = quant or ((folder / "default").read_text() if (folder / "default").exists() else "")
+    if name and (model := _read_cached(_model_path(folder, repository, name))):
+        return model
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(folder / "lock"):
@@ -58,12 +62,11 @@ def fetch(spec: str, watcher: Watcher) -> CachedModel:
         raise EvogateError(f"Cannot store {spec} in {folder}: {error}. Free space, or set EVOGATE_CACHE.") from error
 
 
-def _default_name(folder: Path) -> list[str]:
-    marker = folder / "default"
-    return [marker.read_text()] if marker.exists() else []
+def _model_path(folder: Path, repository: str, quant: str) -> Path:
+    return folder / f"{repository.partition('/')[2]}-{quant}.gguf"
 
 
-def _cached(path: Path) -> CachedModel | None:
+def _read_cached(path: Path) -> CachedModel | None:
     record = path.with_suffix(".json")
     if not (path.exists() and record.exists()):
         return None
@@ -78,8 +81,8 @@ def _download(repository: str, wanted: str, folder: Path, watcher: Watcher) -> C
     ggufs = [file for file in source.files if file.endswith(".gguf") and not _is_helper(file, repository)]
     converted = wanted or ("F16" if source.embeds else PREFERRED[0])  # an embedder is small enough to stay exact
     quant, file = _choose_gguf(repository, ggufs, wanted) if ggufs else (converted, None)
-    path = folder / f"{folder.name.partition('--')[2]}-{quant}.gguf"
-    if not _cached(path):
+    path = _model_path(folder, repository, quant)
+    if not _read_cached(path):
         for leftover in [*folder.glob("*.partial"), *folder.glob("*.f16")]:
             leftover.unlink(missing_ok=True)
         # A name of its own, since the converter of a killed fetch may still be writing.
@@ -98,17 +101,16 @@ def _download(repository: str, wanted: str, folder: Path, watcher: Watcher) -> C
     if not wanted:
         (folder / "default.partial").write_text(quant)
         (folder / "default.partial").replace(folder / "default")
-    model = _cached(path)
+    model = _read_cached(path)
     assert model is not None
     return model
 
 
 def _is_helper(file: str, repository: str) -> bool:
     """A word that the repository's name has too is part of the model's name, unless it opens the file's."""
-    words, own = (re.split(r"[^a-z0-9]+", name.lower()) for name in (file, repository.partition("/")[2]))
-    return "mmproj" in file or any(
-        word not in own or word == words[0] != own[0] for word in HELPERS.intersection(words)
-    )
+    words, named = (re.split(r"[^a-z0-9]+", name.lower()) for name in (file, repository.partition("/")[2]))
+    marks = HELPERS.intersection(words)
+    return "mmproj" in file or any(word not in named or word == words[0] != named[0] for word in marks)
 
 
 def _choose_gguf(repository: str, files: list[str], wanted: str) -> tuple[str, str]:

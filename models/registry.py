@@ -13,6 +13,7 @@ from evogate.models.protocol import Backbone
 
 
 def open_backbone(spec: str, options: ModelOptions, watcher: Watcher) -> Backbone:
+    """Open the chat model that ``spec`` names: ``py:FILE:FUNCTION``, a server's URL, ``hf:ORG/NAME`` or a file."""
     if spec.startswith(usercode.PREFIX):
         from evogate.models.python import PythonBackbone
 
@@ -25,11 +26,12 @@ def open_backbone(spec: str, options: ModelOptions, watcher: Watcher) -> Backbon
 
     from evogate.models.llama.backbone import LlamaBackbone
 
-    path, spec, sha256 = _gguf(spec, watcher)
+    path, spec, sha256 = _find_gguf(spec, watcher)
     return LlamaBackbone(path, options, spec=spec, sha256=sha256)
 
 
 def open_embedder(spec: str, options: ModelOptions, watcher: Watcher) -> Embedder:
+    """Open the embedding model that ``spec`` names, in any of the forms that `open_backbone` takes."""
     if spec.startswith(usercode.PREFIX):
         from evogate.models.python import PythonEmbedder
 
@@ -42,12 +44,12 @@ def open_embedder(spec: str, options: ModelOptions, watcher: Watcher) -> Embedde
 
     from evogate.models.llama.embedder import LlamaEmbedder
 
-    path, spec, sha256 = _gguf(spec, watcher)
+    path, spec, sha256 = _find_gguf(spec, watcher)
     return LlamaEmbedder(path, spec=spec, sha256=sha256)
 
 
-def _gguf(spec: str, watcher: Watcher) -> tuple[Path, str, str | None]:
-    """The file, the spec that opens it from any folder, and its hash if that is known."""
+def _find_gguf(spec: str, watcher: Watcher) -> tuple[Path, str, str | None]:
+    """Return the file, the spec that opens it from any folder, and its hash if that is known."""
     if spec.startswith(hub.PREFIX):
         cached = hub.fetch(spec, watcher)
         return cached.path, spec, cached.sha256

@@ -20,6 +20,8 @@ SENTENCE_FILES = ("modules.json", "sentence_bert_config.json", "1_Pooling/config
 
 
 class Repository:
+    """Lists and downloads a repository's files. With ``HF_HUB_OFFLINE`` it has only those in the hub's cache."""
+
     def __init__(self, name: str, watcher: Watcher) -> None:
         self._name = name
         self._watcher = watcher
@@ -27,12 +29,13 @@ class Repository:
             self.revision, self.files = _list_cached(name)
             return
         watcher.note(f"Downloading {name} from Hugging Face (once).")
-        with self._explained():
+        with self._explain_failure():
             info = hf.HfApi().model_info(name, timeout=30)
         self.revision = info.sha or "main"
         self.files = [file.rfilename for file in info.siblings or []]
 
     def download(self, file: str) -> Path:
+        """Return the path of a file in the hub's cache, and download it first if need be."""
         watcher = self._watcher
 
         class Bar(tqdm):  # type: ignore[misc]
@@ -46,7 +49,7 @@ class Repository:
                 if (self.total or 0) > 10**7:
                     watcher.progress(f"downloading {file} (MB)", int(self.n) // 10**6, self.total // 10**6)
 
-        with self._explained():
+        with self._explain_failure():
             return Path(hf.hf_hub_download(self._name, file, revision=self.revision, tqdm_class=Bar))
 
     @property
@@ -55,7 +58,7 @@ class Repository:
         return set(SENTENCE_FILES) <= set(self.files)
 
     def download_convertible(self, instead: str) -> Path:
-        """The folder of a model that can be converted. Any other is refused before its weights are fetched."""
+        """Download a model to convert, and return its folder. One that cannot be is refused before its weights come."""
         weights = [file for file in self.files if file.startswith("model") and file.endswith(".safetensors")]
         if not weights or not {"config.json", "tokenizer.json"} <= set(self.files):
             raise InputError(f"{self._name} has neither a GGUF file nor safetensors with a tokenizer. {instead}")
@@ -73,7 +76,7 @@ class Repository:
         return config.parent
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explain_failure(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # the hub's HTTP client, and so its errors, differ by version

@@ -11,6 +11,7 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from evogate.core.errors import InputError
+from evogate.models.convert.weights import add_sizes
 
 POOLINGS = dict.fromkeys(["mean", "mean_tokens"], gguf.PoolingType.MEAN)
 POOLINGS |= dict.fromkeys(["cls", "cls_token"], gguf.PoolingType.CLS)
@@ -18,6 +19,7 @@ UNUSED_TENSORS = ("pooler.", "embeddings.position_ids")
 
 
 def write_gguf(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
+    """Write the BERT model in the folder to ``target``. ``progress`` hears the tensors done, and their total."""
     config, tokenizer = _json(folder / "config.json"), _json(folder / "tokenizer.json")
     if config["hidden_act"] != "gelu" or config.get("position_embedding_type", "absolute") != "absolute":
         raise InputError("This model is a variant of BERT that evogate does not convert.")
@@ -29,11 +31,7 @@ def write_gguf(folder: Path, target: Path, progress: Callable[[int, int], None])
 
     writer = gguf.GGUFWriter(target, "bert")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
-    writer.add_context_length(window)
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_head_count(config["num_attention_heads"])
+    add_sizes(writer, config, window)
     writer.add_layer_norm_eps(config["layer_norm_eps"])
     writer.add_causal_attention(False)
     writer.add_pooling_type(_pooling(folder))

@@ -22,6 +22,7 @@ PRE_TOKENIZERS: dict[tuple[str, ...], str] = {
 
 
 def add_vocabulary(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+    """Add the folder's BPE tokenizer and chat template to the file that is being written."""
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     model = tokenizer["model"]
     if model.get("type", "BPE") != "BPE":

@@ -19,6 +19,7 @@ Config = dict[str, Any]
 
 
 def write_gguf(folder: Path, target: Path, progress: Callable[[int, int], None]) -> None:
+    """Write the Llama model in the folder to ``target``. ``progress`` hears the tensors done, and their total."""
     config = json.loads((folder / "config.json").read_bytes())
     if config.get("quantization_config"):
         raise InputError("These weights are already quantized for another runtime.")
@@ -40,21 +41,26 @@ def write_gguf(folder: Path, target: Path, progress: Callable[[int, int], None])
     writer.write_ti_data_to_file()
     for done, (file, name) in enumerate(tensors, 1):
         with safe_open(file, "numpy") as source:  # anew each time, so that mapped pages are let go
-            writer.write_tensor_data(_converted(name, source.get_tensor(name), config))
+            writer.write_tensor_data(_convert_tensor(name, source.get_tensor(name), config))
         progress(done, len(tensors))
     if factors is not None:
         writer.write_tensor_data(factors)
     writer.close()
 
 
-def _add_shape(writer: gguf.GGUFWriter, config: Config, theta: float) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
-    writer.add_vocab_size(config["vocab_size"])
-    writer.add_context_length(config["max_position_embeddings"])
+def add_sizes(writer: gguf.GGUFWriter, config: Config, window: int) -> None:
+    """Add the sizes that every transformer has."""
+    writer.add_context_length(window)
     writer.add_embedding_length(config["hidden_size"])
     writer.add_feed_forward_length(config["intermediate_size"])
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_head_count(config["num_attention_heads"])
+
+
+def _add_shape(writer: gguf.GGUFWriter, config: Config, theta: float) -> None:
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_vocab_size(config["vocab_size"])
+    add_sizes(writer, config, config["max_position_embeddings"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_key_length(config["head_dim"])
     writer.add_value_length(config["head_dim"])
@@ -85,7 +91,7 @@ def _dtype(dimensions: int) -> np.dtype[Any]:
     return np.dtype(np.float32 if dimensions == 1 else np.float16)
 
 
-def _converted(name: str, tensor: NDArray[Any], config: Config) -> NDArray[Any]:
+def _convert_tensor(name: str, tensor: NDArray[Any], config: Config) -> NDArray[Any]:
     if ".q_proj." in name or ".k_proj." in name:
         # Hugging Face rotates a head's two halves against each other; llama.cpp rotates neighbours.
         halves = tensor.reshape(-1, 2, config["head_dim"] // 2, *tensor.shape[1:])
@@ -94,7 +100,7 @@ def _converted(name: str, tensor: NDArray[Any], config: Config) -> NDArray[Any]:
 
 
 def rope_factors(rope: Config, head_size: int) -> NDArray[np.float32] | None:
-    """What each rotary frequency is divided by, in models that stretch their window as Llama 3.1 does."""
+    """Return what each rotary frequency is divided by, in models that stretch their window as Llama 3.1 does."""
     kind = rope.get("rope_type", rope.get("type", "default"))
     if kind == "default":
         return None

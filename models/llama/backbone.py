@@ -10,12 +10,14 @@ from evogate.core.options import WIDTH, ModelOptions
 from evogate.models.llama.cache import Cache, Slot
 from evogate.models.llama.chat import Chat
 from evogate.models.llama.decoding import Decoders
-from evogate.models.llama.native import CacheFull, Logits, Native, checked_hash
+from evogate.models.llama.native import CacheFull, Logits, Native, verify_model_file
 from evogate.models.protocol import Backbone, Message, Queue, Replies, Reply, Speed, Unanswerable
 
 
 @dataclass(eq=False)
 class Job:
+    """A request that is being decoded."""
+
     ticket: int
     tokens: list[int]
     """The prompt, and the reply so far."""
@@ -25,11 +27,13 @@ class Job:
 
 
 class LlamaBackbone(Backbone):
+    """Answers requests with a GGUF model in this process, many in each batch."""
+
     is_pure = True
 
     def __init__(self, path: Path, options: ModelOptions, *, spec: str, sha256: str | None = None) -> None:
         self.spec = spec
-        self.fingerprint = checked_hash(path, sha256)
+        self.fingerprint = verify_model_file(path, sha256)
         self._native = native = Native(path, options)
         try:
             self._chat = Chat(native, options.date)
@@ -58,15 +62,15 @@ class LlamaBackbone(Backbone):
 
     def complete(self, queue: Queue) -> Replies:
         jobs: list[Job] = []
-        seats = min(WIDTH, self._native.sequences)
+        width = min(WIDTH, self._native.sequences)
         try:
             while queue or jobs:
                 finished = self._admit(queue, jobs)
                 if not finished:
                     try:
-                        finished = self._step(jobs, seats)
+                        finished = self._step(jobs, width)
                     except CacheFull:
-                        seats = self._unseat(jobs)
+                        width = self._preempt(jobs)
                         continue
                 if finished:
                     yield finished
@@ -92,10 +96,10 @@ class LlamaBackbone(Backbone):
                 finished.append((ticket, done.value))
         return finished
 
-    def _step(self, jobs: list[Job], seats: int) -> list[tuple[int, Reply]]:
+    def _step(self, jobs: list[Job], width: int) -> list[tuple[int, Reply]]:
         """Evaluate one batch, and let each job whose logits it gave choose its next tokens."""
         rows: list[tuple[Job, Slot, int]] = []
-        for job in self._next_batch(jobs, seats):
+        for job in self._next_batch(jobs, width):
             if not self.cache.room:
                 break
             job.slot = job.slot or self.cache.acquire_slot(job.tokens)
@@ -116,17 +120,17 @@ class LlamaBackbone(Backbone):
                 raise
         return finished
 
-    def _next_batch(self, jobs: list[Job], seats: int) -> list[Job]:
+    def _next_batch(self, jobs: list[Job], width: int) -> list[Job]:
         """In llama.cpp's own CPU kernel, 64 neighbours attend together, and each pays for the histories of them all."""
-        if seats < len(jobs):
+        if width < len(jobs):
             # Episodes that are in the cache go on to their end. Taking turns, each would evict the next.
             jobs.sort(key=self._missing)
         # So the last few tokens of episodes' choices go by themselves, and episodes keep the same neighbours.
         choosing = [job for job in jobs if job.chooses and job.slot and job.slot.is_in_an_episodes_reply]
-        return choosing or sorted(jobs[:seats], key=lambda job: job.tokens)
+        return choosing or sorted(jobs[:width], key=lambda job: job.tokens)
 
-    def _unseat(self, jobs: list[Job]) -> int:
-        """The jobs at work outgrew the cache. The last one waits, with its tokens, and there is a seat fewer."""
+    def _preempt(self, jobs: list[Job]) -> int:
+        """The jobs at work outgrew the cache. The last one waits, with its tokens, and the batch is one narrower."""
         *others, (last, slot) = [(job, job.slot) for job in jobs if job.slot]
         if not others:
             raise Breakdown("one prompt does not fit into the KV cache; raise --kv-mb")
@@ -150,9 +154,8 @@ class LlamaBackbone(Backbone):
 
         try:
             tokens_a_second(1, 2)  # pages the weights in
-            return Speed(
-                reading=tokens_a_second(1, 64), writing=tokens_a_second(min(WIDTH // 2, self._native.sequences), 1)
-            )
+            sequences = min(WIDTH // 2, self._native.sequences)
+            return Speed(reading=tokens_a_second(1, 64), writing=tokens_a_second(sequences, 1))
         finally:
             self.cache.clear()
 

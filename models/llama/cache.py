@@ -26,9 +26,11 @@ class Slot:
 
     @property
     def is_in_an_episodes_reply(self) -> bool:
+        """Whether it holds an episode's later step, and all of that step's prompt."""
         return self.carries_on and self.length >= self.prompt_length
 
     def common(self, tokens: NDArray[np.int32]) -> int:
+        """Return how many tokens it holds of the start of these."""
         length = min(self.length, len(tokens))
         differing = np.flatnonzero(self.buffer[:length] != tokens[:length])
         return int(differing[0]) if len(differing) else length
@@ -47,14 +49,16 @@ class Cache:
 
     @property
     def room(self) -> int:
+        """How many more tokens the batch takes."""
         return self._native.batch_size - len(self._batch)
 
     def longest_prefix(self, tokens: Sequence[int]) -> tuple[int, Slot]:
+        """Return the length of the longest start of the tokens that a slot can share, and that slot."""
         wanted = np.array(tokens[:-1] if self._native.shares_prefixes else [], np.int32)
         return max(((slot.common(wanted), slot) for slot in self._slots), key=lambda pair: pair[0])
 
     def acquire_slot(self, tokens: Sequence[int]) -> Slot:
-        """A slot that holds as much of the prompt as there is, but for the token whose logits are wanted."""
+        """Take a slot that holds as much of the prompt as there is, but for the token whose logits are wanted."""
         shared, donor = self.longest_prefix(tokens)
         # A prompt that carries on from an idle slot's is the same episode's next step.
         carries_on = not donor.busy and shared >= donor.prompt_length
@@ -115,15 +119,18 @@ class Cache:
             slot.pending = []
 
     def release(self, slot: Slot) -> None:
+        """Make a slot idle. It keeps its tokens, and is the last to be evicted."""
         slot.busy = False
         self._slots.remove(slot)
         self._slots.append(slot)
 
     def clear(self) -> None:
+        """Drop the batch, and empty every slot."""
         self._batch = []
         for slot in self._slots:
             self.evict(slot)
 
     def evict(self, slot: Slot) -> None:
+        """Empty a slot, and free its cells."""
         self._native.forget(slot.id)
         slot.length, slot.prompt_length, slot.pending, slot.busy = 0, 0, [], False

@@ -27,6 +27,8 @@ Decoding = Generator[None, Logits, str | None]
 
 
 class Sampler:
+    """Picks a token from logits: the likeliest at temperature 0, or else one drawn from the seed."""
+
     def __init__(self, temperature: float, seed: int) -> None:
         self._temperature = temperature
         self._random = np.random.default_rng(seed) if temperature else None
@@ -49,6 +51,8 @@ class Trie:
 
 
 class Decoders:
+    """Decodes one model's replies, and keeps the tries and grammars that they need."""
+
     def __init__(self, native: Native, chat: Chat) -> None:
         self._native = native
         self._chat = chat
@@ -122,7 +126,7 @@ class Decoders:
     def _choose(self, tokens: list[int], sample: Sampler, node: Trie) -> Decoding:
         while len(node.below) > 1:
             options = list(node.children)
-            if len(options) + (node.ends is not None) == 1:
+            if len(options) == 1 and node.ends is None:
                 index = 0
             elif len(tokens) > self._native.window:
                 return None

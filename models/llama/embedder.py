@@ -9,29 +9,27 @@ import numpy as np
 
 from evogate.core.errors import Breakdown, InputError
 from evogate.models.embedding import Embedder
-from evogate.models.llama.native import checked_hash, complaint, start_library
+from evogate.models.llama.native import start_library, take_error, verify_model_file
 
 MAX_WINDOW = 512
 POOLINGS = (lc.LLAMA_POOLING_TYPE_MEAN, lc.LLAMA_POOLING_TYPE_CLS, lc.LLAMA_POOLING_TYPE_LAST)
 
 
 class LlamaEmbedder(Embedder):
-    """It stays on the CPU, and takes one text at a time, so that a vector never depends on its neighbours."""
+    """Embeds on the CPU, one text at a time, so that a vector never depends on its neighbours."""
 
     def __init__(self, path: Path, *, spec: str, sha256: str | None = None) -> None:
-        self.spec, self.fingerprint = spec, checked_hash(path, sha256)
+        self.spec, self.fingerprint = spec, verify_model_file(path, sha256)
         start_library()
         loading = lc.llama_model_default_params()
         loading.n_gpu_layers = 0
         model = lc.llama_model_load_from_file(os.fsencode(path), loading)
         if not model:
-            raise InputError(f"llama.cpp cannot load {path} ({complaint()}). Get it again, or use another.")
+            raise InputError(f"llama.cpp cannot load {path} ({take_error()}). Get it again, or use another.")
         self._window = min(MAX_WINDOW, lc.llama_model_n_ctx_train(model))
         params = lc.llama_context_default_params()
         params.n_ctx = params.n_batch = params.n_ubatch = self._window
-        params.n_threads = params.n_threads_batch = (
-            1  # a sentence is too small to share out: threads would mostly wait for each other
-        )
+        params.n_threads = params.n_threads_batch = 1  # on one sentence, threads would mostly wait for each other
         params.embeddings = params.no_perf = True
         context, vocab = lc.llama_init_from_model(model, params), lc.llama_model_get_vocab(model)
         if not context or not vocab or lc.llama_pooling_type(context) not in POOLINGS:
@@ -44,7 +42,7 @@ class LlamaEmbedder(Embedder):
         self.description = f"{path.name}, {self._size} dimensions"
 
     def tokenize(self, text: str) -> list[int]:
-        """With the model's marks at its ends. A text past the window loses its end, and keeps the last mark."""
+        """Return the tokens, with the model's marks at both ends. A text past the window keeps its last mark."""
         data = text.encode()
         tokens = (lc.llama_token * (4 * len(data) + 8))()  # normalising can lengthen a text
         count = lc.llama_tokenize(self._vocab, data, len(data), tokens, len(tokens), True, False)
@@ -58,7 +56,7 @@ class LlamaEmbedder(Embedder):
                 lc.llama_memory_clear(memory, False)
             ids = (lc.llama_token * len(tokens))(*tokens)
             if lc.llama_decode(self._context, lc.llama_batch_get_one(ids, len(ids))):
-                raise Breakdown(f"the embedder {self.spec} failed ({complaint()})")
+                raise Breakdown(f"the embedder {self.spec} failed ({take_error()})")
             vectors.append(np.ctypeslib.as_array(lc.llama_get_embeddings_seq(self._context, 0), (self._size,)).copy())
         return vectors
 

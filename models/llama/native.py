@@ -40,19 +40,21 @@ def _log(level: int, text: bytes, _: object) -> None:
 
 
 def start_library() -> None:
-    """Start llama.cpp with its log silenced, but for the errors that `complaint` reports."""
+    """Start llama.cpp with its log silenced, but for the errors that `take_error` reports."""
     lc.llama_log_set(_log, ctypes.c_void_p(0))
     lc.llama_backend_init()
     _errors.clear()
 
 
-def complaint() -> str:
+def take_error() -> str:
+    """Return the first error that llama.cpp has logged since the last call, and forget the others."""
     first = _errors[0] if _errors else "no reason given"
     _errors.clear()
     return first
 
 
-def checked_hash(path: Path, expected: str | None) -> str:
+def verify_model_file(path: Path, expected: str | None) -> str:
+    """Return a GGUF file's SHA-256. Raise `InputError` if it is no such file, or lacks the ``expected`` hash."""
     try:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF" and expected is None:
@@ -113,7 +115,7 @@ class Native:
         model = self._call(lambda: lc.llama_model_load_from_file(os.fsencode(path), params))
         if not model:
             raise InputError(
-                f"llama.cpp cannot load {path} ({complaint()}). "
+                f"llama.cpp cannot load {path} ({take_error()}). "
                 "The file is damaged, incomplete or of an unsupported kind: get it again, or use another."
             )
         self.model = model
@@ -148,7 +150,7 @@ class Native:
         self.batch_size = min(BATCH, affordable)
         # llama.cpp touches all of a cache's memory, so the cache starts small and grows when it is full.
         if not self._start_context(min(affordable, max(needed, DEFAULT_WINDOW))):
-            raise InputError(f"llama.cpp cannot start this model ({complaint()}). Try a lower --kv-mb.")
+            raise InputError(f"llama.cpp cannot start this model ({take_error()}). Try a lower --kv-mb.")
         self._batch = lc.llama_batch_init(BATCH, 0, SEQUENCES)
 
     def _start_context(self, cells: int) -> bool:
@@ -196,7 +198,7 @@ class Native:
         params.n_threads = params.n_threads_batch = self.threads
         context = lc.llama_init_from_model(self.model, params)
         if not context:
-            raise InputError(f"llama.cpp cannot start this model ({complaint()}). Use another.")
+            raise InputError(f"llama.cpp cannot start this model ({take_error()}). Use another.")
         sizes = []
         for _ in range(2):
             lc.llama_decode(context, lc.llama_batch_get_one((lc.llama_token * 1)(0), 1))
@@ -205,6 +207,7 @@ class Native:
         return max(1, sizes[1] - sizes[0]), sizes[0]
 
     def metadata(self, key: str) -> str:
+        """Return a value of the model's GGUF metadata, or no text if it lacks the key."""
         value = ctypes.create_string_buffer(256)
         found = lc.llama_model_meta_val_str(self.model, key.encode(), value, len(value)) >= 0
         return value.value.decode(errors="replace") if found else ""
@@ -220,6 +223,7 @@ class Native:
             raise
 
     def evaluate(self, entries: Sequence[Entry]) -> None:
+        """Run a batch through the model. Raise `CacheFull` if the KV cache has no room for it."""
         batch = self._batch
         tokens, positions, counts, sequences, logits = (
             batch.token, batch.pos, batch.n_seq_id, batch.seq_id, batch.logits,
@@ -234,16 +238,17 @@ class Native:
         if status == 1:
             raise CacheFull
         if status != 0:
-            raise Breakdown(f"llama.cpp failed with status {status} ({complaint()})")
+            raise Breakdown(f"llama.cpp failed with status {status} ({take_error()})")
 
     def logits(self, row: int) -> Logits:
-        """A view that holds until the next `evaluate`."""
+        """Return the logits of a row of the last batch, as a view that holds until the next `evaluate`."""
         values: Logits = np.ctypeslib.as_array(lc.llama_get_logits_ith(self._context, row), (self.vocab_size,))
         if not np.isfinite(values.max()):
             raise Breakdown("the model's output is not a number, so its weights are probably damaged")
         return values
 
     def forget(self, sequence: int, start: int = 0) -> None:
+        """Free a sequence's cells from the position ``start`` on."""
         lc.llama_memory_seq_rm(self._memory, sequence, start, -1)
 
     def share(self, source: int, target: int, length: int) -> None:
@@ -251,6 +256,7 @@ class Native:
         lc.llama_memory_seq_cp(self._memory, source, target, 0, length)
 
     def close(self) -> None:
+        """Free the model and its cache."""
         self._worker.shutdown()
         lc.llama_batch_free(self._batch)
         lc.llama_free(self._context)

@@ -16,7 +16,7 @@ from evogate.models.protocol import Adaptation, Backbone, LastingBreakdown, Queu
 from evogate.models.server.client import Refusal
 from evogate.models.server.completions import Completion, NoContent, read_completion
 from evogate.models.server.dialects import WRAPPER_TOKENS, Body, Change, Dialect, unwrapped
-from evogate.models.server.discovery import Kind, connecting, identify
+from evogate.models.server.discovery import Kind, connect, identify
 from evogate.models.server.negotiation import Negotiator
 from evogate.models.server.truncation import TruncationCheck
 
@@ -37,11 +37,13 @@ Result = tuple[int, Reply | Exception]
 
 
 class ServerBackbone(Backbone):
+    """Answers requests through a server's ``/chat/completions``, and adapts to what the server refuses."""
+
     # Other weights can stand behind the same name tomorrow.
     reuse_key = None
 
     def __init__(self, spec: str, options: ModelOptions, watcher: Watcher) -> None:
-        with connecting(spec, options) as (client, model):
+        with connect(spec, options) as (client, model):
             kind, served = identify(client, model)
             if kind is Kind.OLLAMA and served and (options.window or 0) > served:
                 raise InputError(
@@ -74,10 +76,10 @@ class ServerBackbone(Backbone):
         self._room, self._record = amounts.get(THOUGHT_ROOM, 0), record
 
     def complete(self, queue: Queue) -> Replies:
-        """After a failure nothing new starts, and what is under way is still handed back."""
+        """Answer the queue. After a failure nothing new starts, and what is under way is still handed back."""
         results: SimpleQueue[Result] = SimpleQueue()
         failures: list[Exception] = []
-        flying = 0
+        pending = 0
 
         def ask(ticket: int, request: Request) -> None:
             try:
@@ -87,13 +89,13 @@ class ServerBackbone(Backbone):
                     error.ticket = ticket
                 results.put((ticket, error))
 
-        while flying or (queue and not failures):
-            while queue and not failures and flying < self._client.throttle.limit:
+        while pending or (queue and not failures):
+            while queue and not failures and pending < self._client.throttle.limit:
                 # Daemons, so that Ctrl-C waits for no reply.
                 threading.Thread(target=ask, args=queue.popleft(), daemon=True).start()
-                flying += 1
+                pending += 1
             arrived = self._collect(results)
-            flying -= len(arrived)
+            pending -= len(arrived)
             failures += [result for _, result in arrived if isinstance(result, Exception)]
             if replies := [(ticket, result) for ticket, result in arrived if isinstance(result, Reply)]:
                 yield replies
@@ -150,9 +152,8 @@ class ServerBackbone(Backbone):
             room = self._fit_room(wanted, request, prompt_tokens)
         with self._learning:
             if wanted > self._room and _shows_thoughts(completion, request):
-                summary = (
-                    f"The model {self._name} thinks first, so it gets up to {wanted:,} more tokens for each reply."
-                )
+                more = f"up to {wanted:,} more tokens"
+                summary = f"The model {self._name} thinks first, so it gets {more} for each reply."
                 self._unrecorded.append(Adaptation(change=THOUGHT_ROOM, amount=wanted, summary=summary))
                 self._room = wanted
         return completion.reply

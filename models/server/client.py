@@ -12,6 +12,7 @@ import httpx
 
 from evogate.core.errors import Breakdown, InputError, describe
 from evogate.core.options import ModelOptions
+from evogate.core.redaction import redacted, without_keys
 from evogate.models.protocol import LastingBreakdown
 from evogate.models.server.throttle import Throttle, read_retry_after
 
@@ -29,7 +30,7 @@ _throttles: WeakValueDictionary[tuple[str, int], Throttle] = WeakValueDictionary
 
 
 class Refusal(Breakdown):
-    """The server answered with an error."""
+    """The server answered with an error. ``said`` is its text, to decide by and never to show: it may hold a key."""
 
     def __init__(self, message: str, status: int, said: str) -> None:
         super().__init__(message)
@@ -37,7 +38,7 @@ class Refusal(Breakdown):
 
 
 class Client:
-    """Any thread may call it. Requests run on an event loop of its own, since only there can one be cut short."""
+    """Talks to one server for any thread. Requests run on an event loop, since only there can one be cut short."""
 
     def __init__(self, spec: str, options: ModelOptions) -> None:
         try:
@@ -75,7 +76,7 @@ class Client:
             runner.run(self._closing.wait())
 
     def json(self, url: str, body: object = None) -> Any:
-        """GET, or POST the body. A busy server is waited for."""
+        """GET the URL, or POST the body to it, and return the response's JSON. A busy server is waited for."""
         while True:
             with self.throttle.slot():
                 status, headers, data = self._send(url, body)
@@ -106,7 +107,9 @@ class Client:
                 "raise --timeout, or lower --concurrency"
             ) from None
         except (httpx.HTTPError, ValueError, OSError, OverflowError, ExceptionGroup) as error:
-            raise Breakdown(self._hidden(f"the server at {self.base} failed ({describe(error)})")) from None
+            raise Breakdown(
+                f"the server at {self.base} failed ({without_keys(describe(error), [self._key])})"
+            ) from None
 
     async def _exchange(self, url: str, body: object) -> tuple[int, httpx.Headers, bytes]:
         data = bytearray()
@@ -128,14 +131,13 @@ class Client:
         return value
 
     def _refusal(self, status: int, data: bytes) -> Refusal:
-        said = " ".join(self._hidden(data.decode(errors="replace"))[:10_000].split())
+        said = " ".join(data.decode(errors="replace")[:10_000].split())
+        shown = redacted(without_keys(said, [self._key]))[:300]  # `redacted` alone would let a plain word pass
         hint = f"; check {KEY_VARIABLE}" if status in (401, 403) else ""
-        return Refusal(f"the server at {self.base} answered HTTP {status} ({said[:300]}){hint}", status, said)
-
-    def _hidden(self, text: str) -> str:
-        return text.replace(self._key, "***") if self._key else text
+        return Refusal(f"the server at {self.base} answered HTTP {status} ({shown}){hint}", status, said)
 
     def close(self) -> None:
+        """Cut short the requests under way, and refuse further ones."""
         with self._submitting:
             if self._is_open:
                 self._is_open = False

@@ -15,6 +15,8 @@ class NoContent(Breakdown):
 
 
 class Completion(NamedTuple):
+    """A server's reply, and how many tokens its thoughts took."""
+
     reply: Reply
     """Its token counts are 0 where the server gave none."""
     thought_tokens: int
@@ -22,7 +24,7 @@ class Completion(NamedTuple):
 
 
 def read_completion(response: Any, base: str) -> Completion:
-    """A reply that the token limit ended may lack its answer. Any other without one raises `NoContent`."""
+    """Read a response. One with no answer raises `NoContent`, unless the token limit ended it."""
     try:
         choice, usage = response["choices"][0], response.get("usage") or {}
         message, finish = choice["message"], choice.get("finish_reason")

@@ -18,6 +18,8 @@ _UNKNOWN = (Breakdown, LookupError, TypeError, ValueError, AttributeError)
 
 
 class Kind(Enum):
+    """The servers that need requests of their own."""
+
     LLAMA_SERVER = auto()
     VLLM = auto()
     OLLAMA = auto()
@@ -27,7 +29,9 @@ class Kind(Enum):
 OWNERS = {"llamacpp": Kind.LLAMA_SERVER, "vllm": Kind.VLLM, "library": Kind.OLLAMA}
 
 
-class Served(NamedTuple):
+class ServedModel(NamedTuple):
+    """A model that a server lists."""
+
     name: str
     fingerprint: str
     listing: dict[str, Any]
@@ -35,13 +39,13 @@ class Served(NamedTuple):
 
 
 @contextmanager
-def connecting(spec: str, options: ModelOptions) -> Iterator[tuple[Client, Served]]:
+def connect(spec: str, options: ModelOptions) -> Iterator[tuple[Client, ServedModel]]:
     """Give a client, and the model that the URL names. The client stays open unless the block fails."""
     client = Client(spec, options)
     try:
         model = _find_model(client)
         sizes = [(model.get("meta") or {}).get(key) for key in ("n_params", "size")]
-        yield client, Served(model["id"], digest_of(model["id"], str(model.get("owned_by", "")), sizes), model)
+        yield client, ServedModel(model["id"], digest_of(model["id"], str(model.get("owned_by", "")), sizes), model)
     except BaseException:
         client.close()
         raise
@@ -56,17 +60,16 @@ def _find_model(client: Client) -> dict[str, Any]:
         raise Breakdown(f"Cannot list the models: {error}. Start the server, or check its URL.") from None
     except (LookupError, TypeError) as error:
         raise InputError(f"{base} is no OpenAI-compatible server: it lists no models. Check the URL.") from error
-    # Ollama adds a tag to a name, and Gemini a prefix.
-    for name in (
-        [wanted, f"{wanted}:latest", f"models/{wanted}"] if wanted else list(models) if len(models) == 1 else []
-    ):
+    if not wanted and len(models) == 1:
+        (wanted,) = models
+    for name in (wanted, f"{wanted}:latest", f"models/{wanted}"):  # Ollama adds a tag to a name, and Gemini a prefix
         if name in models:
             return dict(models[name])
     served = ", ".join(list(models)[:20]) or "none"
     raise InputError(f"Name one of the server's models, as {base}#NAME. It has: {served}.")
 
 
-def identify(client: Client, model: Served) -> tuple[Kind, int | None]:
+def identify(client: Client, model: ServedModel) -> tuple[Kind, int | None]:
     """Return the kind of server, and the model's window where the server tells it."""
     kind, root = OWNERS.get(str(model.listing.get("owned_by")), Kind.OTHER), client.base.removesuffix("/v1")
     if kind is Kind.LLAMA_SERVER:

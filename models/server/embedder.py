@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from evogate.core.errors import Breakdown, describe
 from evogate.core.options import ModelOptions
 from evogate.models.embedding import Embedder
-from evogate.models.server.discovery import connecting
+from evogate.models.server.discovery import connect
 
 
 class ServerEmbedder(Embedder):
+    """Embeds texts with the model that a server's URL names."""
+
     def __init__(self, spec: str, options: ModelOptions) -> None:
-        with connecting(spec, options) as (self._client, model):
+        with connect(spec, options) as (self._client, model):
             self.spec, self._model, self.fingerprint = spec, model.name, model.fingerprint
         self.description = f"{self._model} at {self._client.base}"
 

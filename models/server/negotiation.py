@@ -18,7 +18,7 @@ _ECHO = re.compile(r"""["'](?:input|body|request)["']: ?[{\[].*""")
 
 
 class Negotiator:
-    """A change lasts only once the server has accepted a request with it."""
+    """Sends requests, and changes their dialect until the server accepts one. Only then does a change last."""
 
     def __init__(self, dialect: Dialect, post: Callable[[Body], Any], adopted: Callable[[Change], None]) -> None:
         self.dialect = dialect
@@ -40,6 +40,7 @@ class Negotiator:
         return dialect, response
 
     def adopt(self, *changes: Change) -> None:
+        """Make the changes last, and report those that are new."""
         with self._negotiating:
             for change in changes:
                 if change not in self.dialect.changes:

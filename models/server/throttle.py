@@ -18,7 +18,7 @@ ROUNDS_TO_GROW = 4
 
 
 class Throttle:
-    """The limit falls to what a busy server is seen to take, and slowly rises again. Any thread may use this."""
+    """Limits the requests at a server, for any thread. The limit falls to what a busy one takes, and slowly rises."""
 
     def __init__(self, most: int) -> None:
         self.limit = self._most = most
@@ -31,6 +31,7 @@ class Throttle:
 
     @contextmanager
     def slot(self) -> Iterator[None]:
+        """Wait until a request may go, and count it as active during the block."""
         with self._changed:
             while (wait := self._not_before - time.monotonic()) > 0 or self._active >= self.limit:
                 self._changed.wait(wait if wait > 0 else None)
@@ -43,6 +44,7 @@ class Throttle:
                 self._changed.notify_all()
 
     def count_success(self) -> None:
+        """Take in a request that was served, which may raise the limit."""
         with self._changed:
             self._busy_since, self._wait = None, FIRST_WAIT_SECONDS
             self._served += 1

@@ -28,6 +28,8 @@ Messages = list[dict[str, str]]
 
 
 class TruncationCheck:
+    """Checks the prompts that one server may have cut, and learns which need no check."""
+
     def __init__(self, post: Callable[[Body], Any], window: int | None) -> None:
         """``window`` is the server's own, where that is known."""
         self._post = post
@@ -38,7 +40,7 @@ class TruncationCheck:
         self._lowest_share = 0.5
 
     def was_cut(self, body: Body, limit_field: str, read: int) -> bool:
-        """``read`` is the count that the server gave for that body."""
+        """Return whether the server cut the body's prompt, of which it says that it ``read`` so many tokens."""
         size = max(read, sum(len(_PIECE.findall(message["content"])) for message in body["messages"]))
         if not read or size < SMALLEST_WINDOW or not self._is_doubtful(size, read):
             return False
@@ -69,9 +71,8 @@ class TruncationCheck:
         if not padded or padded > read or words // 2 < padded < read:
             return False
         # It is evidence only if the same padding does show in a prompt that is too short to be cut.
-        short = [
-            message | {"content": message["content"][:SHORT_CHARS]} for message in messages[:3] + messages[3:][-2:]
-        ]
+        ends = messages[:3] + messages[3:][-2:]
+        short = [message | {"content": message["content"][:SHORT_CHARS]} for message in ends]
         self._counts_tell = count(short) != count(_pad(short))
         return self._counts_tell
 

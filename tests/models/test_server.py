@@ -89,6 +89,13 @@ def test_a_key_that_the_server_echoes_reaches_neither_message_nor_ledger(monkeyp
     assert b"sesame" not in Path("evogate.db").read_bytes()
 
 
+def test_a_token_that_the_server_quotes_is_hidden_before_its_message_is_cut_short():
+    said = "no " * 90 + "Ab1" * 12
+    with stand_in(lambda *_: (403, {"error": said})) as url, backbone(url) as model, pytest.raises(Breakdown) as error:
+        answers(model, [asking("?")])
+    assert "no ***" in str(error.value)
+
+
 def test_retries_are_bounded_and_what_succeeded_is_kept():
     seen = []
 

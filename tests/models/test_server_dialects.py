@@ -72,6 +72,14 @@ def test_a_refused_request_is_put_another_way_and_the_result_says_so(owner, rule
     assert server.refused <= 16 + 3
 
 
+def test_a_placeholder_key_does_not_garble_the_reason_for_a_refusal(monkeypatch):
+    monkeypatch.setenv("EVOGATE_API_KEY", "x")
+    server = Picky(MAX_TOKENS, status=500)
+    with stand_in(server, HOSTED) as url:
+        gate(url)
+    assert "max_completion_tokens" in server.accepted[0]
+
+
 def test_a_resumed_run_and_a_fork_start_from_what_was_learned():
     server = Picky(MAX_TOKENS, TEMPERATURE, SEED, SCHEMA)
     with stand_in(lambda *request: (401, {}) if len(server.accepted) == 5 else server(*request), HOSTED) as url:
