@@ -1,1 +1,1 @@
-"""Tasks and the environments that they are played in."""
+"""Tasks, and the environments that they are played in: `taskfiles` with their `scorers`, `games` and `workspace`."""

@@ -4,11 +4,10 @@ import json
 import re
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from evogate.core.errors import InputError, describe
 from evogate.core.paths import user_path
-from evogate.envs.games.game import Counts, Game, Rules, file_hash, library, tidy, unchanged_file
+from evogate.envs.games.game import Counts, Game, Rules, file_hash, import_extra, task_file, tidy
 from evogate.envs.protocol import Observation, Split, Task
 
 FOLDERS = {Split.EVOLVE: ("train", "valid_train"), Split.VALIDATE: ("valid_seen",), Split.TEST: ("valid_unseen",)}
@@ -18,6 +17,8 @@ GOAL = re.compile(r'Your task is to: ([^"\n]*)')
 
 
 class Alfworld(Game):
+    """Plays ``alfworld:FOLDER``."""
+
     def __init__(self, argument: str) -> None:
         folder = user_path(argument)
         self._root = folder / "json_2.1.1" if (folder / "json_2.1.1").is_dir() else folder
@@ -26,14 +27,13 @@ class Alfworld(Game):
                 f"{folder.absolute()} holds no ALFWorld data. Name the folder that has json_2.1.1/valid_unseen "
                 "in it, such as ~/.cache/alfworld after you ran alfworld-download."
             )
-        wrappers = library("alfworld.agents.environment.alfred_tw_env", "alfworld", "alfworld")
-        textworld = library("textworld", "alfworld", "alfworld")
+        wrappers = import_extra("alfworld.agents.environment.alfred_tw_env", "alfworld", "alfworld")
+        textworld = import_extra("textworld", "alfworld", "alfworld")
         # One for all episodes, since each new one maps another copy of the planner's library.
         wanted = textworld.EnvInfos(won=True, admissible_commands=True)
         self._env = wrappers.AlfredDemangler(textworld.envs.PddlEnv(wanted))
-        self.rules = Rules(
-            fingerprint=f"{version('alfworld')} {version('textworld')}", max_steps=50, replayable=True, workers=8
-        )
+        versions = f"{version('alfworld')} {version('textworld')}"
+        self.rules = Rules(fingerprint=versions, max_steps=50, replayable=True, workers=8)
 
     def tasks(self, counts: Counts) -> list[Task]:
         tasks: list[Task] = []
@@ -45,7 +45,7 @@ class Alfworld(Game):
         return [task.model_copy(update={"id": f"t{number}"}) for number, task in enumerate(tasks, 1)]
 
     def _task(self, file: Path, split: Split) -> Task | None:
-        """None for a game that ALFWorld's own loader leaves out."""
+        """Return a game's task, or None for a game that ALFWorld's own loader leaves out."""
         relative = file.relative_to(self._root)
         folder, setting = relative.parts[:2]
         if "movable" in setting or "Sliced" in setting:
@@ -67,16 +67,12 @@ class Alfworld(Game):
         )
 
     def reset(self, task: Task, seed: int) -> Observation:
-        self._env.load(str(unchanged_file(self._root, task)))
+        self._env.load(str(task_file(self._root, task)))
         state = self._env.reset()
         room = GOAL.sub("", state.feedback.rpartition("=-")[2])
-        return Observation(tidy(room), _choices(state), goal=task.input)
+        return Observation(tidy(room), tuple(state["admissible_commands"]), goal=task.input)
 
     def step(self, action: str) -> Observation:
         state, _, _ = self._env.step(action)
         won = bool(state["won"])
-        return Observation(tidy(state.feedback), _choices(state), score=float(won), done=won)
-
-
-def _choices(state: Any) -> tuple[str, ...]:
-    return tuple(state["admissible_commands"])
+        return Observation(tidy(state.feedback), tuple(state["admissible_commands"]), score=float(won), done=won)

@@ -18,10 +18,10 @@ STATED = ("max_steps", "replayable", "workers", "one_game", "briefing")
 ABOUT = ("type", "group", "split")
 
 
-class Seen(Frozen):
+class Returned(Frozen):
     """What ``reset`` and ``step`` return."""
 
-    text: str
+    text: str = ""
     choices: tuple[str, ...] | None = None
     score: float | None = Field(None, ge=0, le=1)
     done: bool = False
@@ -31,6 +31,8 @@ class Seen(Frozen):
 
 
 class Custom(Game):
+    """Plays ``py:FILE:CLASS``, and checks all that the user's class returns."""
+
     def __init__(self, argument: str) -> None:
         loaded = usercode.load_function(f"{usercode.PREFIX}{argument}")
         self._make = loaded.call
@@ -48,7 +50,7 @@ class Custom(Game):
         try:
             self.rules = Rules(**{"max_steps": 20, "replayable": False, **stated, "fingerprint": loaded.fingerprint})
         except ValidationError as invalid:
-            raise InputError(f"{self._name} has a wrong {_first(invalid)}. Mend it.") from invalid
+            raise InputError(f"{self._name} has a wrong {_describe_first(invalid)}. Mend it.") from invalid
 
     def tasks(self, counts: Counts) -> list[Task]:
         listed = self._game.tasks() if callable(self._game.tasks) else self._game.tasks
@@ -67,9 +69,7 @@ class Custom(Game):
         except (TypeError, ValueError) as error:
             raise InputError(f"Task {number} of {self._name} is not JSON ({error}). Use dicts and lists.") from error
         known = data if isinstance(data, dict) else {}
-        fields: dict[str, Any] = {
-            name: "" if known.get(name) is None else str(known[name]) for name in ("input", *ABOUT)
-        }
+        fields: dict[str, Any] = {key: "" if known.get(key) is None else str(known[key]) for key in ("input", *ABOUT)}
         split = fields.pop("split").strip().lower()
         if split and split not in SPLIT_NAMES:
             raise InputError(f"Task {number} of {self._name} has the split {split!r}. Use evolve, validate or test.")
@@ -81,38 +81,37 @@ class Custom(Game):
         assert isinstance(task.data, dict)
         self.close()
         self._game, self._score = self._make(), 0.0  # a new one, so that no episode can leave a trace in the next
-        self._works: list[str] = []
         given = task.data["task"]
-        first = self._game.reset(
-            given | {"input": task.input} if task.practice and isinstance(given, dict) else given, seed
-        )
+        if task.practice and isinstance(given, dict):
+            given = given | {"input": task.input}
+        returned = self._game.reset(given, seed)
         self._playing = True
-        return self._observation("reset", first, goal=task.input)
+        first = self._validate("reset", returned)
+        self._start = self._work = (first.work or "")[:MAX_FEEDBACK_CHARS]
+        return self._observe(first, goal=task.input)
 
     def step(self, action: str) -> Observation:
-        return self._observation("step", self._game.step(action))
+        return self._observe(self._validate("step", self._game.step(action)))
 
     def probe(self, action: str) -> Observation:
-        """Only its text, since it may be all that ``step`` returns, with the score."""
-        return Observation(self._seen("probe", self._game.probe(action)).text)
+        """Return only the text, since the user's ``probe`` may return all that ``step`` does, with the score."""
+        return Observation(self._validate("probe", self._game.probe(action)).text)
 
-    def _seen(self, method: str, returned: object) -> Seen:
+    def _validate(self, method: str, returned: object) -> Returned:
         if not isinstance(returned, str | Mapping):
             raise Breakdown(f"returned {returned!r:.60} from {method}, which must return a string or a dict")
         try:
-            return Seen.model_validate({"text": returned} if isinstance(returned, str) else {"text": "", **returned})
+            return Returned.model_validate({"text": returned} if isinstance(returned, str) else {**returned})
         except ValidationError as invalid:
-            raise Breakdown(f"returned a wrong {_first(invalid)} from {method}") from invalid
+            raise Breakdown(f"returned a wrong {_describe_first(invalid)} from {method}") from invalid
 
-    def _observation(self, method: str, returned: object, goal: str = "") -> Observation:
-        seen = self._seen(method, returned)
+    def _observe(self, seen: Returned, goal: str = "") -> Observation:
+        """A score or a work that is left out stays as it was."""
         self._score = self._score if seen.score is None else seen.score
-        stated = [seen.work[:MAX_FEEDBACK_CHARS]] if seen.work is not None else self._works[-1:] or [""]
-        start, now = self._works = [(self._works or stated)[0], *stated]
-        work = (Change("the work", now, start or None),) * (now != start)
-        return Observation(
-            seen.text, seen.choices, self._score, seen.done, seen.feedback, "", goal, seen.failed, "", start, work
-        )
+        self._work = self._work if seen.work is None else seen.work[:MAX_FEEDBACK_CHARS]
+        work = () if self._work == self._start else (Change("the work", self._work, self._start or None),)
+        stated = seen.model_dump(exclude={"score", "work"})
+        return Observation(**stated, score=self._score, goal=goal, start=self._start, work=work)
 
     def close(self) -> None:
         playing, self._playing = self._playing, False
@@ -120,6 +119,6 @@ class Custom(Game):
             self._game.close()
 
 
-def _first(invalid: ValidationError) -> str:
+def _describe_first(invalid: ValidationError) -> str:
     error = invalid.errors()[0]
     return f"'{error['loc'][0]}' ({error['msg']})"

@@ -24,6 +24,8 @@ FIRST_SEED = {Split.EVOLVE: 1, Split.VALIDATE: 1_000_001, Split.TEST: 2_000_001}
 
 
 class Rules(Frozen):
+    """What the engine must know about a game."""
+
     fingerprint: str
     """Changes when the same actions could score differently."""
     max_steps: int = Field(ge=1)
@@ -52,27 +54,31 @@ class Game(ABC):
     def __init__(self, argument: str) -> None: ...
 
     @abstractmethod
-    def tasks(self, counts: Counts) -> list[Task]: ...
+    def tasks(self, counts: Counts) -> list[Task]:
+        """Return the game's tasks. A game that can make any number makes ``counts`` of them."""
 
     @abstractmethod
-    def reset(self, task: Task, seed: int) -> Observation: ...
+    def reset(self, task: Task, seed: int) -> Observation:
+        """Begin an episode of the task, and return its first observation."""
 
     @abstractmethod
     def step(self, action: str) -> Observation:
-        """Where the last observation listed choices, the action is one of them."""
+        """Take an action, and return what follows. Where the last observation listed choices, it is one of them."""
 
     def probe(self, action: str) -> Observation:
-        """For a game with `Ability.SNAPSHOT`: what the action would show, leaving the state as it is."""
+        """Return what the action would show, and leave the state as it is. Only `Ability.SNAPSHOT` needs this."""
         raise NotImplementedError
 
     def describe(self) -> Rules:
+        """Return the rules, for a caller in another process."""
         return self.rules
 
     def close(self) -> None:  # noqa: B027
         """Stop what the game started."""
 
 
-def library(module: str, package: str, extra: str) -> Any:
+def import_extra(module: str, package: str, extra: str) -> Any:
+    """Import a module of one of evogate's extras, or raise an `InputError` that says how to install ``package``."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -82,8 +88,8 @@ def library(module: str, package: str, extra: str) -> Any:
         ) from error
 
 
-def seeded(counts: Counts, name: Callable[[int], str]) -> list[Task]:
-    """Tasks that are seeds. ``name`` gives the type of each."""
+def seed_tasks(counts: Counts, name: Callable[[int], str]) -> list[Task]:
+    """Return tasks that are seeds. ``name`` gives the type of each."""
     return [
         Task(id=f"s{seed}", input=f"{name(seed)}, seed {seed}", type=name(seed), split=split, data=seed)
         for split in Split
@@ -92,16 +98,18 @@ def seeded(counts: Counts, name: Callable[[int], str]) -> list[Task]:
 
 
 def seed_of(task: Task) -> int:
+    """Return the seed of a task from `seed_tasks`."""
     assert isinstance(task.data, int)
     return task.data
 
 
 def file_hash(path: Path) -> str:
+    """Return a short hash of a file's content."""
     return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
 
 
-def unchanged_file(folder: Path, task: Task) -> Path:
-    """The file of a task whose data is a ``file`` in the folder and its ``hash``."""
+def task_file(folder: Path, task: Task) -> Path:
+    """Return the file of a task whose data is a ``file`` and its ``hash``. One that has changed raises `Breakdown`."""
     assert isinstance(task.data, dict)
     path = folder / str(task.data["file"])
     if file_hash(path) != task.data["hash"]:
@@ -110,5 +118,5 @@ def unchanged_file(folder: Path, task: Task) -> Path:
 
 
 def tidy(text: str) -> str:
-    """Without the blank lines and runs of spaces that games print, and that cost tokens."""
+    """Remove the blank lines and runs of spaces that games print, and that cost tokens."""
     return "\n".join(line for line in (re.sub(r"\s+", " ", line).strip() for line in text.splitlines()) if line)

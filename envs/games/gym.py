@@ -1,6 +1,5 @@
 """Gymnasium environments whose observations are text. The tasks are seeds."""
 
-import ast
 import inspect
 import math
 import os
@@ -11,18 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from evogate.core.errors import Breakdown, InputError, describe
-from evogate.envs.games.game import Counts, Game, Rules, file_hash, library, seed_of, seeded
+from evogate.envs.games.game import Counts, Game, Rules, file_hash, import_extra, seed_of, seed_tasks
 from evogate.envs.protocol import Observation, Task
+from evogate.envs.scorers.values import parse_python
 
 ACTION_LISTS = ("valid_actions", "available_actions", "admissible_commands")
 """The keys of ``info`` that may list the valid actions."""
 
 
 class Gym(Game):
+    """Plays ``gym:ID[,KEY=VALUE...]``."""
+
     def __init__(self, argument: str) -> None:
-        gymnasium = library("gymnasium", "gymnasium", "gym")
+        gymnasium = import_extra("gymnasium", "gymnasium", "gym")
         self._id, *assignments = argument.split(",")
-        keywords = {key.strip(): _literal(value) for key, _, value in (text.partition("=") for text in assignments)}
+        keywords = {key.strip(): _read_value(value) for key, _, value in (text.partition("=") for text in assignments)}
         returns = keywords.pop("returns", None)
         sys.path.append(os.getcwd())  # for the MODULE of MODULE:ID
         try:
@@ -33,7 +35,7 @@ class Gym(Game):
                 "write gym:MODULE:ID."
             ) from error
         spec, game, space = self._env.spec, self._env.unwrapped, self._env.action_space
-        self._low, self._high = _range(returns or f"0..{max(spec.reward_threshold or 0, 0) or 1}")
+        self._low, self._high = _read_range(returns or f"0..{max(spec.reward_threshold or 0, 0) or 1}")
         self._named: dict[str, int] = {}
         if isinstance(space, gymnasium.spaces.Discrete):
             numbers = range(space.start, space.start + space.n)
@@ -41,22 +43,18 @@ class Gym(Game):
             self._named = dict(zip(map(str, names), numbers, strict=True))
         elif not isinstance(space, gymnasium.spaces.Text) and not isinstance(space.sample(), str):
             raise InputError(f"The actions of {self._id} are {space!s:.80}. Wrap it so that they are Text or Discrete.")
-        self.rules = Rules(
-            fingerprint=file_hash(Path(inspect.getfile(type(game)))),
-            max_steps=spec.max_episode_steps or 30,
-            replayable=False,
-            workers=4,
-        )
+        source = file_hash(Path(inspect.getfile(type(game))))
+        self.rules = Rules(fingerprint=source, max_steps=spec.max_episode_steps or 30, replayable=False, workers=4)
 
     def tasks(self, counts: Counts) -> list[Task]:
-        return seeded(counts, lambda seed: self._id)
+        return seed_tasks(counts, lambda seed: self._id)
 
     def reset(self, task: Task, seed: int) -> Observation:
         self._return = 0.0
         observation, info = self._env.reset(seed=seed_of(task))
-        if not (text := _text(observation)):
+        if not (text := _extract_text(observation)):
             raise InputError(f"{self._id} gives {observation!r:.60}, and no text. Wrap it so that it does.")
-        return Observation(text, self._choices(info))
+        return Observation(text, self._list_choices(info))
 
     def step(self, action: str) -> Observation:
         observation, reward, terminated, truncated, info = self._env.step(self._named.get(action, action))
@@ -68,9 +66,9 @@ class Gym(Game):
                 f"start a new run on gym:{self._id},returns=LOW..HIGH"
             )
         done = bool(terminated or truncated)
-        return Observation(_text(observation), self._choices(info), score=max(0.0, score), done=done)
+        return Observation(_extract_text(observation), self._list_choices(info), score=max(0.0, score), done=done)
 
-    def _choices(self, info: Mapping[str, Any]) -> tuple[str, ...] | None:
+    def _list_choices(self, info: Mapping[str, Any]) -> tuple[str, ...] | None:
         if self._named:
             mask = info.get("action_mask", [True] * len(self._named))
             return tuple(name for name, allowed in zip(self._named, mask, strict=True) if allowed)
@@ -81,13 +79,13 @@ class Gym(Game):
         self._env.close()
 
 
-def _literal(text: str) -> object:
-    with suppress(ValueError, SyntaxError):
-        return ast.literal_eval(text.strip())
+def _read_value(text: str) -> object:
+    with suppress(ValueError):
+        return parse_python(text.strip())
     return text.strip()
 
 
-def _range(text: object) -> tuple[float, float]:
+def _read_range(text: object) -> tuple[float, float]:
     with suppress(ValueError):
         low, high = map(float, str(text).split(".."))
         if -math.inf < low < high < math.inf:
@@ -95,8 +93,8 @@ def _range(text: object) -> tuple[float, float]:
     raise InputError(f"returns={text} is no range. Give the worst and the best return, as in returns=-5..10.")
 
 
-def _text(observation: object) -> str:
-    """A string, or the entries of a dict that are strings."""
+def _extract_text(observation: object) -> str:
+    """Return a string, or the entries of a dict that are strings."""
     if isinstance(observation, Mapping):
-        return "\n".join(f"{key}: {text}" for key, value in observation.items() if (text := _text(value)))
+        return "\n".join(f"{key}: {text}" for key, value in observation.items() if (text := _extract_text(value)))
     return observation.strip() if isinstance(observation, str) else ""

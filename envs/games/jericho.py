@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 from evogate.core.errors import InputError
 from evogate.core.paths import command_line, user_path
-from evogate.envs.games.game import Counts, Game, Rules, file_hash, library, seed_of, seeded, tidy
+from evogate.envs.games.game import Counts, Game, Rules, file_hash, import_extra, seed_of, seed_tasks, tidy
 from evogate.envs.protocol import Observation, Task
 
 NOT_MOVES = re.compile(r"\b(save|restore|restart|quit|q|script|transcript|record\w*|replay|command)\b", re.IGNORECASE)
@@ -17,11 +17,13 @@ LONGEST_ACTION = 150
 
 
 class Jericho(Game):
+    """Plays ``jericho:FILE``."""
+
     def __init__(self, argument: str) -> None:
         self._path = user_path(argument)
         if not self._path.is_file():
             raise InputError(f"There is no file {self._path.absolute()}. Jericho ships no games: name your own copy.")
-        jericho = library("jericho", "jericho", "jericho")
+        jericho = import_extra("jericho", "jericho", "jericho")
         warnings.simplefilter("ignore", jericho.UnsupportedGameWarning)
         # Asked before loading, which ends the process if the file is no story.
         if not jericho.jericho._load_frotz_lib().is_supported(bytes(self._path)):
@@ -43,13 +45,13 @@ class Jericho(Game):
         )
 
     def tasks(self, counts: Counts) -> list[Task]:
-        return seeded(counts, lambda seed: self._path.stem)
+        return seed_tasks(counts, lambda seed: self._path.stem)
 
     def reset(self, task: Task, seed: int) -> Observation:
         self._env.seed(seed_of(task))
         text, _ = self._env.reset()
         self._most = max(1, self._env.get_max_score())
-        return Observation(tidy(text), self._choices(), goal="Score as many points as you can.")
+        return Observation(tidy(text), self._list_choices(), goal="Score as many points as you can.")
 
     def step(self, action: str) -> Observation:
         # The interpreter reads a backslash as a hot key, and a line break as a second command.
@@ -58,9 +60,9 @@ class Jericho(Game):
         if command and (self._lists_actions or not NOT_MOVES.search(command)):
             text, _, done, _ = self._env.step(command)
         score = 1.0 if self._env.victory() else min(1.0, max(0, self._env.get_score()) / self._most)
-        return Observation(tidy(text), None if done else self._choices(), score=score, done=bool(done))
+        return Observation(tidy(text), None if done else self._list_choices(), score=score, done=bool(done))
 
-    def _choices(self) -> tuple[str, ...] | None:
+    def _list_choices(self) -> tuple[str, ...] | None:
         if not self._lists_actions:
             return None
         # Jericho lists only what changes the world, so waiting is added.

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from typing import Any
 
 from evogate.core.errors import InputError
-from evogate.envs.games.game import Counts, Game, Rules, library, seed_of, seeded, tidy
+from evogate.envs.games.game import Counts, Game, Rules, import_extra, seed_of, seed_tasks, tidy
 from evogate.envs.protocol import Observation, Task
 
 FLAGS = (
@@ -25,21 +25,24 @@ FLAGS = (
 SETTLE_SECONDS = 0.5
 """For menus and tabs that slide open."""
 KINDS = {"a": "link", "input_checkbox": "checkbox", "input_radio": "radio", "input_submit": "button"}
+STATES = {True: " (checked)", False: "", None: "", "": ""}
 FIELDS = re.compile(r"input_(?!checkbox|radio|submit|button)|textarea|select")
 
 
 class MiniWob(Game):
+    """Plays ``miniwob:PAGE[,PAGE...]``."""
+
     def __init__(self, argument: str) -> None:
-        self._library = library("miniwob.selenium_instance", "miniwob", "miniwob")
+        self._library = import_extra("miniwob.selenium_instance", "miniwob", "miniwob")
         self._pages = [name.strip() for name in argument.split(",")]
         known = {path.stem for path in (self._library.HTML_DIR / "miniwob").glob("*.html")}
         if unknown := [name for name in self._pages if name not in known]:
             raise InputError(f"MiniWoB++ has no page '{unknown[0]}'. Name some, as in miniwob:click-button,enter-text.")
-        self._driver = _browser()
+        self._driver = _start_browser()
         self.rules = Rules(fingerprint=version("miniwob"), max_steps=8, replayable=False, workers=4)
 
     def tasks(self, counts: Counts) -> list[Task]:
-        return seeded(counts, lambda seed: self._pages[seed % len(self._pages)])
+        return seed_tasks(counts, lambda seed: self._pages[seed % len(self._pages)])
 
     def reset(self, task: Task, seed: int) -> Observation:
         self._page = page = self._library.SeleniumInstance(0, task.type)
@@ -80,10 +83,9 @@ class MiniWob(Game):
                 continue
             name = _name(element)
             uses[name] += 1
-            name += f" #{uses[name]}" * (uses[name] > 1)
-            lines.append(
-                name + {True: " (checked)", False: "", None: "", "": ""}.get(element.value, f": {element.value}")
-            )
+            if uses[name] > 1:
+                name += f" #{uses[name]}"
+            lines.append(name + STATES.get(element.value, f": {element.value}"))
             self._actions[f"click {name}"] = (element.ref, None)
             if FIELDS.match(element.tag):
                 self._actions |= {f'type "{text}" into {name}': (element.ref, text) for text in texts}
@@ -93,9 +95,9 @@ class MiniWob(Game):
         self._driver.quit()
 
 
-def _browser() -> Any:
+def _start_browser() -> Any:
     """Selenium would download a browser and a driver that it is not given."""
-    webdriver = library("selenium.webdriver", "miniwob", "miniwob")
+    webdriver = import_extra("selenium.webdriver", "miniwob", "miniwob")
     names = ("chromium", "chromium-browser", "google-chrome")
     browser = os.environ.get("MINIWOB_CHROME_BINARY") or next(filter(None, map(shutil.which, names)), "")
     driver = os.environ.get("MINIWOB_CHROMEDRIVER") or shutil.which("chromedriver") or ""
@@ -106,8 +108,9 @@ def _browser() -> Any:
         )
     options = webdriver.ChromeOptions()
     options.binary_location = browser
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0  # Chromium's sandbox refuses root
-    for flag in (*FLAGS, *["--no-sandbox"] * as_root):
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium's sandbox refuses root
+        options.add_argument("--no-sandbox")
+    for flag in FLAGS:
         options.add_argument(flag)
     return webdriver.Chrome(options=options, service=webdriver.ChromeService(driver))
 
@@ -120,7 +123,7 @@ def _leaves(element: Any) -> Iterator[Any]:
 
 
 def _name(element: Any) -> str:
-    """Such as ``checkbox "red"``. What has no text of its own takes its label's, or else its id."""
+    """Return a name such as ``checkbox "red"``. What has no text of its own takes its label's, or else its id."""
     kind = KINDS.get(element.tag, "field" if FIELDS.match(element.tag) else element.tag)
     beside = [other.text for other in element.parent.children if other.tag in ("t", "label") and other.text]
     label = " ".join(beside) if element.tag.startswith("input") and len(element.parent.children) <= 3 else ""

@@ -29,6 +29,7 @@ COMMON = 5
 WRAPPER_TOKENS = 128
 """Room for what a model puts around an answer: a fence, a lead-in, or a few sentences of reason."""
 MEASURED_VALUES = 50
+_DECIMAL_COMMA = re.compile(r"\d[.\s']\d{3},\d+\Z|\d,\d\d?\s?[%€]\Z|€\s?\d+,\d\d?\Z")
 
 
 def configure(
@@ -46,14 +47,17 @@ def configure(
     """
     answers = [task.answer for task in tasks]
     keys = set(map(label_key, answers if known else ()))
-    known = known if 2 * len(keys & set(map(label_key, known))) >= len(keys) else ()
-    custom = (scorer or "").startswith(usercode.PREFIX)
-    default = "label" if known else _default_scorer(answers, semicolons) if custom or not scorer else ""
-    if scorer and not custom:
+    if 2 * len(keys & set(map(label_key, known))) < len(keys):
+        known = ()
+    hidden = False
+    if scorer and not scorer.startswith(usercode.PREFIX):
         _check(scorer, answers, places)
-    scorer, hidden = _try_out(scorer, tasks, timeout) if scorer and custom else (scorer or default, False)
+        offers_labels = scorer == "label"
+    else:
+        default = "label" if known else _default_scorer(answers, semicolons)
+        scorer, hidden = _try_out(scorer, tasks, timeout) if scorer else (default, False)
+        offers_labels = default == "label" and not hidden
     cased = tuple(sorted({*find_cased(answers), *find_cased(known)}))
-    offers_labels = scorer == "label" or (custom and default == "label" and not hidden)
     room = WORKING_TOKENS
     if offers_labels:  # a server that cannot hold a model to them adds room for its wrappers
         room = max(len(answer.encode()) for answer in [*answers, *known]) + 16
@@ -61,7 +65,7 @@ def configure(
         room = _measure_room(answers)
     return QuestionsConfig(
         scorer=scorer,
-        choices=_labels(answers, known, cased) if offers_labels else None,
+        choices=_list_labels(answers, known, cased) if offers_labels else None,
         reply_tokens=room,
         hides_answers=hidden,
         revision=REVISION,
@@ -73,17 +77,13 @@ def renew(config: QuestionsConfig, tasks: Sequence[Task]) -> QuestionsConfig:
     """Return the config for a new run on a stored run's tasks: it keeps that run's scorer, in today's revision."""
     if config.revision == REVISION or config.scorer not in ("label", *BUILT_IN):
         return config
-    fresh = configure(
-        tasks, [f"Task {task.id}" for task in tasks], config.scorer, config.choices or (), semicolons=False
-    )
+    places = [f"Task {task.id}" for task in tasks]
+    fresh = configure(tasks, places, config.scorer, config.choices or (), semicolons=False)
     return fresh.model_copy(update={"hides_types": config.hides_types})
 
 
 def _try_out(spec: str, tasks: Sequence[Task], timeout: float) -> tuple[str, bool]:
-    """Return the scorer's full spec, and whether it fails the answers themselves.
-
-    One that breaks on them is left to pause the run.
-    """
+    """Return the scorer's full spec, and whether it fails the answers themselves. A breakdown is left to the run."""
     tried = [task for task in tasks[:: len(tasks) // TRIED_ANSWERS + 1] if task.answer]
     with closing(PythonScorer(spec, timeout)) as score:
         spec = score.identity[0]
@@ -130,22 +130,18 @@ def _have_decimal_commas(answers: Sequence[str]) -> bool:
 
 def _shows_decimal_comma(answer: str) -> bool:
     """Tell whether a comma can only mark decimals, as in 1.234,5 and 12,50 €."""
-    return (
-        "," in answer
-        and len(answer) <= MAX_LABEL_CHARS
-        and bool(re.search(r"\d[.\s']\d{3},\d+\Z|\d,\d\d?\s?[%€]\Z|€\s?\d+,\d\d?\Z", answer))
-    )
+    return "," in answer and len(answer) <= MAX_LABEL_CHARS and bool(_DECIMAL_COMMA.search(answer))
 
 
 def _are_versions(answers: Sequence[str]) -> bool:
-    """Whether 1.10 follows 1.9, and so is not 1.1."""
+    """Return whether 1.10 follows 1.9, and so is not 1.1."""
     known = set(answers)
     tens = filter(None, (re.fullmatch(r"(\d+)\.([1-9]0)", answer) for answer in known))
     return any({f"{ten[1]}.{int(ten[2]) - 1}", ten[0][:-1]} <= known for ten in tens)
 
 
 def _is_closed_set(answers: Sequence[str]) -> bool:
-    """Whether a new task's answer would nearly always be one of these.
+    """Return whether a new task's answer would nearly always be one of these.
 
     The share of answers seen only once estimates the chance that it would not (Good and Turing).
     """
@@ -163,8 +159,8 @@ def _count_labels(answers: Sequence[str]) -> Counter[str]:
     return Counter(label_key(answer, cased) for answer in answers)
 
 
-def doubts(scorer: str, answers: Sequence[str], places: Sequence[str]) -> list[str]:
-    """About a scorer that was chosen by default, where another was nearly chosen."""
+def find_doubts(scorer: str, answers: Sequence[str], places: Sequence[str]) -> list[str]:
+    """Return warnings about a scorer that was chosen by default, where another was nearly chosen."""
     if scorer == "decimal-comma":
         return ["A comma in an answer is read as a decimal mark. If it is none, add --scorer numeric or exact."]
     if scorer != "exact":
@@ -199,8 +195,8 @@ def _check(scorer: str, answers: Sequence[str], places: Sequence[str]) -> None:
                 raise InputError(f"{place}: the answer is not a regular expression ({error}). Mend it.") from error
 
 
-def _labels(answers: Sequence[str], known: Sequence[str], cased: tuple[str, ...]) -> tuple[str, ...]:
-    """Each label once, in its known or else its commonest spelling."""
+def _list_labels(answers: Sequence[str], known: Sequence[str], cased: tuple[str, ...]) -> tuple[str, ...]:
+    """Return each label once, in its known or else its commonest spelling."""
     spellings: dict[str, str] = {}
     for answer in [*known, *(answer for answer, _ in Counter(answers).most_common())]:
         spellings.setdefault(json_in(answer) or label_key(answer, cased), answer)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -49,6 +49,8 @@ class _Mention:
 
 
 class Claims(NamedTuple):
+    """The labels that a text puts forward, and those that it denies."""
+
     made: set[str]
     denied: set[str]
 
@@ -68,8 +70,8 @@ class Labels:
         self._known = {label_key(label, cased): label for label in labels}
         for key, label in list(self._known.items()):
             self._known.setdefault(key.replace("_", " "), label)
-        own_text = rf"(?:[).:*\- ]{{1,6}}({_any_of(texts.values())}))?"
-        self._pattern = re.compile(rf"(?<![^\W_])(?<!\w[-_'.])({_any_of(self._known)}){own_text}(?![^\W_])", re.I)
+        option_text = rf"(?:[).:*\- ]{{1,6}}({_any_of(texts.values())}))?"
+        self._pattern = re.compile(rf"(?<![^\W_])(?<!\w[-_'.])({_any_of(self._known)}){option_text}(?![^\W_])", re.I)
 
     def find(self, text: str) -> str | None:
         """Return the label that the text spells, alone or in wrappers."""
@@ -99,12 +101,8 @@ class Labels:
             before = strip_markup(text[max(0, mention.start - NEAR) : mention.start])
             after = strip_markup(text[mention.end : mention.end + NEAR])
             affirmed = _AFFIRMED.match(after)
-            ends = (
-                affirmed
-                or _KIND.fullmatch(after.rstrip("."))
-                or _END.match(after)
-                or text.startswith(("*", "`", '"', "}", "]", "$"), mention.end)
-            )
+            is_enclosed = text.startswith(("*", "`", '"', "}", "]", "$"), mention.end)
+            ends = affirmed or is_enclosed or _KIND.fullmatch(after.rstrip(".")) or _END.match(after)
             begins_line = _START.fullmatch(before.rpartition("\n")[2])
             ends_line = not after.partition("\n")[0].strip(" .!)\r")
             alone = ends_line and (begins_line or before.endswith(". "))
@@ -126,8 +124,8 @@ class Labels:
                 claims |= mention.labels
         return Claims(claims, denied)
 
-    def _find_mentions(self, text: str) -> Iterator[_Mention]:
-        last = None
+    def _find_mentions(self, text: str) -> list[_Mention]:
+        mentions: list[_Mention] = []
         for match in self._pattern.finditer(text):
             label = self._known.get(label_key(match[1], self._cased))
             is_article = match[0] in ("a", "i") and not text.startswith((")", ".", "*"), match.end())
@@ -135,15 +133,12 @@ class Labels:
                 continue
             if match[2] and label_key(match[2]) != label_key(self._texts[label]):
                 label = _CONTRADICTION
-            if last and _is_listed(text, last, match):
-                last.labels.add(label)
-                last.end = match.end()
-                continue
-            if last:
-                yield last
-            last = _Mention({label}, match.start(), match.end())
-        if last:
-            yield last
+            if mentions and _is_listed(text, mentions[-1], match):
+                mentions[-1].labels.add(label)
+                mentions[-1].end = match.end()
+            else:
+                mentions.append(_Mention({label}, match.start(), match.end()))
+        return mentions
 
 
 def _is_listed(text: str, last: _Mention, match: re.Match[str]) -> bool:

@@ -11,7 +11,7 @@ MAX_NUMBER_CHARS = 400
 MAX_WORDS_CHARS = 120
 LANGUAGES = ("en", "de", "fr", "es", "pt", "it", "nl")
 SCALES = {
-    **dict.fromkeys(["hundred"], 10**2),
+    "hundred": 10**2,
     **dict.fromkeys(["thousand", "k", "千"], 10**3),
     **dict.fromkeys(["万", "萬"], 10**4),
     **dict.fromkeys(["lakh", "lakhs"], 10**5),
@@ -19,7 +19,7 @@ SCALES = {
     **dict.fromkeys(["crore", "crores"], 10**7),
     **dict.fromkeys(["億", "亿"], 10**8),
     **dict.fromkeys(["billion", "milliard", "milliards", "milliarde", "milliarden", "mrd", "bn", "b"], 10**9),
-    **dict.fromkeys(["trillion"], 10**12),
+    "trillion": 10**12,
 }
 _SCALE_WORDS = "|".join(word for word in SCALES if len(word) > 1)
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺]|USD|EUR|GBP|CHF|INR|JPY|Rs\.?)"
@@ -31,7 +31,7 @@ NUMBER = re.compile(
     rf"(?P<digits>{_DIGITS}|(?<!\.)\.\d+)"
     rf"(?: ?/ ?(?P<divisor>-?{_DIGITS}))?"
     r"(?:(?:[eE]| ?[×x*·⋅] ?10\^)(?P<exponent>[-+]?\d{1,3})(?!\d)|\^(?P<power>-?\d{1,3})(?!\d))?"  # noqa: RUF001
-    rf"(?: ?(?P<scale>(?i:{_SCALE_WORDS})\b|[千万萬億亿]|(?<=\d)(?(currency)[kKmMB]|k)\b))?"
+    rf"(?: ?(?P<scale>(?ai:{_SCALE_WORDS})\b|[千万萬億亿]|(?<=\d)(?(currency)[kKmMB]|k)\b))?"
     r"(?P<percent> ?(?:%|per ?cent\b))?"
 )
 _WHOLE = re.compile(rf"{NUMBER.pattern}(?: ?{_CURRENCY})?")
@@ -65,6 +65,8 @@ _PARTS = {"half": 2, "halves": 2, "third": 3, "thirds": 3, "quarter": 4, "quarte
 
 
 class Number(NamedTuple):
+    """The exact value of a number in a text, with what its notation adds."""
+
     value: Fraction
     percent: bool = False
     scale: int = 1

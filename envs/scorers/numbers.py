@@ -45,7 +45,7 @@ def number_in(answer: str, comma: bool = False) -> Number | None:
 
 
 def score_number(task: Task, reply: str, comma: bool = False) -> Grade:
-    """With ``comma`` a point may still mark decimals, since models often write one whatever the language."""
+    """Compare a reply's number with the answer. With ``comma`` a point may still mark decimals, as models write it."""
     readings = [read_number(reply, comma, task.input)]
     if comma and not re.search(r"\d\{?,\}?\d", reply):
         readings.append(read_number(reply, question=task.input))
@@ -101,7 +101,7 @@ def _find_last(text: str, numbers: list[re.Match[str]], question: str) -> int:
     last = len(numbers) - 1
     if last and _CIRCUMSTANCE.search(text, max(0, numbers[last].start() - ASIDE_CHARS), numbers[last].start()):
         earlier, final = numbers[-2:]
-        asked = {own["digits"] for own in NUMBER.finditer(question)}
+        asked = {found["digits"] for found in NUMBER.finditer(question)}
         one_clause = not re.search(r"[.,;:=\n]|\b(?:is|are|so)\b", text[earlier.end() : final.start()])
         if one_clause and final["digits"] in asked and earlier["digits"] not in asked:
             return last - 1
@@ -122,14 +122,14 @@ def _is_stressed_result(text: str, bold: str) -> bool:
 
 def _find_numbers(text: str) -> list[re.Match[str]]:
     """Leave out what a reply sets aside, as in "17, not 18" and "4 out of 5"."""
-    numbers = (own for own in NUMBER.finditer(text) if not _DENIED.match(text, own.end()))
-    return [own for own in numbers if not _ASIDE.search(text, max(0, own.start() - ASIDE_CHARS), own.start())]
+    numbers = (found for found in NUMBER.finditer(text) if not _DENIED.match(text, found.end()))
+    return [found for found in numbers if not _ASIDE.search(text, max(0, found.start() - ASIDE_CHARS), found.start())]
 
 
 def _read_first(text: str, numbers: list[re.Match[str]], comma: bool, enclosed: bool) -> Number | None:
     """Read the number that a statement opens with or, if that begins a sum, the sum's result."""
     working = _WORKING.match(text, numbers[0].end()) or re.compile(r" ?[=≈]").match(text, numbers[0].end())
-    index = next((at for at, own in enumerate(numbers) if own.start() >= working.end()), 0) if working else 0
+    index = next((at for at, found in enumerate(numbers) if found.start() >= working.end()), 0) if working else 0
     if enclosed and numbers[index + 1 :] and not re.match(r"\D*(?:\(|\bor\b)", text[numbers[index].end() :]):
         return None  # such as a list, or hours and minutes
     is_algebra = enclosed and re.match(r"[ixyz]\b", text[numbers[index].end() :])

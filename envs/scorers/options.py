@@ -1,7 +1,8 @@
 """The options that a question lists, and which of them a reply chooses."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from evogate.envs.scorers.labels import Labels
@@ -18,9 +19,8 @@ class Options:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self.texts = texts
         self._by_key = Labels(texts, texts=texts)
-        own = list(texts.values())
-        alike = list(map(label_key, own))
-        self._key_of = {text: key for key, text in texts.items() if text and own.count(text) == 1}
+        uses, alike = Counter(texts.values()), list(map(label_key, texts.values()))
+        self._key_of = {text: key for key, text in texts.items() if text and uses[text] == 1}
         self._by_text = Labels(self._key_of, tuple(text for text in alike if alike.count(text) > 1))
 
     def find(self, answer: str) -> str | None:
@@ -43,11 +43,14 @@ class Options:
 def find_options(question: str, numbered: bool = False) -> Options | None:
     """Find the last run of options A, B, ... in a question. With ``numbered``, lines (1), (2), ... count too."""
     marks = _find_run(_LETTER, question) or (_find_run(_NUMBER, question) if numbered else [])
-    if not marks:
-        return None
-    ends = [*(mark.start() for mark in marks[1:]), len(question)]
-    lines = (question[mark.end() : end].partition("\n")[0] for mark, end in zip(marks, ends, strict=True))
-    return Options({mark[1].upper(): clean(line).rstrip(",;. ") for mark, line in zip(marks, lines, strict=True)})
+    texts = {key: clean(text.partition("\n")[0]).rstrip(",;. ") for key, text in split_at_marks(question, marks)}
+    return Options(texts) if texts else None
+
+
+def split_at_marks(text: str, marks: Sequence[re.Match[str]]) -> list[tuple[str, str]]:
+    """Return the key of each mark, such as A for ``(a)``, with the text from there to the next mark."""
+    ends = [*(mark.start() for mark in marks[1:]), len(text)]
+    return [(mark[1].upper(), text[mark.end() : end]) for mark, end in zip(marks, ends, strict=False)]
 
 
 def _find_run(pattern: re.Pattern[str], question: str) -> list[re.Match[str]]:

@@ -60,4 +60,6 @@ def find_cased(answers: Iterable[str]) -> tuple[str, ...]:
 
 def _are_symbols(uses: Counter[str]) -> bool:
     (_, most), (_, second) = uses.most_common(2)
-    return 2 * second >= most and any(len(own) == 1 or own not in (own.lower(), own.upper()) for own in uses)
+    return 2 * second >= most and any(
+        len(spelling) == 1 or spelling not in (spelling.lower(), spelling.upper()) for spelling in uses
+    )

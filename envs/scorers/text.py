@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
 
 from evogate.envs.protocol import Task
 from evogate.envs.scorers.grade import UNREADABLE, Grade, compare
@@ -15,6 +14,7 @@ from evogate.envs.scorers.values import find_values, json_in
 from evogate.envs.scorers.wrappers import NEAR, clean, find_fenced, find_result, find_statements, peel
 
 _LETTER = re.compile(r"\(?[A-J]\)?")
+_BARE_LETTERS = Options(dict.fromkeys("ABCDEFGHIJ", ""))
 _ABOUT_CASE = re.compile(r"(?:upper|lower|title|camel|pascal|sentence|swap)[ -]?case|capitali[sz]|case.sensitive", re.I)
 _LATEX_LAYOUT = re.compile(r"\\(?:left|right|[,;! ])|(?<=\\)[dt](?=frac)|\s")
 _QUANTITY = re.compile(r"-?(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d*)(?:\.\d*[1-9])?")
@@ -24,6 +24,7 @@ _REASON = re.compile(r"[*(]*(?:because|since|explanation|reason|reasoning|it|thi
 _SECOND_THOUGHT = re.compile(
     r"\A\W*or\b|\b(?:maybe|perhaps|possibly|actually|wait|could|might|wrong|incorrect)\b", re.I
 )
+_NOT = re.compile(r"\bnot\W*\Z")
 MAX_HEAD_WORDS = 8
 
 
@@ -38,7 +39,7 @@ def score_exact(task: Task, reply: str, cased: tuple[str, ...] = ()) -> Grade:
     key = _make_key(answer, keeps_case)
     if any(_make_key(reading, keeps_case) == key or _is_same_number(reading, answer) for reading in readings):
         return Grade(1.0, answer=key)
-    options = find_options(task.input) or (_bare_letters() if _LETTER.fullmatch(answer) else None)
+    options = find_options(task.input) or (_BARE_LETTERS if _LETTER.fullmatch(answer) else None)
     if options and not keeps_case and (right := options.find(answer)):
         return compare(options.read(reply), right)
     if not task.answer and (value := read_json(reply)):
@@ -62,7 +63,8 @@ def _is_same_number(reading: str, answer: str) -> bool:
     """Let 1,200 be 1200 and 2.5 be 2,5, while codes and versions such as 007 and 1.10 stay text."""
     if re.fullmatch(r"-?\d+,\d\d?", answer):
         return reading == answer.replace(",", ".")
-    return bool(_QUANTITY.fullmatch(answer)) and not _CODE.search(reading) and read_whole(reading) == read_whole(answer)
+    wanted = read_whole(answer) if _QUANTITY.fullmatch(answer) else None  # None too if it is too long to be read
+    return wanted is not None and not _CODE.search(reading) and read_whole(reading) == wanted
 
 
 def _find_readings(text: str) -> list[str]:
@@ -84,18 +86,11 @@ def read_json(reply: str, openings: str = "{[") -> str | None:
     text = reply.rpartition("</think>")[2]
     marked = [statement.text for statement in find_statements(text)[:1] if not statement.text[0].isalpha()]
     for part in [text, *marked, *find_fenced(text)]:
-        found = [own for own in find_values(part) if own.canonical[0] in openings]
-        values = {
-            own.canonical for own in found if not re.search(r"\bnot\W*\Z", part[max(0, own.start - NEAR) : own.start])
-        }
+        found = [value for value in find_values(part) if value.canonical[0] in openings]
+        values = {value.canonical for value in found if not _NOT.search(part[max(0, value.start - NEAR) : value.start])}
         if len(values) == 1:
             return values.pop()
     return None
-
-
-@cache
-def _bare_letters() -> Options:
-    return Options(dict.fromkeys("ABCDEFGHIJ", ""))
 
 
 class LabelScorer:

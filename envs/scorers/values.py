@@ -6,6 +6,7 @@ import json
 import re
 import unicodedata
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -29,16 +30,31 @@ def find_values(text: str) -> list[Found]:
     """Find the outermost objects and arrays. The parts of a broken one do not count."""
     found, end = [], 0
     while opening := _OPENING.search(text, end):
-        start, end, depth = opening.start(), len(text), 0
-        for token in _TOKEN.finditer(text, start):
-            depth += {"{": 1, "[": 1, "}": -1, "]": -1}.get(token[0], 0)
-            if not depth:
-                end = token.end()
-                break
+        start = opening.start()
+        end = find_closing(_TOKEN.finditer(text, start)) or len(text)
         with suppress(ValueError, RecursionError, ArithmeticError):
             value = _DECODER.decode(text[start:end])
             found.append(Found(start, end, value, to_canonical(value)))
     return found
+
+
+def find_closing(tokens: Iterable[re.Match[str]]) -> int | None:
+    """Return the end of the token that closes the first token's bracket, if any does."""
+    depth = 0
+    for token in tokens:
+        depth += {"{": 1, "[": 1, "}": -1, "]": -1}.get(token[0], 0)
+        if not depth:
+            return token.end()
+    return None
+
+
+def parse_python(text: str) -> Any:
+    """Return the value of a Python literal, or raise `ValueError`. An escape that Python does not know is no fault."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(text)
+    except (SyntaxError, TypeError, RecursionError, MemoryError) as error:
+        raise ValueError("not a Python literal") from error
 
 
 def json_in(answer: str) -> str | None:
@@ -48,16 +64,15 @@ def json_in(answer: str) -> str | None:
     with suppress(ValueError, RecursionError, ArithmeticError):
         return to_canonical(_DECODER.decode(answer))
     if "'" in answer:
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return to_canonical(_DECODER.decode(json.dumps(ast.literal_eval(answer))))
+        with suppress(ValueError, TypeError, RecursionError):
+            return to_canonical(_DECODER.decode(json.dumps(parse_python(answer))))
     return None
 
 
 def to_canonical(value: Any) -> str:
     """Write a value with its keys sorted, and 1.0 as 1."""
     if isinstance(value, dict):
-        return "{" + ",".join(sorted(f"{to_canonical(key)}:{to_canonical(own)}" for key, own in value.items())) + "}"
+        return "{" + ",".join(sorted(f"{to_canonical(key)}:{to_canonical(item)}" for key, item in value.items())) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(to_canonical, value)) + "]"
     if isinstance(value, decimal.Decimal):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from evogate.envs.scorers.values import find_values, to_canonical
+from evogate.envs.scorers.values import find_closing, find_values, to_canonical
 
 MAX_LAYERS = 12
 MAX_LEADS = 3
@@ -16,7 +16,7 @@ _QUOTES = [(mark, mark) for mark in ("**", "*", "`", '"', "'", "$")] + [("\\(", 
 _BRACKETS = [("(", ")"), ("[", "]"), ("{", "}"), ("_", "_")]
 _FENCE = re.compile(r"```(?:[\w+-]*[ \t]*\r?\n)?(.*?)```", re.DOTALL)
 _WRAPPED = re.compile(r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm)|boxed)\s*\{(.*)\}", re.DOTALL)
-_DRESSED = re.compile(r"(?:[-*•>]|#+)\s+(\D.*)|<(\w+)>(.*)</\2>", re.DOTALL)
+_BULLETED_OR_TAGGED = re.compile(r"(?:[-*•>]|#+)\s+(\D.*)|<(\w+)>(.*)</\2>", re.DOTALL)
 _MARKUP = re.compile(r"\\(?:boxed|text[a-z]*|math[a-z]+)|</?answer>|```[a-z]*|[*`\"$\\{}\[\]]|(?<!\w)[_']|[_'](?!\w)")
 _LEAD = re.compile(
     r"(?:\b(?:answer(?: to [^.\n]{1,40}?)?|(?:correct|best|right|final) (?:option|choice|label|result))[* ]{1,3}"
@@ -29,6 +29,7 @@ _LEAD = re.compile(
 )
 _RESULT = re.compile(r"(?<!\S)#### (?=[^\n]*\Z|[^\sa-zA-Z]+\n)")
 _BOX = re.compile(r"\\(?:boxed|fbox)\s*\{")
+_BRACE = re.compile(r"\\.|[{}]")
 _TAG = re.compile(r"<((?:final_)?answer)>((?:(?!<\1>).)*?)</\1>", re.IGNORECASE | re.DOTALL)
 _ANSWER_KEYS = ("final_answer", "answer", "label", "choice", "category", "result")
 _CLAUSE_END = re.compile(r"[.,;!?\n]| [-\u2013\u2014] |\b(?:but|so|then|thus|hence|therefore|because)\b", re.IGNORECASE)
@@ -61,6 +62,7 @@ def clean(reply: str) -> str:
 
 
 def strip_markup(text: str) -> str:
+    """Remove the marks of Markdown, LaTeX and tags from a text."""
     return _MARKUP.sub("", text)
 
 
@@ -80,8 +82,8 @@ def _unwrap(text: str, brackets: bool) -> str:
             return text[len(opening) : -len(closing)]
     if text.endswith((".", "!", "?")):
         return text.rstrip(".!?")
-    dressed = _DRESSED.fullmatch(text) if brackets else None
-    return dressed[1] or dressed[3] if dressed else ""
+    marked = _BULLETED_OR_TAGGED.fullmatch(text) if brackets else None
+    return marked[1] or marked[3] if marked else ""
 
 
 def find_fenced(text: str) -> list[str]:
@@ -120,21 +122,18 @@ def _find_enclosed(text: str) -> Iterator[tuple[int, int, str]]:
     if box := find_box(text):
         yield box
     for start, end, value, _ in find_values(text)[-1:]:
-        fields = {key.lower(): own for key, own in value.items()} if isinstance(value, dict) else {}
+        fields = {key.lower(): field for key, field in value.items()} if isinstance(value, dict) else {}
         keys = [key for key in _ANSWER_KEYS if key in fields]
         if keys or (len(fields) == 1 and "error" not in fields):
-            own = fields[(keys or list(fields))[0]]
-            yield start, end, own if isinstance(own, str) else to_canonical(own)
+            field = fields[(keys or list(fields))[0]]
+            yield start, end, field if isinstance(field, str) else to_canonical(field)
 
 
 def find_box(text: str) -> tuple[int, int, str] | None:
     """Find the place and content of the last LaTeX box."""
     for box in list(_BOX.finditer(text))[-1:]:
-        depth = 1
-        for brace in re.compile(r"\\.|[{}]").finditer(text, box.end()):
-            depth += {"{": 1, "}": -1}.get(brace[0], 0)
-            if not depth:
-                return box.start(), brace.end(), text[box.end() : brace.start()]
+        if end := find_closing(_BRACE.finditer(text, box.end() - 1)):
+            return box.start(), end, text[box.end() : end - 1]
     return None
 
 

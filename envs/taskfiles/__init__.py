@@ -1,1 +1,1 @@
-"""Task files: from a table's rows to tasks, and the environment in which each is one question."""
+"""Task files: `sheets` reads rows, `tasks` makes tasks of them, and `environment` poses and scores each."""

@@ -8,8 +8,8 @@ from evogate.core.errors import InputError
 from evogate.envs.protocol import Task
 from evogate.envs.taskfiles.literals import read_literal, read_texts
 from evogate.envs.taskfiles.multiple_choice import add_options
-from evogate.envs.taskfiles.option_columns import find_options
-from evogate.envs.taskfiles.sheets import Record
+from evogate.envs.taskfiles.option_columns import find_option_columns
+from evogate.envs.taskfiles.sheets import Record, list_columns
 
 ALIAS_COLUMNS = (
     *("aliases", "answer_aliases", "accepted_answers", "acceptable_answers", "alternative_answers"),
@@ -26,6 +26,8 @@ ONE_VALUE = (
 
 
 class Answers(NamedTuple):
+    """The tasks with their answers read, and what else the reading found."""
+
     tasks: list[Task]
     columns: Sequence[str] = ()
     """Those that were used, besides the input and the answer."""
@@ -37,25 +39,23 @@ class Answers(NamedTuple):
 
 
 def read_answers(tasks: list[Task], records: Sequence[Record], input: str, answer: str, scorer: str | None) -> Answers:
-    """The tasks come with their cells as the file has them."""
+    """Read each task's options or accepted answers. The tasks come with their cells as the file has them."""
     places = [record.place for record in records]
-    columns = [
-        key for key in dict.fromkeys(k for record in records for k in record.cells) if key not in (input, answer)
-    ]
+    columns = [column for column in list_columns(records) if column not in (input, answer)]
     if not any(task.answer for task in tasks):
         return Answers(tasks)
-    for found in find_options(records, columns):
+    for found in find_option_columns(records, columns):
         if chosen := add_options(tasks, places, found, scorer):
             return Answers(chosen.tasks, found.names, chosen.labels, notes=[chosen.note])
-    if scorer == "json" or (scorer or "").startswith(usercode.PREFIX):  # These take an answer as it is.
+    if (scorer or "").startswith(usercode.PREFIX):  # The user's scorer takes an answer as it is.
         return Answers(tasks)
 
     used = [column for column in columns if column in ALIAS_COLUMNS]
     read, aliases = [], []
     for task, (place, cells, _) in zip(tasks, records, strict=True):
-        texts = _accepted(task.answer, plural=answer in PLURAL_COLUMNS)
+        texts = _read_accepted(task.answer, plural=answer in PLURAL_COLUMNS)
         for column in used:
-            texts += _accepted(cells.get(column, ""), plural=True)
+            texts += _read_accepted(cells.get(column, ""), plural=True)
         if not any(texts):
             raise InputError(f"{place} has an empty list of answers. Fill it in, or delete the row.")
         first, *others = dict.fromkeys(filter(None, texts))
@@ -72,8 +72,8 @@ def read_answers(tasks: list[Task], records: Sequence[Record], input: str, answe
     return Answers(read, used, aliases=aliases, notes=notes)
 
 
-def _accepted(cell: str, *, plural: bool) -> list[str]:
-    """The right answers in a cell. Without a sign that it holds several, a list or an object is one value."""
+def _read_accepted(cell: str, *, plural: bool) -> list[str]:
+    """Return the right answers in a cell. Without a sign that it holds several, a list or an object is one value."""
     value = read_literal(cell)
     if isinstance(value, dict) and _is_span(value, plural):
         value = value["text"]
@@ -88,7 +88,7 @@ def _accepted(cell: str, *, plural: bool) -> list[str]:
 
 
 def _is_span(value: object, plural: bool) -> bool:
-    """Whether it is an answer's text, perhaps with where that stands in a passage."""
+    """Return whether it is an answer's text, perhaps with where that stands in a passage."""
     if not isinstance(value, dict) or "text" not in value or not set(value) <= {"text", "answer_start", "answer_end"}:
         return False
     return plural or "answer_start" in value or isinstance(value["text"], list)

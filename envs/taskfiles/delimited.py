@@ -22,8 +22,8 @@ class _Row(NamedTuple):
     lines: list[str]
 
 
-class Reading:
-    """The text as a table with one separator."""
+class Table:
+    """Reads a text as a table with one separator."""
 
     def __init__(self, name: str, text: str, separator: str, max_cell_chars: int) -> None:
         csv.field_size_limit(max(csv.field_size_limit(), max_cell_chars))
@@ -32,14 +32,14 @@ class Reading:
         self._quoted = not (separator == "\t" and re.search(r'(?m)(?:^|\t)"[^"\t\n]*"[^"\t\r\n]', text))
 
     def head(self, count: int) -> list[list[str]]:
-        """The first rows, as far as they can be read."""
+        """Return the first rows, as far as they can be read."""
         rows: list[list[str]] = []
         with suppress(csv.Error):
             rows.extend(itertools.islice(self._reader(io.StringIO(self._text, newline=None), strict=False), count))
         return rows
 
     def rows(self, above: int, note: Callable[[str], None]) -> Iterator[list[str]]:
-        """The header, which has that many rows above it, and the rows below it."""
+        """Yield the header, which has ``above`` rows above it, and then the rows below it."""
         header, *body = self._parse()[above:]
         width = len(header.cells)
         suspects = {at: lines for at, row in enumerate(body) if (lines := self._as_rows(row, width))}
@@ -90,7 +90,7 @@ class Reading:
         return rows
 
     def _as_rows(self, row: _Row, width: int) -> list[list[str]]:
-        """The row's lines with their quotation marks as text, if there are several and they look like rows then."""
+        """Return the row's lines with their quotation marks as text, if there are several that then look like rows."""
         if len(row.lines) < 2:
             return []
         lines = list(self._reader(filter(str.strip, row.lines), strict=False, quoted=False))
@@ -99,7 +99,7 @@ class Reading:
         return lines if fits[0] and fits[-1] and fits.count(False) <= len(fits) / MANY_LINES else []
 
     def _may_be_rows(self, row: _Row, lines: list[list[str]], labels: dict[int, set[str]], quotes_cells: bool) -> bool:
-        """Whether more speaks for rows than for a cell of several lines, such as a letter or a small table."""
+        """Return whether more speaks for rows than for a cell of several lines, such as a letter or a small table."""
         if lines[0][-1] == lines[-1][-1] == '"':  # ditto marks
             return True
         if labels:
@@ -110,13 +110,13 @@ class Reading:
         return self._is_separated(row) and not expected
 
     def _is_separated(self, row: _Row) -> bool:
-        """Whether each line has a separator as the file writes them. In prose, a space follows a comma."""
+        """Return whether each line has a separator as the file writes them. In prose, a space follows a comma."""
         tight = re.compile(rf"{re.escape(self._separator)}\S")
         return not tight.search(self._text, 0, 200) or all(tight.search(line) for line in row.lines if line.strip())
 
 
 def _label_columns(rows: list[list[str]], width: int) -> dict[int, set[str]]:
-    """The columns whose values repeat, each with its values."""
+    """Return the columns whose values repeat, each with its values."""
     columns = {at: [row[at].strip() for row in rows if at < len(row) and row[at].strip()] for at in range(width)}
     return {at: set(cells) for at, cells in columns.items() if 0 < 2 * len(set(cells)) <= len(cells) > len(rows) / 2}
 

@@ -1,13 +1,12 @@
 """The list or object in a cell, as JSON, Python or numpy writes it."""
 
-import ast
 import json
 import re
-import warnings
 from contextlib import suppress
 from typing import Any
 
 from evogate.core.values import storable
+from evogate.envs.scorers.values import parse_python
 
 TOKEN = re.compile(
     r"""(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
@@ -19,23 +18,23 @@ TOKEN = re.compile(
 
 
 def read_literal(cell: str) -> Any:
-    """The cell's list or dict, with its numbers as the text that they were written as, or else None."""
+    """Return the cell's list or dict, with its numbers as the text that they were written as, or else None."""
     if cell.startswith(("[", "{", "array([")):
         for convert in (str, _to_json):
-            with suppress(ValueError, SyntaxError, RecursionError):
+            with suppress(ValueError, RecursionError):
                 return json.loads(convert(cell), parse_int=str, parse_float=str, parse_constant=lambda _: None)
     return None
 
 
 def read_texts(value: object) -> list[str] | None:
-    """The items of a list that holds no further lists or dicts. A missing item is empty."""
+    """Return the items of a list that holds no further lists or dicts. A missing item is empty."""
     if not isinstance(value, list) or any(isinstance(item, list | dict) for item in value):
         return None
     return ["" if item is None else storable(str(item)).strip() for item in value]
 
 
 def _to_json(cell: str) -> str:
-    """numpy writes no commas, so Python would read its ``['a' 'b']`` as ``['ab']``."""
+    """Rewrite a literal as JSON. numpy writes no commas, so Python would read its ``['a' 'b']`` as ``['ab']``."""
     parts: list[str] = []
     for token in TOKEN.finditer(cell):
         if token["other"]:
@@ -45,8 +44,7 @@ def _to_json(cell: str) -> str:
         if parts and parts[-1] not in "[{:" and token[0] not in "]}:":
             parts.append(",")
         if token["text"]:
-            with warnings.catch_warnings(action="ignore"):  # of an escape that Python does not know
-                parts.append(json.dumps(ast.literal_eval(token[0])))
+            parts.append(json.dumps(parse_python(token[0])))
         else:
             parts.append(token["mark"] or json.dumps(None if token[0] in ("None", "nan") else token[0]))
     return "".join(parts)

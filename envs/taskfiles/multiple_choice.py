@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from evogate.core import usercode
 from evogate.core.errors import InputError
 from evogate.envs.protocol import Task
 from evogate.envs.scorers import label_key
@@ -16,6 +17,8 @@ FROM_0, FROM_1 = "numbers counted from 0", "numbers counted from 1"
 
 
 class MultipleChoice(NamedTuple):
+    """Tasks that show their options, with a note for the user on how the answers were read."""
+
     tasks: list[Task]
     labels: list[str]
     """The replies that name an option, if every task has options."""
@@ -40,7 +43,7 @@ KEYS: dict[str, Callable[[Sequence[Option]], list[str]]] = {
 def add_options(
     tasks: Sequence[Task], places: Sequence[str], found: OptionColumns, scorer: str | None
 ) -> MultipleChoice | None:
-    """The tasks with their options in the input, or None if the answers show that these columns hold no options."""
+    """Put the options into the tasks' inputs. Return None if the answers show that these columns hold no options."""
     asked = [at for at, options in enumerate(found.rows) if options]
     readings = {way: [_position(tasks[at].answer, found.rows[at], way) for at in asked] for way in KEYS}
     fitting = {way: positions for way, positions in readings.items() if None not in positions}
@@ -49,7 +52,7 @@ def add_options(
         best = min(readings, key=lambda way: readings[way].count(None))
         strays = readings[best].count(None)
         # The user's scorer may have a use of its own for the column.
-        if not asked or (2 * strays > len(asked) and (not found.certain or (scorer or "").startswith("py:"))):
+        if not asked or (2 * strays > len(asked) and (not found.certain or (scorer or "").startswith(usercode.PREFIX))):
             return None
         at = asked[readings[best].index(None)]
         others = f" Other answers are {best}." if strays < len(asked) else ""
@@ -66,7 +69,7 @@ def add_options(
         )
 
     rows = [found.rows[at] for at in asked]
-    shown, answered = _forms(way, rows) if scorer in (None, "label") else (BY_LETTER if way == BY_TEXT else way, None)
+    shown, answered = _forms(way, rows, scorer)
     changed = list(tasks)
     for at, position in zip(asked, positions, strict=True):
         assert position is not None
@@ -83,15 +86,17 @@ def _position(answer: str, options: Sequence[Option], way: str) -> int | None:
     if answer and answer in keys:
         return keys.index(answer)
     if way != BY_TEXT and (key := KEY.fullmatch(answer)):
-        upper = [own.upper() for own in keys]
+        upper = [name.upper() for name in keys]
         at = upper.index(key[1].upper()) if key[1].upper() in upper else None
         return at if at is None or not key[2] or label_key(key[2]) == label_key(options[at].text) else None
-    alike = [at for at, own in enumerate(keys) if own and label_key(own).casefold() == label_key(answer).casefold()]
+    alike = [at for at, name in enumerate(keys) if name and label_key(name).casefold() == label_key(answer).casefold()]
     return alike[0] if len(alike) == 1 else None
 
 
-def _forms(way: str, rows: Sequence[Sequence[Option]]) -> tuple[str, str]:
-    """What stands before each option, and what the agent is to reply. Where it can be, that is the file's own form."""
+def _forms(way: str, rows: Sequence[Sequence[Option]], scorer: str | None) -> tuple[str, str | None]:
+    """Return what stands before each option, and what the agent replies. If it can be, that is the file's form."""
+    if scorer not in (None, "label"):
+        return BY_LETTER if way == BY_TEXT else way, None
     if way == BY_TEXT:  # Options that all tasks share are labels.
         return BY_LETTER, BY_TEXT if len({frozenset(KEYS[BY_TEXT](row)) for row in rows}) == 1 else BY_LETTER
     if way == BY_LABEL and len({option.label for row in rows for option in row}) > max(map(len, rows)):
@@ -100,7 +105,7 @@ def _forms(way: str, rows: Sequence[Sequence[Option]]) -> tuple[str, str]:
 
 
 def _with_options(task: Task, options: Sequence[Option], position: int, shown: str, answered: str | None) -> Task:
-    """``answered`` is None where the answer stays as the file has it."""
+    """Return the task with its options shown. ``answered`` is None where the answer stays as the file has it."""
     keys = KEYS[shown](options)
     lines = [f"({key}) {option.text}" for key, option in zip(keys, options, strict=True) if option.text]
     input = "\n".join([task.input, "Options:", *lines])

@@ -7,6 +7,7 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from evogate.core.errors import InputError
+from evogate.envs.scorers.options import split_at_marks
 from evogate.envs.taskfiles.literals import read_literal, read_texts
 from evogate.envs.taskfiles.sheets import MAX_CELL_CHARS, Record
 
@@ -17,12 +18,16 @@ SEPARATORS = "\n|;,"
 
 
 class Option(NamedTuple):
+    """One option of a multiple-choice question."""
+
     text: str
     label: str = ""
     """What the file calls it, if anything."""
 
 
 class OptionColumns(NamedTuple):
+    """Columns that may hold options, and the options in them."""
+
     names: list[str]
     rows: list[list[Option]]
     """Each record's options. An open question has none."""
@@ -30,13 +35,13 @@ class OptionColumns(NamedTuple):
     """Whether the columns can hold nothing but options."""
 
 
-def find_options(records: Sequence[Record], columns: Sequence[str]) -> Iterator[OptionColumns]:
-    """Each column, or series of columns, that may hold options."""
+def find_option_columns(records: Sequence[Record], columns: Sequence[str]) -> Iterator[OptionColumns]:
+    """Yield each column, or series of columns, that may hold options."""
     for column in filter(LISTING.fullmatch, columns):
         cells = [record.cells.get(column, "") for record in records]
         if max(map(len, cells)) > MAX_CELL_CHARS:
             raise InputError(f"A cell of the column {column!r} is past the limit of {MAX_CELL_CHARS:,} characters.")
-        listed = [_listed(read_literal(cell)) if cell else [] for cell in cells]
+        listed = [_read_listed(read_literal(cell)) if cell else [] for cell in cells]
         if any(listed):
             if None in listed:
                 raise InputError(
@@ -44,18 +49,16 @@ def find_options(records: Sequence[Record], columns: Sequence[str]) -> Iterator[
                     'Write them as ["one", "another"].'
                 )
             yield OptionColumns([column], [_without_letters(row or []) for row in listed], True)
-        elif typed := _typed(cells):
+        elif typed := _read_typed(cells):
             yield OptionColumns([column], typed, False)
-    for names, labels in _series(columns):
-        rows = [
-            [Option(record.cells.get(name, ""), label) for name, label in zip(names, labels, strict=True)]
-            for record in records
-        ]
-        yield OptionColumns(names, [_without_letters(row) for row in rows], len(names[0]) > len("op1"))
+    for names, labels in _find_series(columns):
+        texts = ([record.cells.get(name, "") for name in names] for record in records)
+        rows = [_without_letters(list(map(Option, row, labels))) for row in texts]
+        yield OptionColumns(names, rows, len(names[0]) > len("op1"))
 
 
-def _listed(value: object) -> list[Option] | None:
-    """A list of texts, texts by their labels, or objects with a text and a label, by row or by column."""
+def _read_listed(value: object) -> list[Option] | None:
+    """Read a list of texts, texts by their labels, or objects with a text and a label, by row or by column."""
     labels: object = None
     if isinstance(value, list) and value and all(isinstance(item, dict) and "text" in item for item in value):
         value, labels = [item["text"] for item in value], [item.get("label") for item in value]
@@ -69,8 +72,8 @@ def _listed(value: object) -> list[Option] | None:
     return list(map(Option, texts, names)) if names else list(map(Option, texts))
 
 
-def _typed(cells: Sequence[str]) -> list[list[Option]]:
-    """Options as a person types them in one cell: each after its letter, or with a separator between them."""
+def _read_typed(cells: Sequence[str]) -> list[list[Option]]:
+    """Read options as a person types them in one cell: each after its letter, or with a separator between them."""
     lettered = [_split_at_letters(cell) for cell in cells]
     if any(lettered) and all(len(row) > 1 for row, cell in zip(lettered, cells, strict=True) if cell):
         return lettered
@@ -87,15 +90,11 @@ def _split_at_letters(cell: str) -> list[Option]:
     for mark in LETTERED.finditer(cell):
         if ascii_uppercase.find(mark[1].upper()) == len(marks) and (marks or mark.start() == 0):
             marks.append(mark)
-    ends = [*(mark.start() for mark in marks[1:]), len(cell)]
-    return [
-        Option(cell[mark.end() : end].strip().rstrip(",;| "), mark[1].upper())
-        for mark, end in zip(marks, ends, strict=False)
-    ]
+    return [Option(text.strip().rstrip(",;| "), letter) for letter, text in split_at_marks(cell, marks)]
 
 
-def _series(columns: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
-    """Columns such as ``option_a``, with their letters. A number is no label: ``choice1`` may be 0."""
+def _find_series(columns: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """Yield columns such as ``option_a``, with their letters. A number is no label: ``choice1`` may be 0."""
     by_prefix: dict[str, dict[str, str]] = defaultdict(dict)
     for found in filter(None, map(SPREAD.fullmatch, columns)):
         by_prefix[found[1] or found[3]][(found[2] or found[4]).upper()] = found[0]
@@ -110,7 +109,7 @@ def _series(columns: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
 
 
 def _without_letters(options: list[Option]) -> list[Option]:
-    """Without empty options at the end, and with ``(A) red`` as the option ``red`` that has the label A."""
+    """Drop empty options at the end, and read ``(A) red`` as the option ``red`` that has the label A."""
     while options and not options[-1].text:
         options = options[:-1]
     marks = [mark for option in options if (mark := LETTERED.match(option.text))]

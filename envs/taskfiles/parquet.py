@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from evogate.core.errors import InputError, describe
-from evogate.envs.games.game import library
+from evogate.envs.games.game import import_extra
 
 BATCH_ROWS = 256
+LABEL = "ClassLabel"
 
 
 def read_rows(path: Path, data: bytes, max_mb: int, max_cells: int) -> list[dict[str, Any]]:
-    arrow, parquet = (library(module, "pyarrow", "parquet") for module in ("pyarrow", "pyarrow.parquet"))
+    """Return the rows of the file's ``data``, with its class labels by their names."""
+    arrow, parquet = (import_extra(module, "pyarrow", "parquet") for module in ("pyarrow", "pyarrow.parquet"))
     too_large = InputError(f"{path} is past the limit of {max_mb} MB unpacked or {max_cells:,} cells. Use fewer rows.")
     try:
         file = parquet.ParquetFile(arrow.BufferReader(data))
@@ -29,10 +31,10 @@ def read_rows(path: Path, data: bytes, max_mb: int, max_cells: int) -> list[dict
     except (arrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({describe(error)}). Copy it again.") from error
     names = _class_names(file.schema_arrow.metadata)
-    return [{column: _plain(value, names.get(column)) for column, value in row.items()} for row in rows]
+    return [{column: _read_cell(value, names.get(column)) for column, value in row.items()} for row in rows]
 
 
-def _plain(value: object, names: dict[int, str] | None) -> object:
+def _read_cell(value: object, names: dict[int, str] | None) -> object:
     if names and isinstance(value, int):
         return names.get(value)  # A label that is withheld is -1.
     return value.decode(errors="replace") if isinstance(value, bytes) else value
@@ -42,8 +44,6 @@ def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:
     """Hugging Face stores a label as a number, and the labels' names in the schema."""
     with suppress(KeyError, TypeError, ValueError, AttributeError):
         features = json.loads(metadata[b"huggingface"])["info"]["features"]
-        labels = {name: kind for name, kind in features.items() if isinstance(kind, dict)}
-        return {
-            name: dict(enumerate(kind["names"])) for name, kind in labels.items() if kind.get("_type") == "ClassLabel"
-        }
+        labels = (name for name, kind in features.items() if isinstance(kind, dict) and kind.get("_type") == LABEL)
+        return {name: dict(enumerate(features[name]["names"])) for name in labels}
     return {}

@@ -15,6 +15,8 @@ import chardet
 
 from evogate.core.errors import InputError
 from evogate.core.values import storable
+from evogate.envs.protocol import SPLIT_NAMES, Split
+from evogate.envs.scorers import folded
 from evogate.envs.taskfiles import delimited
 from evogate.envs.taskfiles.totals import count_totals
 
@@ -40,6 +42,8 @@ log_note: Note = logging.getLogger("evogate").warning
 
 
 class Record(NamedTuple):
+    """One row of a task file."""
+
     place: str
     """Where a person finds it, such as ``tasks.csv, row 12``."""
     cells: dict[str, str]
@@ -47,15 +51,34 @@ class Record(NamedTuple):
     separator: str = ""
 
 
+class MissingColumns(InputError):
+    """A table lacks a needed column. The caller adds the next step, which depends on its options."""
+
+
+def list_columns(records: Iterable[Record]) -> list[str]:
+    """Return each column that any of the records has, in their order."""
+    return list(dict.fromkeys(column for record in records for column in record.cells))
+
+
+def read_split(record: Record) -> Split:
+    """Return the split that a record names, or raise `InputError`."""
+    if folded(name := record.cells.get("split", "")) not in SPLIT_NAMES:
+        raise InputError(
+            f"{record.place} has the split {name!r:.40}. Give every task one of evolve, validate and test."
+        )
+    return SPLIT_NAMES[folded(name)]
+
+
 def column_key(name: str) -> str:
+    """Return a column's name without differences of case or spacing."""
     return "_".join(name.replace("\ufeff", "").casefold().split())
 
 
 def read_text(path: Path, encoding: str | None = None, max_mb: int = MAX_FILE_MB, note: Note = log_note) -> str:
+    """Return a file's text, unpacked if it is a .gz file. Without an ``encoding``, that is guessed."""
     data = _read_bytes(path, max_mb)
-    found = (
-        encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)["encoding"] or "utf-8"
-    )
+    found = encoding or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS)["encoding"]
+    found = found or "utf-8"
     try:
         text = data.decode(found).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
@@ -85,51 +108,50 @@ def _read_bytes(path: Path, max_mb: int = MAX_FILE_MB) -> bytes:
 
 
 def read_records(path: Path, needed: Sequence[str], encoding: str | None, note: Note = log_note) -> list[Record]:
-    """The file's records. The header is the first row that names all the needed columns, the input's first."""
+    """Return the file's records. The header is the first row that names all needed columns, the input's first."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix in (".xls", ".ods", ".numbers"):
         raise InputError(f"{suffix} files cannot be read. Save {path.name} as CSV or xlsx.")
     if suffix in (".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst"):
         raise InputError(f"{suffix} files cannot be read. Unpack {path.name}, and name the task file in it.")
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return from_objects(
-            path.name, _json_objects(path.name, read_text(path, encoding, note=note), needed[0]), needed
-        )
+        text = read_text(path, encoding, note=note)
+        return from_objects(path.name, _json_objects(path.name, text, needed[0]), needed)
     if suffix == ".parquet":
         from evogate.envs.taskfiles.parquet import read_rows
 
         return from_objects(path.name, read_rows(path, _read_bytes(path), MAX_FILE_MB, MAX_CELLS), needed)
     if suffix in (".xlsx", ".xlsm"):
-        records = _workbook(path, needed)
+        records = _read_workbook(path, needed)
     else:
-        records = _table(path.name, read_text(path, encoding, note=note), needed, note)
+        records = _read_table(path.name, read_text(path, encoding, note=note), needed, note)
     kept = len(records) - count_totals([record.cells for record in records], needed[0])
     for record in records[kept:]:
         note(f"{record.place} sums up the rows above it. It is no task, and is left out.")
     return records[:kept]
 
 
-def _table(name: str, text: str, needed: Sequence[str], note: Note) -> list[Record]:
-    readings = [delimited.Reading(name, text, separator, MAX_CELL_CHARS) for separator in SEPARATORS]
-    index, above = _headers(name, [reading.head(HEADER_WITHIN) for reading in readings], needed)[0]
-    return list(_records(name, enumerate(readings[index].rows(above, note), above + 1), SEPARATORS[index]))
+def _read_table(name: str, text: str, needed: Sequence[str], note: Note) -> list[Record]:
+    tables = [delimited.Table(name, text, separator, MAX_CELL_CHARS) for separator in SEPARATORS]
+    index, above = _find_headers(name, [reading.head(HEADER_WITHIN) for reading in tables], needed)[0]
+    return list(_make_records(name, enumerate(tables[index].rows(above, note), above + 1), SEPARATORS[index]))
 
 
-def _workbook(path: Path, needed: Sequence[str]) -> list[Record]:
-    from evogate.envs.taskfiles.workbook import visible_sheets
+def _read_workbook(path: Path, needed: Sequence[str]) -> list[Record]:
+    from evogate.envs.taskfiles.workbook import read_sheets
 
-    titles, sheets = visible_sheets(path, _read_bytes(path), MAX_FILE_MB, MAX_CELLS)
-    (index, above), *others = _headers(path.name, [rows[:HEADER_WITHIN] for rows in sheets], needed)
+    titles, sheets = read_sheets(path, _read_bytes(path), MAX_FILE_MB, MAX_CELLS)
+    (index, above), *others = _find_headers(path.name, [rows[:HEADER_WITHIN] for rows in sheets], needed)
     if others:
         raise InputError(
             f"{path.name} has tasks on the sheets '{titles[index]}' and '{titles[others[0][0]]}'. "
             "Put them on one sheet, with a split column if you like, or hide the other."
         )
-    return list(_records(path.name, itertools.islice(enumerate(sheets[index], 1), above, None)))
+    return list(_make_records(path.name, itertools.islice(enumerate(sheets[index], 1), above, None)))
 
 
-def _headers(name: str, heads: Sequence[list[list[str]]], needed: Sequence[str]) -> list[tuple[int, int]]:
-    """Which of the tables' first rows hold a header, each with the number of rows above it."""
+def _find_headers(name: str, heads: Sequence[list[list[str]]], needed: Sequence[str]) -> list[tuple[int, int]]:
+    """Return which of the tables' first rows hold a header, each with the number of rows above it."""
     found: dict[int, int] = {}
     for index, head in enumerate(heads):
         for above, row in enumerate(head):
@@ -140,10 +162,10 @@ def _headers(name: str, heads: Sequence[list[list[str]]], needed: Sequence[str])
     filled = [[cell.strip() for cell in row if cell.strip()] for head in heads for row in head]
     named = [row for row in filled if set(needed) & set(map(column_key, row))]
     firsts = [next((row for row in head if sum(map(bool, row)) > 1), []) for head in heads]
-    raise _missing(name, needed, max(named or firsts or [[]], key=len))
+    raise _report_missing(name, needed, max(named or firsts or [[]], key=len))
 
 
-def _records(name: str, rows: Iterator[tuple[int, list[str]]], separator: str = "") -> Iterator[Record]:
+def _make_records(name: str, rows: Iterator[tuple[int, list[str]]], separator: str = "") -> Iterator[Record]:
     header = [column_key(cell) for cell in next(rows)[1]]
     while not header[-1]:
         header.pop()
@@ -168,7 +190,7 @@ class _Number(str):
 
 
 def _json_objects(name: str, text: str, input: str) -> list[object]:
-    """The items of a list, of an object that holds one list of objects, or of a series of objects."""
+    """Return the items of a list, of an object that holds one list of objects, or of a series of objects."""
     decoder = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None)
     values: list[Any] = []
     position, visible = 0, re.compile(r"[^\s\ufeff]")
@@ -190,6 +212,7 @@ def _json_objects(name: str, text: str, input: str) -> list[object]:
 
 
 def from_objects(name: str, objects: Iterable[object], needed: Sequence[str]) -> list[Record]:
+    """Return a record for each mapping that is not empty. ``name`` stands for their source in messages."""
     records = []
     for number, item in enumerate(objects, 1):
         place = f"{name}, item {number}"
@@ -198,9 +221,8 @@ def from_objects(name: str, objects: Iterable[object], needed: Sequence[str]) ->
         cells = {column_key(str(key)): _as_text(value) for key, value in item.items()}
         if any(cells.values()):
             records.append(Record(place, cells))
-    columns = list(dict.fromkeys(column for record in records for column in record.cells))
-    if not set(needed) <= set(columns):
-        raise _missing(name, needed, columns)
+    if not set(needed) <= set(columns := list_columns(records)):
+        raise _report_missing(name, needed, columns)
     return records
 
 
@@ -212,7 +234,7 @@ def _as_text(value: object) -> str:
 
 
 def _is_array(value: object) -> bool:
-    """Whether it is an array, as a data frame's cells may be."""
+    """Return whether it is an array, as a data frame's cells may be."""
     return bool(getattr(value, "ndim", 0))
 
 
@@ -228,10 +250,8 @@ def _as_json(value: Any, depth: int = 0) -> str:
     return value if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _missing(name: str, needed: Sequence[str], found: Sequence[str]) -> InputError:
+def _report_missing(name: str, needed: Sequence[str], found: Sequence[str]) -> InputError:
+    """Return the error for a table that has only the ``found`` columns."""
     missing = [column for column in needed if column not in map(column_key, found)]
     shown = ", ".join(f"{column:.40}" for column in found[:12]) or "none"
-    return InputError(
-        f"{name} has no column {' or '.join(map(repr, missing or needed))}. Its columns: {shown}. "
-        "Rename them, or name yours with --input-column and --answer-column."
-    )
+    return MissingColumns(f"{name} has no column {' or '.join(map(repr, missing or needed))}. Its columns: {shown}.")

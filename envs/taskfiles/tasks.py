@@ -9,9 +9,9 @@ from evogate.core import usercode
 from evogate.core.errors import InputError
 from evogate.core.options import FileOptions
 from evogate.core.paths import user_path
-from evogate.envs.protocol import SPLIT_NAMES, Split, Task
+from evogate.envs.protocol import Task
 from evogate.envs.scorers import folded, label_key
-from evogate.envs.scorers.choice import configure, doubts
+from evogate.envs.scorers.choice import configure, find_doubts
 from evogate.envs.scorers.hosted import DEFAULT_TIMEOUT
 from evogate.envs.taskfiles import sheets
 from evogate.envs.taskfiles.answers import read_answers
@@ -31,6 +31,8 @@ TaskSource = str | Path | Iterable[Mapping[str, object]]
 
 
 class TaskSet(NamedTuple):
+    """A file's tasks, with how they are scored and what the user should be warned of."""
+
     source: str
     tasks: list[Task]
     environment: QuestionsConfig
@@ -45,36 +47,42 @@ def load_tasks(
     labels: Sequence[str] = (),
     timeout: float = DEFAULT_TIMEOUT,
 ) -> TaskSet:
-    """``self_scoring`` is for a user's agent, which may give its own score and then needs no answers.
+    """Read the tasks of a file or a list, and choose their scorer. What cannot be used raises `InputError`.
 
-    ``labels`` are those of the run that these tasks follow."""
+    ``self_scoring`` is for a user's agent, which may give its own score and then needs no answers.
+    ``labels`` are those of the run that these tasks follow.
+    """
     input, answer = sheets.column_key(options.input_column), sheets.column_key(options.answer_column)
     if input == answer:
         raise InputError("The input and the answer must be different columns.")
     # A Python scorer may need no answer.
     self_scoring = self_scoring and options.scorer is None
-    own_scorer = (options.scorer or "").startswith(usercode.PREFIX)
-    needed = [input] if self_scoring or own_scorer else [input, answer]
+    user_scorer = (options.scorer or "").startswith(usercode.PREFIX)
+    needed = [input] if self_scoring or user_scorer else [input, answer]
     warnings: list[str] = []
-    if isinstance(source, str | Path):
-        path = user_path(source).absolute()
-        name, records = str(path), sheets.read_records(path, needed, options.encoding, warnings.append)
-    else:
-        name, records = "the task list", sheets.from_objects("the task list", source, needed)
+    try:
+        if isinstance(source, str | Path):
+            path = user_path(source).absolute()
+            name, records = str(path), sheets.read_records(path, needed, options.encoding, warnings.append)
+        else:
+            name, records = "the task list", sheets.from_objects("the task list", source, needed)
+    except sheets.MissingColumns as error:
+        raise InputError(f"{error} Rename them, or name yours with --input-column and --answer-column.") from error
     if not records:
         raise InputError(f"{name} has a header and no tasks. Add at least 10.")
 
     if self_scoring and any(record.cells.get(answer) for record in records):
         needed, self_scoring = [input, answer], False
     has_splits = "split" not in (input, answer) and any(record.cells.get("split") for record in records)
-    further = sorted({key for record in records for key in record.cells} - {"", input, answer}) if own_scorer else []
+    further = sorted(set(sheets.list_columns(records)) - {"", input, answer}) if user_scorer else []
     _check_cells(records, needed, FORMULA if name.lower().endswith((".xlsx", ".xlsm")) else "")
     tasks = []
-    for number, (place, cells, _) in enumerate(records, 1):
+    for number, record in enumerate(records, 1):
+        cells = record.cells
         # A column that is the answer must not also be the type, which methods see on held-out tasks.
         optional: dict[str, Any] = {key: cells.get(key, "") for key in ("group", "type") if key not in (input, answer)}
         optional["columns"] = {key: cells.get(key, "") for key in further}
-        split = _split(place, cells.get("split", "")) if has_splits else None
+        split = sheets.read_split(record) if has_splits else None
         tasks.append(Task(id=f"t{number}", input=cells[input], answer=cells.get(answer, ""), split=split, **optional))
 
     places = [record.place for record in records]
@@ -87,13 +95,13 @@ def load_tasks(
     if not self_scoring:
         samples, sample_places = zip(*accepted, strict=True)
         environment = configure(samples, sample_places, options.scorer, labels, semicolons=semicolons, timeout=timeout)
-    warnings += [*read.notes, *_unused(records, {input, answer, *further, *read.columns})]
-    warnings += _conflicts(tasks, places) + _errors(tasks, places)
+    warnings += [*read.notes, *_warn_of_unused(records, {input, answer, *further, *read.columns})]
+    warnings += _warn_of_conflicts(tasks, places) + _warn_of_errors(tasks, places)
     if environment.choices:
-        warnings += _lone_labels(tasks, places, labels)
+        warnings += _warn_of_lone_labels(tasks, places, labels)
     elif not options.scorer:
-        warnings += doubts(environment.scorer, [task.answer for task in tasks], places)
-    if own_scorer and any(task.answer for task in tasks):
+        warnings += find_doubts(environment.scorer, [task.answer for task in tasks], places)
+    if user_scorer and any(task.answer for task in tasks):
         warnings.append(ONLY_DATA if environment.hides_answers else TAUGHT)
     if _types_tell_answers(tasks):
         environment = environment.model_copy(update={"hides_types": True})
@@ -110,7 +118,7 @@ def _check_cells(records: Sequence[sheets.Record], needed: Sequence[str], hint: 
                 raise InputError(f"{place}: the {column} is past the limit of {sheets.MAX_CELL_CHARS:,} characters.")
 
 
-def _unused(records: Sequence[sheets.Record], used: set[str]) -> list[str]:
+def _warn_of_unused(records: Sequence[sheets.Record], used: set[str]) -> list[str]:
     filled = dict.fromkeys(column for record in records for column, cell in record.cells.items() if cell)
     unused = [f"{column!r:.40}" for column in filled if column not in {*used, "group", "type", "split"}]
     if not unused:
@@ -121,7 +129,7 @@ def _unused(records: Sequence[sheets.Record], used: set[str]) -> list[str]:
 
 
 def _types_tell_answers(tasks: Sequence[Task]) -> bool:
-    """Whether a type is its task's answer, or nearly always comes with one answer, more than chance would explain.
+    """Return whether a type is its task's answer, or nearly always comes with one answer, and not by chance.
 
     Retrieval sees a held-out task's type, so a gain could then come from the answer itself.
     """
@@ -138,29 +146,24 @@ def _types_tell_answers(tasks: Sequence[Task]) -> bool:
     return False
 
 
-def _split(place: str, name: str) -> Split:
-    if folded(name) not in SPLIT_NAMES:
-        raise InputError(f"{place} has the split {name!r:.40}. Give every task one of evolve, validate and test.")
-    return SPLIT_NAMES[folded(name)]
-
-
-def _conflicts(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
+def _warn_of_conflicts(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
     first: dict[str, tuple[Task, str]] = {}
     found = []
     for task, place in zip(tasks, places, strict=True):
         other, other_place = first.setdefault(folded(task.input), (task, place))
         if label_key(other.answer) != label_key(task.answer):
             found.append(f"{other_place} and {place.rpartition(', ')[2]} have the same input and different answers.")
-    more = len(found) - NAMED_AT_MOST
-    return found[:NAMED_AT_MOST] + ([f"So have {more} more pairs."] if more > 0 else [])
+    if len(found) > NAMED_AT_MOST:
+        found[NAMED_AT_MOST:] = [f"So have {len(found) - NAMED_AT_MOST} more pairs."]
+    return found
 
 
-def _errors(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
+def _warn_of_errors(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
     found = [(task.answer, place) for task, place in zip(tasks, places, strict=True) if task.answer in SHEET_ERRORS]
     return [f"{place} has a spreadsheet's error, {answer}, as its answer." for answer, place in found[:NAMED_AT_MOST]]
 
 
-def _lone_labels(tasks: Sequence[Task], places: Sequence[str], known: Sequence[str]) -> list[str]:
+def _warn_of_lone_labels(tasks: Sequence[Task], places: Sequence[str], known: Sequence[str]) -> list[str]:
     uses = Counter(map(label_key, [*known, *(task.answer for task in tasks)]))
     return [
         f"{place} alone has the label {task.answer!r}. If that is a slip, mend it: the agent is offered it too."

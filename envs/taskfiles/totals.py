@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from statistics import fmean
 
 Row = Mapping[str, str]
@@ -18,7 +19,7 @@ CLOSE = 0.01
 
 
 def count_totals(rows: Sequence[Row], input: str) -> int:
-    """How many of the last rows hold a title such as "Total", and else only figures about the rows above."""
+    """Count the last rows that hold a title such as "Total", and otherwise only figures about the rows above."""
     titled = 0
     while titled < len(rows) - 1 and _title_column(rows[-1 - titled], input) is not None:
         titled += 1
@@ -41,26 +42,25 @@ def _sums_up(row: Row, above: Sequence[Row], input: str) -> bool:
 
 
 def _is_figure(cell: str, above: Sequence[str]) -> bool:
-    """Whether the cell is the sum, the mean or the count of those above, or a number under words."""
+    """Return whether the cell is the sum, the mean or the count of those above, or a number under words."""
     if cell.upper().startswith(("=SUM", "=COUNT", "=AVERAGE")):
         return True
     filled = list(filter(None, above))
     for thousands, point in (",.", ".,"):
-        if (figure := _number(cell, thousands, point)) is None:
+        if (figure := _read_figure(cell, thousands, point)) is None:
             continue
-        numbers = [number for other in filled if (number := _number(other, thousands, point)) is not None]
+        numbers = [number for other in filled if (number := _read_figure(other, thousands, point)) is not None]
         if not numbers:
             return True
         # A task's own answer is often near the mean, so that counts only if no row above has it.
         means = [] if cell in filled else [fmean(numbers)]
-        if figure == len(filled) or any(math.isclose(figure, own, rel_tol=CLOSE) for own in [sum(numbers), *means]):
+        if figure == len(filled) or any(math.isclose(figure, total, rel_tol=CLOSE) for total in [sum(numbers), *means]):
             return True
     return False
 
 
-def _number(cell: str, thousands: str, point: str) -> float | None:
+def _read_figure(cell: str, thousands: str, point: str) -> float | None:
     found = FIGURE.fullmatch(cell) if len(cell) < 40 else None
-    try:
+    with suppress(ValueError):
         return float("".join(found[1].split()).replace(thousands, "").replace(point, ".")) if found else None
-    except ValueError:
-        return None
+    return None

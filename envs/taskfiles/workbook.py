@@ -21,8 +21,8 @@ BUILT_IN = {44: '_("$"* #,##0.00_);_("$"* (#,##0.00);_("$"* "-"??_);_(@_)', 47: 
 """Those that openpyxl lists without their semicolons or colon."""
 
 
-def visible_sheets(path: Path, data: bytes, max_mb: int, max_cells: int) -> tuple[list[str], list[list[list[str]]]]:
-    """The sheets' titles, and their rows."""
+def read_sheets(path: Path, data: bytes, max_mb: int, max_cells: int) -> tuple[list[str], list[list[list[str]]]]:
+    """Return the titles of the visible sheets, and their rows."""
     too_large = InputError(f"{path} is past the limit of {max_mb} MB unpacked or {max_cells:,} cells. Save it as CSV.")
     try:
         if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > max_mb * 2**20:
@@ -35,18 +35,18 @@ def visible_sheets(path: Path, data: bytes, max_mb: int, max_cells: int) -> tupl
     sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     if sum(sheet.max_row * sheet.max_column for sheet in sheets) > max_cells:
         raise too_large
-    return [sheet.title for sheet in sheets], [_rows(sheet) for sheet in sheets]
+    return [sheet.title for sheet in sheets], [_read_rows(sheet) for sheet in sheets]
 
 
-def _rows(sheet: Any) -> list[list[str]]:
-    rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+def _read_rows(sheet: Any) -> list[list[str]]:
+    rows = [[_format_cell(cell) for cell in row] for row in sheet.iter_rows()]
     for merged in sheet.merged_cells.ranges:  # a cell merged downward holds for each of its rows
         for row in rows[merged.min_row : merged.max_row]:
             row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
     return rows
 
 
-def _shown(cell: Any) -> str:
+def _format_cell(cell: Any) -> str:
     value = cell.value
     if value is None or cell.data_type == "e":  # an error, such as #N/A
         return ""

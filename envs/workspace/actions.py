@@ -12,16 +12,20 @@ _SUBMIT = re.compile(r"(?i)submit(?:\.?$|[:\s](.*))", re.MULTILINE)
 
 
 class Program(NamedTuple):
+    """A program that the agent wants to run."""
+
     language: Language
     text: str
 
 
 class Submission(NamedTuple):
+    """The agent's word that it is done, with its answer if it gives one."""
+
     answer: str
 
 
 def action_in(reply: str) -> Program | Submission:
-    """The first fenced block, or else the whole reply."""
+    """Return the action in a reply's first fenced block, or else in the whole reply."""
     text, language = reply.replace("\r\n", "\n").strip(), ""
     # A fence after a here-document's start is part of that document.
     if (block := _BLOCK.search(text)) and "<<" not in text[: block.start()]:

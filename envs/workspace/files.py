@@ -14,6 +14,8 @@ MAX_FILES = 2000
 
 
 class File(NamedTuple):
+    """A file or a folder in a workspace."""
+
     content: str | None
     """In Base64. A folder has none."""
     mode: int
@@ -26,36 +28,36 @@ Files = Mapping[str, File]
 
 
 def fingerprint(files: Files) -> str:
+    """Return a short hash of the files' names, contents and modes."""
     return digest_of(sorted((os.fsencode(name).hex(), file) for name, file in files.items()))[:16]
 
 
 def read_files(root: Path, name: str, *, optional: bool = False) -> dict[str, File]:
-    """The file of that name in the root, or all in the folder of that name. Nothing outside the root is read."""
+    """Read the file of that name in the root, or all in the folder of that name. Nothing outside the root is read."""
     start = root / name
     if optional and not os.path.lexists(start):
         return {}
     found = [start]
-    if _inside(start, root).is_dir():
-        found = sorted(Path(folder, own) for folder, below, names in os.walk(start) for own in below + names)
+    if _require_inside(start, root).is_dir():
+        found = sorted(Path(folder, entry) for folder, below, names in os.walk(start) for entry in below + names)
     found = [path for path in found if "__pycache__" not in path.parts]
-    if len(found) > MAX_FILES or sum(_inside(path, root).stat().st_size for path in found) > MAX_MB * 2**20:
+    if len(found) > MAX_FILES or sum(_require_inside(path, root).stat().st_size for path in found) > MAX_MB * 2**20:
         raise InputError(f"{start} is past the limit of {MAX_MB} MB or {MAX_FILES:,} files. Make it smaller.")
     return {path.name if path == start else path.relative_to(start).as_posix(): _read(path) for path in found}
 
 
-def merged(common: Files, own: Files, place: str) -> Files:
-    """A task's own files, over those that every task has."""
-    files = {**common, **own}
-    if clash := [
-        name for name in own if name in common and (own[name].content is None) != (common[name].content is None)
-    ]:
+def merge_files(common: Files, extra: Files, place: str) -> Files:
+    """Return a task's ``extra`` files, laid over those that every task has."""
+    files = {**common, **extra}
+    shared = (name for name in extra if name in common)
+    if clash := [name for name in shared if (extra[name].content is None) != (common[name].content is None)]:
         raise InputError(f"{place}: {clash[0]} is a file in one place and a folder in the other. Rename one.")
     if len(files) > MAX_FILES or sum(len(file.content or "") for file in files.values()) * 3 // 4 > MAX_MB * 2**20:
         raise InputError(f"{place} starts past the limit of {MAX_MB} MB or {MAX_FILES:,} files. Give it less.")
     return files
 
 
-def _inside(path: Path, root: Path) -> Path:
+def _require_inside(path: Path, root: Path) -> Path:
     """Any link is refused: one that stays in the folder could still show the agent its checkers or answers."""
     plain = Path(os.path.normpath(path))
     if not plain.is_relative_to(root) or plain == root or os.path.realpath(path) != str(plain):

@@ -5,7 +5,7 @@ import string
 
 
 def is_right(answer: str, truth: str) -> bool:
-    """A number is compared as one, and a list item by item, in order. Case and spaces never count."""
+    """Return whether an answer is the truth: as a number, or a list item by item. Case and spaces never count."""
     if _number(truth) is None and re.search("[,;]", truth):
         given, wanted = re.split("[,;]", answer), re.split("[,;]", truth)
         return len(given) == len(wanted) and all(_same(*pair, "") for pair in zip(given, wanted, strict=True))
@@ -15,10 +15,8 @@ def is_right(answer: str, truth: str) -> bool:
 def _same(answer: str, truth: str, ignored: str) -> bool:
     if (number := _number(truth)) is not None:
         return _number(re.sub("[$%,]", "", answer)) == number
-    given, wanted = (
-        "".join(c for c in text.lower() if c not in ignored and not c.isspace()) for text in (answer, truth)
-    )
-    return given == wanted
+    dropped = str.maketrans("", "", ignored)
+    return "".join(answer.lower().translate(dropped).split()) == "".join(truth.lower().translate(dropped).split())
 
 
 def _number(text: str) -> float | None:

@@ -19,6 +19,7 @@ Json = Dict[str, Any]  # noqa: UP006
 
 
 def unpack(root: str, files: Json) -> None:
+    """Write the files under the root, with their modes and times."""
     for name, (content, _, _) in files.items():
         path = os.path.join(root, name)
         os.makedirs(path if content is None else os.path.dirname(path), exist_ok=True)
@@ -31,7 +32,7 @@ def unpack(root: str, files: Json) -> None:
 
 
 def pack(limits: Json) -> Any:
-    """Folders and regular files. Links and devices are dropped. None when there is too much."""
+    """Return the folders and regular files in /work, or None if there is too much. Links and devices are dropped."""
     files: Json = {}
     room = limits["disk"]
     os.chmod("/work", 0o700)
@@ -60,6 +61,7 @@ def listen(pipe: IO[bytes], kept: bytearray, limits: Json) -> None:
 
 
 def run(job: Json) -> Json:
+    """Run the job's program within its limits, and return its status, its output and the files."""
     limits = job["limits"]
 
     def confine() -> None:
@@ -95,6 +97,7 @@ def run(job: Json) -> Json:
 
 
 def main() -> None:
+    """Do the job on standard input, and print the report. This refuses to run outside the sandbox."""
     if os.getpid() != 2 or os.uname().nodename != "workspace":
         sys.exit("not in the sandbox")
     job = json.load(sys.stdin)

@@ -7,8 +7,7 @@ from typing import Any
 
 from evogate.core.errors import InputError
 from evogate.core.values import Frozen
-from evogate.envs.protocol import SPLIT_NAMES, Task
-from evogate.envs.scorers import folded
+from evogate.envs.protocol import Task
 from evogate.envs.taskfiles import sheets
 from evogate.envs.workspace.files import fingerprint, read_files
 
@@ -33,19 +32,18 @@ class Start(Frozen):
 
 
 def list_tasks(root: Path) -> list[Task]:
+    """Return the tasks of the workspace's one table, or of its GAIA metadata."""
     tables = [path for path in sorted(root.iterdir()) if re.fullmatch(TABLE, path.name.lower())]
     if len(tables) == 1:
-        table, records = tables[0], _records(tables[0], ["input"])
-        unknown = {key for record in records for key in record.cells} - set(COLUMNS)
-        for key in sorted(unknown):
-            if meant := difflib.get_close_matches(key, COLUMNS, n=1, cutoff=0.75):
-                raise InputError(
-                    f"{table.name} has a column '{key}', which would be ignored. Name it '{meant[0]}', or unlike that."
-                )
+        table, records = tables[0], _read_records(tables[0], ["input"])
+        for key in sorted(set(sheets.list_columns(records)) - set(COLUMNS)):
+            if similar := difflib.get_close_matches(key, COLUMNS, n=1, cutoff=0.75):
+                advice = f"Name it '{similar[0]}', or unlike that."
+                raise InputError(f"{table.name} has a column '{key}', which would be ignored. {advice}")
     elif not tables and (metadata := [root / name for name in GAIA if (root / name).is_file()]):
         table = metadata[0]
-        found = _records(table, ["question", "final_answer"])
-        records = [r._replace(cells={own: r.cells.get(key, "") for key, own in GAIA_COLUMNS.items()}) for r in found]
+        found = _read_records(table, ["question", "final_answer"])
+        records = [r._replace(cells={name: r.cells.get(key, "") for key, name in GAIA_COLUMNS.items()}) for r in found]
         if any(record.cells["answer"] == "?" for record in records):
             raise InputError(f"{table} withholds answers, so its tasks cannot be scored. Use the validation folder.")
     else:
@@ -57,21 +55,20 @@ def list_tasks(root: Path) -> list[Task]:
     return [_task(f"t{number}", record, table, has_splits) for number, record in enumerate(records, 1)]
 
 
-def _records(table: Path, needed: list[str]) -> list[sheets.Record]:
+def _read_records(table: Path, needed: list[str]) -> list[sheets.Record]:
     try:
         return sheets.read_records(table, needed, None)
-    except InputError as error:  # the options that it may advise are for task files
-        raise InputError(re.sub(r",? or [^.]*--[^.]*", "", str(error))) from error
+    except sheets.MissingColumns as error:
+        raise InputError(f"{error} Rename them.") from error
 
 
 def _task(id: str, record: sheets.Record, table: Path, has_splits: bool) -> Task:
     root, place = table.parent, record.place
-    own: dict[str, Any] = {key: record.cells.get(key, "") for key in ("input", "answer", "type", "group")}
-    files, setup, check, split = (record.cells.get(key, "") for key in ("files", "setup", "check", "split"))
-    if not own["input"] or not (own["answer"] or check):
+    fields: dict[str, Any] = {key: record.cells.get(key, "") for key in ("input", "answer", "type", "group")}
+    files, setup, check = (record.cells.get(key, "") for key in ("files", "setup", "check"))
+    if not fields["input"] or not (fields["answer"] or check):
         raise InputError(f"{place} needs an input, and an answer or a check. Fill it in, or delete the row.")
-    if has_splits and folded(split) not in SPLIT_NAMES:
-        raise InputError(f"{place} has the split {split!r:.40}. Give every task one of evolve, validate and test.")
+    split = sheets.read_split(record) if has_splits else None
     if files and any((root / files).resolve().is_relative_to(secret) for secret in (root / HIDDEN, table)):
         raise InputError(f"{place} would give the agent {files}, which judges it. Name other files.")
     start = Start(
@@ -79,7 +76,7 @@ def _task(id: str, record: sheets.Record, table: Path, has_splits: bool) -> Task
         fingerprint=files and fingerprint(read_files(root, files)),
         setup=setup,
         check=check,
-        asks=bool(own["answer"]) or "ANSWER" in check,
+        asks=bool(fields["answer"]) or "ANSWER" in check,
         gaia=table.name in GAIA,
     )
-    return Task(id=id, split=SPLIT_NAMES.get(folded(split)), data=start.model_dump(), **own)
+    return Task(id=id, split=split, data=start.model_dump(), **fields)

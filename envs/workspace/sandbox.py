@@ -25,6 +25,11 @@ SYSTEM = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share")
 NOBODY = 65534
 SPARE_SECONDS = 20
 """For moving the files in and out."""
+ONLY_SANDBOXED = "A workspace runs model-written code only in a sandbox"
+HOW_TO_INSTALL = (
+    "Install bubblewrap 0.8 or later, bash and the system's Python (apt install bubblewrap python3), and allow "
+    "user namespaces; in Docker that takes --security-opt seccomp=unconfined. Outside Linux, use a Linux VM."
+)
 VARIABLES = {
     "PATH": "/opt/bin:/usr/bin:/bin:/io/bin",
     "USER": "agent",
@@ -35,6 +40,8 @@ VARIABLES = {
 
 
 class Limits(Frozen):
+    """What one program may use, in seconds, counts and bytes."""
+
     seconds: float = 10
     memory: int = 512 * 2**20
     """Of each process."""
@@ -45,7 +52,9 @@ class Limits(Frozen):
     output: int = 4000
 
 
-class Ran(NamedTuple):
+class ProgramResult(NamedTuple):
+    """What a program printed, how it ended, and the files that it left."""
+
     output: str
     status: int | None
     """None when it did not come to its own end."""
@@ -59,23 +68,19 @@ class _Report(Frozen):
 
 
 class Sandbox:
+    """Runs programs in bubblewrap. Making one raises `InputError` where no sandbox works."""
+
     def __init__(self, limits: Limits | None = None) -> None:
         self._limits = limits or Limits()
         self._bwrap = shutil.which("bwrap") if sys.platform == "linux" else None
-        how = (
-            "Install bubblewrap 0.8 or later, bash and the system's Python (apt install bubblewrap python3), and allow "
-            "user namespaces; in Docker that takes --security-opt seccomp=unconfined. Outside Linux, use a Linux VM."
-        )
         if not self._bwrap:
-            raise InputError(f"A workspace runs model-written code only in a sandbox, and there is none. {how}")
+            raise InputError(f"{ONLY_SANDBOXED}, and there is none. {HOW_TO_INSTALL}")
         try:
             works = self.run("shell", "echo ok", {}).output == "ok\n"
         except Breakdown as breakdown:
-            raise InputError(
-                f"A workspace runs model-written code only in a sandbox, and it {breakdown}. {how}"
-            ) from None
+            raise InputError(f"{ONLY_SANDBOXED}, and it {breakdown}. {HOW_TO_INSTALL}") from None
         if not works:
-            raise InputError(f"The sandbox cannot run a shell. {how}")
+            raise InputError(f"The sandbox cannot run a shell. {HOW_TO_INSTALL}")
 
     def run(
         self,
@@ -86,10 +91,10 @@ class Sandbox:
         variables: Mapping[str, str] | None = None,
         *,
         keep: bool = True,
-    ) -> Ran:
-        """``files`` are in /work, and come back if ``keep``. Those ``beside`` are in /opt, for this program alone.
+    ) -> ProgramResult:
+        """Run a program. Whatever it does is a result, and only a sandbox that does not start is a breakdown.
 
-        Whatever the program does is a result. Only a sandbox that does not start is a breakdown.
+        ``files`` are in /work, and come back if ``keep``. Those ``beside`` are in /opt, for this program alone.
         """
         job = {
             "interpreter": INTERPRETERS[language],
@@ -106,9 +111,9 @@ class Sandbox:
         try:
             return self._read(_Report.model_validate(json.loads(rest)), files)
         except (ValueError, RecursionError):
-            return Ran("The program broke its sandbox, and its changes were undone.", None, files)
+            return ProgramResult("The program broke its sandbox, and its changes were undone.", None, files)
 
-    def _read(self, report: _Report, before: Files) -> Ran:
+    def _read(self, report: _Report, before: Files) -> ProgramResult:
         limits, data = self._limits, base64.b64decode(report.output)
         output = data[: limits.output].decode(errors="replace")
         if len(data) > limits.output:
@@ -116,9 +121,9 @@ class Sandbox:
         if report.status is None:
             output += f"\n(It was stopped after {limits.seconds:g} seconds.)"
         if report.files is None:
-            return Ran(f"{output}\n(It left too much on disk, and its changes were undone.)", None, before)
+            return ProgramResult(f"{output}\n(It left too much on disk, and its changes were undone.)", None, before)
         _check_tree(report.files, limits)
-        return Ran(output, report.status, report.files)
+        return ProgramResult(output, report.status, report.files)
 
     def _exchange(self, job: bytes) -> bytes:
         # Linux holds root to no limit on processes, so root gives the sandbox to nobody.
@@ -149,13 +154,8 @@ class Sandbox:
         for path in [*(f"{top}/{name}" for top in ("/usr", "") for name in SYSTEM), "/etc/alternatives"]:
             command += ["--symlink", os.readlink(path), path] if os.path.islink(path) else ["--ro-bind-try", path, path]
         # With room to spare, since each small file takes a whole page.
-        for path in ("/work", "/opt", "/tmp", "/dev/shm", "/io"):
-            command += [
-                "--size",
-                str(self._limits.disk * (2 if path in ("/work", "/opt") else 1) + 2**24),
-                "--tmpfs",
-                path,
-            ]
+        for path, disks in {"/work": 2, "/opt": 2, "/tmp": 1, "/dev/shm": 1, "/io": 1}.items():
+            command += ["--size", str(disks * self._limits.disk + 2**24), "--tmpfs", path]
         command += ["--remount-ro", "/dev", "--remount-ro", "/"]
         source = Path(__file__).with_name("guest.py").read_text(encoding="utf-8")
         return [*command, INTERPRETERS["python"], "-I", "-S", "-c", source]
@@ -169,10 +169,6 @@ def _check_tree(files: Files, limits: Limits) -> None:
         parent, parts = name.rpartition("/")[0], os.fsencode(name).split(b"/")
         odd = any(part in (b"", b".", b"..") or b"\0" in part or len(part) > 255 for part in parts)
         orphan = parent and (parent not in files or files[parent].content is not None)
-        if (
-            odd
-            or orphan
-            or len(os.fsencode(name)) > limits.path
-            or not (0 <= file.mode <= 0o777 and 0 <= (file.changed or 0) <= 2**33)
-        ):
+        in_range = 0 <= file.mode <= 0o777 and 0 <= (file.changed or 0) <= 2**33
+        if odd or orphan or len(os.fsencode(name)) > limits.path or not in_range:
             raise ValueError("not a tree of files")

@@ -423,3 +423,13 @@ def test_eval_scores_an_old_runs_tasks_by_todays_rules(tmp_path, monkeypatch):
         (tmp_path / "b.txt").write_text("LESSON")
         assert api.gate("a.txt", "b.txt", rows(), model).test.evolved == 0
     assert api.evaluate("r1", nominee=True).test.evolved > 0.5
+
+
+def test_an_answer_too_long_to_be_read_as_a_number_is_not_matched_by_any_text():
+    answer = "7" * 500
+    assert [play(questions([answer], "exact"), answer, reply).score for reply in ("No idea", answer)] == [0, 1]
+
+
+@pytest.mark.parametrize("reply", ["5 MİLLİON", "5 mıllıon"])
+def test_a_scale_word_with_a_turkish_i_does_not_break_the_scorer(reply):
+    assert play(questions(["7"], "numeric"), "7", reply).score == 0

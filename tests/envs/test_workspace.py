@@ -12,6 +12,7 @@ from evogate.core.errors import Breakdown
 from evogate.envs.workspace import gaia
 from evogate.envs.workspace.actions import action_in
 from evogate.envs.workspace.game import Workspace
+from evogate.envs.workspace.listing import list_tasks
 
 SOLUTIONS = {
     "stock": "larder stock {item} {count}",
@@ -140,6 +141,12 @@ def test_a_misnamed_column_is_refused_and_an_answer_keeps_its_punctuation(tmp_pa
         made(tmp_path, answer="1", checker="false")
     game, _ = made(tmp_path, answer="C++")
     assert [game.step(f"submit {answer}").score for answer in ("C#", "c++")] == [0, 1]
+
+
+def test_a_table_without_inputs_is_refused_with_no_advice_that_is_for_task_files(tmp_path):
+    (tmp_path / "tasks.csv").write_text("question,answer\nWhy?,No")
+    with pytest.raises(api.InputError, match=r"Its columns: question, answer\. Rename them\.$"):
+        list_tasks(tmp_path)
 
 
 @pytest.mark.parametrize("task", [{"check": "echo BROKEN; exit 99"}, {"check": "true", "setup": "false; true"}])
