@@ -8,13 +8,15 @@ from pydantic import Field, ValidationError
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.jobs import Job, then
+from evogate.core.messages import Action, Tool
 from evogate.core.text import MAX_FEEDBACK_CHARS
 from evogate.core.values import Frozen, canonical
 from evogate.envs.games.game import Counts, Game, Rules
 from evogate.envs.protocol import SPLIT_NAMES, Ability, Change, Observation, Task
 
 MAX_TASKS = 100_000
-STATED = ("max_steps", "replayable", "workers", "one_game", "briefing")
+STATED = ("max_steps", "replayable", "workers", "one_game", "briefing", "model_calls")
 ABOUT = ("type", "group", "split")
 
 
@@ -28,6 +30,7 @@ class Returned(Frozen):
     feedback: str = ""
     failed: bool = False
     work: str | None = None
+    tools: tuple[Tool, ...] = ()
 
 
 class Custom(Game):
@@ -77,7 +80,7 @@ class Custom(Game):
         data = {key: value for key, value in known.items() if key not in ABOUT[1:]} if known else data
         return Task(id=f"t{number}", split=SPLIT_NAMES.get(split), data={"task": data}, **fields)
 
-    def reset(self, task: Task, seed: int) -> Observation:
+    def reset(self, task: Task, seed: int) -> Observation | Job[Observation]:
         assert isinstance(task.data, dict)
         self.close()
         self._game, self._score = self._make(), 0.0  # a new one, so that no episode can leave a trace in the next
@@ -86,12 +89,17 @@ class Custom(Game):
             given = given | {"input": task.input}
         returned = self._game.reset(given, seed)
         self._playing = True
-        first = self._validate("reset", returned)
-        self._start = self._work = (first.work or "")[:MAX_FEEDBACK_CHARS]
-        return self._observe(first, goal=task.input)
+        return then(returned, lambda first: self._begin(self._validate("reset", first), task.input))
 
-    def step(self, action: str) -> Observation:
-        return self._observe(self._validate("step", self._game.step(action)))
+    def _begin(self, first: Returned, goal: str) -> Observation:
+        self._start = self._work = (first.work or "")[:MAX_FEEDBACK_CHARS]
+        return self._observe(first, goal)
+
+    def step(self, action: Action) -> Observation | Job[Observation]:
+        returned = self._game.step(action if isinstance(action, str) else action.model_dump())
+        return then(returned, lambda seen: self._observe(self._validate("step", seen)))
+
+    act = step
 
     def probe(self, action: str) -> Observation:
         """Return only the text, since the user's ``probe`` may return all that ``step`` does, with the score."""
@@ -110,8 +118,8 @@ class Custom(Game):
         self._score = self._score if seen.score is None else seen.score
         self._work = self._work if seen.work is None else seen.work[:MAX_FEEDBACK_CHARS]
         work = () if self._work == self._start else (Change("the work", self._work, self._start or None),)
-        stated = seen.model_dump(exclude={"score", "work"})
-        return Observation(**stated, score=self._score, goal=goal, start=self._start, work=work)
+        fields: dict[str, Any] = dict(seen, score=self._score, work=work)
+        return Observation(**fields, goal=goal, start=self._start)
 
     def close(self) -> None:
         playing, self._playing = self._playing, False

@@ -12,6 +12,8 @@ from typing import Any
 from pydantic import Field
 
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.jobs import Job, ModelCalls
+from evogate.core.messages import Action
 from evogate.core.paths import command_line
 from evogate.core.values import Frozen
 from evogate.envs.protocol import Ability, Observation, Split, Task
@@ -43,6 +45,7 @@ class Rules(Frozen):
     background: str = ""
     """What anyone should know about the place, the verifier too."""
     extras: frozenset[Ability] = frozenset()
+    model_calls: ModelCalls = {}
 
 
 class Game(ABC):
@@ -58,12 +61,16 @@ class Game(ABC):
         """Return the game's tasks. A game that can make any number makes ``counts`` of them."""
 
     @abstractmethod
-    def reset(self, task: Task, seed: int) -> Observation:
+    def reset(self, task: Task, seed: int) -> Observation | Job[Observation]:
         """Begin an episode of the task, and return its first observation."""
 
     @abstractmethod
-    def step(self, action: str) -> Observation:
+    def step(self, action: str) -> Observation | Job[Observation]:
         """Take an action, and return what follows. Where the last observation listed choices, it is one of them."""
+
+    def act(self, action: Action) -> Observation | Job[Observation]:
+        """Take a text or a call. A game that offers tools overrides this."""
+        return self.step(str(action))
 
     def probe(self, action: str) -> Observation:
         """Return what the action would show, and leave the state as it is. Only `Ability.SNAPSHOT` needs this."""

@@ -11,13 +11,15 @@ from statistics import fmean
 
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
+from evogate.core.jobs import ModelCalls
 from evogate.envs.protocol import Task
+from evogate.envs.scorers.grade import Grade
 from evogate.envs.scorers.hosted import DEFAULT_TIMEOUT, PythonScorer
 from evogate.envs.scorers.numbers import number_in
 from evogate.envs.scorers.spelling import find_cased, label_key
 from evogate.envs.scorers.values import json_in
 from evogate.envs.scorers.wrappers import find_result
-from evogate.envs.taskfiles.environment import BUILT_IN, NUMERIC, REVISION, WORKING_TOKENS, QuestionsConfig
+from evogate.envs.taskfiles.environment import NUMERIC, REVISION, SCORERS, WORKING_TOKENS, QuestionsConfig
 
 MAX_LABELS = 500
 MAX_LABEL_CHARS = 80
@@ -50,12 +52,13 @@ def configure(
     if 2 * len(keys & set(map(label_key, known))) < len(keys):
         known = ()
     hidden = False
+    model_calls: ModelCalls = {}
     if scorer and not scorer.startswith(usercode.PREFIX):
         _check(scorer, answers, places)
         offers_labels = scorer == "label"
     else:
         default = "label" if known else _default_scorer(answers, semicolons)
-        scorer, hidden = _try_out(scorer, tasks, timeout) if scorer else (default, False)
+        scorer, hidden, model_calls = _try_out(scorer, tasks, timeout) if scorer else (default, False, {})
         offers_labels = default == "label" and not hidden
     cased = tuple(sorted({*find_cased(answers), *find_cased(known)}))
     room = WORKING_TOKENS
@@ -70,27 +73,23 @@ def configure(
         hides_answers=hidden,
         revision=REVISION,
         cased=cased,
+        model_calls=model_calls,
     )
 
 
-def renew(config: QuestionsConfig, tasks: Sequence[Task]) -> QuestionsConfig:
-    """Return the config for a new run on a stored run's tasks: it keeps that run's scorer, in today's revision."""
-    if config.revision == REVISION or config.scorer not in ("label", *BUILT_IN):
-        return config
-    places = [f"Task {task.id}" for task in tasks]
-    fresh = configure(tasks, places, config.scorer, config.choices or (), semicolons=False)
-    return fresh.model_copy(update={"hides_types": config.hides_types})
+def _try_out(spec: str, tasks: Sequence[Task], timeout: float) -> tuple[str, bool, ModelCalls]:
+    """Return the scorer's full spec, whether it fails the answers themselves, and its model calls.
 
-
-def _try_out(spec: str, tasks: Sequence[Task], timeout: float) -> tuple[str, bool]:
-    """Return the scorer's full spec, and whether it fails the answers themselves. A breakdown is left to the run."""
+    One that breaks on them is left to pause the run, and one that asks a model is not tried.
+    """
     tried = [task for task in tasks[:: len(tasks) // TRIED_ANSWERS + 1] if task.answer]
     with closing(PythonScorer(spec, timeout)) as score:
-        spec = score.identity[0]
+        spec, _, model_calls = score.identity
         try:
-            return spec, bool(tried) and fmean(score(task, task.answer).score for task in tried) < 0.5
+            scores = [grade.score for task in tried if isinstance(grade := score(task, task.answer), Grade)]
         except Breakdown:
-            return spec, False
+            scores = []
+    return spec, bool(scores) and fmean(scores) < 0.5, model_calls
 
 
 def _measure_room(answers: Sequence[str]) -> int:
@@ -180,8 +179,8 @@ def find_doubts(scorer: str, answers: Sequence[str], places: Sequence[str]) -> l
 
 
 def _check(scorer: str, answers: Sequence[str], places: Sequence[str]) -> None:
-    if scorer not in ("label", *BUILT_IN):
-        raise InputError(f"There is no scorer '{scorer}'. Use label, {', '.join(BUILT_IN)} or py:FILE:FUNCTION.")
+    if scorer not in SCORERS:
+        raise InputError(f"There is no scorer '{scorer}'. Use {', '.join(SCORERS)} or py:FILE:FUNCTION.")
     for answer, place in zip(answers, places, strict=True):
         if scorer in NUMERIC and number_in(answer, comma=scorer == "decimal-comma") is None:
             like = "1234.5" if scorer == "numeric" else "1234,5"
