@@ -13,7 +13,6 @@ from typing import Any, Literal
 import filelock
 
 from evogate.core.errors import EvogateError, InputError
-from evogate.db import lock
 from evogate.db.folders import is_on_network
 from evogate.db.patches import Texts
 from evogate.db.records import APPLICATION_ID, FORMAT_VERSION
@@ -30,6 +29,8 @@ Mode = Literal["read", "write", "create", "check"]
 
 
 class Database:
+    """An open ledger file, which is checked and brought up to date as it opens."""
+
     def __init__(self, path: Path, mode: Mode) -> None:
         self.path, self._checkpointed = path, -CHECKPOINT_SECONDS
         if mode != "create" and not path.exists():
@@ -76,30 +77,23 @@ class Database:
             self.query("PRAGMA journal_mode=DELETE")  # a write-ahead log needs memory that all its users share
         elif mode == "create" and not version:
             self.query("PRAGMA journal_mode=WAL")
-        if version == FORMAT_VERSION or mode == "check":
-            return
-        if mode == "read":
-            self._move_to_a_copy()
-        elif version and any(lock.is_held(self.path, run) for (run,) in self.query("SELECT id FROM run")):
-            raise EvogateError(f"An older evogate is running in {self.path}. Wait for it, or name another --db.")
-        from evogate.db.schema import bring_up_to_date
+        if version != FORMAT_VERSION and mode != "check":
+            from evogate.db.migrations.formats import migrate
 
-        with self.writing() as connection:
-            if (version := self.version()) != FORMAT_VERSION:
-                bring_up_to_date(connection, version)
+            migrate(self, mode, version)
 
-    def _move_to_a_copy(self) -> None:
-        """A reader changes no file, so it migrates a temporary one."""
+    def move_to_a_copy(self) -> None:
+        """Go on with a temporary copy, so that no write reaches the file."""
         copy = _connect("")
         try:
             self.connection.backup(copy)
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise self._explain(error) from error
         self.close()
         self.connection = copy
 
     def version(self) -> int:
-        """0 for a blank file."""
+        """Return the file's format, or 0 for a blank file."""
         ((application, version, tables),) = self.query(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
         )
@@ -121,18 +115,19 @@ class Database:
         return InputError(f"{self.path} is not an evogate ledger, and was left as it is. Name another with --db.")
 
     def query(self, sql: str, *values: object) -> list[Any]:
-        """One statement's rows. It waits for as long as another writer holds the lock that it needs."""
+        """Run one statement and return its rows. It waits while another writer holds the lock that it needs."""
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
                 return self.connection.execute(sql, values).fetchall()
             except sqlite3.Error as error:
                 if getattr(error, "sqlite_errorcode", None) not in BUSY or time.monotonic() > deadline:
-                    raise self._explained(error) from error
+                    raise self._explain(error) from error
                 time.sleep(0.01)
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
+        """Commit all that the block writes, or none of it."""
         with self._taking_turns():
             try:
                 self.query("BEGIN IMMEDIATE")
@@ -140,7 +135,7 @@ class Database:
                 self.query("COMMIT")
                 self._checkpoint()
             except sqlite3.Error as error:
-                raise self._explained(error) from error
+                raise self._explain(error) from error
             finally:
                 self.connection.rollback()  # which does nothing after a commit
 
@@ -152,7 +147,7 @@ class Database:
                 try:
                     stack.enter_context(self._turn.acquire(timeout=BUSY_SECONDS, poll_interval=0.005))
                 except OSError as error:  # of which a timeout is one
-                    raise self._explained(error) from error
+                    raise self._explain(error) from error
             yield
 
     def _checkpoint(self) -> None:
@@ -163,7 +158,7 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Every query sees one moment of the ledger, while its runs go on."""
+        """Let every query in the block see one moment of the ledger, while its runs go on."""
         if self.connection.in_transaction:
             yield
             return
@@ -171,11 +166,11 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise self._explain(error) from error
         finally:
             self.connection.rollback()
 
-    def _explained(self, error: sqlite3.Error | OSError) -> EvogateError:
+    def _explain(self, error: sqlite3.Error | OSError) -> EvogateError:
         if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
             return self._not_a_ledger()
         return EvogateError(
@@ -184,7 +179,7 @@ class Database:
         )
 
     def whole(self) -> bytes:
-        """As a file of its own."""
+        """Return the ledger as the bytes of a file of its own."""
         return self.connection.serialize()
 
     def close(self) -> None:

@@ -33,7 +33,7 @@ def create_run(
 
 
 def create_runs(ledger: Ledger, configs: Callable[[], Mapping[str, str]], tasks: Sequence[TaskRecord]) -> None:
-    """All or none. ``configs`` gives each by its name, and may read the ledger, which nothing changes meanwhile."""
+    """Store all runs or none. ``configs`` gives each by name, and may read the ledger, which holds still."""
     with ledger.database.writing():
         for name, config in configs().items():
             remember_as_own(_add_run(ledger, name, config, tasks, None).run.mark)
@@ -60,7 +60,7 @@ def copy_run(ledger: Ledger, source: History, name: str | None, *, tested: bool)
     with ledger.database.writing() as connection:
         id, name = _place(ledger, name or source.run.name)
         run = source.run._replace(id=id, name=name)
-        copying.whole(source, run, tested, ledger.database).insert(connection)
+        copying.copy_whole(source, run, tested, ledger.database).insert(connection)
     return History(ledger.database, run)
 
 

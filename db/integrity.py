@@ -32,7 +32,7 @@ def _is_restored(database: Database, hash: str, head: bytes) -> bool:
 
 
 class Inspection:
-    """Texts and messages are shared by a ledger's runs, so each is hashed once."""
+    """Finds damage. Texts and messages are shared by a ledger's runs, so each is hashed once."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -61,21 +61,20 @@ class Inspection:
         self._sound: dict[type[tables.Row], set[str]] = {tables.Text: texts, tables.Message: set(messages)}
 
     def lost_text(self, history: History) -> Damage | None:
-        """The first row that refers to a text or prompt which is gone, or does not match its hash."""
+        """Return the first row that refers to a text or prompt which is gone, or does not match its hash."""
         found = []
         for table in tables.OF_A_RUN:
             columns = [(c, sound) for target, sound in self._sound.items() for c in tables.columns_to(table, target)]
             for row in rows_of(self._database.connection, table, history.run.id) if columns else ():
                 for column in (column for column, sound in columns if row[column] not in sound):
-                    name = (
-                        f"{table.__tablename__} {row.get('key') or row.get('seq') or row.get('name') or row.get('id')}"
-                    )
+                    key = row.get("key") or row.get("seq") or row.get("name") or row.get("id")
+                    name = f"{table.__tablename__} {key}"
                     seq = row["seq"] if isinstance(row.get("seq"), int) else 0
                     found.append(Damage(seq, f"The stored text of the {column} of {name} was changed or dropped."))
         return min(found, default=None)
 
     def stray_rows(self) -> str | None:
-        """Rows of no run, or views that are not evogate's."""
+        """Describe rows of no run, or a view that is not evogate's, if there are any."""
         for table in (*tables.OF_A_RUN[1:], tables.Seal):
             sql = f'SELECT run FROM "{table.__tablename__}" WHERE run NOT IN (SELECT id FROM run) LIMIT 1'
             for (run,) in self._database.query(sql):
@@ -92,11 +91,12 @@ def check_whole(histories: Sequence[History]) -> None:
         inspection = Inspection(histories[0].database)
         for history in histories:
             if damage := inspection.lost_text(history) or broken_seal(history):
-                where = f" at step {damage.seq}" * (damage.seq > 0)
+                where = f" at step {damage.seq}" if damage.seq > 0 else ""
                 raise EvogateError(f"Run {history.run.name} is damaged{where}. {damage.what} See: evogate verify")
 
 
 def broken_seal(history: History) -> Damage | None:
+    """Return the first step whose rows do not add up to its seals."""
     connection, run = history.database.connection, history.run.id
     written: Counter[int] = Counter()
     try:
@@ -108,6 +108,6 @@ def broken_seal(history: History) -> Damage | None:
         return Damage(0, "A record or a seal holds a value of the wrong kind.")
     for seq in steps:
         if written[seq] % MODULUS != found.get((run, seq), 0):
-            own = "a call, episode or transition of this step" if seq else "the run's own row, a task, trial or event"
-            return Damage(seq, f"The seal is broken: {own} was changed, added or dropped.")
+            what = "a call, episode or transition of this step" if seq else "the run's own row, a task, trial or event"
+            return Damage(seq, f"The seal is broken: {what} was changed, added or dropped.")
     return None

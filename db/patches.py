@@ -35,7 +35,7 @@ def _patch(base: bytes, text: bytes) -> bytes:
     return zstandard.ZstdCompressor(dict_data=_dictionary(base), compression_params=parameters).compress(text)
 
 
-def _applied(base: bytes, patch: bytes) -> bytes:
+def _apply(base: bytes, patch: bytes) -> bytes:
     try:
         if not 0 <= zstandard.frame_content_size(patch) <= MOST_BYTES:
             raise ValueError("a patch has no size that a text can have")
@@ -53,7 +53,7 @@ class Series:
         self._base, self._base_hash, self._chain = b"", "", 0
 
     def store(self, text: str) -> str:
-        """Within a transaction. Gives the text's hash."""
+        """Store a text within the open transaction, and return its hash."""
         if text != self._text:
             self._text, self._hash = text, digest(storable(text))
         known = self._query("SELECT hash FROM text WHERE hash IN (?, ?)", self._hash, self._base_hash)
@@ -69,7 +69,8 @@ class Series:
             patch = _patch(self._base, text.encode())
             self._query("INSERT INTO patch VALUES (?, ?, ?)", self._hash, self._base_hash, patch)
         if is_long:
-            self._base, self._base_hash, self._chain = text.encode(), self._hash, (self._chain + 1) * patched
+            self._base, self._base_hash = text.encode(), self._hash
+            self._chain = self._chain + 1 if patched else 0
 
 
 class Texts:
@@ -80,10 +81,11 @@ class Texts:
         self._latest: dict[str, bytes] = {}
 
     def has(self, hash: str) -> bool:
+        """Say whether a text with that hash is stored."""
         return bool(self._query("SELECT 1 FROM text WHERE hash = ?", hash))
 
     def read(self, hash: str) -> str:
-        """Raises `LookupError` or `ValueError` in a damaged ledger."""
+        """Return the text with that hash. In a damaged ledger, raise `LookupError` or `ValueError`."""
         sql = (
             "SELECT CAST(body AS BLOB), base, CAST(data AS BLOB) FROM text LEFT JOIN patch USING (hash) WHERE hash = ?"
         )
@@ -96,7 +98,7 @@ class Texts:
             if len(patches) > LONGEST_CHAIN:
                 raise ValueError("its patches go round in a circle")
         for patch in reversed(patches):
-            text = _applied(text, patch)
+            text = _apply(text, patch)
         if len(text) >= LONG_CHARS:
             self._latest = dict([*self._latest.items()][-REMEMBERED:]) | {hash: text}
         return text.decode()

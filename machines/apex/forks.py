@@ -11,8 +11,11 @@ from evogate.machines.apex.milestones import FULL, Editor, StrategyMap
 from evogate.machines.apex.refining import DESCRIPTION_CHARS
 from evogate.machines.apex.summaries import rewards
 from evogate.machines.apex.tracking import Tracker
+from evogate.machines.common.episodes import verb_of
 
 PLACE_CHARS = 30
+OFFERED = 8
+"""Options that the writer picks each fork from."""
 IDLE = 1 / 3
 """The promise of an action that was taken once and changed nothing. It is not tried again elsewhere."""
 CYCLES_TO_TRY = 2
@@ -54,10 +57,11 @@ def _without_undoing(way: Sequence[_Move]) -> list[_Move]:
     kept: list[_Move] = []
     for move in way:
         first = max((index for index, other in enumerate(kept) if move.action in other.opened), default=None)
-        if first is None or kept[first].action not in move.opened:
-            kept.append(move)
-            continue
-        if any(between.action in kept[first].opened for between in kept[first + 1 :]):
+        if (
+            first is None
+            or kept[first].action not in move.opened
+            or any(between.action in kept[first].opened for between in kept[first + 1 :])
+        ):
             kept.append(move)
         else:
             del kept[first]
@@ -65,7 +69,7 @@ def _without_undoing(way: Sequence[_Move]) -> list[_Move]:
 
 
 def situations(map: StrategyMap, episode: Episode, by_text: bool) -> Iterator[tuple[Situation, Step]]:
-    """One before each step, and one at the end.
+    """Yield the situation before each step, and the one at the end.
 
     A route leaves out the steps that came full circle, were undone, or changed no option even though they scored.
     Situations are told apart by their valid actions, or ``by_text`` in a game where those never change.
@@ -109,7 +113,7 @@ def _from_a_milestone(
 
 
 def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps: int, count: int) -> list[Option]:
-    """The most promising, each by the shortest way known.
+    """Return the most promising untried options, each by the shortest way known.
 
     An action that was never taken promises what its verb has led to. One that was taken elsewhere promises half
     of what it led to there. Verbs take turns, and among equals the options furthest on go first.
@@ -123,7 +127,7 @@ def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps
             for action in step.choices if at.distance < max_steps else ():
                 if (at.id, action) not in options or at.distance < options[at.id, action].at.distance:
                     options[at.id, action] = Option(action, at, number)
-    by_action, by_verb = _promise(played, str, by_text), _promise(played, _verb, by_text)
+    by_action, by_verb = _promise(played, str, by_text), _promise(played, verb_of, by_text)
     left: dict[str, list[Option]] = defaultdict(list)
     for key, option in options.items():
         if key not in taken and (by_text or by_action.get(option.action, 1) > IDLE):
@@ -131,19 +135,20 @@ def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps
     queued: Counter[str] = Counter()
 
     def standing(option: Option) -> tuple[int, float, int]:
-        changed = len(option.at.used_up) * (option.action in by_action)  # a known action needs a reason to go otherwise
+        # A known action needs a reason to go otherwise.
+        changed = len(option.at.used_up) if option.action in by_action else 0
         return changed, option.at.score, -option.at.distance
 
     def worth(action: str) -> tuple[float, tuple[int, float, int]]:
-        promise = by_action[action] / 2 if action in by_action else by_verb.get(_verb(action), 0.5)
-        return promise / (1 + queued[_verb(action)] + 3 * queued[action]), standing(left[action][0])
+        promise = by_action[action] / 2 if action in by_action else by_verb.get(verb_of(action), 0.5)
+        return promise / (1 + queued[verb_of(action)] + 3 * queued[action]), standing(left[action][0])
 
     for places in left.values():
         places.sort(key=standing, reverse=True)
     ranked: list[Option] = []
-    while len(ranked) < count and (action := max((own for own in left if left[own]), key=worth, default="")):
+    while len(ranked) < count and (action := max((name for name in left if left[name]), key=worth, default="")):
         ranked.append(left[action].pop(0))
-        queued.update([_verb(action), action])
+        queued.update([verb_of(action), action])
     return ranked
 
 
@@ -161,15 +166,12 @@ def _promise(episodes: Sequence[Episode], name: Callable[[str], str], by_text: b
         ):
             seen |= before
             uses[name(step.action)] += 1
-            hits[name(step.action)] += 1 if reward > 0 or after - seen else (after != before) / 2
+            hits[name(step.action)] += 1 if reward > 0 or after - seen else 0.5 if after != before else 0
     return {key: (hits[key] + 1) / (count + 2) for key, count in uses.items()}
 
 
-def _verb(action: str) -> str:
-    return action.partition(" ")[0].casefold()
-
-
 def add_fork(editor: Editor, option: Option, cause: str) -> None:
+    """Add a milestone that leads to the option and takes it."""
     description, actions = option.action[:DESCRIPTION_CHARS], (*option.at.route, option.action)
     editor.add(cause, description=description, actions=actions, prerequisites=option.at.prerequisites)
     if editor.edits[-1].refused != FULL:
@@ -177,7 +179,7 @@ def add_fork(editor: Editor, option: Option, cause: str) -> None:
 
 
 def prune_dead_ends(editor: Editor, cycle: int) -> None:
-    """Leaves go first, so that a whole branch can go."""
+    """Prune milestones that lead nowhere. Leaves go first, so that a whole branch can go."""
     for milestone in reversed(editor.map.ordered()):
         if milestone.reward or milestone.returns.mean > 0 or editor.map.dependents(milestone.id):
             continue

@@ -42,11 +42,12 @@ class Adopted(Evidence):
 
 
 def adopt(tools: Tools[Origin], memory: Memory) -> tuple[Memory, Adopted]:
+    """Take the other run's context from the settings."""
     return Memory(origin=tools.settings), Adopted(run=tools.settings.run, head=tools.settings.head)
 
 
 def evaluation(origin: Method[Any, Any]) -> Method[Origin, Memory]:
-    """The machine for contexts of that method."""
+    """Return the machine that tests contexts of that method."""
 
     def nominee(memory: Memory, _: object) -> Context | None:
         return origin.context.model_validate_json(memory.origin.context) if memory.origin else None
@@ -56,13 +57,9 @@ def evaluation(origin: Method[Any, Any]) -> Method[Origin, Memory]:
         guidance = context.largest()
         entries = len(guidance.cases) + len(f"{guidance.text}{guidance.note}".splitlines())
         contexts = sizes.tasks[Split.TEST] if context.varies else 1
-        auxiliary_calls = sizes.tasks[Split.TEST] * sizes.attempts * context.questions(sizes.steps)
-        return Workload(
-            auxiliary_calls=auxiliary_calls,
-            contexts=contexts,
-            context_entries=entries,
-            context_tokens=len(guidance.as_text()),
-        )
+        questions = sizes.tasks[Split.TEST] * sizes.attempts * context.questions(sizes.steps)
+        tokens = len(guidance.as_text())
+        return Workload(auxiliary_calls=questions, contexts=contexts, context_entries=entries, context_tokens=tokens)
 
     return Method(
         name=NAME,

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import ClassVar
 
 from evogate.core.values import Frozen
 from evogate.engine.context import Case, Context, Guidance
@@ -28,11 +27,12 @@ class Play(Frozen):
 
     @property
     def cases(self) -> tuple[Case, ...]:
+        """Return the entry as turns. A procedure in words has none."""
         return () if isinstance(self.how, str) else (self.how,) if isinstance(self.how, Case) else self.how.cases
 
 
 class Layers(Context):
-    kind: ClassVar[str] = "rsea"
+    kind = "rsea"
 
     strategy: str = ""
     skills: tuple[Skill, ...] = ()

@@ -11,7 +11,7 @@ from support import COIN, LABELS, LEARNER, RECORDING, corridor, episodes, record
 from evogate import api
 from evogate.engine.episode import Episode, Step
 from evogate.engine.tools import Rollout
-from evogate.machines.baselines.ace.playbook import Bullet, distinct, tagged, within
+from evogate.machines.baselines.ace.playbook import Bullet, count_tags, distinct, within
 from evogate.machines.baselines.evotest.configuration import loops
 from evogate.machines.baselines.evotest.machine import Node, bounds
 from evogate.machines.baselines.gepa.pareto import leads
@@ -91,7 +91,7 @@ def test_retrieval_shows_the_three_nearest_pairs(replies, score, tmp_path):
     result = api.evolve(
         "cheatsheet", TOPICAL, scripted(tmp_path, COPIES, RECORDING), settings=settings, split=(24, 4, 32)
     )
-    last = recorded(tmp_path)[-1]["messages"]
+    last = max((call["messages"] for call in recorded(tmp_path)[-2:]), key=len)  # of the last task's two arms
     assert (result.test.evolved, len(last)) == (score, 8)
     assert api.export("r1", nominee=True, input=last[-1]["content"]).messages == last
     assert api.evaluate("r1", nominee=True).test.evolved == score
@@ -127,7 +127,7 @@ def test_awm_refuses_a_routine_of_one_step_and_says_when_nothing_succeeded(tmp_p
 
 def test_ace_merges_deltas_by_code():
     bullets = [Bullet(id=f"b{number}", text=text) for number, text in enumerate(["aaaa", "bbbb", "cccc"], 1)]
-    bullets = tagged(bullets, ["b3", "b3", "b2", "b9"], ["b1", "b2"])
+    bullets = count_tags(bullets, ["b3", "b3", "b2", "b9"], ["b1", "b2"])
     assert [(bullet.helpful, bullet.harmful) for bullet in bullets] == [(0, 1), (0, 0), (1, 0)]
     assert within(bullets, len("Your playbook:") + 12, len) == bullets[1:]
     vectors = np.array([[1, 0], [0.9, math.sqrt(0.19)], [0.95, -math.sqrt(0.0975)]])

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support import LEARNER, RECORDING, episodes, evogate, recorded, rows, scripted, sql, triggers
@@ -9,37 +10,8 @@ from support import LEARNER, RECORDING, episodes, evogate, recorded, rows, scrip
 from evogate import api
 
 # A door opens once it is pulled. Tasks are of two types.
-DOORS = """
-class Doors:
-    max_steps, replayable, workers = 4, True, 2
-
-    def tasks(self):
-        return [{"input": f"Leave by door {n}.", "type": ("oak", "iron")[n % 2]} for n in range(40)]
-
-    def reset(self, task, seed):
-        self.pulled = False
-        return self.see("The door is stuck.")
-
-    def step(self, action):
-        if action == "open door" and self.pulled:
-            return {"text": "You are out.", "score": 1, "done": True}
-        self.pulled |= action == "pull door"
-        return self.see("It gives a little." if action == "pull door" else "Nothing happens.")
-
-    def see(self, text):
-        return {"text": text, "choices": ["open door", "pull door", "wait here"]}
-"""
-BLUNDERER = """
-def act(request):
-    made = [message["content"] for message in request["messages"] if message["role"] == "assistant"]
-    if taught(request):
-        wanted = "open door" if made[-1:] == ["pull door"] else "pull door"
-    elif int(request["messages"][1]["content"].split("door ")[1].partition(".")[0]) % 5 < 2:
-        wanted = ["open door", "pull door", "open door"][len(made) % 3]
-    else:
-        wanted = "wait here"
-    return wanted
-"""
+DOORS = (Path(__file__).parent / "scripts/doors.py").read_text()
+BLUNDERER = (Path(__file__).parent / "scripts/blunderer.py").read_text()
 
 
 @pytest.fixture
@@ -108,9 +80,16 @@ def test_the_library_evolves_through_a_dip_and_its_best_cycle_is_nominated(tmp_p
     assert any(step["weak"] for step in evidence("CLEAN_UP"))
 
 
+def nominees_calls(folder, tasks):
+    """Return the nominee's calls on the last test tasks, each of which both arms play side by side."""
+    calls = [call for call in recorded(folder)[-2 * tasks :] if len(call["messages"]) > 2]
+    assert len(calls) == tasks
+    return calls
+
+
 def test_with_labels_a_task_is_given_one_case_which_agrees_with_its_rule(tmp_path):
     api.evolve("uce", rows(), scripted(tmp_path, LEARNER, RECORDING), gate="none", settings={"cycles": 1})
-    for call in recorded(tmp_path)[-60:]:
+    for call in nominees_calls(tmp_path, 60):
         _, case, answer, task = (message["content"] for message in call["messages"])
         rule = task.rpartition("\n\n")[0]
         assert (rule.endswith(f"reply {answer}"), case.startswith(rule)) == (True, True)
@@ -224,7 +203,7 @@ def test_the_ledger_tells_a_units_whole_story(tmp_path):
 def test_export_gives_the_very_prompt_that_a_task_was_tested_with(place, tmp_path):
     api.evolve("uce", rows(), scripted(tmp_path, LEARNER, RECORDING), settings={"place": place})
     assert api.export("r1").messages is None
-    for call in recorded(tmp_path)[-3:]:
+    for call in nominees_calls(tmp_path, 3):
         assert api.export("r1", input=call["messages"][-1]["content"].splitlines()[-1]).messages == call["messages"]
         assert ("LESSON" in call["messages"][0]["content"]) == (place == "system")
 

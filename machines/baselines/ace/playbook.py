@@ -1,7 +1,7 @@
 """ACE's context, and the merging that code does in place of a rewrite."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import ClassVar
 
 from evogate.core.values import Frozen
 from evogate.engine.context import Context, Embed, Guidance
@@ -18,7 +18,7 @@ class Bullet(Frozen):
 
 
 class Playbook(Context):
-    kind: ClassVar[str] = "ace"
+    kind = "ace"
 
     bullets: tuple[Bullet, ...] = ()
 
@@ -27,19 +27,14 @@ class Playbook(Context):
         return Guidance(text="\n- ".join([HEADING, *(bullet.text for bullet in self.bullets)]) if self.bullets else "")
 
 
-def tagged(bullets: Sequence[Bullet], helpful: Sequence[str], harmful: Sequence[str]) -> list[Bullet]:
-    """A bullet that is called both is neither, and an unknown id is no bullet's."""
-    good, bad = set(helpful) - set(harmful), set(harmful) - set(helpful)
-    return [
-        bullet.model_copy(
-            update={"helpful": bullet.helpful + (bullet.id in good), "harmful": bullet.harmful + (bullet.id in bad)}
-        )
-        for bullet in bullets
-    ]
+def count_tags(bullets: Sequence[Bullet], helpful: Sequence[str], harmful: Sequence[str]) -> list[Bullet]:
+    """Add one to each tagged bullet's count. One that is called both is neither, and an unknown id is ignored."""
+    good, bad = Counter(set(helpful) - set(harmful)), Counter(set(harmful) - set(helpful))
+    return [b.model_copy(update={"helpful": b.helpful + good[b.id], "harmful": b.harmful + bad[b.id]}) for b in bullets]
 
 
 def distinct(bullets: Sequence[Bullet], embed: Embed, alike: float) -> list[Bullet]:
-    """Of two that say the same, the older stays."""
+    """Drop each bullet that says the same as an older one."""
     vectors, kept = embed([bullet.text for bullet in bullets]), list[int]()
     for row in range(len(bullets)):
         if not (cosines(vectors[kept], vectors[row]).round(4) > alike).any():
@@ -48,7 +43,7 @@ def distinct(bullets: Sequence[Bullet], embed: Embed, alike: float) -> list[Bull
 
 
 def within(bullets: Sequence[Bullet], limit: int, count: Callable[[str], int]) -> list[Bullet]:
-    """The most harmful go first, and of equals the newest, so that a full playbook holds still."""
+    """Drop bullets until the rest fit: the most harmful first, and of equals the newest, so that it holds still."""
     kept, room = set(), limit - count(HEADING)
     for bullet in sorted(bullets, key=lambda bullet: bullet.harmful - bullet.helpful):
         if (tokens := count(bullet.text) + 2) <= room:

@@ -1,4 +1,8 @@
-"""EvoTest: a tree of configurations, one for each episode. Each is a promising parent, rewritten from its episode."""
+"""EvoTest: a tree of configurations, one for each episode.
+
+After an episode (PLAY), its rewarded and useless moves are kept (REMEMBER). The node with the highest upper confidence
+bound is rewritten from its episode, and is played next (EVOLVE). The best episode's prompt is the nominee.
+"""
 
 import math
 from collections import Counter
@@ -17,7 +21,7 @@ from evogate.engine.writer import Fault, Lines, harmless
 from evogate.envs.protocol import Ability
 from evogate.machines.baselines.evotest.configuration import PROMPTS, Configuration, loops, moves
 from evogate.machines.common import stream
-from evogate.machines.common.asking import filled, request, room
+from evogate.machines.common.asking import ask_forms, build_request, context_limit
 from evogate.machines.common.lessons import Replies
 from evogate.machines.common.stream import Progress, Stream, Streamed, episodes_left
 
@@ -69,7 +73,7 @@ class Memory(Stream[Configuration]):
     loops: tuple[str, ...] = ()
 
     def nominee(self, gate: Gate) -> Configuration | None:
-        """The prompt of the best episode, the latest of equals, with all that is remembered."""
+        """Return the prompt of the best episode, the latest of equals, with all that is remembered."""
         if not self.tree or self.context is None:
             return None
         node = self.tree[-1] if gate is Gate.NONE else max(reversed(self.tree), key=lambda node: node.score)
@@ -100,6 +104,7 @@ class Evolved(Evidence):
 
 
 def bounds(tree: Sequence[Node], decay: float) -> list[float]:
+    """Return each node's upper confidence bound. Its bonus for having few children decays with its depth."""
     children = Counter(node.parent for node in tree)
     return [
         round(node.score + decay**node.depth * math.sqrt(math.log(len(tree)) / (1 + children[place])), 6)
@@ -108,10 +113,12 @@ def bounds(tree: Sequence[Node], decay: float) -> list[float]:
 
 
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Streamed]:
-    return stream.play_batch(tools, memory, 1)
+    """Play one episode."""
+    return stream.play(tools, memory, 1)
 
 
 def remember(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Remembered]:
+    """Add the episode to the tree, and keep its rewarded moves and its useless ones."""
     (episode,), played = memory.episodes(tools), memory.context or Configuration()
     depth = 0 if memory.parent is None else memory.tree[memory.parent].depth + 1
     node = Node(prompt=played.prompt, parent=memory.parent, depth=depth, episode=memory.latest[0], score=episode.score)
@@ -129,14 +136,15 @@ def remember(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Remembered
 
 
 def evolve(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evolved]:
-    values, limit = bounds(memory.tree, tools.settings.decay), room(tools)
+    """Rewrite the prompt of the node with the highest bound, from that node's episode."""
+    values, limit = bounds(memory.tree, tools.settings.decay), context_limit(tools)
     highest = dict(sorted(enumerate(values), key=lambda pair: -pair[1])[:LOGGED_BOUNDS])
     place = next(iter(highest))
     parent, rewarded = memory.tree[place], (memory.context or Configuration()).rewarded
     scoring = list(dict.fromkeys(move.action for move in rewarded))
     shown = {"current": parent.prompt, "rewarded": scoring, "loops": memory.loops}
-    asked = request(tools, PROMPTS, "evolve", Rewritten, limit, tools.episodes(parent.episode), **shown)
-    (written,) = filled(tools, [asked], Rewritten)
+    asked = build_request(tools, PROMPTS, "evolve", Rewritten, limit, tools.episodes(parent.episode), **shown)
+    (written,) = ask_forms(tools, [asked], Rewritten)
     if isinstance(written, Rewritten) and tools.count(written.guide) > limit:
         written = Fault.OVER_BUDGET
     child = Configuration(prompt=parent.prompt if isinstance(written, Fault) else written.guide, rewarded=rewarded)
@@ -145,6 +153,7 @@ def evolve(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evolved]:
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
+    """Return the most work that is left before the test."""
     left = max(0, settings.episodes - memory.played)
     return Workload(left, left, 0, left, sizes.steps, settings.context_tokens)
 
@@ -157,8 +166,7 @@ EVOTEST = Method(
     context=Configuration,
     edges=EDGES,
     handlers={State.PLAY: play, State.REMEMBER: remember, State.EVOLVE: evolve},
-    nominee=Memory.nominee,
-    report=Memory.report,
+    starved=lambda memory: memory.replies.starved,
     workload=workload,
     prompts=PROMPTS,
     needs=frozenset([Ability.STEPS]),
