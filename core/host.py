@@ -5,6 +5,7 @@ import pickle
 import sys
 import threading
 import time
+import traceback
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Any
@@ -15,10 +16,14 @@ from evogate.core.worker import CLOSING_SECONDS, kill_group
 
 def listen(pipe: IO[bytes], calls: SimpleQueue[Any], dismissed: threading.Event) -> None:
     """Queue the calls. This has a thread of its own, so that evogate's end is noticed in the middle of a call too."""
-    with suppress(EOFError, pickle.UnpicklingError):
+    try:
         while call := pickle.load(pipe):
             calls.put(call)
         dismissed.set()
+    except (EOFError, pickle.UnpicklingError):
+        pass  # evogate has ended
+    except Exception:  # the call names code that cannot be imported here, so no answer would ever come
+        traceback.print_exc()
     calls.put(None)
     time.sleep(CLOSING_SECONDS)
     kill_group(os.getpid())

@@ -1,5 +1,6 @@
 """What is particular to each kind of environment, and the messages for what cannot work."""
 
+import os
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -42,7 +43,7 @@ def played(spec, *actions):
 def test_a_missing_library_gets_its_install_command(tasks, module, package, tmp_path, monkeypatch):
     Path("valid_unseen").mkdir()
     Path(f"{module}.py").write_text("raise ModuleNotFoundError('not here')")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     refused(tasks, f"-m pip install {package}$")
 
 

@@ -2,13 +2,17 @@
 
 import json
 import subprocess
+import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from support import command, corridor, episodes, evogate, scripted, sql
 
 from evogate import api
+from evogate.core.errors import Breakdown
+from evogate.core.worker import Worker
 
 WALK = "def act(request): return 'on'"
 SMALL = {"split": (4, 4, 5), "settings": {"generations": 1}}
@@ -177,3 +181,14 @@ def test_a_changed_environment_is_refused_and_a_run_resumes_from_any_folder(tmp_
         api.resume(db=tmp_path / "evogate.db")
     corridor(tmp_path)
     assert api.resume(db=tmp_path / "evogate.db").test.empty == 1
+
+
+class Unknown:
+    """Stands for a class that a worker cannot import."""
+
+
+def test_a_worker_that_cannot_import_its_object_fails_without_waiting_for_the_timeout(monkeypatch):
+    monkeypatch.setattr(Unknown, "__module__", "only_here")
+    monkeypatch.setitem(sys.modules, "only_here", sys.modules[__name__])
+    with closing(Worker("it", Unknown, folder=".", timeout=30)) as worker, pytest.raises(Breakdown, match="crashed"):
+        worker.call("describe").result()
