@@ -157,9 +157,8 @@ def test_a_template_without_a_system_role_gets_it_in_the_first_message(native, m
     template = "{% for m in messages %}{{ raise_exception('no') if m.role == 'system' }}[{{ m.content }}]{% endfor %}"
     chat = with_template(native, template, monkeypatch)
     assert chat.text(chat.prompt([Message("system", "a"), Message("user", "b")]).tokens) == "[a\n\nb]"
-    assert (
-        with_template(native, "{{ messages[0].content }}<think>\n", monkeypatch).prompt([("user", "a")]).opens_thinking
-    )
+    thinking = with_template(native, "{{ messages[0].content }}<think>\n", monkeypatch)
+    assert thinking.prompt([Message("user", "a")]).opens_thinking
     with pytest.raises(InputError, match="no chat template"):
         with_template(native, None, monkeypatch)
 
