@@ -1,12 +1,13 @@
 """What the engine needs from tasks and environments."""
 
+import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol, Self
 
-from pydantic import Field, JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from evogate.core.jobs import Job, ModelCalls
 from evogate.core.messages import Action, Tool
@@ -41,9 +42,14 @@ class Practice(Frozen):
 
 
 class Task(Frozen):
+    """One question, or what an environment sets one episode up from."""
+
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
     id: str
     input: str
-    answer: str = ""
+    """The text that the agent is given."""
+    answer: JsonValue = ""
     group: str = ""
     """Tasks of one group are not independent: they stay in one split, and count as one on test."""
     type: str = ""
@@ -52,12 +58,17 @@ class Task(Frozen):
     data: JsonValue = None
     """What an interactive environment sets the task up from. The same input with other data is another task."""
     practice: Practice | None = None
-    columns: dict[str, str] = Field(default={}, exclude_if=lambda columns: not columns)
-    """The row's further cells, for the user's scorer alone."""
+    fields: dict[str, JsonValue] = Field(default={}, alias="columns", exclude_if=lambda fields: not fields)
+    """Its named values, such as a row's further cells. A scorer gets them, and the agent does not."""
     repeats: tuple[str, ...] = Field(default=(), exclude_if=lambda repeats: not repeats)
     """The marks of tasks that it nearly repeats. Like a group, they keep it in one split with those."""
     alternatives: tuple[str, ...] = Field(default=(), exclude_if=lambda alternatives: not alternatives)
     """Replies that are as right as the answer."""
+
+    @property
+    def answer_text(self) -> str:
+        """The answer as a reply would give it, which is JSON for any value but a text."""
+        return self.answer if isinstance(self.answer, str) else json.dumps(self.answer, ensure_ascii=False)
 
 
 class Ability(StrEnum):

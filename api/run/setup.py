@@ -197,7 +197,7 @@ def _describe_tasks(tasks: int, setup: Setup) -> str:
 
 def task_records(splits: Splits) -> list[TaskRecord]:
     return [
-        TaskRecord(task.id, split, digest_of(identity(task), folded(task.answer)), task.model_dump_json())
+        TaskRecord(task.id, split, digest_of(identity(task), folded(task.answer_text)), task.model_dump_json())
         for split in Split
         for task in splits[split]
     ]

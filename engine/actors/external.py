@@ -30,7 +30,7 @@ class AgentActor(Actor):
             reply: Reply = yield Request(messages, ACT, self.reply_tokens, question.choices, seed=seed)
             outcome = AgentOutput.model_validate_json(reply.text)
             if outcome.score is not None:
-                graded = Observation(score=outcome.score, expected=task.answer)
+                graded = Observation(score=outcome.score, expected=task.answer_text)
             elif reply.cut_off:
                 graded = Observation(feedback=CUT_OFF)
             else:

@@ -142,7 +142,7 @@ def _shuffled(pool: list[Unit], seed: int, by_answer: bool) -> list[Unit]:
     strata: dict[str, list[Unit]] = defaultdict(list)
     for unit in pool:
         task = unit[0]
-        strata[folded(task.answer) if by_answer else "" if task.data is None else task.type].append(unit)
+        strata[folded(task.answer_text) if by_answer else "" if task.data is None else task.type].append(unit)
     jitter = random.Random(seed)
     placed = [
         ((rank + jitter.random()) / len(stratum), unit)

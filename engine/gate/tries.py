@@ -27,7 +27,7 @@ def identify_try(setup: Setup, nominee: Context, run_token: str) -> str:
             model.window,
             None if settled else config.seed,
         ],
-        sorted((identity(task), task.answer, *task.columns.items(), *task.alternatives) for task in tasks),
+        sorted((identity(task), task.answer_text, *task.fields.items(), *task.alternatives) for task in tasks),
         config.model_dump(include={"environment": {"spec", "max_steps"}})["environment"],
         None if repeats_itself else run_token,
     ]

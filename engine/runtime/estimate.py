@@ -41,7 +41,7 @@ def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
     turns += tries * setup.environment_calls
     steps = setup.environment.max_steps
     input = fmean(map(setup.input_tokens, sample))
-    answer = fmean(model.count(task.answer) for task in sample)
+    answer = fmean(model.count(task.answer_text) for task in sample)
     history = (steps - 1) * setup.step_tokens
     # A choice is settled by its first tokens; any other reply may run to its limit.
     reply = 1.5 if Ability.CHOICES in setup.environment.abilities else (answer + setup.actor.reply_tokens) / 2

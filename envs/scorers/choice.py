@@ -47,7 +47,7 @@ def configure(
 
     ``known`` are the labels of the run that these tasks follow. They stay on offer, unless most labels are new.
     """
-    answers = [task.answer for task in tasks]
+    answers = [task.answer_text for task in tasks]
     keys = set(map(label_key, answers if known else ()))
     if 2 * len(keys & set(map(label_key, known))) < len(keys):
         known = ()
@@ -82,11 +82,11 @@ def _try_out(spec: str, tasks: Sequence[Task], timeout: float) -> tuple[str, boo
 
     One that breaks on them is left to pause the run, and one that asks a model is not tried.
     """
-    tried = [task for task in tasks[:: len(tasks) // TRIED_ANSWERS + 1] if task.answer]
+    tried = [task for task in tasks[:: len(tasks) // TRIED_ANSWERS + 1] if task.answer_text]
     with closing(PythonScorer(spec, timeout)) as score:
         spec, _, model_calls = score.identity
         try:
-            scores = [grade.score for task in tried if isinstance(grade := score(task, task.answer), Grade)]
+            scores = [grade.score for task in tried if isinstance(grade := score(task, task.answer_text), Grade)]
         except Breakdown:
             scores = []
     return spec, bool(scores) and fmean(scores) < 0.5, model_calls

@@ -108,7 +108,7 @@ class PythonScorer(HostedScorer):
         return self.identity.fingerprint
 
     def __call__(self, task: Task, reply: str) -> Grade | Job[Grade]:
-        item = task.columns | {"input": task.input, "answer": task.answer, "type": task.type, "reply": reply}
+        item = task.fields | {"input": task.input, "answer": task.answer, "type": task.type, "reply": reply}
         _, fingerprint, calls = self.identity
         if not calls:
             grade: Grade = self._ask("score", item, fingerprint)
@@ -122,5 +122,5 @@ class RegexScorer(HostedScorer):
         super().__init__("the search for the answer's regular expression", _Matcher, timeout)
 
     def __call__(self, task: Task, reply: str) -> Grade:
-        found = self._ask("search", task.answer, reply)
+        found = self._ask("search", task.answer_text, reply)
         return Grade(float(found), answer="" if found or reply.strip() else None)

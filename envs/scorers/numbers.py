@@ -51,10 +51,17 @@ def score_number(task: Task, reply: str, comma: bool = False) -> Grade:
         readings.append(read_number(reply, question=task.input))
     if readings[0] is None and (options := find_options(task.input)) and (letter := options.read(reply)):
         readings = [read_number(options.texts[letter], comma)]
-    wanted = number_in(task.answer, comma)
-    if wanted and any(number and _is_same(number, wanted, task.input) for number in readings):
+    wanted = number_in(task.answer_text, comma)
+    stated, given = _find_currencies(task.answer_text), _find_currencies(reply)
+    same_money = not stated or not given or stated & given
+    if wanted and same_money and any(number and _is_same(number, wanted, task.input) for number in readings):
         return Grade(1.0, answer=str(wanted))
     return Grade(0.0, answer=str(readings[0])) if readings[0] else UNREADABLE
+
+
+def _find_currencies(text: str) -> set[str]:
+    """Dollar signs in pairs may be LaTeX's, and so name no currency."""
+    return set(re.findall(r"[€£¥₹$]" if text.count("$") % 2 else "[€£¥₹]", text))
 
 
 def _is_same(given: Number, wanted: Number, question: str) -> bool:

@@ -30,8 +30,8 @@ MAX_HEAD_WORDS = 8
 
 def score_exact(task: Task, reply: str, cased: tuple[str, ...] = ()) -> Grade:
     """Compare a reply with the answer as text, or as a value where the answer is JSON."""
-    result = find_result(task.answer)
-    if wanted := json_in(task.answer) or json_in(peel(result, brackets=False)[-1]):
+    result = find_result(task.answer_text)
+    if wanted := json_in(task.answer_text) or json_in(peel(result, brackets=False)[-1]):
         return Grade(1.0, answer=wanted) if reply.strip() == result else compare(read_json(reply, wanted[0]), wanted)
     answer = peel(clean(result), brackets=False)[-1]
     keeps_case = label_key(answer) in cased or _is_about_case(task.input, answer)
@@ -42,7 +42,7 @@ def score_exact(task: Task, reply: str, cased: tuple[str, ...] = ()) -> Grade:
     options = find_options(task.input) or (_BARE_LETTERS if _LETTER.fullmatch(answer) else None)
     if options and not keeps_case and (right := options.find(answer)):
         return compare(options.read(reply), right)
-    if not task.answer and (value := read_json(reply)):
+    if not task.answer_text and (value := read_json(reply)):
         return Grade(0.0, answer=value)
     return Grade(0.0, answer=_make_key(readings[-1], keeps_case)) if readings[-1] else UNREADABLE
 
@@ -107,7 +107,7 @@ class LabelScorer:
         return self._by_value.get(json_in(answer) or "") or self._labels.find(answer) or answer
 
     def __call__(self, task: Task, reply: str) -> Grade:
-        wanted = self.spell(task.answer)
+        wanted = self.spell(task.answer_text)
         if self._by_value and (label := self._read_value(reply, wanted)):
             return compare(label, wanted)
         if json_in(wanted):

@@ -42,7 +42,7 @@ def read_answers(tasks: list[Task], records: Sequence[Record], input: str, answe
     """Read each task's options or accepted answers. The tasks come with their cells as the file has them."""
     places = [record.place for record in records]
     columns = [column for column in list_columns(records) if column not in (input, answer)]
-    if not any(task.answer for task in tasks):
+    if not any(task.answer_text for task in tasks):
         return Answers(tasks)
     for found in find_option_columns(records, columns):
         if chosen := add_options(tasks, places, found, scorer):
@@ -53,21 +53,23 @@ def read_answers(tasks: list[Task], records: Sequence[Record], input: str, answe
     used = [column for column in columns if column in ALIAS_COLUMNS]
     read, aliases = [], []
     for task, (place, cells, _) in zip(tasks, records, strict=True):
-        texts = _read_accepted(task.answer, plural=answer in PLURAL_COLUMNS)
+        texts = _read_accepted(task.answer_text, plural=answer in PLURAL_COLUMNS)
         for column in used:
             texts += _read_accepted(cells.get(column, ""), plural=True)
         if not any(texts):
             raise InputError(f"{place} has an empty list of answers. Fill it in, or delete the row.")
         first, *others = dict.fromkeys(filter(None, texts))
-        unchanged = first == task.answer and not others
+        unchanged = first == task.answer_text and not others
         read.append(task if unchanged else task.model_copy(update={"answer": first, "alternatives": tuple(others)}))
         aliases += [(task.model_copy(update={"answer": other}), place) for other in others]
-    if not aliases and all(task.answer.lower() in YES_AND_NO for task in read):
-        return Answers([task.model_copy(update={"alternatives": (YES_AND_NO[task.answer.lower()],)}) for task in read])
+    if not aliases and all(task.answer_text.lower() in YES_AND_NO for task in read):
+        return Answers(
+            [task.model_copy(update={"alternatives": (YES_AND_NO[task.answer_text.lower()],)}) for task in read]
+        )
     notes = []
     if aliases:
         notes.append(f"{sum(bool(task.alternatives) for task in read)} tasks have several answers. Any one is right.")
-    elif not scorer and all(read_texts(read_literal(task.answer)) is not None for task in read):
+    elif not scorer and all(read_texts(read_literal(task.answer_text)) is not None for task in read):
         notes.append(ONE_VALUE)
     return Answers(read, used, aliases=aliases, notes=notes)
 

@@ -120,7 +120,7 @@ def _make_scorer(config: QuestionsConfig, timeout: float) -> Scorer:
         return PythonScorer(config.scorer, timeout)
     if config.is_outdated:
         is_right = old_scoring.choose_scorer(config.scorer, config.choices, config.exact_text)
-        return lambda task, reply: Grade(float(is_right(task.answer, reply)))
+        return lambda task, reply: Grade(float(is_right(task.answer_text, reply)))
     return SCORERS[config.scorer](config, timeout) if config.scorer in SCORERS else _refuse_to_score
 
 
@@ -161,9 +161,9 @@ class Questions:
 
     def conclude(self, task: Task, reply: str, grade: Grade) -> Observation:
         """Return the end of an episode, with the answer as it is taught."""
-        expected, feedback = self._spell(task.answer), grade.feedback
+        expected, feedback = self._spell(task.answer_text), grade.feedback
         if self.config.scorer == "regex":  # a pattern is no reply to imitate
-            expected, feedback = "", f"The reply must match the regular expression {task.answer}"
+            expected, feedback = "", f"The reply must match the regular expression {task.answer_text}"
         read = grade.answer or ""
         return Observation(
             score=grade.score,

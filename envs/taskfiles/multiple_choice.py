@@ -45,7 +45,7 @@ def add_options(
 ) -> MultipleChoice | None:
     """Put the options into the tasks' inputs. Return None if the answers show that these columns hold no options."""
     asked = [at for at, options in enumerate(found.rows) if options]
-    readings = {way: [_position(tasks[at].answer, found.rows[at], way) for at in asked] for way in KEYS}
+    readings = {way: [_position(tasks[at].answer_text, found.rows[at], way) for at in asked] for way in KEYS}
     fitting = {way: positions for way, positions in readings.items() if None not in positions}
     columns = ", ".join(map(repr, found.names))
     if not asked or not fitting:

@@ -81,7 +81,7 @@ def load_tasks(
         cells = record.cells
         # A column that is the answer must not also be the type, which methods see on held-out tasks.
         optional: dict[str, Any] = {key: cells.get(key, "") for key in ("group", "type") if key not in (input, answer)}
-        optional["columns"] = {key: cells.get(key, "") for key in further}
+        optional["fields"] = {key: cells.get(key, "") for key in further}
         split = sheets.read_split(record) if has_splits else None
         tasks.append(Task(id=f"t{number}", input=cells[input], answer=cells.get(answer, ""), split=split, **optional))
 
@@ -100,8 +100,8 @@ def load_tasks(
     if environment.choices:
         warnings += _warn_of_lone_labels(tasks, places, labels)
     elif not options.scorer:
-        warnings += find_doubts(environment.scorer, [task.answer for task in tasks], places)
-    if user_scorer and any(task.answer for task in tasks):
+        warnings += find_doubts(environment.scorer, [task.answer_text for task in tasks], places)
+    if user_scorer and any(task.answer_text for task in tasks):
         warnings.append(ONLY_DATA if environment.hides_answers else TAUGHT)
     if _types_tell_answers(tasks):
         environment = environment.model_copy(update={"hides_types": True})
@@ -133,10 +133,10 @@ def _types_tell_answers(tasks: Sequence[Task]) -> bool:
 
     Retrieval sees a held-out task's type, so a gain could then come from the answer itself.
     """
-    overall = Counter(label_key(task.answer) for task in tasks)
+    overall = Counter(label_key(task.answer_text) for task in tasks)
     by_type: dict[str, Counter[str]] = defaultdict(Counter)
     for task in tasks:
-        by_type[task.type][label_key(task.answer)] += 1
+        by_type[task.type][label_key(task.answer_text)] += 1
     for type, answers in by_type.items():
         ((answer, count),) = answers.most_common(1)
         share = overall[answer] / len(tasks)
@@ -151,7 +151,7 @@ def _warn_of_conflicts(tasks: Sequence[Task], places: Sequence[str]) -> list[str
     found = []
     for task, place in zip(tasks, places, strict=True):
         other, other_place = first.setdefault(folded(task.input), (task, place))
-        if label_key(other.answer) != label_key(task.answer):
+        if label_key(other.answer_text) != label_key(task.answer_text):
             found.append(f"{other_place} and {place.rpartition(', ')[2]} have the same input and different answers.")
     if len(found) > NAMED_AT_MOST:
         found[NAMED_AT_MOST:] = [f"So have {len(found) - NAMED_AT_MOST} more pairs."]
@@ -159,14 +159,16 @@ def _warn_of_conflicts(tasks: Sequence[Task], places: Sequence[str]) -> list[str
 
 
 def _warn_of_errors(tasks: Sequence[Task], places: Sequence[str]) -> list[str]:
-    found = [(task.answer, place) for task, place in zip(tasks, places, strict=True) if task.answer in SHEET_ERRORS]
+    found = [
+        (task.answer_text, place) for task, place in zip(tasks, places, strict=True) if task.answer_text in SHEET_ERRORS
+    ]
     return [f"{place} has a spreadsheet's error, {answer}, as its answer." for answer, place in found[:NAMED_AT_MOST]]
 
 
 def _warn_of_lone_labels(tasks: Sequence[Task], places: Sequence[str], known: Sequence[str]) -> list[str]:
-    uses = Counter(map(label_key, [*known, *(task.answer for task in tasks)]))
+    uses = Counter(map(label_key, [*known, *(task.answer_text for task in tasks)]))
     return [
-        f"{place} alone has the label {task.answer!r}. If that is a slip, mend it: the agent is offered it too."
+        f"{place} alone has the label {task.answer_text!r}. If that is a slip, mend it: the agent is offered it too."
         for task, place in zip(tasks, places, strict=True)
-        if uses[label_key(task.answer)] == 1
+        if uses[label_key(task.answer_text)] == 1
     ][:NAMED_AT_MOST]

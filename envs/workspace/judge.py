@@ -64,8 +64,8 @@ class Judge:
     def score(self, task: Task, files: Files, answer: str | None) -> tuple[float, str]:
         """Return the score and feedback. The checker gets a copy, and any ordinary failure may be the agent's doing."""
         start = Start.model_validate(task.data)
-        if task.answer and not (answer and _is_right(answer, task, start)):
-            return 0.0, f"The right answer: {task.answer}"
+        if task.answer_text and not (answer and _is_right(answer, task, start)):
+            return 0.0, f"The right answer: {task.answer_text}"
         if not start.check:
             return 1.0, ""
         ran = self._run(start.check, files, keep=False, answer=answer or "")
@@ -77,6 +77,6 @@ class Judge:
 
 def _is_right(answer: str, task: Task, start: Start) -> bool:
     if start.gaia:
-        return gaia.is_right(answer, task.answer)
-    scorer = score_exact if number_in(task.answer) is None else score_number
+        return gaia.is_right(answer, task.answer_text)
+    scorer = score_exact if number_in(task.answer_text) is None else score_number
     return scorer(task, answer).score == 1

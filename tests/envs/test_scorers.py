@@ -433,3 +433,19 @@ def test_an_answer_too_long_to_be_read_as_a_number_is_not_matched_by_any_text():
 @pytest.mark.parametrize("reply", ["5 MİLLİON", "5 mıllıon"])
 def test_a_scale_word_with_a_turkish_i_does_not_break_the_scorer(reply):
     assert play(questions(["7"], "numeric"), "7", reply).score == 0
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "score"),
+    [("$5", "€5", 0), ("€5", "It is $5.", 0), ("€5", "$5$", 1), ("$5", "5", 1), ("5", "£5", 1)],
+)
+def test_another_currency_is_another_amount(answer, reply, score):
+    assert play(questions([answer], "numeric"), answer, reply).score == score
+
+
+@pytest.mark.parametrize(("answer", "reply"), [({"to": ["a", 1]}, '{ "to":["a",1.0] }'), (True, "true"), (12, "12")])
+def test_an_answer_may_be_any_json_value(answer, reply):
+    task = Task(id="t", input="?", answer=answer, fields={"order": {"id": 7}})
+    stored = Task.model_validate_json(task.model_dump_json())
+    environment = questions([task.answer_text], "exact")
+    assert (stored, [environment.score(stored, text).score for text in (reply, "null")]) == (task, [1, 0])

@@ -17,7 +17,7 @@ def join_near_duplicates(tasks: Sequence[Task], earlier: Sequence[Task] = ()) ->
     copies: dict[tuple[str, str], list[int]] = defaultdict(list)
     everything = [*tasks, *earlier]
     for index, task in enumerate(everything):
-        copies[identity_key(task), folded(task.answer)].append(index)
+        copies[identity_key(task), folded(task.answer_text)].append(index)
     distinct = list(copies)
     found = find_near_duplicates(
         [everything[copies[key][0]].input for key in distinct], [answer for _, answer in distinct]
