@@ -1,17 +1,16 @@
-"""A new run's options, and checking what users give."""
+"""Checking the options and settings that users give, and reading them from a file."""
 
 import difflib
-import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BeforeValidator, Field, PositiveInt, ValidationError
+from pydantic import ValidationError
 
 from evogate.core.errors import InputError
-from evogate.core.options import WIDTH, ActorSettings, FileOptions, Gate, ModelOptions
+from evogate.core.options import Options
 from evogate.core.paths import user_path
 from evogate.core.values import Frozen, storable
 from evogate.engine.runtime.budget import Budget
@@ -23,54 +22,20 @@ DEFAULT_LEDGER = "evogate.db"
 MAX_SETTINGS_MB = 1
 
 
-def _counts(value: object) -> object:
-    counts = value.split(",") if isinstance(value, str) else value
-    if isinstance(counts, list | tuple) and len(counts) != 3:
-        raise ValueError("give three counts, for evolve, validate and test, such as 60,40,100")
-    return counts
+def budget_of(options: Options) -> Budget:
+    """Return the budget that the options set."""
+    return Budget(calls=options.max_calls, tokens=options.max_tokens, seconds=options.max_seconds)
 
 
-def _path_as_text(value: object) -> object:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+def refuse(options: Options, names: Iterable[str], reason: str) -> None:
+    """Raise if one of those options is set, since an option that would be ignored is a mistake."""
+    for name in names:
+        if getattr(options, name) != Options.model_fields[name].default:
+            raise InputError(f"--{name.replace('_', '-')} {reason}. Leave it out.")
 
 
-class Options(FileOptions, ActorSettings, ModelOptions):
-    """The keywords of `evolve`. Each is the command-line option of the same name."""
-
-    name: str | None = Field(None, pattern=r"^\w[\w.+=-]{0,79}$")
-    seed: int = 0
-    split: Annotated[tuple[PositiveInt, PositiveInt, PositiveInt] | None, BeforeValidator(_counts)] = None
-    split_seed: int = 0
-    join_duplicates: bool = True
-    """Whether rows that nearly repeat one another are one group."""
-    gate: Gate = Gate.CONFIRM
-    writer: Annotated[str | None, BeforeValidator(_path_as_text)] = None
-    embedder: Annotated[str | None, BeforeValidator(_path_as_text)] = None
-    roles: Mapping[str, Annotated[str, BeforeValidator(_path_as_text)]] = {}
-    """A model of its own for a role, such as the verifier."""
-    settings: Mapping[str, Any] = {}
-    """The method's own settings."""
-    max_calls: int | None = Field(None, ge=1)
-    max_tokens: int | None = Field(None, ge=1)
-    max_seconds: float | None = Field(None, gt=0)
-    reuse: bool = True
-    trust: bool = False
-    """Consent to reuse the answers of runs from elsewhere, and to start what the run of ``start`` names."""
-    start: str | None = None
-    """The run whose context is the one to beat: ``--from``."""
-    agent: str | None = None
-    max_steps: int | None = Field(None, ge=1, le=10_000)
-    workers: int | None = Field(None, ge=1, le=WIDTH)
-
-    def part(self, kind: type[F]) -> F:
-        return kind(**{name: getattr(self, name) for name in kind.model_fields})
-
-    def budget(self) -> Budget:
-        return Budget(calls=self.max_calls, tokens=self.max_tokens, seconds=self.max_seconds)
-
-
-def checked(kind: type[F], values: Mapping[str, Any], what: str) -> F:
-    """The values as that kind, or a message on the first that is wrong. ``what`` is ``option`` or so."""
+def validate(kind: type[F], values: Mapping[str, Any], what: str = "option") -> F:
+    """Return the values as a ``kind``, or raise `InputError` on the first wrong one, which it calls a ``what``."""
     values = {key: storable(value) if isinstance(value, str) else value for key, value in values.items()}
     try:
         return kind.model_validate(values)
@@ -90,7 +55,10 @@ def checked(kind: type[F], values: Mapping[str, Any], what: str) -> F:
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:
-    """A method's settings from a TOML file of ``key = value`` lines. A key's case and dashes do not matter."""
+    """Return a method's settings from a TOML file of ``key = value`` lines, for `evolve`'s ``settings``.
+
+    A key's case and dashes do not matter. Raises `InputError` if the file cannot be read.
+    """
     text = read_text(user_path(path), max_mb=MAX_SETTINGS_MB)
     try:
         settings: dict[str, Any] = _plain_keys(tomllib.loads(re.sub(r"\r\n?", "\n", text)), path)

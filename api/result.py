@@ -1,14 +1,14 @@
 """A run's result, read from the ledger alone."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from evogate.api.verdict import verdict
+from evogate.api.verdict import explain_verdict
 from evogate.core.values import Frozen
 from evogate.db.history import History
 from evogate.db.records import EventRecord
 from evogate.engine.actors.verifier.agreement import Agreement
 from evogate.engine.config import RunConfig
-from evogate.engine.context import EMPTY
+from evogate.engine.context import EMPTY, Context
 from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination
 from evogate.engine.gate.diagnostics import Form, LabelBalance, UsualAnswer
 from evogate.engine.gate.splits import units
@@ -30,6 +30,8 @@ OUTCOMES: dict[str, RunOutcome] = {
 
 
 class TestResult(Frozen):
+    """The test's scores, of the starting agent (``empty``) and the nominee (``evolved``), and their comparison."""
+
     __test__ = False  # not for pytest to collect
 
     tasks: int
@@ -48,6 +50,8 @@ class TestResult(Frozen):
 
 
 class Result(Frozen):
+    """What a run has decided and cost so far. ``explanation`` says it in words."""
+
     run: str
     method: str
     status: Status
@@ -74,12 +78,31 @@ class Result(Frozen):
     config: RunConfig
 
 
+class Conclusion(NamedTuple):
+    """How a finished run ended."""
+
+    outcome: RunOutcome
+    nomination: Nomination
+    trial: Trial
+    nominee: Context | None
+    """The context that was tested, whether or not it was handed out."""
+    starved: bool
+    """Whether the writer gave nothing usable."""
+
+
 def is_finished(history: History) -> bool:
+    """Return whether the run has reached a final state."""
     last = history.last_transition()
     return last is not None and last.target in FINAL
 
 
-def result_of(history: History) -> Result:
+def read_result(history: History) -> Result:
+    """Return a stored run's result."""
+    return read_run(history)[0]
+
+
+def read_run(history: History) -> tuple[Result, Conclusion | None]:
+    """Return a stored run's result, and its conclusion if it has finished."""
     driven = history.is_driven()  # asked first, so that a run which ends just now does not look killed
     config = RunConfig.model_validate_json(history.run.config)
     transitions, events, usage = history.transitions(), history.events(), history.usage()
@@ -87,18 +110,20 @@ def result_of(history: History) -> Result:
     outcome = OUTCOMES.get(transitions[-1].target) if transitions else None
     method, last = method_of(config), next(history.whole_transitions(len(transitions)), None)
     memory = method.memory.model_validate_json(last.memory) if last else method.memory()
-    test, context, text = TestResult(tasks=len(test_tasks)), EMPTY, ""
+    test, context, text, conclusion = TestResult(tasks=len(test_tasks)), EMPTY, "", None
     status: Status
     if outcome:
         nomination = Nomination.model_validate_json(transitions[-2].evidence)
         trial = Trial.model_validate_json(transitions[-1].evidence)
         status, test = "finished", _test_result(trial)
-        sentences = verdict(outcome, nomination, trial, len(units(test_tasks)), config.at(len(transitions)))
+        sentences = explain_verdict(outcome, nomination, trial, len(units(test_tasks)), config.at(len(transitions)))
         sentences += [record.summary for record in transitions if record.trigger == BUDGET_SPENT]
-        context = start_of(config) if outcome == "empty" else method.nominee(memory, config.gate) or EMPTY
+        nominee = method.nominee(memory, config.gate)
+        conclusion = Conclusion(outcome, nomination, trial, nominee, method.starved(memory))
+        context = start_of(config) if outcome == "empty" else nominee or EMPTY
         text = (nomination.nominee if nomination.nominee and outcome != "empty" else context.guidance()).as_text()
     else:
-        status, sentences = _unfinished(driven, events)
+        status, sentences = _describe_unfinished(driven, events)
     if config.actor.attempts > 1 and not config.actor.verify:
         sentences.append(f"Each score is the best of up to {config.actor.attempts} attempts, in both arms.")
     if overrun := outcome and config.budget.exceeded_by(Cost.of(usage)):
@@ -108,7 +133,7 @@ def result_of(history: History) -> Result:
     sentences += [event.detail for event in events if event.kind == "changed"]
     sentences += summarise_adaptations(events)
     sentences += [f"It is a fork of run {parent.run} at transition {parent.seq}." for parent in config.lineage[-1:]]
-    return Result(
+    result = Result(
         run=history.run.name,
         method=config.method,
         status=status,
@@ -127,9 +152,10 @@ def result_of(history: History) -> Result:
         created=history.run.created,
         config=config,
     )
+    return result, conclusion
 
 
-def _unfinished(driven: bool, events: list[EventRecord]) -> tuple[Status, list[str]]:
+def _describe_unfinished(driven: bool, events: list[EventRecord]) -> tuple[Status, list[str]]:
     if driven:
         return "running", ["The run is going on."]
     events = [event for event in events if event.kind != "copied"]
@@ -141,15 +167,7 @@ def _unfinished(driven: bool, events: list[EventRecord]) -> tuple[Status, list[s
 def _test_result(trial: Trial) -> TestResult:
     test = trial.comparison
     found = {name: getattr(trial, name) for name in ("verifier", "labels", "form", "usual_answer")}
-    if trial.nominee is None or test is None:
-        return TestResult(tasks=len(trial.empty), empty=mean(trial.empty), **found)
-    return TestResult(
-        tasks=len(trial.empty),
-        empty=mean(trial.empty),
-        evolved=mean(trial.nominee),
-        p=test.p,
-        alpha=test.alpha,
-        gain=test.gain,
-        interval=(test.low, test.high),
-        **found,
-    )
+    if trial.nominee is not None and test is not None:
+        found |= {"evolved": mean(trial.nominee), "interval": (test.low, test.high)}
+        found |= {"p": test.p, "alpha": test.alpha, "gain": test.gain}
+    return TestResult(tasks=len(trial.empty), empty=mean(trial.empty), **found)

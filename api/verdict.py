@@ -8,8 +8,10 @@ from evogate.engine.gate.trial import Trial
 LABELS_NAMED = 3
 
 
-def verdict(outcome: str, nomination: Nomination, trial: Trial, test_units: int, config: RunConfig) -> list[str]:
-    """In sentences."""
+def explain_verdict(
+    outcome: str, nomination: Nomination, trial: Trial, test_units: int, config: RunConfig
+) -> list[str]:
+    """Return the sentences that say what a run decided, and why."""
     return [
         *_decision(outcome, trial, test_units, config),
         *_labels(trial),
@@ -34,59 +36,63 @@ def _decision(outcome: str, trial: Trial, test_units: int, config: RunConfig) ->
     }
     if outcome == "empty" and test.p <= test.alpha:
         sentences["empty"] = f"{kept}: the nominee's gain was bought with some of the labels."
-    said = [sentences[outcome], *against, trial.summary()]
+    lines = [sentences[outcome], *against, trial.summary()]
     if start and start.head and not start.confirmed:
-        said.append("That context was itself unconfirmed, so this shows no gain over having none: eval tests that.")
+        lines.append("That context was itself unconfirmed, so this shows no gain over having none: eval tests that.")
     if len(trial.units) < test_units:
-        said.append(
+        lines.append(
             f"Some test tasks gave the very same episodes and count once, which leaves {len(trial.units)} "
             f"independent of {test_units}."
         )
     if (tried := trial.nominees_tried) > 1:
         met = f"have now met {tried} different nominees in this ledger"
         met = f"meet up to {tried} nominees in study {membership.study} and before it" if membership else met
-        said.append(f"These test tasks {met}, so p has to reach {test.alpha:.2g}.")
+        lines.append(f"These test tasks {met}, so p has to reach {test.alpha:.2g}.")
     if outcome == "empty" and test.gain > 0 and test.p > test.alpha:
-        said.append(
+        lines.append(
             f"Chance could explain that gain (p is above {test.alpha:.2g}). This test detects gains of about "
             f"{detectable_gain(len(trial.units)) * 100:.0f} points; a smaller one needs more test tasks."
         )
-    return said
+    return lines
 
 
 def _labels(trial: Trial) -> list[str]:
     labels = trial.labels
     if labels is None or labels.holds:
         return []
-    said = []
+    lines = []
     if labels.nominee < labels.empty:
-        said.append(f"With every label weighed alike, the score falls from {labels.empty:.1%} to {labels.nominee:.1%}.")
+        lines.append(
+            f"With every label weighed alike, the score falls from {labels.empty:.1%} to {labels.nominee:.1%}."
+        )
     if labels.abandoned:
-        said.append(f"The nominee is never right about {', '.join(map(repr, labels.abandoned[:LABELS_NAMED]))}.")
-    drops = (f"{own.label!r} ({own.empty:g} to {own.nominee:g} of {own.tasks})" for own in labels.worse[:LABELS_NAMED])
-    return [*said, f"It loses most on {', '.join(drops)}."]
+        lines.append(f"The nominee is never right about {', '.join(map(repr, labels.abandoned[:LABELS_NAMED]))}.")
+    drops = (f"{row.label!r} ({row.empty:g} to {row.nominee:g} of {row.tasks})" for row in labels.worse[:LABELS_NAMED])
+    return [*lines, f"It loses most on {', '.join(drops)}."]
 
 
 def _form(trial: Trial) -> list[str]:
-    said = []
+    lines = []
     if form := trial.form:
         arms = {"the starting agent": form.empty, "the nominee": form.nominee}
         counts = (
-            f"{own.cut_off} cut off and {own.unreadable} unreadable for {arm}" for arm, own in arms.items() if own
+            f"{faults.cut_off} cut off and {faults.unreadable} unreadable for {arm}"
+            for arm, faults in arms.items()
+            if faults
         )
-        said.append(f"Replies that failed for their form: {'; '.join(counts)}.")
+        lines.append(f"Replies that failed for their form: {'; '.join(counts)}.")
         if test := trial.comparison:
-            said.append(
+            lines.append(
                 f"The tasks with such a reply make up {form.gain * 100:+.1f} of the {test.gain * 100:+.1f} points, and "
                 f"the others {(test.gain - form.gain) * 100:+.1f}."
             )
-        if any(own.cut_off for own in arms.values() if own):
-            said.append("--reply-tokens gives replies more room.")
+        if any(faults.cut_off for faults in arms.values() if faults):
+            lines.append("--reply-tokens gives replies more room.")
     if usual := trial.usual_answer:
-        said.append(
+        lines.append(
             f"The starting agent gave one answer, {usual.answer!r}, to {usual.tasks} of {len(trial.empty)} test tasks."
         )
-    return said
+    return lines
 
 
 def _overlaps(nomination: Nomination) -> list[str]:

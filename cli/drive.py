@@ -1,29 +1,46 @@
 """Driving a run or a study in view of the user, who is told how to go on if it stops."""
 
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from evogate.cli.output import command_for, say_json, tell
+from evogate import api
+from evogate.cli.output import command_for, estimate_line, say, say_json, tell
 from evogate.core.errors import Paused
 
+if TYPE_CHECKING:
+    from evogate.cli.progress import Display
+
 T = TypeVar("T")
+
+
+@contextmanager
+def show_progress(what: str = "Run") -> Iterator["Display"]:
+    """Yield a watcher that writes to stderr, as a user's model or scorer then does: stdout is for the result alone."""
+    from evogate.cli.progress import Display
+
+    with Display(what) as display, redirect_stdout(sys.stderr):
+        yield display
+
+
+def say_estimate(estimate: Callable[..., "api.Estimate"], db: str, as_json: bool, /, **given: Any) -> None:
+    """Print what a run or a study would cost."""
+    with show_progress() as display:
+        cost = estimate(db=db, watcher=display, **given)
+    return say_json(cost) if as_json else say(estimate_line(cost.calls, cost.tokens, cost.seconds))
 
 
 def run_in_view(
     what: str, function: Callable[..., T], show: Callable[..., T], db: str, as_json: bool, /, **given: Any
 ) -> T:
-    """``what`` is Run or Study, and ``show`` reads one from the ledger."""
-    from evogate.cli.progress import Display
-
-    display = Display(what)
+    """Return ``function``'s result, or say how to go on and exit. ``show`` reads a ``what``: a Run or a Study."""
+    display = None
     try:
-        # A user's model or scorer may print, and stdout is for the result alone.
-        with display, redirect_stdout(sys.stderr):
+        with show_progress(what) as display:
             result = function(db=db, watcher=display, **given)
     except (KeyboardInterrupt, Paused) as stop:
-        if display.run is None:
+        if display is None or display.run is None:
             raise
         paused = isinstance(stop, Paused)
         spread = [word for name in ("jobs", "cluster") if name in given for word in (f"--{name}", str(given[name]))]

@@ -1,39 +1,39 @@
 """The commands that take a result away, or use it."""
 
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import click
 
+from evogate import api
 from evogate.cli import options
+from evogate.cli.drive import show_progress
 from evogate.cli.output import as_json_text, command_for, say, say_document, say_json, tell, wrapped
 from evogate.core.errors import InputError
 
 
-@click.command()
+@options.command()
 @click.argument("run")
 @click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="Write to a file.")
 @click.option("--skill", metavar="DIR", help="Write an Agent Skill to a new folder.")
 @click.option("--folder", metavar="DIR", help="Write a memory's files to a new folder.")
-@click.option("--nominee", is_flag=True, help="The tested context, even if it was not confirmed.")
+@options.nominee
 @click.option("--input", metavar="TEXT", help="What this one task is told; --json gives its whole prompt.")
 @click.option("--type", default="", metavar="TYPE", help="That task's type.")
 @click.option("--embedder", metavar="MODEL", help="Where the run's embedder is now.")
-@click.option("--records", type=click.Choice(["transitions", "episodes"]), help="Those, in place of the context.")
 @click.option(
-    "--format", type=click.Choice(["jsonl", "csv", "json"]), help="Of the records.  [default: by -o, or jsonl]"
+    "--records", type=click.Choice(["transitions", "episodes"]), help="Give those records, and not the context."
 )
-@options.trust
-@options.common
-def export(run: str, output: Path | None, records: Any, format: Any, db: str, as_json: bool, **given: Any) -> None:
+@click.option(
+    "--format", type=click.Choice(["jsonl", "csv", "json"]), help="The records' format.  [default: by -o, or jsonl]"
+)
+def export(run: str, db: str, as_json: bool, output: Path | None = None, **given: Any) -> None:
     """Print RUN's context as text; --json adds the exact messages and the evidence."""
-    from evogate import api
     from evogate.api.exports.export import UNCONFIRMED
     from evogate.api.exports.files import write_file
-    from evogate.cli.progress import Display
 
+    records, format = given.pop("records", None), given.pop("format", None)
     suffix = output.suffix.lower() if output else ""
     if records:
         if any(given.values()):
@@ -42,9 +42,9 @@ def export(run: str, output: Path | None, records: Any, format: Any, db: str, as
         return _records(run, records, format or by_suffix, output, db, as_json)
     if format:
         raise InputError("--format is for --records. For the context as JSON, use --json.")
-    with Display() as display, redirect_stdout(sys.stderr):
+    with show_progress() as display:
         exported = api.export(run, db=db, watcher=display, **given)
-    folder = given["folder"] or given["skill"]
+    folder = given.get("folder") or given.get("skill")
     if exported.outcome == "empty":
         tell(f"Run {run} handed out no context: keep the starting agent. See {command_for('show', run, db)}")
     elif exported.outcome == "unconfirmed":
@@ -59,7 +59,7 @@ def export(run: str, output: Path | None, records: Any, format: Any, db: str, as
     if folder:
         tell(f"Wrote {folder}.")
     if output and text:
-        write_file(output, [text, "\n"], db)
+        write_file(output, f"{text}\n", db)
     elif output:
         tell(f"Nothing was written to {output}.")
     elif text and (as_json or not folder):
@@ -67,42 +67,31 @@ def export(run: str, output: Path | None, records: Any, format: Any, db: str, as
 
 
 def _records(run: str, kind: Any, format: Any, output: Path | None, db: str, as_json: bool) -> None:
-    from evogate import api
     from evogate.api.exports.files import write_file
-    from evogate.api.inspection.records import lines
+    from evogate.api.inspection.records import format_records
 
     rows = api.records(run, kind, db=db)
     if output:
-        write_file(output, lines(rows, format), db)
+        write_file(output, format_records(rows, format), db)
     elif as_json:
         say_json(rows)
     else:
-        say_document("".join(lines(rows, format)))
+        say_document(format_records(rows, format))
 
 
-@click.command()
+@options.command()
 @click.argument("run")
 @click.argument("text", required=False)
-@click.option("--nominee", is_flag=True, help="The tested context, even if it was not confirmed.")
+@options.nominee
 @click.option("--type", default="", metavar="TYPE", help="The task's type.")
 @click.option("--task", metavar="ID", help="In an environment, the task to start from.  [default: the first]")
-@click.option("--model", metavar="MODEL", help="[default: RUN's]")
-@click.option("--embedder", metavar="MODEL", help="Where the run's embedder is now.")
-@options.roles
-@options.agent_again
-@options.trust
-@options.machine
-@options.common
-def ask(run: str, text: str | None, db: str, as_json: bool, **given: Any) -> None:
+@click.option("--model", metavar="MODEL", help="The model that answers.  [default: RUN's]")
+def ask(run: str, db: str, as_json: bool, text: str | None = None, **given: Any) -> None:
     """Have RUN's agent answer TEXT with its context. A TEXT of - is read from stdin."""
-    from evogate import api
     from evogate.api.exports.export import UNCONFIRMED
-    from evogate.cli.progress import Display
 
-    with Display() as display, redirect_stdout(sys.stderr):
-        answer = api.ask(
-            run, sys.stdin.read() if text == "-" else text, db=db, watcher=display, **options.stated(given)
-        )
+    with show_progress() as display:
+        answer = api.ask(run, sys.stdin.read() if text == "-" else text, db=db, watcher=display, **given)
     if answer.outcome != "confirmed":
         tell(
             UNCONFIRMED if answer.outcome == "unconfirmed" else f"Run {run} has no context: the starting agent answers."
@@ -118,15 +107,12 @@ def ask(run: str, text: str | None, db: str, as_json: bool, **given: Any) -> Non
     say(answer.last_observation + ("" if answer.score is None else f"\nScore: {answer.score:.0%}"))
 
 
-@click.command()
+@options.command()
 @click.argument("run")
 @click.argument("ledger")
 @click.option("--name", metavar="RUN", help="Its name there.  [default: the same]")
-@options.common
-def copy(run: str, ledger: str, name: str | None, db: str, as_json: bool) -> None:
+def copy(run: str, ledger: str, db: str, as_json: bool, name: str | None = None) -> None:
     """Copy RUN whole into another LEDGER, to share it or to resume it elsewhere."""
-    from evogate import api
-
     result = api.copy(run, ledger, db=db, name=name)
     if as_json:
         return say_json(result)

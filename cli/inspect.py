@@ -5,17 +5,16 @@ from typing import Any
 
 import click
 
+from evogate import api
 from evogate.cli import compare, options
+from evogate.cli.drive import show_progress
 from evogate.cli.output import as_json_text, say, say_json, say_result, say_table, tell, wrapped
 from evogate.core.errors import InputError
 
 
-@click.command()
-@options.common
+@options.command()
 def runs(db: str, as_json: bool) -> None:
     """List the ledger's runs."""
-    from evogate import api
-
     results = api.runs(db=db)
     if as_json:
         return say_json(results)
@@ -34,17 +33,14 @@ def runs(db: str, as_json: bool) -> None:
     say_table(("RUN", "METHOD", "STATUS", "OUTCOME", "EMPTY", "EVOLVED", "CALLS", "TASKS"), rows)
 
 
-@click.command()
+@options.command()
 @click.argument("run")
 @click.option("--mermaid", is_flag=True, help="Only the method's map, as a Mermaid graph.")
 @options.table_format
-@options.common
-def show(run: str, mermaid: bool, format: compare.Format | None, db: str, as_json: bool) -> None:
+def show(run: str, mermaid: bool, db: str, as_json: bool, format: options.TableFormat | None = None) -> None:
     """Say what RUN decided, and why; or print a study's table."""
-    from evogate import api
-
     if not mermaid and (format or run in api.list_studies(db=db)):
-        return compare.say_study(api.show_study(run, db=db), db, compare.chosen(format, as_json))
+        return compare.say_study(api.show_study(run, db=db), db, compare.choose_format(format, as_json))
     result = api.show(run, db=db)
     if as_json or not mermaid:
         return say_result(result, db, as_json, whole=True)
@@ -53,7 +49,7 @@ def show(run: str, mermaid: bool, format: compare.Format | None, db: str, as_jso
     say("\n\n".join(graphs))
 
 
-@click.command()
+@options.command()
 @click.argument("run")
 @click.option("--decisions", is_flag=True, help="Only the gate's decisions.")
 @click.option("--trigger", "triggers", multiple=True, metavar="NAME", help="Only that edge, such as reject.")
@@ -61,15 +57,15 @@ def show(run: str, mermaid: bool, format: compare.Format | None, db: str, as_jso
 @click.option("--since", default=0, metavar="SEQ", help="From that transition on.")
 @click.option("--about", metavar="ID", help="Only what happened to one entry, such as the unit u12.")
 @click.option("-f", "--follow", is_flag=True, help="Wait for more, until the run ends or stops.")
-@options.common
 def log(run: str, follow: bool, db: str, as_json: bool, **filters: Any) -> None:
     """List RUN's transitions; --json adds their evidence."""
-    from evogate import api
-
-    entries = [] if follow else api.log(run, db=db, **filters)
-    for entry in api.follow(run, db=db, **filters) if follow else ():
-        entries.append(entry)
-        (tell if as_json else say)(wrapped(entry.summary, f"{entry.seq:>3}  {entry.trigger:<16} "))
+    if follow:
+        entries = []
+        for entry in api.follow(run, db=db, **filters):
+            entries.append(entry)
+            (tell if as_json else say)(wrapped(entry.summary, f"{entry.seq:>3}  {entry.trigger:<16} "))
+    else:
+        entries = api.log(run, db=db, **filters)
     if as_json:
         say_json(entries)
     elif not follow:
@@ -77,12 +73,9 @@ def log(run: str, follow: bool, db: str, as_json: bool, **filters: Any) -> None:
         say_table(("SEQ", "FROM", "TRIGGER", "TO", "EVIDENCE"), rows)
 
 
-@click.command()
-@options.common
+@options.command()
 def methods(db: str, as_json: bool) -> None:
     """List the methods and their settings."""
-    from evogate import api
-
     if as_json:
         return say_json(api.methods())
     for method in api.methods():
@@ -96,26 +89,19 @@ def methods(db: str, as_json: bool) -> None:
             say()
 
 
-@click.command()
+@options.command()
 @click.argument("method")
-@options.common
 def diagram(method: str, db: str, as_json: bool) -> None:
     """Draw METHOD's machine in Mermaid."""
-    from evogate import api
-
     mermaid = api.diagram(method)
     say(as_json_text({"method": method, "mermaid": mermaid}) if as_json else mermaid)
 
 
-@click.command()
+@options.command()
 @click.argument("fetch", nargs=-1, metavar="[hf:ORG/NAME[:QUANT]]...")
-@options.common
 def models(fetch: tuple[str, ...], db: str, as_json: bool) -> None:
     """Fetch the models named, or list those in the cache."""
-    from evogate import api
-    from evogate.cli.progress import Display
-
-    with Display() as display:
+    with show_progress() as display:
         cached = [api.fetch_model(model, watcher=display) for model in fetch] or api.models()
     if as_json:
         say_json(cached)

@@ -18,7 +18,7 @@ from evogate.core.redaction import redacted
 
 
 class Commands(click.Group):
-    """Turns expected errors into a message and an exit status."""
+    """The group of all commands, which turns expected errors into a message and an exit status."""
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

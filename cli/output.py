@@ -6,31 +6,29 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
 
+from evogate import api
 from evogate.core.paths import command_line
 from evogate.core.text import for_stream, harmless
-
-if TYPE_CHECKING:
-    from evogate.api import Result
 
 HEAD_ROWS = 3
 
 
 def say(text: str = "") -> None:
+    """Print a line of the result, with its escape codes made harmless."""
     click.echo(harmless(text))
 
 
 def say_document(text: str) -> None:
-    """What another program may read, and so must get exactly."""
+    """Print what another program may read, and so must get exactly."""
     sys.stdout.write(for_stream(text, sys.stdout))
     sys.stdout.flush()
 
 
 def tell(text: str) -> None:
-    """A run goes on when nobody reads its progress any more."""
+    """Print a line to stderr. A run goes on when nobody reads its progress any more."""
     try:
         click.echo(harmless(text), err=True)
     except OSError:
@@ -38,7 +36,7 @@ def tell(text: str) -> None:
 
 
 def wrapped(text: str, first: str = "") -> str:
-    """Folded for a terminal, under a hanging first column. A pipe gets one line."""
+    """Return the text folded for a terminal, under a hanging first column. A pipe gets one line."""
     if not sys.stdout.isatty():
         return first + text
     width = max(len(first) + 30, min(110, shutil.get_terminal_size().columns - 1))
@@ -46,15 +44,17 @@ def wrapped(text: str, first: str = "") -> str:
 
 
 def say_json(value: object) -> None:
+    """Print the value as one JSON document."""
     click.echo(as_json_text(value))
 
 
 def as_json_text(value: object) -> str:
+    """Return the value as indented JSON, with the models in it as objects."""
     return json.dumps(value, indent=2, default=lambda model: model.model_dump(mode="json"))
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """The last column is folded, and the others are padded."""
+    """Print a table, whose last column is folded and whose others are padded."""
     table = [list(map(str, row)) for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for *cells, last in table:
@@ -64,6 +64,7 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
 
 
 def duration(seconds: float) -> str:
+    """Return the time in words, such as ``2 min 5 s``."""
     minutes, rest = divmod(round(seconds), 60)
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
@@ -71,18 +72,19 @@ def duration(seconds: float) -> str:
 
 
 def estimate_line(calls: int, tokens: int, seconds: float | None) -> str:
+    """Return the sentence that tells what a run will cost."""
     time = f"about {duration(seconds)}" if seconds else "a time that only the first calls can tell"
     return f"Estimate: at most {calls:,} model calls, about {tokens:,} tokens, and {time}."
 
 
 def command_for(verb: str, run: str, db: str, *more: str) -> str:
-    """A command that the user can paste."""
+    """Return a command that the user can paste."""
     program = sys.argv[0] if sys.argv[0].endswith("evogate") and not shutil.which("evogate") else "evogate"
     return command_line([program, verb, run, *more, *(["--db", db] if db != "evogate.db" else [])])
 
 
-def say_result(result: "Result", db: str, as_json: bool, whole: bool = False) -> None:
-    """Unless ``whole``, only the head of each table is shown."""
+def say_result(result: "api.Result", db: str, as_json: bool, whole: bool = False) -> None:
+    """Print a run's result. Unless ``whole``, only the head of each table is shown."""
     if as_json:
         say_json(result)
         return
@@ -103,6 +105,7 @@ def say_result(result: "Result", db: str, as_json: bool, whole: bool = False) ->
     say(f"Every decision: {command_for('log', result.run, db)}")
     say(f"As a page:      {command_for('report', result.run, db)}")
     if result.context and result.method != "gate":
-        say(f"Take it away:   {command_for('export', result.run, db)} --json{' --input TEXT' * result.per_task}")
+        flags = "--json --input TEXT" if result.per_task else "--json"
+        say(f"Take it away:   {command_for('export', result.run, db)} {flags}")
     elif result.status in ("paused", "interrupted"):
         say(f"Go on:          {command_for('resume', result.run, db)}")

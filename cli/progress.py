@@ -30,6 +30,8 @@ STYLES = {
 
 
 class Display(Watcher):
+    """A watcher that shows a run on stderr. ``what`` is Run or Study."""
+
     def __init__(self, what: str = "Run") -> None:
         self._what = what
         self.run: str | None = None
@@ -95,7 +97,7 @@ class Display(Watcher):
             doing = harmless(doing)
             self._bar.update(self._task, description=doing, completed=done, total=total, left=left, visible=True)
         elif time.monotonic() - self._logged > LOG_EVERY_SECONDS:
-            self.note(f"     {doing} {done}/{total}{left and ', '}{left}")
+            self.note(f"     {doing} {done}/{total}" + (f", {left}" if left else ""))
 
     def transition(self, seq: int, trigger: str, summary: str) -> None:
         start = f"{seq:>3}  {trigger:<16} "

@@ -14,12 +14,12 @@ LAST_WORDS_SECONDS = 1
 
 
 def has_own_stderr() -> bool:
-    """Another program may have put something else in its place."""
+    """Return whether stderr is the process's own. Another program may have put something else in its place."""
     return sys.stderr is not None and sys.stderr is sys.__stderr__
 
 
 def copy_of_stderr() -> TextIO:
-    """It still leads to the user while the output is relayed."""
+    """Return a stream that still leads to the user while the output is relayed."""
     return open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace")
 
 

@@ -2,27 +2,21 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from evogate import api
 from evogate.cli import options
 from evogate.cli.output import say, say_json, tell, wrapped
 from evogate.core.errors import InputError
 
-if TYPE_CHECKING:
-    from evogate.api import Verification
 
-
-@click.command()
+@options.command()
 @click.argument("run", required=False)
 @click.option("--replay", is_flag=True, help="Also run every step again from the journal, with no model.")
 @click.option("--head", metavar="HASH", help="Where RUN's chain must end, by a result or export that you hold.")
-@options.common
-def verify(run: str | None, replay: bool, head: str | None, db: str, as_json: bool) -> None:
+def verify(replay: bool, db: str, as_json: bool, run: str | None = None, head: str | None = None) -> None:
     """Check that RUN, or every run, follows from its evidence. A fault makes it exit with 1."""
-    from evogate import api
-
     results = api.verify(run, db=db, replay=replay, head=head)
     sound = not any(result.fault for result in results)
     if as_json:
@@ -36,24 +30,23 @@ def verify(run: str | None, replay: bool, head: str | None, db: str, as_json: bo
         raise InputError(f"No fault was found, but nothing was replayed. {results[0].note}")
 
 
-def _verdict(result: "Verification") -> str:
+def _verdict(result: "api.Verification") -> str:
     if fault := result.fault:
         where = f"Run {result.run}" if result.run else "The ledger"
-        return f"{where}: FAULT{f' at transition {fault.seq}' * (fault.seq > 0)} ({fault.check}). {fault.message}"
+        when = f" at transition {fault.seq}" if fault.seq else ""
+        return f"{where}: FAULT{when} ({fault.check}). {fault.message}"
     return (
-        f"Run {result.run}: sound{' so far, and unfinished' * (not result.finished)}. "
+        f"Run {result.run}: {'sound' if result.finished else 'sound so far, and unfinished'}. "
         f"{result.transitions:,} transitions, {result.episodes:,} episodes and {result.calls:,} calls were checked"
-        f"{' and replayed' * result.replayed}. Chain head: {result.head} {result.note}"
+        f"{' and replayed' if result.replayed else ''}. Chain head: {result.head} {result.note}"
     ).strip()
 
 
-@click.command()
+@options.command()
 @click.argument("run")
-@click.option("-o", "--output", metavar="FILE", help="[default: RUN.html]")
-@options.common
-def report(run: str, output: str | None, db: str, as_json: bool) -> None:
+@click.option("-o", "--output", metavar="FILE", help="The page's file.  [default: RUN.html]")
+def report(run: str, db: str, as_json: bool, output: str = "") -> None:
     """Write RUN or a study as one HTML page, which needs no network."""
-    from evogate import api
     from evogate.api.exports.files import is_stream
 
     output = output or f"{run}.html"

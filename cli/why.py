@@ -1,5 +1,6 @@
 """The command that says why a transition fell as it did."""
 
+import operator
 import shlex
 import textwrap
 from collections.abc import Sequence
@@ -8,13 +9,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from evogate import api
 from evogate.cli import options
 from evogate.cli.output import command_for, say, say_json, say_table, wrapped
 from evogate.core.errors import InputError
 from evogate.core.text import harmless
 
 if TYPE_CHECKING:
-    from evogate.api import Call, Transcript, Why
     from evogate.engine.audit.explanation import Contest
 
 T = TypeVar("T")
@@ -24,17 +25,16 @@ DIFF_LINES = 40
 INPUT_CHARS = 90
 
 
-@click.command()
+@options.command()
 @click.argument("run")
 @click.argument("seq", type=int)
 @click.option("--task", metavar="ID", help="That task's episodes, with their exact prompts and replies.")
 @click.option("--call", metavar="KEY", help="One call's exact prompt and reply, or a batch's.")
 @click.option("--all", "whole", is_flag=True, help="Cut no list short.")
-@options.common
-def why(run: str, seq: int, task: str | None, call: str | None, whole: bool, db: str, as_json: bool) -> None:
+def why(
+    run: str, seq: int, whole: bool, db: str, as_json: bool, task: str | None = None, call: str | None = None
+) -> None:
     """Say why RUN's transition SEQ fell as it did."""
-    from evogate import api
-
     if task is not None and call is not None:
         raise InputError("Give --task or --call, and not both.")
     if task is not None:
@@ -47,7 +47,7 @@ def why(run: str, seq: int, task: str | None, call: str | None, whole: bool, db:
     return say_json(found) if as_json else _say_why(found, whole, command_for("why", run, db, str(seq)))
 
 
-def _say_why(found: "Why", whole: bool, command: str) -> None:
+def _say_why(found: "api.Why", whole: bool, command: str) -> None:
     say(f"Run {found.run}, transition {found.seq}: {found.source} -> {found.target} by {found.trigger}")
     say(f"{wrapped(found.summary)}\n")
     say_table(("EDGE", "HOLDS", "RULE"), [(r.trigger, "yes" if r.holds else "no", r.statement) for r in found.rules])
@@ -64,7 +64,7 @@ def _say_why(found: "Why", whole: bool, command: str) -> None:
         _say_contest(contest, whole)
     if found.episodes:
         say()
-        rows = [(own["task"], f"{own['score']:.2g}", own["key"]) for own in found.episodes]
+        rows = [(episode["task"], f"{episode['score']:.2g}", episode["key"]) for episode in found.episodes]
         say_table(("TASK", "SCORE", "EPISODE"), _head(rows, whole))
         _say_rest(rows, whole)
     if first := contest.tasks[0].task if contest else found.episodes[0]["task"] if found.episodes else None:
@@ -79,22 +79,26 @@ def _say_contest(contest: "Contest", whole: bool) -> None:
     worse = sum(tally.worse for tally in contest.types)
     types = _head(contest.types, whole, max(worse, 2 * SHOWN))
     rows = [
-        (t.type[:40] or "-", t.tasks, f"{t.before:.0%}", f"{t.after:.0%}", t.won, f"{t.lost}{'  worse' * t.worse}")
+        (
+            t.type[:40] or "-",
+            t.tasks,
+            f"{t.before:.0%}",
+            f"{t.after:.0%}",
+            t.won,
+            f"{t.lost}  worse" if t.worse else t.lost,
+        )
         for t in (contest.total, *types)
     ]
     say_table(("TYPE", "TASKS", "BEFORE", "AFTER", "WON", "LOST"), rows)
     _say_rest(contest.types, whole, len(types))
-    for title, change in (("LOST", -1), ("WON", 1), *[("TIED OR UNPLAYED", 0)] * whole):
+    groups = {"LOST": -1, "WON": 1, "TIED OR UNPLAYED": 0} if whole else {"LOST": -1, "WON": 1}
+    for title, change in groups.items():
         if pairs := [pair for pair in contest.tasks if pair.change == change]:
             say()
-            tasks = [
-                (
-                    p.task,
-                    f"{p.before:.2g} -> {'-' if p.after is None else f'{p.after:.2g}'}",
-                    " ".join(p.input.split())[:INPUT_CHARS],
-                )
-                for p in _head(pairs, whole)
-            ]
+            tasks = []
+            for pair in _head(pairs, whole):
+                after = "-" if pair.after is None else f"{pair.after:.2g}"
+                tasks.append((pair.task, f"{pair.before:.2g} -> {after}", " ".join(pair.input.split())[:INPUT_CHARS]))
             say_table((title, "SCORE", "INPUT"), tasks)
             _say_rest(pairs, whole)
 
@@ -108,9 +112,9 @@ def _say_rest(items: Sequence[object], whole: bool, count: int = SHOWN) -> None:
         say(f"... and {len(items) - count} more, which --all shows")
 
 
-def _say_transcripts(transcripts: Sequence["Transcript"]) -> None:
+def _say_transcripts(transcripts: Sequence["api.Transcript"]) -> None:
     for transcript in transcripts:
-        episode, side = transcript.episode, f", by the {transcript.side}" * bool(transcript.side)
+        episode, side = transcript.episode, f", by the {transcript.side}" if transcript.side else ""
         say(f"=== Episode {transcript.key} of step {transcript.seq}{side}: score {episode.score:g}")
         _say_calls(transcript.calls, whole=False)
         steps = [] if transcript.calls else [f"{step.observation}\n> {step.action}" for step in episode.steps]
@@ -122,27 +126,24 @@ def _say_transcripts(transcripts: Sequence["Transcript"]) -> None:
         say()
 
 
-def _say_calls(calls: Sequence["Call"], whole: bool) -> None:
+def _say_calls(calls: Sequence["api.Call"], whole: bool) -> None:
     """Unless ``whole``, the messages that a call shares with the one before are not printed again."""
     earlier: list[dict[str, str]] = []
     for call in calls:
-        same = (
-            0
-            if whole
-            else sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(earlier, call.messages, strict=False)))
-        )
-        facts = [
-            call.parameters["purpose"],
-            *["reused"] * call.reused,
-            *[f"its first {same} messages as above"] * (same > 0),
-        ]
+        same = len(list(takewhile(bool, map(operator.eq, earlier, call.messages))))
+        facts = [call.parameters["purpose"]]
+        if call.reused:
+            facts.append("reused")
+        if same:
+            facts.append(f"its first {same} messages as above")
         say(f"--- Call {call.key} ({', '.join(facts)})")
         for message in call.messages[same:]:
             _say_part(message["role"], message["content"])
         if call.thinking:
             _say_part("thinking", call.thinking)
         _say_part("REPLY, cut off" if call.cut_off else "REPLY", call.reply)
-        earlier = [*call.messages, {"role": "assistant", "content": call.reply}]
+        if not whole:
+            earlier = [*call.messages, {"role": "assistant", "content": call.reply}]
 
 
 def _say_part(name: str, text: str) -> None:

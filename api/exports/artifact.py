@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from evogate.api.result import Result, RunOutcome, result_of
+from evogate.api.result import Conclusion, Result, RunOutcome, read_run
 from evogate.api.run.sources import Past
 from evogate.api.trust import Provenance
 from evogate.core.errors import InputError
@@ -11,18 +11,17 @@ from evogate.db.ledger import Ledger
 from evogate.engine.audit.stored import stored_splits
 from evogate.engine.config import RunConfig, Seen, Start
 from evogate.engine.context import Context
-from evogate.engine.ending import Nomination
 from evogate.engine.gate.splits import Splits, seen_in
-from evogate.engine.gate.trial import Trial
 from evogate.envs.protocol import Split, Task
-from evogate.machines.registry import maker_of, method_of, start_of
+from evogate.machines.registry import maker_of, start_of
 from evogate.models.embedding import Embedder
 
 
 class RunArtifact(NamedTuple):
+    """A finished run's context, with what is known of where it came from."""
+
     result: Result
-    nomination: Nomination
-    trial: Trial
+    conclusion: Conclusion
     splits: Splits
     provenance: Provenance
     outcome: RunOutcome
@@ -36,10 +35,11 @@ class RunArtifact(NamedTuple):
 
     @property
     def seen(self) -> Seen:
+        """The marks of the tasks that the context was learned or chosen on."""
         return seen_in(self.splits, self.result.config.seen)
 
     def past(self, db: str | Path) -> Past:
-        """What the context has met, in its own run and in each that it came from."""
+        """Return what the context has met, in its own run and in each that it came from."""
         tasks: list[Task] = []
         with Ledger(Path(db)) as ledger:
             runs = {last.hash: history for history in ledger.runs() if (last := history.last_transition())}
@@ -50,13 +50,17 @@ class RunArtifact(NamedTuple):
                 head = config.start.head if config.start else str(config.settings.get("head"))
         return Past(self.seen, tasks, self.result.config.labels)
 
-    def needed(self) -> Context:
+    def require_context(self) -> Context:
+        """Return the context, or raise if the run handed out none."""
         if self.context is None:
-            failed = " To use the one that failed its test, add --nominee." if self.nomination.nominee else ""
+            failed = (
+                " To use the one that failed its test, add --nominee." if self.conclusion.nomination.nominee else ""
+            )
             raise InputError(f"Run {self.result.run} handed out no context.{failed}")
         return self.context
 
     def as_start(self) -> Start:
+        """Return the context as the one that a new run has to beat."""
         if self.context is None:
             raise InputError(f"Run {self.result.run} handed out no context. Leave --from out.")
         before = self.result.config.start
@@ -71,24 +75,19 @@ class RunArtifact(NamedTuple):
         )
 
 
-def handed_out(run: str, db: str | Path, nominee: bool = False) -> RunArtifact:
-    """With ``nominee``, the context that was tested, even if it failed."""
+def read_artifact(run: str, db: str | Path, nominee: bool = False) -> RunArtifact:
+    """Return what a finished run hands out; with ``nominee``, the context that was tested, even if it failed."""
     with Ledger(Path(db)) as ledger:
         history = ledger.run(run)
-        result, splits = result_of(history), stored_splits(history)
-        provenance = Provenance.of(history)
-        if result.outcome is None:
-            raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")
-        nominated, last = history.whole_transitions(result.transitions - 1)
-    nomination = Nomination.model_validate_json(nominated.evidence)
-    if nominee and nomination.nominee is None:
+        (result, conclusion), splits, provenance = read_run(history), stored_splits(history), Provenance.of(history)
+    if conclusion is None:
+        raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")
+    if nominee and conclusion.nomination.nominee is None:
         raise InputError(f"Run {run} has no nominee: no candidate beat the starting agent.")
-    config, found = result.config, (result, nomination, Trial.model_validate_json(last.evidence), splits, provenance)
+    config, found = result.config, (result, conclusion, splits, provenance)
     if nominee or result.outcome != "empty":
-        method = method_of(config)
-        context = method.nominee(method.memory.model_validate_json(last.memory), config.gate)
         outcome: RunOutcome = "confirmed" if result.outcome == "confirmed" else "unconfirmed"
-        return RunArtifact(*found, outcome, context, maker_of(config).name, result.head)
+        return RunArtifact(*found, outcome, conclusion.nominee, maker_of(config).name, result.head)
     if config.start:
         same_agent = config.start.agent == config.agent_hash and config.start.labels in (None, config.labels)
         outcome = "confirmed" if config.start.confirmed and same_agent else "unconfirmed"
@@ -97,11 +96,13 @@ def handed_out(run: str, db: str | Path, nominee: bool = False) -> RunArtifact:
 
 
 def check_embedder(embedder: Embedder | None, config: RunConfig) -> None:
+    """Raise if the embedder is not the one that the run was made with."""
     if embedder and "embedder" in config.fingerprints:
         check_fingerprint(embedder, config.fingerprints["embedder"])
 
 
 def check_fingerprint(embedder: Embedder, fingerprint: str) -> None:
+    """Raise if the embedder does not have that fingerprint."""
     if embedder.fingerprint != fingerprint:
         raise InputError(
             f"The embedder {embedder.spec} has changed since the run, and may retrieve what was never tested. "

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from evogate.api.exports.artifact import handed_out
+from evogate.api.exports.artifact import read_artifact
 from evogate.api.exports.files import write_folder
 from evogate.api.exports.portable import Export, Recipe
 from evogate.api.exports.skill import skill_files
@@ -29,16 +29,19 @@ def export(
     trust: bool = False,
     watcher: Watcher | None = None,
 ) -> Export:
-    """The context that the run handed out. With ``nominee``, the one it tested, even if that failed.
+    """Return the context that the run handed out; with ``nominee``, the one that it tested, even if that failed.
 
-    With an ``input`` and its ``type``, what that task is told. ``embedder`` says where the run's is, if it has moved.
-    ``folder`` gets a memory's files, and ``skill`` any context as an Agent Skill. Each must be new or empty.
+    With an ``input`` and its ``type``, it gives what that task is told. ``embedder`` says where the run's is, if it has
+    moved. ``folder`` gets a memory's files, and ``skill`` any context as an Agent Skill; each must be new or empty.
+    Raises `InputError` if the run is unfinished, or is from elsewhere and would start code without ``trust``.
+
+    >>> export("r1").render("Where is my parcel?")
     """
     if input is None and (type or embedder):
         raise InputError("--type and --embedder need --input. Add it, or leave them out.")
     if sum(given is not None for given in (input, folder, skill)) > 1:
         raise InputError("Give one of --input, --folder and --skill at a time.")
-    artifact = handed_out(run, db, nominee)
+    artifact = read_artifact(run, db, nominee)
     result, config, context = artifact.result, artifact.result.config, artifact.context or EMPTY
     parts = model_parts([("embedder", config.embedder)]) if context.retrieves and not context.advises else []
     opens = input is not None and embedder is None
@@ -48,7 +51,7 @@ def export(
     recipe = Recipe(
         method=artifact.maker,
         value=context.model_dump(mode="json") if artifact.context else None,
-        system=artifact.nomination.starting_messages[0].content,
+        system=artifact.conclusion.nomination.starting_messages[0].content,
         actor=None if config.agent else config.actor.actor,
         seed=config.seed,
         hides_types=not config.shown_type("any"),
@@ -64,7 +67,7 @@ def export(
         files=context.files(),
         explanation=result.explanation,
         test=result.test,
-        evidence=artifact.trial,
+        evidence=artifact.conclusion.trial,
         head=result.head,
         proved_by=artifact.proved_by,
         recipe=recipe,

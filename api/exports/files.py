@@ -3,7 +3,7 @@
 import os
 import shutil
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,11 +22,11 @@ HEAD_BYTES = 10**6
 STAGING = ".evogate-"
 
 
-def write_file(path: str | Path, parts: Iterable[str], ledger: str | Path) -> None:
-    """It may replace an earlier export. A device or a pipe is written to as it is."""
-    path, text = user_path(path), "".join(parts)
+def write_file(path: str | Path, text: str, ledger: str | Path) -> None:
+    """Write the text to a file, which may replace an earlier export. A device or a pipe is written to as it is."""
+    path = user_path(path)
     try:
-        if what := _needed_as(path, Path(ledger).resolve()):
+        if what := _why_needed(path, Path(ledger).resolve()):
             raise InputError(f"{path} {what}. Name another file with -o.")
         if is_stream(path):
             with path.open("a", encoding="utf-8", newline="") as stream:
@@ -43,7 +43,7 @@ def write_file(path: str | Path, parts: Iterable[str], ledger: str | Path) -> No
 
 
 def is_stream(path: Path) -> bool:
-    """/dev/stdout is one also where the shell has pointed it at a file."""
+    """Return whether the path is a device or a pipe, as /dev/stdout is even where the shell points it at a file."""
     is_descriptor = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/self/fd/"))
     return is_descriptor or (path.exists() and not path.is_file())
 
@@ -55,7 +55,7 @@ def _write(path: Path, text: str) -> None:
         os.fsync(file.fileno())
 
 
-def _needed_as(path: Path, ledger: Path) -> str | None:
+def _why_needed(path: Path, ledger: Path) -> str | None:
     """Why the file must stay, if it must."""
     real = Path(os.path.realpath(path))
     database = real.parent / real.name.removesuffix("-wal").removesuffix("-shm")
@@ -90,16 +90,16 @@ def _is_settings(content: bytes) -> bool:
 
 
 def write_folder(folder: Path, files: Mapping[str, str]) -> None:
-    """The folder must be new or empty. The paths come from a ledger, so none is trusted to stay inside it."""
+    """Write the files to a new or empty folder. Their paths come from a ledger, so none is trusted to stay inside."""
     try:
         if folder.exists() and any(folder.iterdir()):
             raise InputError(f"{folder} is not empty. Name a new folder.")
         target = folder.resolve()
-        if runner := [path for path in files if target not in (target / path).resolve().parents]:
+        if outside := [path for path in files if target not in (target / path).resolve().parents]:
             raise InputError(
-                f"The run has a file {runner[0]!r}, which would lie outside {folder}. Nothing was written."
+                f"The run has a file {outside[0]!r}, which would lie outside {folder}. Nothing was written."
             )
-        nearest = next(own for own in (target, *target.parents) if own.exists())
+        nearest = next(path for path in (target, *target.parents) if path.exists())
         with TemporaryDirectory(prefix=STAGING, dir=nearest) as staging:
             for path, text in files.items():
                 new = staging / (target / path).resolve().relative_to(nearest)

@@ -16,16 +16,16 @@ MAX_LINES = 400
 
 
 def skill_files(artifact: RunArtifact, name: str) -> dict[str, str]:
-    """By path. The specification has a skill named as its folder is."""
-    result, context = artifact.result, artifact.needed()
+    """Return the skill's files by path. The specification has a skill named as its folder is."""
+    result, context = artifact.result, artifact.require_context()
     if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) or len(name) > MAX_NAME_CHARS:
         better = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:MAX_NAME_CHARS].strip("-") or "my-skill"
         raise InputError(
             f"A skill's folder is named with up to 64 lower-case letters, digits and single hyphens, such as {better}."
         )
-    system = artifact.nomination.starting_messages[0].content
+    system = artifact.conclusion.nomination.starting_messages[0].content
     task = shortened(" ".join((system or context.guidance().text).split()), lambda text: len(text) <= TASK_CHARS)
-    mark = "UNCONFIRMED: not proved better than having no skill. " * (artifact.outcome == "unconfirmed")
+    mark = "UNCONFIRMED: not proved better than having no skill. " if artifact.outcome == "unconfirmed" else ""
     description = f"{mark}Rules and worked cases that were learned on one kind of task. Use it for this: {task}"
     metadata = {
         "run": result.run,
@@ -34,10 +34,10 @@ def skill_files(artifact: RunArtifact, name: str) -> dict[str, str]:
         "chain-head": artifact.proved_by,
     }
     front = [
-        f"name: {_quoted(name)}",
-        f"description: {_quoted(description)}",
+        f"name: {_quote(name)}",
+        f"description: {_quote(description)}",
         "metadata:",
-        *(f"  {key}: {_quoted(value)}" for key, value in metadata.items()),
+        *(f"  {key}: {_quote(value)}" for key, value in metadata.items()),
     ]
     files = {f"references/{path}": text for path, text in context.files().items()}
     learned = "\n".join(f"- [{path}]({path})" for path in files) if files else _markdown(context.guidance())
@@ -47,23 +47,24 @@ def skill_files(artifact: RunArtifact, name: str) -> dict[str, str]:
         f"# {name}",
         mark.strip(),
         system and f"## The task\n\n{system}",
-        "## What was learned" + "\n\nRead what bears on the task at hand:" * bool(files),
+        "## What was learned",
+        "Read what bears on the task at hand:" if files else "",
         learned,
     ]
     return {"SKILL.md": "\n".join(["---", *front, "---", "", "\n\n".join(filter(None, sections))])} | files
 
 
-def _quoted(text: str) -> str:
+def _quote(text: str) -> str:
     """A JSON string is a YAML one. Readers split a file at three dashes, so those are escaped too."""
     printable = "".join(character if character.isprintable() else " " for character in text)
     return json.dumps(printable, ensure_ascii=False).replace("--", "-\\u002d")
 
 
 def _markdown(guidance: Guidance) -> str:
-    cases = [_fenced(f"Input: {case.input}\nReply: {case.reply}") for case in guidance.cases]
-    return "\n\n".join(filter(None, [guidance.text, guidance.note, "### Worked cases" * bool(cases), *cases]))
+    cases = [_fence(f"Input: {case.input}\nReply: {case.reply}") for case in guidance.cases]
+    return "\n\n".join(filter(None, [guidance.text, guidance.note, "### Worked cases" if cases else "", *cases]))
 
 
-def _fenced(text: str) -> str:
+def _fence(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
     return f"{fence}text\n{text}\n{fence}"

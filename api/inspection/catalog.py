@@ -10,18 +10,23 @@ from evogate.models import hub
 
 
 class SettingInfo(Frozen):
+    """One setting of a method."""
+
     name: str
     default: JsonValue
     description: str
 
 
 class MethodInfo(Frozen):
+    """A method's name, what it does, and its settings."""
+
     name: str
     summary: str
     settings: list[SettingInfo]
 
 
 def methods() -> list[MethodInfo]:
+    """Return every method that `evolve` takes, with its settings."""
     return [
         MethodInfo(
             name=method.name,
@@ -36,15 +41,15 @@ def methods() -> list[MethodInfo]:
 
 
 def diagram(method: str) -> str:
-    """The method's machine, with the shared ending, in Mermaid."""
+    """Return the method's machine, with the shared ending, in Mermaid. Raises `InputError` for an unknown method."""
     return mermaid(method_named(method))
 
 
 def models() -> list[hub.CachedModel]:
-    """The models in the cache, which work offline."""
+    """Return the models in the cache, which work offline."""
     return hub.cached_models()
 
 
 def fetch_model(model: str, *, watcher: Watcher | None = None) -> hub.CachedModel:
-    """Put ``hf:ORG/NAME[:QUANT]`` into the cache, unless it is there."""
+    """Put ``hf:ORG/NAME[:QUANT]`` into the cache, unless it is there, and return it. Raises `EvogateError`."""
     return hub.fetch(model, watcher or Watcher())

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +15,7 @@ FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def records(run: str, kind: Literal["transitions", "episodes"], *, db: str | Path = DEFAULT_LEDGER) -> list[Record]:
-    """One dict for each, in order, with the columns of the ledger's view of that name."""
+    """Return a dict for each of the run's transitions or episodes, with the columns of the ledger's view of them."""
     if kind not in ("transitions", "episodes"):
         raise InputError(f"There are no records '{kind}'. Choose transitions or episodes.")
     nested = "evidence" if kind == "transitions" else "episode"
@@ -25,24 +24,22 @@ def records(run: str, kind: Literal["transitions", "episodes"], *, db: str | Pat
 
 
 def stored_text(hash: str, *, db: str | Path = DEFAULT_LEDGER) -> str:
-    """The whole text that a table or view refers to by that hash, such as an episode's context."""
+    """Return the text that a table or view refers to by that hash. Raises `InputError` if there is none."""
     with Ledger(Path(db)) as ledger:
         if not ledger.database.texts.has(hash):
             raise InputError(f"{db} has no text with the hash {hash!r:.40}. Take one from a table or view of it.")
         return ledger.database.texts.read(hash)
 
 
-def lines(rows: list[Record], format: Literal["jsonl", "csv", "json"]) -> Iterator[str]:
+def format_records(rows: list[Record], format: Literal["jsonl", "csv", "json"]) -> str:
+    """Return the records as the text of a file in that format."""
     if format == "json":
-        yield f"{json.dumps(rows, indent=2)}\n"
-        return
+        return f"{json.dumps(rows, indent=2)}\n"
     if format == "jsonl":
-        yield from (f"{json.dumps(row)}\n" for row in rows)
-        return
-    for number, row in enumerate(rows):
-        text = io.StringIO()
-        csv.writer(text).writerows([*[list(row)] * (number == 0), map(_cell, row.values())])
-        yield text.getvalue()
+        return "".join(f"{json.dumps(row)}\n" for row in rows)
+    text, header = io.StringIO(), [list(row) for row in rows[:1]]
+    csv.writer(text).writerows([*header, *(map(_cell, row.values()) for row in rows)])
+    return text.getvalue()
 
 
 def _cell(value: object) -> object:

@@ -14,9 +14,10 @@ from evogate.engine.audit.verification import Auditor, Finding, Verification
 def verify(
     run: str | None = None, *, db: str | Path = DEFAULT_LEDGER, replay: bool = False, head: str | None = None
 ) -> list[Verification]:
-    """Check a run, or all of them. A result's ``fault`` is None if the run is sound.
+    """Check that a run, or every run, follows from its evidence. A result's ``fault`` is None if its run is sound.
 
-    ``replay`` also runs each step again from the journal. ``head`` is where the chain must end.
+    ``replay`` also runs each step again from the journal, with no model. ``head`` is where the chain must end.
+    A fault is returned, and never raised; `InputError` is for an unknown run or a malformed ``head``.
     """
     if head is not None and run is None:
         raise InputError("--head is one run's. Name the run.")

@@ -17,6 +17,8 @@ from evogate.engine.episode import Episode
 
 
 class Call(Frozen):
+    """One model call, with its exact prompt and reply."""
+
     key: str
     messages: list[dict[str, str]]
     parameters: dict[str, Any]
@@ -28,6 +30,8 @@ class Call(Frozen):
 
 
 class Transcript(Frozen):
+    """One episode, with all of its model calls."""
+
     side: str
     """Who played it, in a contest."""
     seq: int
@@ -37,6 +41,10 @@ class Transcript(Frozen):
 
 
 def why(run: str, seq: int, *, db: str | Path = DEFAULT_LEDGER) -> Why:
+    """Return why transition ``seq`` fell as it did: each edge's rule, the change to the context, and the scores.
+
+    Raises `InputError` if the run has no such transition.
+    """
     with Ledger(Path(db)) as ledger:
         explainer, step = _step(ledger.run(run), seq)
         return explainer.why(step)
@@ -53,14 +61,17 @@ def _step(history: History, seq: int) -> tuple[Explainer, RecordedStep]:
 
 
 def transcripts(run: str, seq: int, task: str, *, db: str | Path = DEFAULT_LEDGER) -> list[Transcript]:
-    """The task's episodes behind that transition, with every prompt and reply. A contest has one for each side."""
+    """Return the task's episodes behind transition ``seq``, with every prompt and reply.
+
+    A contest has one for each side. Raises `InputError` if the task played no part in it.
+    """
     with Ledger(Path(db)) as ledger:
         history = ledger.run(run)
         explainer, step = _step(history, seq)
         sides = explainer.places(step)
-        places = [(side, own[task]) for side, own in sides.items() if task in own]
+        places = [(side, played[task]) for side, played in sides.items() if task in played]
         if not sides:
-            places = [("", Place(seq, own.key)) for own in history.played(seq, seq) if own.task == task]
+            places = [("", Place(seq, played.key)) for played in history.played(seq, seq) if played.task == task]
         if not places:
             raise InputError(
                 f"Task '{task}' played no part in transition {seq}. `evogate why {run} {seq}` lists those that did."
@@ -79,7 +90,10 @@ def transcripts(run: str, seq: int, task: str, *, db: str | Path = DEFAULT_LEDGE
 
 
 def calls(run: str, seq: int, key: str, *, db: str | Path = DEFAULT_LEDGER) -> list[Call]:
-    """That step's call with the key, or all whose keys begin with those parts, such as the batch ``1``."""
+    """Return step ``seq``'s call with that key, or all whose keys begin with those parts, such as the batch ``1``.
+
+    Raises `InputError` if there is none. `why` lists a step's keys.
+    """
     with Ledger(Path(db)) as ledger:
         found = _calls(ledger.run(run), seq, key) if 0 < seq < sys.maxsize else []
     if not found:

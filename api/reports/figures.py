@@ -26,6 +26,8 @@ ROW, GUTTER = 34, 150
 
 
 class Step(NamedTuple):
+    """One transition, as the page shows it."""
+
     seq: int
     source: str
     trigger: str
@@ -35,10 +37,13 @@ class Step(NamedTuple):
 
     @property
     def kind(self) -> str:
+        """How the step is drawn, which is empty if it decided nothing."""
         return KINDS.get(self.trigger, "refused") if self.decided else ""
 
 
 class Mark(NamedTuple):
+    """One point on the curve of scores."""
+
     x: float
     y: float
     line: str
@@ -50,7 +55,7 @@ class Mark(NamedTuple):
 
 
 def curve(steps: Sequence[Step]) -> dict[str, Any]:
-    """Scores by transition. Validate's line is the best so far, since a stopped candidate has no whole score."""
+    """Place the scores by transition. Validate's line is the best so far: a stopped candidate has no whole score."""
     last = max(2, len(steps))
 
     def x(seq: int) -> float:
@@ -89,7 +94,7 @@ def curve(steps: Sequence[Step]) -> dict[str, Any]:
 
 
 def interval(low: float, gain: float, high: float) -> dict[str, float]:
-    """Percentages across the figure, which always shows 0."""
+    """Place the gain and its interval, as percentages across a figure that always shows 0."""
     least, most = min(low, 0), max(high, 0)
     span = (most - least) or 1
     places = {"zero": 0, "low": low, "gain": gain, "high": high}
@@ -97,7 +102,7 @@ def interval(low: float, gain: float, high: float) -> dict[str, float]:
 
 
 def machine(stored: StoredRun, steps: Sequence[Step]) -> dict[str, Any]:
-    """A row for each state, with its edges in words on its right, and as arcs on its left."""
+    """Lay out a row for each state, with its edges in words on its right, and as arcs on its left."""
     taken = Counter((step.source, step.trigger) for step in steps)
     edges = [e for e in all_edges(stored.method) if e.trigger != BUDGET_SPENT or taken[e.source.name, e.trigger]]
     rows = {name: ROW // 2 + ROW * number for number, name in enumerate(stored.chart.states)}

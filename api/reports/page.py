@@ -14,7 +14,7 @@ from evogate.api.options import DEFAULT_LEDGER
 from evogate.api.reports import figures
 from evogate.api.reports.figures import Step
 from evogate.api.reports.study import study_values
-from evogate.api.result import result_of
+from evogate.api.result import read_result
 from evogate.api.studies.members import members_by_study
 from evogate.core.errors import EvogateError
 from evogate.core.redaction import redacted
@@ -40,7 +40,10 @@ _FOLDERS = re.compile(r"(?<![\w/.])(?:[A-Za-z]:\\|~?/)(?:(?!\s)[^/\\:()]+(?<!\s)
 
 
 def report(run: str, file: str | Path | None = None, *, db: str | Path = DEFAULT_LEDGER) -> str:
-    """The run or study as an HTML page, which is also written to ``file``. It must pass `verify`."""
+    """Return a run or a study as one HTML page, and write it to ``file`` if that is given.
+
+    Raises `EvogateError` if a run fails `verify`, and `InputError` if the file cannot or must not be written.
+    """
     with Ledger(Path(db)) as ledger, ledger.database.snapshot():
         members = members_by_study(ledger).get(run, [])
         inspection = Inspection(ledger.database)
@@ -52,7 +55,7 @@ def report(run: str, file: str | Path | None = None, *, db: str | Path = DEFAULT
         )
     page = _templates().get_template(template).render(run=run, version=version("evogate"), **values)
     if file is not None:
-        write_file(file, [page], db)
+        write_file(file, page, db)
     return page
 
 
@@ -74,7 +77,7 @@ def _values(stored: StoredRun) -> dict[str, Any]:
     # A candidate's diff is shown with its decision, so the step that wrote it need not show it too.
     shown = {step.seq: why.diff for step, why in changes if step.decided}
     changes = [(step, why) for step, why in changes if step.decided or shown.get(step.seq + 1) != why.diff]
-    result, pairs = result_of(history), test.contest.tasks[:MAX_TASKS] if test and test.contest else []
+    result, pairs = read_result(history), test.contest.tasks[:MAX_TASKS] if test and test.contest else []
     return {
         "result": result,
         "config": result.config,
@@ -87,7 +90,7 @@ def _values(stored: StoredRun) -> dict[str, Any]:
         "changes": changes[-MAX_CHANGES:],
         "more_changes": len(changes[:-MAX_CHANGES]),
         "test": test,
-        "pairs": [(pair, *(_episode(history, own.get(pair.task)) for own in places.values())) for pair in pairs],
+        "pairs": [(pair, *(_episode(history, side.get(pair.task)) for side in places.values())) for pair in pairs],
         "cost": _cost(history, steps, stored.method.initial.name),
         "limits": {"diff": MAX_DIFF_LINES, "validate": MAX_VALIDATE_TASKS},
     }

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from evogate.api.studies.formats import HEADER, LEGEND, cells
+from evogate.api.studies.formats import HEADER, LEGEND, format_cells
 from evogate.api.studies.members import Member
 from evogate.api.studies.table import StudyRow, study_of
 
@@ -13,6 +13,8 @@ LABEL_HEIGHT = 17
 
 
 class Point(NamedTuple):
+    """One row's place in the plot, with its interval and its label's height."""
+
     row: StudyRow
     x: float
     y: float
@@ -22,19 +24,20 @@ class Point(NamedTuple):
 
 
 def study_values(members: Sequence[Member]) -> dict[str, Any]:
+    """Return the values that the study's template shows."""
     study = study_of(members)
     return {
         "study": study,
         "config": members[0].config,
         "header": HEADER,
         "legend": LEGEND,
-        "cells": cells,
+        "cells": format_cells,
         "plot": plot([row for row in study.rows if row.score is not None]),
     }
 
 
 def ticks(least: float, most: float) -> list[float]:
-    """Round values that span both."""
+    """Return round values that span both ends."""
     rough = (most - least) / 6
     unit = 10.0 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
@@ -42,7 +45,7 @@ def ticks(least: float, most: float) -> list[float]:
 
 
 def plot(rows: Sequence[StudyRow]) -> dict[str, Any]:
-    """The labels stand in a column on the right, so that no two overlap however close their points are."""
+    """Place the rows. Their labels stand in a column on the right, so that no two overlap."""
     ends = [0.05, 0, *(end for row in rows for end in row.interval or ())]
     gains, costs = ticks(min(ends), max(ends)), ticks(0, max([10, *(row.tokens or 0 for row in rows)]))
 

@@ -1,16 +1,18 @@
 """The ending alone, for two prompts that anyone wrote."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from evogate.api.options import DEFAULT_LEDGER, Options, checked
+from evogate.api.options import DEFAULT_LEDGER, refuse, validate
 from evogate.api.result import Result
-from evogate.api.run.evaluate import SEARCH_OPTIONS
-from evogate.api.run.evolve import execute_run
+from evogate.api.run.evolve import PlannedRun, execute_run
 from evogate.api.run.setup import new_setup
-from evogate.api.run.sources import Past, refuse, unseen_source
+from evogate.api.run.sources import Past, unseen_source
 from evogate.api.trust import trust_answers
+from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
+from evogate.core.options import Options, options_with
 from evogate.core.paths import user_path
 from evogate.core.values import storable
 from evogate.core.watch import Watcher
@@ -38,31 +40,30 @@ def gate(
     limit: int | None = None,
     **options: Any,
 ) -> Result:
-    """Test the prompt in the file ``new`` against that in ``old``, as a run. The keywords are those of `evolve`."""
+    """Test the prompt in the file ``new`` against that in ``old`` on up to ``limit`` tasks, as a run.
+
+    The other arguments and the errors are those of `evolve`, but ``model`` may be left out for your own ``agent``.
+
+    >>> gate("old.txt", "new.txt", "tasks.csv", "model.gguf").outcome == "confirmed"
+    """
     watcher = watcher or Watcher()
-    refuse(checked(Options, options, "option"), SEARCH_OPTIONS, "has no effect on gate, which learns nothing")
+    refuse(validate(Options, options), options_with(Trait.SEARCH), "has no effect on gate, which learns nothing")
     if model is None and not options.get("agent"):
         raise InputError("Name who gets the prompts: either a --model, or your own --agent.")
-    prompts = {file: _prompt(file, watcher) for file in (old, new)}
+    prompts = {file: _read_prompt(file, watcher) for file in (old, new)}
     settings = {"file": storable(Path(new).name), "text": prompts[new].text}
-    given = checked(Options, {"instruction": ""} | options | {"settings": settings}, "option")
+    given = validate(Options, {"instruction": ""} | options | {"settings": settings})
     Ledger.check_new_run(Path(db), given.name)
     trust_answers(Path(db), given.trust)
     start = Start(name=storable(Path(old).name), method=GATE.name, context=prompts[old].model_dump_json())
-    with new_setup(
-        GATE,
-        lambda: unseen_source(tasks, given, Past(), limit, watcher, None),
-        model or "",
-        given,
-        watcher,
-        start=start,
-    ) as setup:
+    source = partial(unseen_source, tasks, given, Past(), limit, watcher, None)
+    with new_setup(GATE, source, model or "", given, watcher, start=start) as setup:
         for file, prompt in prompts.items():
             _check_fits(file, prompt, setup)
-        return execute_run(GATE, setup, given.name, estimate(GATE, setup), Path(db), watcher)
+        return execute_run(PlannedRun(GATE, setup, given.name, estimate(GATE, setup)), Path(db), watcher)
 
 
-def _prompt(file: str | Path, watcher: Watcher) -> Prompt:
+def _read_prompt(file: str | Path, watcher: Watcher) -> Prompt:
     text = read_text(user_path(file), note=watcher.note)
     if len(text) > MAX_PROMPT_CHARS:
         raise InputError(f"{file} is past the limit of {MAX_PROMPT_CHARS:,} characters for a prompt.")

@@ -1,11 +1,12 @@
 """From what the user names as tasks to a run's splits and environment."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from evogate.api.options import Options
+from evogate.api.options import refuse
+from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
-from evogate.core.options import ActorSettings, FileOptions
+from evogate.core.options import ActorSettings, FileOptions, Options, options_with
 from evogate.core.watch import Watcher
 from evogate.engine.config import Seen
 from evogate.engine.gate.duplicates.joining import join_near_duplicates
@@ -19,11 +20,11 @@ GAME_SPLIT = (24, 20, 60)
 """For games that can make any number of tasks. An episode costs as much as ten questions or more."""
 ONE_GAME_TEMPERATURE = 0.7
 """At 0, every seed of one game could give the same episode, which counts once and proves nothing."""
-GAME_OPTIONS = ("max_steps", "show_actions", "allow_loops", "verify", "probes")
-ACTOR_OPTIONS = ("actor", "attempts", "temperature", "reply_tokens", "writer")
 
 
 class Source(NamedTuple):
+    """The tasks of a new run, split, with the environment and the actor's settings that suit them."""
+
     name: str
     size: int
     splits: Splits
@@ -49,7 +50,8 @@ class _Listed(NamedTuple):
 
 
 def open_source(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> Source:
-    listed = _listed(tasks, options, options.split or GAME_SPLIT, watcher, past)
+    """Read the tasks, and split them into evolve, validate and test."""
+    listed = _list_tasks(tasks, options, options.split or GAME_SPLIT, watcher, past)
     splits = split_tasks(listed.tasks, options.split, options.split_seed, listed.labels, past.seen)
     return Source(listed.name, len(listed.tasks), splits, listed.environment, listed.actor)
 
@@ -57,30 +59,32 @@ def open_source(tasks: TaskSource, options: Options, watcher: Watcher, past: Pas
 def unseen_source(
     tasks: TaskSource, options: Options, past: Past, limit: int | None, watcher: Watcher, most: int | None
 ) -> Source:
-    """Test tasks alone, for a context with that past. ``most`` stands in for a ``limit`` that is not given."""
+    """Return test tasks alone, for a context with that past. ``most`` stands in for a ``limit`` not given."""
     check_limit(limit)
-    listed = _listed(tasks, options, (1, 1, limit or GAME_SPLIT[2]), watcher, past)
+    listed = _list_tasks(tasks, options, (1, 1, limit or GAME_SPLIT[2]), watcher, past)
     test = unseen(listed.tasks, past.seen, options.split_seed, listed.labels)
     if left_out := sum(task.split in (None, Split.TEST) for task in listed.tasks) - len(test):
         watcher.note(f"{left_out} tasks are left out: the context was learned or chosen on them, or on their group.")
-    splits = only_test(test[: limit or most], "--limit" * bool(limit))
+    splits = only_test(test[: limit or most], "--limit" if limit else "")
     return Source(listed.name, len(test), splits, listed.environment, listed.actor)
 
 
 def check_limit(limit: int | None) -> None:
+    """Raise unless the --limit, if there is one, is at least 1."""
     if limit is not None and limit < 1:
         raise InputError(f"--limit cannot be {limit}: it should be at least 1.")
 
 
 def only_test(tasks: Sequence[Task], option: str) -> Splits:
+    """Return splits in which all the tasks are test tasks. If they are too few, the message names ``option``."""
     return check_sizes({Split.EVOLVE: [], Split.VALIDATE: [], Split.TEST: tasks}, option, [Split.TEST])
 
 
-def _listed(tasks: TaskSource, options: Options, counts: Sequence[int], watcher: Watcher, past: Past) -> _Listed:
-    return _game(tasks, options, counts) if names_a_game(tasks) else _file(tasks, options, watcher, past)
+def _list_tasks(tasks: TaskSource, options: Options, counts: Sequence[int], watcher: Watcher, past: Past) -> _Listed:
+    return _list_game(tasks, options, counts) if names_a_game(tasks) else _list_file(tasks, options, watcher, past)
 
 
-def _file(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> _Listed:
+def _list_file(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> _Listed:
     check_suited(options, game=False)
     loaded = load_tasks(
         tasks, options.part(FileOptions), self_scoring=bool(options.agent), labels=past.labels, timeout=options.timeout
@@ -94,29 +98,24 @@ def _file(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> 
     return _Listed(loaded.source, joined, labels, loaded.environment, options.part(ActorSettings))
 
 
-def _game(spec: str, options: Options, counts: Sequence[int]) -> _Listed:
+def _list_game(spec: str, options: Options, counts: Sequence[int]) -> _Listed:
     check_suited(options, game=True)
     wanted = dict(zip(Split, counts, strict=True))
     tasks, environment, rules = load_game(spec, wanted, options.max_steps, options.timeout)
-    defaults = {"instruction": INSTRUCTION, "temperature": ONE_GAME_TEMPERATURE * rules.one_game}
+    defaults = {"instruction": INSTRUCTION, "temperature": ONE_GAME_TEMPERATURE if rules.one_game else 0.0}
     unstated = {name: value for name, value in defaults.items() if name not in options.model_fields_set}
     return _Listed(spec, tasks, 0, environment, options.part(ActorSettings).model_copy(update=unstated))
 
 
 def check_suited(options: Options, *, game: bool) -> None:
+    """Raise if an option is set that does not apply to this kind of task, or to this agent."""
     if game:
-        refuse(options, [*FileOptions.model_fields, "join_duplicates"], "is for task files")
+        refuse(options, options_with(Trait.FILES), "is for task files")
         refuse(options, ["agent"], "brings its own environment, and takes its tasks from a file")
         return
-    refuse(options, GAME_OPTIONS, "is for interactive environments, and these tasks are questions")
+    refuse(options, options_with(Trait.GAMES), "is for interactive environments, and these tasks are questions")
     if options.agent:
-        refuse(options, ACTOR_OPTIONS, "has no effect on your own agent, for which --model only writes the lessons")
+        reason = "has no effect on your own agent, for which --model only writes the lessons"
+        refuse(options, options_with(Trait.MODEL_ACTS), reason)
     else:
         refuse(options, ["workers"], "is for an interactive environment or your own agent")
-
-
-def refuse(options: Options, names: Iterable[str], reason: str) -> None:
-    """An option that would be ignored is a mistake."""
-    for name in names:
-        if getattr(options, name) != Options.model_fields[name].default:
-            raise InputError(f"--{name.replace('_', '-')} {reason}. Leave it out.")

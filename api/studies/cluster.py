@@ -11,7 +11,7 @@ from typing import Any, cast
 from filelock import FileLock
 
 from evogate.api.result import is_finished
-from evogate.api.studies.pools import resumer, stop_of
+from evogate.api.studies.pools import Pool, start_resumer, stop_of
 from evogate.core.cache import cache_folder
 from evogate.core.errors import EvogateError, InputError, Paused, describe
 from evogate.core.values import digest_of
@@ -29,25 +29,27 @@ Returned = tuple[bytes, EvogateError | None]
 
 
 def drive(key: str, run: str, ledger: bytes, keywords: dict[str, Any], wanted: str) -> Returned:
-    """On a worker. Its ledger stays until the run is home, so that another try on this machine loses nothing."""
+    """Drive a run on a worker. Its ledger stays until the run is home, so that another try here loses nothing."""
     if version("evogate") != wanted:
         return ledger, InputError(f"A worker has evogate {version('evogate')}. Install {wanted} on all of them.")
     folder = cache_folder() / "cluster" / key
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / "lock"), closing(resumer()) as worker:
+    with FileLock(folder / "lock"), closing(start_resumer()) as worker:
         if not (folder / FILE).exists():
             (folder / "arriving").write_bytes(ledger)
             (folder / "arriving").rename(folder / FILE)
         stop = stop_of(run, worker.call("resume", run, folder / FILE, keywords))
-        with Ledger(folder / FILE) as own:
-            return own.database.whole(), stop
+        with Ledger(folder / FILE) as parcel:
+            return parcel.database.whole(), stop
 
 
 def forget(key: str) -> None:
+    """Delete a worker's ledger, once its run is home."""
     shutil.rmtree(cache_folder() / "cluster" / key, ignore_errors=True)
 
 
-def connected(address: str) -> Any:
+def connect(address: str) -> Any:
+    """Return a Dask client for the scheduler at that address."""
     try:
         from distributed import Client
     except ImportError as error:
@@ -58,8 +60,8 @@ def connected(address: str) -> Any:
         raise InputError(f"No Dask scheduler answers at {address} ({describe(error)}). Check --cluster.") from error
 
 
-class Cluster:
-    """This process holds each run's lock while the run is away, so that nothing else drives it."""
+class Cluster(Pool):
+    """Drives runs on Dask. This process holds each run's lock while the run is away, so that nothing else drives it."""
 
     def __init__(self, client: Any, db: Path, keywords: dict[str, Any], watcher: Watcher) -> None:
         self._client, self._keywords = client, keywords
@@ -80,8 +82,8 @@ class Cluster:
         key = digest_of(history.run.token, history.usage(), history.events(), len(history.transitions()))
         self._away[run] = (key, recorder, held)
         with TemporaryDirectory() as folder, Ledger(Path(folder, FILE), "create") as parcel:
-            for own in map(self._ledger.run, filter(None, [needs, run])):
-                copy_run(parcel, own, None, tested=is_finished(own))
+            for sent in map(self._ledger.run, filter(None, [needs, run])):
+                copy_run(parcel, sent, None, tested=is_finished(sent))
             content = parcel.database.whole()
         try:
             future: Future[Any] = self._executor.submit(drive, key, run, content, self._keywords, version("evogate"))

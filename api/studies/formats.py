@@ -3,18 +3,20 @@
 import re
 from typing import Literal
 
-from evogate.api.inspection.records import lines
+from evogate.api.inspection.records import format_records
 from evogate.api.studies.table import Study, StudyRow
 from evogate.core.errors import InputError
 
 HEADER = ("Method", "Score", "Gain (interval)", "Holm p", "Verdict", "Gated", "Calls", "Tokens", "Time")
+CSV_COLUMNS = "name method score gain low high p p_holm verdict gated calls tokens search_tokens seconds"
 LEGEND = (
     "Score is as published, with every nominee handed out; Gated is of what the gate handed out. "
     "Figures are means over the seeds, and costs are those of one run."
 )
 
 
-def cells(row: StudyRow) -> list[str]:
+def format_cells(row: StudyRow) -> list[str]:
+    """Return the row's cells, in the order of `HEADER`."""
     if row.score is None:
         return [row.name, "", "", "", row.verdict, "", "", "", ""]
     low, high = row.interval or (0, 0)
@@ -33,11 +35,12 @@ def cells(row: StudyRow) -> list[str]:
 
 
 def study_table(study: Study, format: Literal["text", "markdown", "csv", "json"] = "text") -> str:
+    """Return the study's table as text in that format. Raises `InputError` for any other format."""
     if format == "json":
         return study.model_dump_json(indent=2)
     if format == "csv":
-        return "".join(lines([_flat(row) for row in study.rows], "csv")).replace("\r\n", "\n").rstrip()
-    table = [HEADER, *map(cells, study.rows)]
+        return format_records([_flatten(row) for row in study.rows], "csv").replace("\r\n", "\n").rstrip()
+    table = [HEADER, *map(format_cells, study.rows)]
     if format == "markdown":
         head, *body = (" | ".join(re.sub(r"([\\|<>*_`\[\]&])", r"\\\1", cell) for cell in row) for row in table)
         return "\n".join([f"| {head} |", "|---" * len(HEADER) + "|", *(f"| {line} |" for line in body)])
@@ -51,11 +54,7 @@ def study_table(study: Study, format: Literal["text", "markdown", "csv", "json"]
     )
 
 
-def _flat(row: StudyRow) -> dict[str, object]:
+def _flatten(row: StudyRow) -> dict[str, object]:
     low, high = row.interval or (None, None)
-    return (
-        row.model_dump(include={"name", "method", "score", "gain"})
-        | {"low": low, "high": high}
-        | row.model_dump(include={"p", "p_holm"})
-        | row.model_dump(include={"verdict", "gated", "calls", "tokens", "search_tokens", "seconds"})
-    )
+    fields = row.model_dump() | {"low": low, "high": high}
+    return {column: fields[column] for column in CSV_COLUMNS.split()}

@@ -6,13 +6,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from evogate.api.exports.artifact import handed_out
-from evogate.api.options import Options, checked
-from evogate.api.run.evolve import planned
+from evogate.api.exports.artifact import read_artifact
+from evogate.api.options import validate
+from evogate.api.run.evolve import plan_run
 from evogate.api.run.setup import task_records
 from evogate.api.studies.members import members_by_study
-from evogate.api.studies.rows import Row, Wanted, rows_of
+from evogate.api.studies.rows import Row, Wanted, parse_rows
+from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
+from evogate.core.options import Options, options_with
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
 from evogate.db.creating import create_runs
@@ -26,7 +28,9 @@ from evogate.envs.taskfiles.tasks import TaskSource
 from evogate.machines.registry import method_named
 
 
-class Plan(NamedTuple):
+class StudyPlan(NamedTuple):
+    """A new study, every run of which has passed its checks."""
+
     name: str | None
     rows: list[tuple[Row, RunConfig]]
     """The baseline first."""
@@ -36,8 +40,10 @@ class Plan(NamedTuple):
 
     @property
     def hash(self) -> str:
-        here: Any = {"workers": True, "model_options": {"threads", "gpu_layers", "timeout", "concurrency", "date"}}
-        configs = [(row.name, config.model_dump(mode="json", exclude=here)) for row, config in self.rows]
+        """The hash by which the same study is known again, on any machine and any day."""
+        unhashed = dict.fromkeys(options_with(Trait.LOCAL | Trait.UNHASHED), True)
+        left_out: Any = unhashed | {"actor": unhashed, "model_options": unhashed}
+        configs = [(row.name, config.model_dump(mode="json", exclude=left_out)) for row, config in self.rows]
         return digest_of(configs, list(self.seeds), self.tasks)
 
 
@@ -45,12 +51,10 @@ class _Once(Watcher):
     """Every row would say the same of the tasks and the model."""
 
     def __init__(self, watcher: Watcher) -> None:
-        self._watcher, self._said, self.row = watcher, set[str](), ""
+        self._watcher, self._said = watcher, set[str]()
 
     def note(self, text: str) -> None:
-        if text.startswith("The budget"):
-            self._watcher.note(f"{self.row}: {text}")
-        elif text not in self._said:
+        if text not in self._said:
             self._said.add(text)
             self._watcher.note(text)
 
@@ -61,7 +65,7 @@ class _Once(Watcher):
         self._watcher.progress(doing, done, total, seconds_left)
 
 
-def plan(
+def plan_study(
     methods: Sequence[Wanted],
     tasks: TaskSource,
     model: str | Path,
@@ -69,18 +73,18 @@ def plan(
     db: Path,
     watcher: Watcher,
     options: Mapping[str, Any],
-) -> Plan:
-    given = checked(Options, options, "option")
-    rows = rows_of([methods] if isinstance(methods, str) else methods, given.settings)
+) -> StudyPlan:
+    """Check each row as a new run, and add up their costs."""
+    given = validate(Options, options)
+    rows = parse_rows([methods] if isinstance(methods, str) else methods, given.settings)
     # One method's need of a verifier gives it to all, or their scores would not be of the same agent.
     acting = {key: value for row in rows for key, value in method_named(row.method).actor.items()}
     common = {key: value for key, value in (acting | dict(options)).items() if key != "name"}
     tasks = tasks if isinstance(tasks, str | os.PathLike) else list(tasks)
     once, configs, costs, records = _Once(watcher), [], [], list[TaskRecord]()
     date: dict[str, Any] = {}
-    for row, own in zip(rows, _options(rows, common, given, db), strict=True):
-        once.row = row.name
-        with planned(row.method, tasks, model, db, once, own | date) as (_, setup, _, cost):
+    for row, keywords in zip(rows, _options_by_row(rows, common, given, db), strict=True):
+        with plan_run(row.method, tasks, model, db, once, keywords | date, row.name) as (_, setup, _, cost):
             date = setup.config.model_options.model_dump(include={"date"})  # one for all rows, even at midnight
             if records and records != task_records(setup.splits):
                 raise InputError("The tasks differ from one reading to the next. List the same ones each time.")
@@ -94,30 +98,30 @@ def plan(
         seconds=seeds * sum(times) or None,
         search_afforded=min(cost.search_afforded for cost in costs[1:] or costs),
     )
-    return Plan(given.name, configs, range(given.seed, given.seed + seeds), records, total)
+    return StudyPlan(given.name, configs, range(given.seed, given.seed + seeds), records, total)
 
 
-def _options(rows: Sequence[Row], common: Mapping[str, Any], given: Options, db: Path) -> list[dict[str, Any]]:
+def _options_by_row(rows: Sequence[Row], common: Mapping[str, Any], given: Options, db: Path) -> list[dict[str, Any]]:
     """An embedder or a role goes to the rows that can use it."""
-    start = handed_out(given.start, db).context if given.start else None
+    start = read_artifact(given.start, db).context if given.start else None
     options = []
     for row in rows:
         method = method_named(row.method)
-        own = {**common, "settings": row.settings, **({"gate": row.gate} if row.gate else {})}
-        own["roles"] = {role: spec for role, spec in given.roles.items() if role in (*method.roles, verifier.ROLE)}
-        settings = checked(method.settings, row.settings, f"{method.name} setting")
+        keywords = {**common, "settings": row.settings, **({"gate": row.gate} if row.gate else {})}
+        keywords["roles"] = {role: spec for role, spec in given.roles.items() if role in (*method.roles, verifier.ROLE)}
+        settings = validate(method.settings, row.settings, f"{method.name} setting")
         if not method.embeds(settings) and not (start and start.retrieves):
-            own.pop("embedder", None)
-        options.append(own)
-    if given.embedder and not any("embedder" in own for own in options):
+            keywords.pop("embedder", None)
+        options.append(keywords)
+    if given.embedder and not any("embedder" in keywords for keywords in options):
         raise InputError("--embedder has no effect on these methods, which retrieve nothing. Leave it out.")
-    if unknown := set(given.roles).difference(*(own["roles"] for own in options)):
+    if unknown := set(given.roles).difference(*(keywords["roles"] for keywords in options)):
         raise InputError(f"No method of this study has a role '{min(unknown)}'. Leave that --role out.")
     return options
 
 
-def stored(plan: Plan, ledger: Ledger, watcher: Watcher) -> str:
-    """The study's name. The same study is never made twice, unless under a new name."""
+def store_study(plan: StudyPlan, ledger: Ledger, watcher: Watcher) -> str:
+    """Store all the study's runs, and return its name. The same study is never made twice, unless under a new name."""
     hash, name = plan.hash, ""
 
     def configs() -> dict[str, str]:
@@ -138,10 +142,11 @@ def stored(plan: Plan, ledger: Ledger, watcher: Watcher) -> str:
         }
         runs = {}
         for seed, (row, config) in itertools.product(plan.seeds, plan.rows):
-            own = StudyMembership.model_validate(
-                membership | {"row": row.name, "baseline": f"{name}.{plan.rows[0][0].slug}.{seed}"}
-            )
-            runs[f"{name}.{row.slug}.{seed}"] = config.model_copy(update={"seed": seed, "study": own}).model_dump_json()
+            baseline = f"{name}.{plan.rows[0][0].slug}.{seed}"
+            place = StudyMembership.model_validate(membership | {"row": row.name, "baseline": baseline})
+            runs[f"{name}.{row.slug}.{seed}"] = config.model_copy(
+                update={"seed": seed, "study": place}
+            ).model_dump_json()
         return runs
 
     create_runs(ledger, configs, plan.tasks)

@@ -4,7 +4,7 @@ import os
 import time
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from evogate.api.run.resume import resume
 from evogate.core import consents
@@ -19,21 +19,6 @@ FOR_EVER = 10**6 * 4
 """Seconds, and about the most that a timer takes on every system."""
 
 
-class Pool(Protocol):
-    """The keywords for `resume` are the same for all runs."""
-
-    def slots(self) -> int:
-        """How many runs it can drive at once."""
-
-    def start(self, run: str, needs: str | None) -> Future[Any]:
-        """``needs`` is a finished run whose answers this one shares."""
-
-    def finish(self, run: str, future: Future[Any]) -> EvogateError | None:
-        """Once the future is done. Gives what stopped the run, if anything did."""
-
-    def close(self) -> None: ...
-
-
 class Handover(NamedTuple):
     """What a worker cannot learn from the ledger, and keeps only in memory."""
 
@@ -42,9 +27,12 @@ class Handover(NamedTuple):
 
 
 class Resumer:
+    """Resumes a study's runs, in this process or as a worker's object."""
+
     def resume(
         self, run: str, db: Path, keywords: dict[str, Any], watcher: Watcher | None = None
     ) -> EvogateError | None:
+        """Take the run to its end, and return the error that stopped it, if one did."""
         keywords = dict(keywords)
         if handover := keywords.pop("handover", None):
             consents.unsaved.update(handover.consents)
@@ -54,8 +42,8 @@ class Resumer:
         with Ledger(db) as ledger:
             while ledger.run(run).is_driven() and time.monotonic() < deadline:
                 time.sleep(0.1)
-            own = RunConfig.model_validate_json(ledger.run(run).run.config).roles
-        roles = {role: spec for role, spec in (keywords.get("roles") or {}).items() if role in own}
+            known = RunConfig.model_validate_json(ledger.run(run).run.config).roles
+        roles = {role: spec for role, spec in (keywords.get("roles") or {}).items() if role in known}
         try:
             resume(run, db=db, watcher=watcher, **{**keywords, "roles": roles})
         except EvogateError as error:
@@ -66,11 +54,13 @@ class Resumer:
         pass
 
 
-def resumer() -> Worker:
+def start_resumer() -> Worker:
+    """Return a worker process that holds a `Resumer`."""
     return Worker("its process", Resumer, folder=os.getcwd(), timeout=FOR_EVER)
 
 
 def stop_of(run: str, future: Future[Any]) -> EvogateError | None:
+    """Return what stopped the run whose future is done, if anything did. A dead worker is a pause."""
     try:
         stop: EvogateError | None = future.result()
     except Breakdown as breakdown:
@@ -86,31 +76,36 @@ class _Within(Watcher):
         self._watcher.progress(f"{self._run} {doing}", done, total)
 
 
-class Here:
+class Pool:
+    """Drives runs one at a time in this process, and its subclasses elsewhere. All get the same `resume` keywords."""
+
     def __init__(self, db: Path, keywords: dict[str, Any], watcher: Watcher) -> None:
         self._db, self._keywords, self._watcher = db, keywords, watcher
 
     def slots(self) -> int:
+        """Return how many runs it can drive at once."""
         return 1
 
     def start(self, run: str, needs: str | None) -> Future[Any]:
+        """Start the run. ``needs`` is a finished run whose answers this one shares."""
         future = Future[Any]()
         future.set_result(Resumer().resume(run, self._db, self._keywords, _Within(self._watcher, run)))
         return future
 
     def finish(self, run: str, future: Future[Any]) -> EvogateError | None:
+        """Return what stopped the run, if anything did, once its future is done."""
         return stop_of(run, future)
 
     def close(self) -> None:
-        pass
+        """Release what it holds."""
 
 
-class Processes:
-    """They write to the one ledger, and end when this process does."""
+class Processes(Pool):
+    """Drives runs in worker processes, which write to the one ledger and end when this process does."""
 
     def __init__(self, db: Path, keywords: dict[str, Any], jobs: int) -> None:
         self._db, self._keywords, self._jobs = db.absolute(), keywords, jobs
-        self._workers, self._busy = Workers(resumer), dict[str, Worker]()
+        self._workers, self._busy = Workers(start_resumer), dict[str, Worker]()
 
     def slots(self) -> int:
         return self._jobs

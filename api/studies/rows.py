@@ -10,9 +10,10 @@ from typing import Any
 
 from pydantic import Field
 
-from evogate.api.options import checked, read_settings
+from evogate.api.options import read_settings, validate
+from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
-from evogate.core.options import Gate
+from evogate.core.options import OPTIONS, Gate, options_with
 from evogate.core.paths import command_line, command_words, user_path
 from evogate.core.values import Frozen
 from evogate.machines.baselines.static import STATIC
@@ -20,14 +21,13 @@ from evogate.machines.registry import method_named
 from evogate.models.agent import COMMAND, SCRIPTS
 
 MAX_ROWS = 100
-NAMING_FILES = ("tasks", "model", "writer", "embedder", "scorer", "agent")
 
 Wanted = str | Mapping[str, Any]
 """``METHOD[:KEY=VALUE]...``, or the fields of a `Row`."""
 
 
 class Row(Frozen):
-    """All else is the same for every row."""
+    """One row of a study. All but its method, settings and gate is the same for every row."""
 
     method: str = ""
     name: str = Field("", max_length=200)
@@ -36,26 +36,26 @@ class Row(Frozen):
 
     @property
     def slug(self) -> str:
-        """For the names of its runs."""
+        """The row's name as it appears in the names of its runs."""
         return re.sub(r"[^\w.+=-]+", "-", self.name).strip("-")
 
 
-def rows_of(wanted: Sequence[Wanted], shared: Mapping[str, Any]) -> list[Row]:
-    """The static baseline, and then those wanted. A shared setting goes to every row whose method has it."""
+def parse_rows(wanted: Sequence[Wanted], shared: Mapping[str, Any]) -> list[Row]:
+    """Return the static baseline, and then the rows wanted. A shared setting goes to every row whose method has it."""
     if not 0 < len(wanted) <= MAX_ROWS:
         raise InputError(f"Name from 1 to {MAX_ROWS} methods to compare. `evogate methods` lists them.")
-    rows = [_row(one) for one in wanted]
+    rows = [_parse_row(one) for one in wanted]
     for row in rows:
-        checked(method_named(row.method).settings, row.settings, f"{row.method} setting")
-    rows = [_row(STATIC.name), *(row for row in rows if row.method != STATIC.name)]
+        validate(method_named(row.method).settings, row.settings, f"{row.method} setting")
+    rows = [_parse_row(STATIC.name), *(row for row in rows if row.method != STATIC.name)]
     if twice := [slug for slug, count in Counter(row.slug for row in rows).items() if count > 1]:
         raise InputError(f"Two rows are called '{twice[0]}'. Leave one out, or name them apart.")
-    own = [_shared_with(row, shared) for row in rows]
-    if unused := [key for key in shared if not any(key in keys for keys in own)]:
+    applicable = [_shared_with(row, shared) for row in rows]
+    if unused := [key for key in shared if not any(key in keys for keys in applicable)]:
         raise InputError(f"No method of this study has a setting '{unused[0]}'. `evogate methods` lists them.")
     return [
         row.model_copy(update={"settings": {keys[key]: shared[key] for key in sorted(keys, key=len)} | row.settings})
-        for row, keys in zip(rows, own, strict=True)
+        for row, keys in zip(rows, applicable, strict=True)
     ]
 
 
@@ -65,7 +65,7 @@ def _shared_with(row: Row, shared: Mapping[str, Any]) -> dict[str, str]:
     return {key: name for key, name in names.items() if name in method_named(row.method).settings.model_fields}
 
 
-def _row(wanted: Wanted) -> Row:
+def _parse_row(wanted: Wanted) -> Row:
     if isinstance(wanted, str):
         method, *pairs = wanted.split(":")
         if wrong := [pair for pair in pairs if "=" not in pair]:
@@ -73,7 +73,7 @@ def _row(wanted: Wanted) -> Row:
         wanted = {"method": method, "settings": dict(pair.split("=", 1) for pair in pairs)}
     if not isinstance(wanted, Mapping):
         raise InputError(f"A row is a method's name, or a table with its method and settings, and not {wanted!r:.60}.")
-    row = checked(Row, wanted, "key of a row")
+    row = validate(Row, wanted, "key of a row")
     if not row.method:
         raise InputError('Each row needs a method, as in: method = "rsea"')
     method = method_named(row.method.strip()).name
@@ -83,28 +83,36 @@ def _row(wanted: Wanted) -> Row:
 
 
 def read_study(path: str | Path) -> dict[str, Any]:
-    """The keywords of `compare`, from a TOML file. A file that it names is looked for beside it first."""
+    """Return the keywords of `compare` from a TOML file. A file that it names is looked for beside it first.
+
+    Raises `InputError` if the file cannot be read, or holds a key that belongs on the command line.
+
+    >>> compare(**read_study("study.toml"))
+    """
     study = read_settings(path)
-    for key, kind in {"methods": list, "rows": list, "settings": dict}.items():
+    forms = ("methods", list, 'methods = ["rsea", "uce"]'), ("rows", list, "[[rows]]"), ("settings", dict, "[settings]")
+    for key, kind, form in forms:
         if not isinstance(study.get(key, kind()), kind):
-            form = {"methods": 'methods = ["rsea", "uce"]', "rows": "[[rows]]", "settings": "[settings]"}[key]
             raise InputError(f"In {path}, '{key}' is written as {form}. Mend it.")
     study["methods"] = [*study.get("methods", []), *study.pop("rows", [])]
     for method in [key for key, value in study.get("settings", {}).items() if isinstance(value, dict)]:
         study["settings"] |= {f"{method}.{key}": value for key, value in study["settings"].pop(method).items()}
-    if "from" in study:
-        study["start"] = study.pop("from")
-    if "no_reuse" in study:
-        study["reuse"] = not study.pop("no_reuse")
-    if stray := {"db", "dry_run", "format", "json", "trust", "watcher"} & set(study):
+    for option in OPTIONS.values():  # a key may be spelt as the flag is, such as `from` or `no_reuse`
+        key = option.flag.removeprefix("--").replace("-", "_")
+        if key in study and not isinstance(option.default, dict):
+            study[option.name] = not study.pop(key) if option.negates else study.pop(key)
+    if stray := {"db", "dry_run", "format", "json", "watcher", *options_with(Trait.CONSENT)} & set(study):
         raise InputError(f"'{min(stray)}' is no part of a study. Move it from {path} to the command line.")
     folder = user_path(path).absolute().parent
-    if isinstance(roles := study.get("roles"), dict):
-        study["roles"] = {role: _beside(str(spec), folder) for role, spec in roles.items()}
-    return study | {key: _beside(study[key], folder) for key in NAMING_FILES if isinstance(study.get(key), str)}
+    for key in {"tasks", "model", *options_with(Trait.PATH)} & set(study):
+        if isinstance(study[key], dict):
+            study[key] = {name: _resolve(str(spec), folder) for name, spec in study[key].items()}
+        elif isinstance(study[key], str):
+            study[key] = _resolve(study[key], folder)
+    return study
 
 
-def _beside(spec: str, folder: Path) -> str:
+def _resolve(spec: str, folder: Path) -> str:
     if spec.startswith(COMMAND):
         with suppress(ValueError):  # which the agent's own check words
             words = [

@@ -1,42 +1,33 @@
 """Starting a study, and taking it to its end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from joblib import cpu_count
-from pydantic import Field
 
 from evogate.api.inspection.log import show
-from evogate.api.options import DEFAULT_LEDGER, checked
+from evogate.api.options import DEFAULT_LEDGER, validate
 from evogate.api.result import is_finished
-from evogate.api.run.resume import RuntimeOverrides
 from evogate.api.studies import cluster as dask
 from evogate.api.studies.members import Member, details, members_of
-from evogate.api.studies.plan import plan, stored
-from evogate.api.studies.pools import Handover, Here, Pool, Processes
+from evogate.api.studies.plan import plan_study, store_study
+from evogate.api.studies.pools import Handover, Pool, Processes
 from evogate.api.studies.rows import Wanted
 from evogate.api.studies.table import Study, show_study
 from evogate.api.trust import Provenance, parts_of, require_consent
+from evogate.core.declarations import Trait
 from evogate.core.errors import EvogateError, InputError
+from evogate.core.options import OPTIONS, StudyOptions, options_with
 from evogate.core.redaction import given_keys
-from evogate.core.values import Frozen
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
 from evogate.engine.runtime.estimate import Estimate
 from evogate.envs.taskfiles.tasks import TaskSource
 
-SEEDS = 3
 POLL_SECONDS = 1
-LOCAL = ("threads", "gpu_layers", "timeout", "concurrency", "workers")
-
-
-class Spread(Frozen):
-    seeds: int = Field(SEEDS, ge=1, le=100)
-    jobs: int = Field(1, ge=1, le=256)
-    cluster: str | None = None
 
 
 def compare(
@@ -44,25 +35,26 @@ def compare(
     tasks: TaskSource,
     model: str | Path,
     *,
-    seeds: int = SEEDS,
-    jobs: int = 1,
-    cluster: str | None = None,
     db: str | Path = DEFAULT_LEDGER,
     watcher: Watcher | None = None,
     **options: Any,
 ) -> Study:
-    """Run each method under ``seeds`` seeds, beside the static agent. The other keywords are those of `evolve`.
+    """Run each method under ``seeds`` seeds, beside the static agent, and return the study's table.
 
     A method is its name, ``NAME:KEY=VALUE``, or a dict with ``method`` and any of ``name``, ``settings`` and ``gate``.
+    ``jobs`` drives that many runs at a time, and ``cluster`` is a Dask scheduler's address. The other keywords and
+    the errors are those of `evolve`.
+
+    >>> study_table(compare(["rsea", "uce"], "tasks.csv", "model.gguf", seeds=2))
     """
-    watcher, spread = watcher or Watcher(), _spread(seeds=seeds, jobs=jobs, cluster=cluster)
-    with _client(spread) as client:
-        new = plan(methods, tasks, model, spread.seeds, Path(db), watcher, options)
+    watcher, spread = watcher or Watcher(), _pop_study_options(options, "compare")
+    with _connect(spread) as client:
+        new = plan_study(methods, tasks, model, spread.seeds, Path(db), watcher, options)
         with Ledger(Path(db), "create") as ledger:
-            name = stored(new, ledger, watcher)
+            name = store_study(new, ledger, watcher)
         watcher.estimate(new.cost.calls, new.cost.tokens, new.cost.seconds)
-        keywords = {key: options[key] for key in LOCAL if key in options}
-        return _driven(name, Path(db), watcher, spread, client, keywords, bool(options.get("trust")))
+        keywords = {key: options[key] for key in options_with(Trait.LOCAL) if key in options}
+        return _drive_study(name, Path(db), watcher, spread, client, keywords, bool(options.get("trust")))
 
 
 def estimate_study(
@@ -70,65 +62,63 @@ def estimate_study(
     tasks: TaskSource,
     model: str | Path,
     *,
-    seeds: int = SEEDS,
-    jobs: int = 1,
-    cluster: str | None = None,
     db: str | Path = DEFAULT_LEDGER,
     watcher: Watcher | None = None,
     **options: Any,
 ) -> Estimate:
-    """What `compare` would cost at most, one run after another. It makes the same checks, and stores nothing."""
-    spread = _spread(seeds=seeds, jobs=jobs, cluster=cluster)
-    return plan(methods, tasks, model, spread.seeds, Path(db), watcher or Watcher(), options).cost
+    """Return what `compare` would cost at most, one run after another. It makes the same checks, and stores nothing."""
+    spread = _pop_study_options(options, "compare")
+    return plan_study(methods, tasks, model, spread.seeds, Path(db), watcher or Watcher(), options).cost
 
 
 def resume_study(
     study: str,
     *,
-    jobs: int = 1,
-    cluster: str | None = None,
     db: str | Path = DEFAULT_LEDGER,
     watcher: Watcher | None = None,
     skip: Sequence[str] = (),
     accept_change: bool = False,
     trust: bool = False,
-    **overrides: Unpack[RuntimeOverrides],
+    **options: Any,
 ) -> Study:
-    """As `resume`, for each of its unfinished runs."""
-    spread = _spread(jobs=jobs, cluster=cluster)
-    with _client(spread) as client:
-        keywords = {"skip": skip, "accept_change": accept_change, **overrides}
-        return _driven(study, Path(db), watcher or Watcher(), spread, client, keywords, trust)
+    """Take the study's runs to their ends, and return its table.
+
+    ``jobs`` and ``cluster`` are as in `compare`. The other keywords and the errors are those of `resume`.
+    """
+    spread = _pop_study_options(options, "resume")
+    with _connect(spread) as client:
+        keywords = {"skip": skip, "accept_change": accept_change, **options}
+        return _drive_study(study, Path(db), watcher or Watcher(), spread, client, keywords, trust)
 
 
-def _spread(**given: object) -> Spread:
-    spread = checked(Spread, given, "option")
+def _pop_study_options(options: dict[str, Any], command: str) -> StudyOptions:
+    names = [name for name in StudyOptions.model_fields if name in options and command in OPTIONS[name].commands]
+    spread = validate(StudyOptions, {name: options.pop(name) for name in names})
     if spread.cluster and spread.jobs > 1:
         raise InputError("--jobs is for this machine, and a cluster's workers set their own number. Leave one out.")
     return spread
 
 
-@contextmanager
-def _client(spread: Spread) -> Iterator[Any]:
-    with closing(dask.connected(spread.cluster)) if spread.cluster else nullcontext() as client:
-        yield client
+def _connect(spread: StudyOptions) -> AbstractContextManager[Any]:
+    return closing(dask.connect(spread.cluster)) if spread.cluster else nullcontext()
 
 
-def _driven(
-    study: str, db: Path, watcher: Watcher, spread: Spread, client: Any, keywords: dict[str, Any], trust: bool
+def _drive_study(
+    study: str, db: Path, watcher: Watcher, spread: StudyOptions, client: Any, keywords: dict[str, Any], trust: bool
 ) -> Study:
     with Ledger(db) as ledger:
         members = members_of(ledger, study)
         waves = _waves(members)
         keywords = keywords | {"skip": [*details(members, "skipped"), *keywords.get("skip", ())]}
         sources = [Provenance.of(member.history) for member in members]
-    for source in sources if trust else ():
-        source.trust()
+    if trust:
+        for source in sources:
+            source.trust()
     unfinished = [source for source in sources if any(source.run in wave for wave in waves)]
     require_consent(f"Study {study}", [(source, parts_of(source.config, keywords)) for source in unfinished], watcher)
     if unfinished:
         watcher.started(study)
-        pool: Pool = Here(db, keywords, watcher)
+        pool = Pool(db, keywords, watcher)
         handover = Handover([fact for source in sources for fact in source.facts()], dict(given_keys))
         keywords = keywords | {"handover": handover}
         if client:
@@ -153,11 +143,14 @@ def _waves(members: Sequence[Member]) -> list[dict[str, str | None]]:
     waves: list[dict[str, str | None]] = [{}, {}, {}]
     for history, _, membership in members:
         name = history.run.name
-        if not is_finished(history):
-            wave, needs = (
-                (0, None) if name == first else (1, first) if name == membership.baseline else (2, membership.baseline)
-            )
-            waves[wave][name] = needs
+        if is_finished(history):
+            continue
+        if name == first:
+            waves[0][name] = None
+        elif name == membership.baseline:
+            waves[1][name] = first
+        else:
+            waves[2][name] = membership.baseline
     return waves
 
 
@@ -174,10 +167,8 @@ def _drive_wave(pool: Pool, wave: dict[str, str | None], db: Path, watcher: Watc
                 stops.append(stop)
                 continue
             done, result = done + 1, show(run, db=db)
-            scores = " to ".join(
-                f"{score:.0%}" for score in (result.test.empty, result.test.evolved) if score is not None
-            )
-            watcher.note(f"{done:>3} of {total}  {run}: {scores}, {result.outcome}")
+            scores = [f"{score:.0%}" for score in (result.test.empty, result.test.evolved) if score is not None]
+            watcher.note(f"{done:>3} of {total}  {run}: {' to '.join(scores)}, {result.outcome}")
         if running:
             watcher.progress(", ".join(running.values()), done, total)
     if stops:

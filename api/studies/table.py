@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from pydantic import JsonValue
 
 from evogate.api.options import DEFAULT_LEDGER
-from evogate.api.result import Result, RunOutcome, Status, result_of
+from evogate.api.result import Conclusion, Result, RunOutcome, Status, read_run
 from evogate.api.studies.members import Member, details, members_of
 from evogate.core.values import Frozen, derive_seed, exact
 from evogate.db.history import History
@@ -24,13 +24,14 @@ from evogate.engine.runtime.budget import Cost
 from evogate.engine.runtime.step import Scores
 from evogate.envs.protocol import Split, Task
 from evogate.machines.baselines.static import STATIC
-from evogate.machines.common.lessons import NOTHING_USABLE
 
 Verdict = Literal["baseline", "confirmed", "unproved", "worse", "no nominee", "unfinished"]
 SEED = derive_seed("study", "sign flips")
 
 
 class StudyRun(Frozen):
+    """One run of a row, under one seed."""
+
     run: str
     seed: int
     status: Status
@@ -42,7 +43,7 @@ class StudyRun(Frozen):
 
 
 class StudyRow(Frozen):
-    """Each figure is a mean over the seeds, and None until all of them have finished."""
+    """One method's row. Each figure is a mean over the seeds, and None until all of them have finished."""
 
     name: str
     method: str
@@ -68,6 +69,8 @@ class StudyRow(Frozen):
 
 
 class Study(Frozen):
+    """A comparison of methods on the same tasks. `study_table` prints it."""
+
     study: str
     status: Status
     tasks: str
@@ -84,43 +87,49 @@ class Study(Frozen):
 
 
 def show_study(study: str, *, db: str | Path = DEFAULT_LEDGER) -> Study:
+    """Return a study's table so far. Raises `InputError` if the ledger ``db`` has no such study."""
     with Ledger(Path(db)) as ledger, ledger.database.snapshot():
         return study_of(members_of(ledger, study))
 
 
-class _Ended(NamedTuple):
+class _Run(NamedTuple):
     result: Result
-    trial: Trial | None
+    conclusion: Conclusion | None
     cost: Cost
     search: Cost
     budget_spent: bool
 
+    @property
+    def trial(self) -> Trial | None:
+        return self.conclusion.trial if self.conclusion else None
 
-def _ended(history: History) -> _Ended:
-    result, records = result_of(history), history.transitions()
-    trial = Trial.model_validate_json(records[-1].evidence) if result.outcome else None
-    spent = any(record.trigger == BUDGET_SPENT for record in records)
-    return _Ended(result, trial, Cost.of(history.usage()), Cost.of(history.usage(before=len(records))), spent)
+
+def _read(history: History) -> _Run:
+    result, conclusion = read_run(history)
+    spent = any(record.trigger == BUDGET_SPENT for record in history.transitions())
+    return _Run(result, conclusion, Cost.of(history.usage()), Cost.of(history.usage(before=result.transitions)), spent)
 
 
 def study_of(members: Sequence[Member]) -> Study:
+    """Return the study's table, with each row tested against the starting agent under Holm's correction."""
     (first, *_), by_row = members, defaultdict(list)
     for member in members:
-        by_row[member.membership.row].append(_ended(member.history))
+        by_row[member.membership.row].append(_read(member.history))
     tasks = stored_splits(first.history)[Split.TEST]
     skipped = {task.id for task in tasks} & set(details(members, "skipped"))
     played = [task for task in tasks if task.id not in skipped]
     rows = {name: _row(name, runs, played) for name, runs in by_row.items()}
     tested = {name: found for name, runs in by_row.items() if (found := _differences(tasks, runs, skipped))}
     ps = [compare(differences, ALPHA, SEED).p for differences in tested.values()]
-    tried = max((run.trial.nominees_tried for runs in by_row.values() for run in runs if run.trial), default=0)
-    others = first.membership.earlier + max(0, tried - first.membership.tries)
     trials = [run.trial for runs in by_row.values() for run in runs if run.trial]
+    tried = max((trial.nominees_tried for trial in trials), default=0)
+    others = first.membership.earlier + max(0, tried - first.membership.tries)
     if all(trial.rules == 1 for trial in trials):
         levels = holm(ps, first.membership.rivals + others)
     else:
         nominees = max(1, first.membership.nominees)
         levels = holm(ps, first.membership.rivals, nominees * level_of_tries(others, nominees) / ALPHA if others else 1)
+    starved = [name for name, runs in by_row.items() if any(run.conclusion and run.conclusion.starved for run in runs)]
     lopsided = [name for name in tested if _loses_labels(by_row[name])]
     for (name, differences), (p, level) in zip(tested.items(), levels, strict=True):
         test = compare(differences, level, SEED)
@@ -142,11 +151,11 @@ def study_of(members: Sequence[Member]) -> Study:
         calls=sum(result.calls for result in results),
         tokens=sum(result.tokens for result in results),
         seconds=round(sum(result.seconds for result in results), 1),
-        explanation=_explanation(list(rows.values()), results, members, others, lopsided),
+        explanation=_explanation(list(rows.values()), results, members, others, lopsided, starved),
     )
 
 
-def _row(name: str, runs: Sequence[_Ended], played: Sequence[Task]) -> StudyRow:
+def _row(name: str, runs: Sequence[_Run], played: Sequence[Task]) -> StudyRow:
     def mean(scores: Scores) -> float:
         return fmean(scores[task.id] for task in played)
 
@@ -181,7 +190,7 @@ def _row(name: str, runs: Sequence[_Ended], played: Sequence[Task]) -> StudyRow:
     )
 
 
-def _differences(tasks: Sequence[Task], runs: Sequence[_Ended], skipped: Set[str]) -> list[list[Fraction]]:
+def _differences(tasks: Sequence[Task], runs: Sequence[_Run], skipped: Set[str]) -> list[list[Fraction]]:
     """By unit, over all seeds. A task played again is no new evidence, and a seed without a nominee gains nothing.
 
     A task that any run skipped counts against every nominee.
@@ -195,28 +204,33 @@ def _differences(tasks: Sequence[Task], runs: Sequence[_Ended], skipped: Set[str
             return Fraction(0)
         return Fraction(-1) if id in skipped else exact(trial.nominee[id]) - exact(trial.empty[id])
 
-    own = units(tasks)
-    places = {task.id: place for place, unit in enumerate(own) for task in unit}
-    differences: list[list[Fraction]] = [[] for _ in own]
+    by_unit = units(tasks)
+    places = {task.id: place for place, unit in enumerate(by_unit) for task in unit}
+    differences: list[list[Fraction]] = [[] for _ in by_unit]
     for trial in trials:
         # Tasks that gave the very same episodes under this seed are one piece of evidence, in the unit of the first.
-        for ids in trial.units or [[task.id for task in unit] for unit in own]:
+        for ids in trial.units or [[task.id for task in unit] for unit in by_unit]:
             if kept := [id for id in ids if id in places]:
                 differences[places[kept[0]]] += [difference(id, trial) for id in kept]
     return [unit for unit in differences if unit]
 
 
-def _loses_labels(runs: Sequence[_Ended]) -> bool:
+def _loses_labels(runs: Sequence[_Run]) -> bool:
     """Whether the nominees are worse on the mean over labels and seeds, or all abandon one label."""
     balances = [run.trial.labels for run in runs if run.trial and run.trial.labels]
     if not balances:
         return False
-    abandoned = set.intersection(*(set(own.abandoned) for own in balances))
-    return bool(abandoned) or sum(exact(own.nominee) - exact(own.empty) for own in balances) < 0
+    abandoned = set.intersection(*(set(labels.abandoned) for labels in balances))
+    return bool(abandoned) or sum(exact(labels.nominee) - exact(labels.empty) for labels in balances) < 0
 
 
 def _explanation(
-    rows: Sequence[StudyRow], results: Sequence[Result], members: Sequence[Member], others: int, lopsided: Sequence[str]
+    rows: Sequence[StudyRow],
+    results: Sequence[Result],
+    members: Sequence[Member],
+    others: int,
+    lopsided: Sequence[str],
+    starved: Sequence[str],
 ) -> str:
     first, membership, sentences = members[0], members[0].membership, []
     if unfinished := [result for result in results if not result.outcome]:
@@ -242,10 +256,8 @@ def _explanation(
         sentences += [*changes, "Each later run played its own baseline, so compare gains, and not scores."]
     if stopped := [row.name for row in rows[1:] if any(run.budget_spent for run in row.runs)]:
         sentences.append(f"The budget ended the search of: {'; '.join(stopped)}.")
-    if starved := dict.fromkeys(
-        r.config.study.row for r in results if r.config.study and NOTHING_USABLE in r.explanation
-    ):
-        sentences.append(f"{NOTHING_USABLE} in runs of: {'; '.join(starved)}.")
+    if starved:
+        sentences.append(f"The writer gave nothing usable in runs of: {'; '.join(starved)}.")
     if first.config.actor.attempts > 1 and not first.config.actor.verify:
         sentences.append(f"Each score is the best of up to {first.config.actor.attempts} attempts.")
     return " ".join(sentences)

@@ -11,7 +11,7 @@ from support import LEARNER, RECORDING, cli, corridor, evogate, recorded, rows, 
 from terminals import on_terminal
 
 from evogate import api
-from evogate.api.studies.pools import Handover, resumer
+from evogate.api.studies.pools import Handover, start_resumer
 from evogate.api.trust import Provenance
 from evogate.core.errors import InputError, Paused
 from evogate.db.ledger import Ledger
@@ -119,7 +119,7 @@ def test_a_worker_with_another_home_is_told_of_consent_and_keeps_none(become, th
     with Ledger(Path("evogate.db")) as ledger:
         handover = Handover(Provenance.of(ledger.run("r1")).facts(), {})
     become("worker")
-    with closing(resumer()) as worker:
+    with closing(start_resumer()) as worker:
         assert worker.call("resume", "r1", Path("evogate.db"), {"handover": handover}).result() is None
     Path("loaded").unlink()
     assert refused("ask", "r1", "parcel 1")
