@@ -8,6 +8,7 @@ from typing import Any
 from evogate.api.inspection.log import stored_run
 from evogate.api.options import DEFAULT_LEDGER
 from evogate.core.errors import InputError
+from evogate.core.messages import Message
 from evogate.core.values import Frozen
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
@@ -20,7 +21,7 @@ class Call(Frozen):
     """One model call, with its exact prompt and reply."""
 
     key: str
-    messages: list[dict[str, str]]
+    messages: list[dict[str, Any]]
     parameters: dict[str, Any]
     seed: int
     reply: str
@@ -105,7 +106,7 @@ def _calls(history: History, seq: int, key: str) -> list[Call]:
     return [
         Call(
             key=call.record.key,
-            messages=[{"role": role, "content": content} for role, content in history.prompt(call.prompt)],
+            messages=[Message.from_row(*row).as_dict() for row in history.prompt(call.prompt)],
             parameters=json.loads(call.parameters),
             seed=call.seed,
             reply=call.record.answer.reply,
