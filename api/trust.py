@@ -18,7 +18,7 @@ from evogate.engine.config import RunConfig
 
 
 class Part(NamedTuple):
-    """Something of a run that is code, or a server."""
+    """A part of a run that is code or a server, and so needs consent."""
 
     role: str
     spec: str
@@ -30,12 +30,12 @@ class Part(NamedTuple):
 
 
 def model_parts(models: Iterable[tuple[str, str | None]]) -> list[Part]:
-    """Of pairs of a role and its model. A GGUF file is only read, so it needs no consent."""
+    """Return the parts among pairs of a role and its model. A GGUF file is only read, so it needs no consent."""
     return [Part(role, spec) for role, spec in models if spec and (spec.startswith(usercode.PREFIX) or is_url(spec))]
 
 
 def parts_of(config: RunConfig, named: Mapping[str, Any] | None = None) -> list[Part]:
-    """What opening the config would start or contact, but for the options that the user has ``named`` afresh."""
+    """Return what opening the config would start or contact, but for what the user has ``named`` afresh."""
     named, source = named or {}, config.environment
     models = {"model": config.model, "writer": config.writer, "embedder": config.embedder}
     parts = model_parts((role, spec) for role, spec in models.items() if not named.get(role))
@@ -58,26 +58,30 @@ class Provenance(NamedTuple):
 
     @classmethod
     def of(cls, history: History) -> "Provenance":
+        """Return the run's provenance, with its mark worked out anew from its config and tasks."""
         record = history.run._replace(genesis=genesis_hash(history.run.config, history.tasks()))
         return cls(record.name, record.mark, RunConfig.model_validate_json(record.config))
 
     @property
     def is_trusted(self) -> bool:
+        """Whether the user made the run, or has trusted it whole."""
         return is_remembered(self.mark)
 
     def trust(self) -> None:
-        """From now on the run counts as the user's own."""
+        """Count the run as the user's own from now on."""
         remember_as_own(self.mark)
 
     def allows(self, part: Part) -> bool:
+        """Return whether the user has agreed to that part of this run."""
         return self.is_trusted or is_remembered(digest_of(self.mark, part))
 
     def allow(self, parts: Iterable[Part]) -> None:
+        """Remember that the user has agreed to those parts of this run."""
         for part in parts:
             remember(digest_of(self.mark, part))
 
     def facts(self) -> list[str]:
-        """All that is remembered of the run, for a worker that has another home."""
+        """Return all that is remembered of the run, for a worker that has another home."""
         facts = [self.mark, answers_fact(self.mark), *(digest_of(self.mark, part) for part in parts_of(self.config))]
         return [fact for fact in facts if is_remembered(fact)]
 
@@ -96,6 +100,7 @@ def require_consent(what: str, wanted: Sequence[tuple[Provenance, Collection[Par
 
 
 def check_run(source: Provenance, parts: Collection[Part], trust: bool, watcher: Watcher) -> None:
+    """Raise unless the user agrees to those parts of the run. ``trust`` agrees to all of it, for good."""
     if trust:
         source.trust()
     require_consent(f"Run {source.run}", [(source, parts)], watcher)
@@ -111,11 +116,12 @@ def trust_answers(db: Path, trust: bool) -> None:
 
 
 def allow_in_exports(embedder: str) -> None:
+    """Remember that an export may open this embedder."""
     remember(digest_of("embedder", embedder))
 
 
 def check_export(embedder: str) -> None:
-    """An export may open an embedder that the user has exported from a trusted run, or agreed to."""
+    """Raise unless the user has exported this embedder from a trusted run, or agreed to it."""
     parts = model_parts([("embedder", embedder)])
     if parts and not is_remembered(digest_of("embedder", embedder)):
         raise InputError(

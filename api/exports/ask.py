@@ -1,12 +1,12 @@
 """Using a run's context on one task. Nothing is stored."""
 
 from pathlib import Path
-from typing import Unpack
+from typing import Any
 
-from evogate.api.exports.artifact import check_embedder, handed_out
+from evogate.api.exports.artifact import check_embedder, read_artifact
 from evogate.api.options import DEFAULT_LEDGER
 from evogate.api.result import RunOutcome
-from evogate.api.run.resume import RuntimeOverrides, apply_overrides
+from evogate.api.run.resume import apply_overrides
 from evogate.api.run.setup import open_setup
 from evogate.api.trust import check_run, parts_of
 from evogate.core.errors import InputError
@@ -24,6 +24,8 @@ from evogate.machines.registry import maker
 
 
 class Answer(Frozen):
+    """What the agent did with one task."""
+
     run: str
     outcome: RunOutcome
     """That of the context that was used."""
@@ -46,15 +48,19 @@ def ask(
     type: str = "",
     task: str | None = None,
     trust: bool = False,
-    **overrides: Unpack[RuntimeOverrides],
+    **overrides: Any,
 ) -> Answer:
-    """Have the run's agent answer ``text``, with the context that the run handed out.
+    """Have the run's agent answer ``text`` with the context that the run handed out. Nothing is stored.
 
     In an interactive environment it plays the run's ``task``, by default its first, with ``text`` as the goal if given.
+    ``nominee`` and ``type`` are as in `export`, and the other keywords as in `resume`. Raises `InputError` if the run
+    is unfinished, and `EvogateError` when the model keeps failing.
+
+    >>> ask("r1", "Where is my parcel?").reply
     """
-    artifact, watcher = handed_out(run, db, nominee), watcher or Watcher()
+    artifact, watcher = read_artifact(run, db, nominee), watcher or Watcher()
     config = _for_use(apply_overrides(artifact.result.config, overrides), unscored=text is not None)
-    own = _task(config, artifact.splits, text and storable(text).strip(), type, task)
+    asked = _choose_task(config, artifact.splits, text and storable(text).strip(), type, task)
     machine = evaluation(maker(artifact.maker))
     config = config.model_copy(update={"embedder": config.embedder if (artifact.context or EMPTY).retrieves else None})
     check_run(artifact.provenance, parts_of(config, overrides), trust, watcher)
@@ -63,8 +69,8 @@ def ask(
             watcher.note(f"The {'agent' if config.agent else 'model'} is not the one that the context was tested with.")
         if not overrides.get("embedder"):
             check_embedder(setup.embedder, artifact.result.config)
-        setup.actor.check_fits(own)
-        episode = play_alone(setup, artifact.context or EMPTY, own)
+        setup.actor.check_fits(asked)
+        episode = play_alone(setup, artifact.context or EMPTY, asked)
     return Answer(
         run=run,
         outcome=artifact.outcome,
@@ -79,22 +85,21 @@ def ask(
 def _for_use(config: RunConfig, unscored: bool) -> RunConfig:
     """Nothing is written, and without a score only a verifier can call for another attempt."""
     actor, source = config.actor, config.environment.without_scores()
+    roles = {role: spec for role, spec in config.roles.items() if role in (verifier.ROLE, *source.model_calls)}
     return config.model_copy(
         update={
             "method": NAME,
             "model": "" if config.agent else config.model,
             "writer": None,
             "start": None,
-            "roles": {
-                role: spec for role, spec in config.roles.items() if role in (verifier.ROLE, *source.model_calls)
-            },
+            "roles": roles,
             "actor": actor.model_copy(update={"attempts": 1}) if unscored and not actor.verify else actor,
             "environment": source,
         }
     )
 
 
-def _task(config: RunConfig, splits: Splits, text: str | None, type: str, id: str | None) -> Task:
+def _choose_task(config: RunConfig, splits: Splits, text: str | None, type: str, id: str | None) -> Task:
     if not config.environment.interactive:
         if not text or id:
             raise InputError("Give the text to answer. --task is for interactive environments.")

@@ -17,7 +17,7 @@ MAX_SCRIPT_BYTES = 10**6
 
 
 def depends_on(config: RunConfig, file: Path, ledger: Path) -> bool:
-    """Whether the run reads that existing file, by whatever name."""
+    """Return whether the run reads that existing file, by whatever name."""
     prompts = []
     if config.method == GATE.name and config.start:  # only the names of its two files are stored
         prompts = [config.start.name, str(config.settings["file"])]
@@ -29,7 +29,7 @@ def depends_on(config: RunConfig, file: Path, ledger: Path) -> bool:
 
 def _holds(place: Path, file: Path) -> bool:
     if os.path.isdir(place):
-        return any(place.samefile(parent) for own in (file.absolute(), file.resolve()) for parent in own.parents)
+        return any(place.samefile(parent) for path in (file.absolute(), file.resolve()) for parent in path.parents)
     return os.path.isfile(place) and place.samefile(file)
 
 

@@ -28,7 +28,7 @@ Messages = list[dict[str, str]]
 
 
 class Recipe(Frozen):
-    """All that it takes to render the context."""
+    """A recipe holds all that it takes to render the context."""
 
     method: str
     value: dict[str, Any] | None
@@ -44,6 +44,7 @@ class Recipe(Frozen):
 
     @property
     def context(self) -> Context:
+        """The context as a value of its method's own type."""
         return EMPTY if self.value is None else maker(self.method).context.model_validate(self.value)
 
     def preamble(self, guidance: Guidance) -> Messages:
@@ -56,6 +57,8 @@ class Recipe(Frozen):
 
 
 class Export(Frozen):
+    """A run's context, with its exact messages and its evidence. It needs no ledger to `render` a prompt."""
+
     format: Literal[1] = 1
     run: str
     outcome: RunOutcome
@@ -82,10 +85,11 @@ class Export(Frozen):
     """Whether the embedder is the caller's own choice, which no file can claim."""
 
     def render(self, input: str, type: str = "") -> Messages:
-        """The whole prompt for a task. A library opens its embedder on the first call."""
+        """Return the whole prompt for a task, as chat messages. A library opens its embedder on the first call."""
         return self.recipe.prompt(self.guidance(input, type), input)
 
     def guidance(self, input: str, type: str = "") -> Guidance:
+        """Return the part of the context that a task with this input and type is given."""
         opening = Opening("", storable(input).strip(), "" if self.recipe.hides_types else type, self.recipe.seed, len)
         return self._opener(opening).guidance(None)
 
@@ -103,6 +107,7 @@ class Export(Frozen):
         return context.opener(embed_unjournaled(embedder))
 
     def with_embedder(self, embedder: str | Path | None) -> "Export":
+        """Return the export with an embedder of the caller's choice, or as it is for None."""
         if embedder is None:
             return self
         recipe = self.recipe.model_copy(update={"embedder": conceal_url(str(embedder)), "embedder_fingerprint": None})
@@ -112,9 +117,12 @@ class Export(Frozen):
 
 
 def load(path: str | Path, *, embedder: str | Path | None = None, trust: bool = False) -> Export:
-    """What ``export --json`` wrote. ``embedder`` says where a library's is, if it has moved.
+    """Return the export that ``evogate export --json`` wrote. Raises `InputError` if the file is none.
 
-    ``trust`` lets an export from elsewhere open the Python file or the server that it names as its embedder.
+    ``embedder`` says where a library's is, if it has moved. ``trust`` lets an export from elsewhere open the Python
+    file or the server that it names as its embedder.
+
+    >>> load("context.json").render("Where is my parcel?")
     """
     try:
         export = Export.model_validate_json(read_text(user_path(path)))

@@ -47,11 +47,11 @@ def why(run: str, seq: int, *, db: str | Path = DEFAULT_LEDGER) -> Why:
     Raises `InputError` if the run has no such transition.
     """
     with Ledger(Path(db)) as ledger:
-        explainer, step = _step(ledger.run(run), seq)
+        explainer, step = _read_step(ledger.run(run), seq)
         return explainer.why(step)
 
 
-def _step(history: History, seq: int) -> tuple[Explainer, RecordedStep]:
+def _read_step(history: History, seq: int) -> tuple[Explainer, RecordedStep]:
     records = list(history.whole_transitions(seq - 1, seq)) if 0 < seq < sys.maxsize else []
     if not records or records[-1].seq != seq:
         last = history.last_transition()
@@ -68,7 +68,7 @@ def transcripts(run: str, seq: int, task: str, *, db: str | Path = DEFAULT_LEDGE
     """
     with Ledger(Path(db)) as ledger:
         history = ledger.run(run)
-        explainer, step = _step(history, seq)
+        explainer, step = _read_step(history, seq)
         sides = explainer.places(step)
         places = [(side, played[task]) for side, played in sides.items() if task in played]
         if not sides:
@@ -83,7 +83,7 @@ def transcripts(run: str, seq: int, task: str, *, db: str | Path = DEFAULT_LEDGE
                 seq=place.seq,
                 key=place.key,
                 episode=Episode.model_validate_json(record.body),
-                calls=_calls(history, place.seq, f"{place.key}/{record.attempt}"),
+                calls=_read_calls(history, place.seq, f"{place.key}/{record.attempt}"),
             )
             for side, place in places
             for record in history.episodes(place.seq, place.key)
@@ -96,13 +96,13 @@ def calls(run: str, seq: int, key: str, *, db: str | Path = DEFAULT_LEDGER) -> l
     Raises `InputError` if there is none. `why` lists a step's keys.
     """
     with Ledger(Path(db)) as ledger:
-        found = _calls(ledger.run(run), seq, key) if 0 < seq < sys.maxsize else []
+        found = _read_calls(ledger.run(run), seq, key) if 0 < seq < sys.maxsize else []
     if not found:
         raise InputError(f"Step {seq} of run {run} has no call '{key}'. `evogate why {run} {seq}` lists its calls.")
     return found
 
 
-def _calls(history: History, seq: int, key: str) -> list[Call]:
+def _read_calls(history: History, seq: int, key: str) -> list[Call]:
     return [
         Call(
             key=call.record.key,

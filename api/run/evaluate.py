@@ -3,24 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-from evogate.api.exports.artifact import check_embedder, handed_out
-from evogate.api.options import DEFAULT_LEDGER, Options, checked
+from evogate.api.exports.artifact import check_embedder, read_artifact
+from evogate.api.options import DEFAULT_LEDGER, refuse, validate
 from evogate.api.result import Result
-from evogate.api.run.evolve import execute_run
+from evogate.api.run.evolve import PlannedRun, execute_run
 from evogate.api.run.setup import new_setup
-from evogate.api.run.sources import (
-    ACTOR_OPTIONS,
-    GAME_OPTIONS,
-    Source,
-    check_limit,
-    check_suited,
-    only_test,
-    refuse,
-    unseen_source,
-)
+from evogate.api.run.sources import Source, check_limit, check_suited, only_test, unseen_source
 from evogate.api.trust import Part, check_run, parts_of
+from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
-from evogate.core.options import ActorSettings, FileOptions
+from evogate.core.options import ActorSettings, FileOptions, Options, options_with
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
 from evogate.engine.actors.verifier import verifier
@@ -32,8 +24,6 @@ from evogate.envs.protocol import Split
 from evogate.envs.taskfiles.tasks import TaskSource
 from evogate.machines.builtin.evaluation import Origin, evaluation
 from evogate.machines.registry import maker
-
-SEARCH_OPTIONS = ("writer", "settings", "split", "gate", "start", "max_calls", "max_tokens", "max_seconds")
 
 
 def evaluate(
@@ -47,20 +37,23 @@ def evaluate(
     limit: int | None = None,
     **options: Any,
 ) -> Result:
-    """Test a run's context against the empty one, as a new run that resumes like any other.
+    """Test a finished run's context against the empty one, as a new run, and return that run's result.
 
-    What is not given is as in that run, its test tasks too. The keywords are those of `evolve`.
+    What is not given is as in that run, its test tasks too. ``nominee`` takes the context that was tested, even if it
+    failed, and ``limit`` is the most tasks to play. The other keywords and the errors are those of `evolve`.
+
+    >>> evaluate("r1", "new.csv", "larger.gguf").test.gain
     """
     watcher = watcher or Watcher()
-    refuse(checked(Options, options, "option"), SEARCH_OPTIONS, "has no effect on eval, which learns nothing")
-    artifact = handed_out(run, db, nominee)
-    config, context, seen = artifact.result.config, artifact.needed(), artifact.seen
+    refuse(validate(Options, options), options_with(Trait.SEARCH), "has no effect on eval, which learns nothing")
+    artifact = read_artifact(run, db, nominee)
+    config, context, seen = artifact.result.config, artifact.require_context(), artifact.seen
     origin = Origin(run=run, head=artifact.result.head, method=artifact.maker, context=context.model_dump_json())
-    inherited = _inherited(config, tasks, options, same_model=model is None)
+    inherited = _inherited_options(config, tasks, options, same_model=model is None)
     machine = evaluation(maker(artifact.maker))
     if not context.retrieves:
         del inherited["embedder"]
-    given = checked(Options, inherited | options | {"settings": origin.model_dump()}, "option")
+    given = validate(Options, inherited | options | {"settings": origin.model_dump()})
     if given.agent and model is not None:
         raise InputError("--model has no effect on eval where your own agent acts. Name another with --agent.")
     Ledger.check_new_run(Path(db), given.name)
@@ -69,37 +62,37 @@ def evaluate(
     def source() -> Source:
         if tasks is not None:
             return unseen_source(tasks, given, artifact.past(db), limit, watcher, CAPS[Split.TEST])
-        return _own_test(config, artifact.splits, given, limit)
+        return _stored_test(config, artifact.splits, given, limit)
 
     folder = config.agent.folder if config.agent and "agent" not in options else None
     model = config.model if model is None else model
     with new_setup(machine, source, model, given, watcher, folder, seen=seen) as setup:
         if "embedder" not in options:
             check_embedder(setup.embedder, config)
-        return execute_run(machine, setup, given.name, estimate(machine, setup), Path(db), watcher)
+        return execute_run(PlannedRun(machine, setup, given.name, estimate(machine, setup)), Path(db), watcher)
 
 
-def _inherited(config: RunConfig, tasks: TaskSource | None, stated: dict[str, Any], same_model: bool) -> dict[str, Any]:
-    """The run's own options, where they apply to these tasks and this agent."""
+def _inherited_options(
+    config: RunConfig, tasks: TaskSource | None, stated: dict[str, Any], same_model: bool
+) -> dict[str, Any]:
+    """Return the run's options, where they apply to these tasks and this agent."""
     in_game = config.environment.interactive if tasks is None else names_a_game(tasks)
-    options = config.actor.model_dump() | {"seed": config.seed, "embedder": config.embedder}
-    options |= {"reuse": config.reuse, "timeout": config.model_options.timeout}
     same_kind = in_game == config.environment.interactive
     roles = [verifier.ROLE, *config.environment.model_calls] if same_kind else []
-    if kept := {role: spec for role, spec in config.roles.items() if role in roles}:
-        options["roles"] = kept
-    if same_model:
-        options |= config.model_options.model_dump(include={"window", "kv_mb"})
+    stored = dict(config) | dict(config.actor) | dict(config.model_options)
+    stored["agent"] = config.agent and config.agent.spec
+    stored["roles"] = {role: spec for role, spec in config.roles.items() if role in roles}
     if same_kind and (in_game or tasks is not None):
-        options |= config.environment.inherited_options()
-    if config.agent and not in_game:
-        options["agent"] = config.agent.spec
-    if in_game or "agent" in options:
-        options["workers"] = config.workers
-    left_out = [*GAME_OPTIONS * (not in_game), *ACTOR_OPTIONS * bool(stated.get("agent"))]
+        stored |= config.environment.inherited_options()
+    left_out = ["agent"] if in_game else options_with(Trait.GAMES)
+    if not in_game and not config.agent:
+        left_out.append("workers")
+    if stated.get("agent"):
+        left_out += options_with(Trait.MODEL_ACTS)
     if config.actor.verify and not stated.get("verify", in_game):  # or its retries would turn into Reflexion's
         left_out += ["roles", "probes", "attempts"]
-    return {name: value for name, value in options.items() if name not in left_out}
+    names = options_with(Trait.INHERITED | Trait.WITH_MODEL if same_model else Trait.INHERITED)
+    return {name: stored[name] for name in names if name in stored and name not in left_out}
 
 
 def _inherited_parts(
@@ -114,7 +107,7 @@ def _inherited_parts(
     return [part for part in parts if part.role != "environment" and (part.role != "scorer" or given.scorer)]
 
 
-def _own_test(config: RunConfig, splits: Splits, options: Options, limit: int | None) -> Source:
+def _stored_test(config: RunConfig, splits: Splits, options: Options, limit: int | None) -> Source:
     refuse(options, FileOptions.model_fields, "needs --tasks")
     check_suited(options, game=config.environment.interactive)
     environment = config.environment.renew([task for tasks in splits.values() for task in tasks], options.max_steps)

@@ -4,15 +4,16 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any
 
-from evogate.api.options import DEFAULT_LEDGER, Options, checked
-from evogate.api.result import Result, is_finished, result_of
+from evogate.api.options import DEFAULT_LEDGER, validate
+from evogate.api.result import Result, is_finished, read_result
 from evogate.api.run.setup import open_setup
 from evogate.api.studies.members import members_by_study
 from evogate.api.trust import Provenance, check_run, parts_of
+from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
-from evogate.core.options import ModelOptions
+from evogate.core.options import ModelOptions, Options, options_with
 from evogate.core.redaction import redacted
 from evogate.core.specs import conceal
 from evogate.core.values import digest_of
@@ -29,21 +30,6 @@ from evogate.machines.registry import method_of
 from evogate.models.agent import AgentConfig
 
 
-class RuntimeOverrides(TypedDict, total=False):
-    """Where a run's models are now, and what suits this machine."""
-
-    model: str | Path | None
-    writer: str | Path | None
-    embedder: str | Path | None
-    roles: Mapping[str, str | Path] | None
-    agent: str | None
-    threads: int | None
-    gpu_layers: int | None
-    timeout: float | None
-    concurrency: int | None
-    workers: int | None
-
-
 def resume(
     run: str | None = None,
     *,
@@ -52,16 +38,23 @@ def resume(
     skip: Sequence[str] = (),
     accept_change: bool = False,
     trust: bool = False,
-    **overrides: Unpack[RuntimeOverrides],
+    **overrides: Any,
 ) -> Result:
-    """Take a run to its end, by default the latest unfinished one. A finished run just gives its result."""
+    """Take a run to its end, by default the latest unfinished one, and return its result.
+
+    ``skip`` leaves out tasks that always break. ``accept_change`` goes on although a model, agent, scorer or
+    environment has changed. ``trust`` consents to what a run from elsewhere would start. ``model``, ``writer``,
+    ``embedder``, ``roles`` and ``agent`` say where those are now, and options such as ``threads`` suit this machine.
+
+    Raises `InputError` for a change that is not accepted, and `Paused` when something keeps failing.
+    """
     watcher = watcher or Watcher()
     with Ledger(Path(db)) as ledger:
         history = ledger.run(run) if run else _latest(ledger)
         if trust:
             Provenance.of(history).trust()
         if is_finished(history):
-            return result_of(history)
+            return read_result(history)
     with Ledger(Path(db), "write") as ledger:
         history = ledger.run(history.run.name)
         stored = RunConfig.model_validate_json(history.run.config)
@@ -70,21 +63,21 @@ def resume(
         with recording(history) as recorder:
             watcher.started(history.run.name)
             with open_setup(machine, config, stored_splits(history), watcher) as fresh:
-                setup, changes = continued(fresh, stored, history, skip, accept_change)
+                setup, changes = continue_setup(fresh, stored, history, skip, accept_change)
                 for change in changes:
                     recorder.event("changed", change)
                 for task in sorted(set(skip) - history.details("skipped")):
                     recorder.event("skipped", task)
                 recorder.event("resumed")
                 Driver(machine, setup, recorder, watcher).run()
-        return result_of(history)
+        return read_result(history)
 
 
 def latest(*, db: str | Path = DEFAULT_LEDGER) -> str:
-    """The name of what `evogate resume` goes on with: a run, or the study that it is part of."""
+    """Return the name of what `evogate resume` goes on with: a run, or its study. Raises `InputError` if none."""
     with Ledger(Path(db)) as ledger:
         history = _latest(ledger)
-        studies = {own.history.run.id: name for name, runs in members_by_study(ledger).items() for own in runs}
+        studies = {run.history.run.id: name for name, runs in members_by_study(ledger).items() for run in runs}
         return studies.get(history.run.id, history.run.name)
 
 
@@ -96,15 +89,15 @@ def _latest(ledger: Ledger) -> History:
     return ([history for history in unfinished if not history.is_driven()] or unfinished or runs)[-1]
 
 
-def apply_overrides(stored: RunConfig, overrides: RuntimeOverrides) -> RunConfig:
-    if unknown := set(overrides) - set(RuntimeOverrides.__annotations__):
+def apply_overrides(stored: RunConfig, overrides: Mapping[str, Any]) -> RunConfig:
+    """Return the config with its models where they are now, and with the options that suit this machine."""
+    if unknown := set(overrides) - {"model", *options_with(Trait.MOVABLE | Trait.LOCAL)}:
         raise InputError(f"The option '{min(unknown)}' is the run's own, and cannot be given here.")
     roles = {role: os.fspath(spec) for role, spec in (overrides.get("roles") or {}).items()}
     if unknown := set(roles) - set(stored.roles):
         raise InputError(f"This run has no model of its own for '{min(unknown)}'. Leave that out.")
-    local = {
-        name: value for name, value in overrides.items() if name in ModelOptions.model_fields and value is not None
-    }
+    local = {name: overrides[name] for name in options_with(Trait.LOCAL) if overrides.get(name) is not None}
+    here = validate(Options, stored.model_options.model_dump() | {"workers": stored.workers} | local)
     writer, embedder, agent = overrides.get("writer"), overrides.get("embedder"), overrides.get("agent")
     if agent and not stored.agent:
         raise InputError("This run has no agent of your own. Leave --agent out.")
@@ -115,16 +108,16 @@ def apply_overrides(stored: RunConfig, overrides: RuntimeOverrides) -> RunConfig
             "embedder": os.fspath(embedder) if embedder and stored.embedder else stored.embedder,
             "agent": AgentConfig(spec=conceal(agent), folder=os.getcwd()) if agent else stored.agent,
             "roles": stored.roles | roles,
-            "model_options": checked(ModelOptions, stored.model_options.model_dump() | local, "option"),
-            "workers": checked(Options, {"workers": overrides.get("workers")}, "option").workers or stored.workers,
+            "model_options": here.part(ModelOptions),
+            "workers": here.workers,
         }
     )
 
 
-def continued(
+def continue_setup(
     setup: Setup, stored: RunConfig, history: History, skip: Sequence[str], accept: bool
 ) -> tuple[Setup, list[str]]:
-    """The setup with the run's skipped tasks, and the changes since its start that are yet to be recorded."""
+    """Return the setup with the run's skipped tasks, and the changes since its start that are yet to be recorded."""
     setup, now = _with_skipped(setup, [*history.details("skipped"), *skip]), setup.config
     if now.fingerprints == stored.fingerprints:
         return setup, []

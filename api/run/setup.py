@@ -7,10 +7,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from evogate.api.options import Options, checked
-from evogate.api.run.sources import Source, refuse
+from evogate.api.options import budget_of, refuse, validate
+from evogate.api.run.sources import Source
 from evogate.core.errors import InputError
-from evogate.core.options import ActorSettings, ModelOptions
+from evogate.core.options import ActorSettings, ModelOptions, Options
 from evogate.core.redaction import redacted
 from evogate.core.specs import conceal, conceal_url, reveal_url
 from evogate.core.values import digest_of
@@ -22,11 +22,11 @@ from evogate.engine.gate.splits import Splits, identity, units
 from evogate.engine.gate.statistics import detectable_gain
 from evogate.engine.machine import Method
 from evogate.engine.runtime.setup import Setup, actor_for, prompts_fingerprint
-from evogate.envs.protocol import Ability, Split
+from evogate.envs.protocol import Ability, Environment, Split
 from evogate.envs.scorers import folded
 from evogate.machines.registry import context_of, maker, only_tests, start_of
 from evogate.models.agent import AgentBackbone, AgentConfig
-from evogate.models.embedding import DEFAULT_EMBEDDER
+from evogate.models.embedding import DEFAULT_EMBEDDER, Embedder
 from evogate.models.protocol import Backbone
 from evogate.models.registry import open_backbone, open_embedder
 
@@ -42,10 +42,10 @@ def new_setup(
     start: Start | None = None,
     seen: Seen | None = None,
 ) -> Iterator[Setup]:
-    """What is cheap to check is checked before a model is fetched."""
+    """Open what a new run works with. What is cheap to check is checked before a model is fetched."""
     if not isinstance(model, str | os.PathLike):
         raise InputError("The model is a GGUF path, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION.")
-    settings = checked(method.settings, options.settings, f"{method.name} setting")
+    settings = validate(method.settings, options.settings, f"{method.name} setting")
     embeds = method.embeds(settings) or context_of(start).retrieves
     if options.embedder and not embeds:
         raise InputError(f"--embedder has no effect on {method.name}, which retrieves nothing. Leave it out.")
@@ -68,22 +68,21 @@ def new_setup(
         embedder=(options.embedder or DEFAULT_EMBEDDER) if embeds else None,
         roles=dict(options.roles),
         model_options=options.part(ModelOptions),
-        budget=options.budget(),
+        budget=budget_of(options),
         reuse=options.reuse,
         fingerprints={},
         start=start,
         seen=seen or Seen(),
     )
     with open_setup(method, config, source.splits, watcher) as setup:
-        _check(setup)
+        _check_fits(setup)
         watcher.note(_describe_tasks(source.size, setup))
         yield setup
 
 
 def _actor_settings(method: Method[Any, Any], source: Source, options: Options) -> ActorSettings:
-    settings = source.actor.model_copy(
-        update={k: v for k, v in method.actor.items() if k not in options.model_fields_set}
-    )
+    defaults = {name: value for name, value in method.actor.items() if name not in options.model_fields_set}
+    settings = source.actor.model_copy(update=defaults)
     if method.actor.get("verify") and not settings.verify:
         raise InputError(f"{method.name} learns from a verifier's verdicts. Leave verify on.")
     if not settings.verify:
@@ -99,60 +98,48 @@ def _actor_settings(method: Method[Any, Any], source: Source, options: Options) 
 
 @contextmanager
 def open_setup(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher: Watcher) -> Iterator[Setup]:
-    """The setup's config names and fingerprints what was really opened."""
+    """Open a config's environment and models. The setup's config names and fingerprints what was really opened."""
+    options = config.model_options
     with ExitStack() as stack:
 
         def open_model(spec: str) -> Backbone:
-            return stack.enter_context(closing(open_backbone(reveal_url(spec), config.model_options, watcher)))
+            return stack.enter_context(closing(open_backbone(reveal_url(spec), options, watcher)))
 
-        environment = stack.enter_context(
-            closing(config.environment.open(config.workers, config.model_options.timeout))
-        )
-        if missing := method.needs - environment.abilities:
-            advice = "Use workspace:DIR, or" if Ability.SNAPSHOT in missing else "Use"
-            raise InputError(
-                f"{method.name} needs tasks that can {' and '.join(sorted(missing))}. {advice} another method."
-            )
-        if config.actor.verify and Ability.SNAPSHOT not in environment.abilities:
-            raise InputError(
-                f"--verify needs tasks that can {Ability.SNAPSHOT}, as a workspace's can. Use --no-verify."
-            )
-        if config.start and Ability.STEPS in maker(config.start.method).needs - environment.abilities:
-            raise InputError(f"The context of {config.start.name} needs tasks that can {Ability.STEPS}.")
+        def record(role: str, model: Backbone | Embedder) -> None:
+            watcher.note(redacted(f"{role.title()}: {model.description}."))
+            fingerprints[role] = model.fingerprint
+
+        environment = stack.enter_context(closing(config.environment.open(config.workers, options.timeout)))
+        _check_abilities(method, config, environment)
         fingerprints = {
             config.environment.role: environment.fingerprint,
             "prompts": prompts_fingerprint(method.prompts, config),
         }
         agent = None
         if config.agent:
-            agent = stack.enter_context(closing(AgentBackbone(config.agent, config.model_options, config.workers)))
-            watcher.note(redacted(f"Agent: {agent.description}."))
-            fingerprints["agent"] = agent.fingerprint
+            agent = stack.enter_context(closing(AgentBackbone(config.agent, options, config.workers)))
+            record("agent", agent)
         model: Backbone
         writer: Backbone
         if agent and not config.model and only_tests(config):  # nothing is written, so the agent is all there is
             model = writer = agent
+            fingerprints["model"] = agent.fingerprint
         else:
             model = writer = open_model(config.model)
-            watcher.note(redacted(f"Model: {model.description}."))
-        fingerprints["model"] = model.fingerprint
+            record("model", model)
         if config.writer:
             writer = open_model(config.writer)
-            watcher.note(redacted(f"Writer: {writer.description}."))
-            fingerprints["writer"] = writer.fingerprint
+            record("writer", writer)
         roles, known = {}, {config.model: model, config.writer or config.model: writer}
         for role, spec in config.roles.items():
             if spec not in known:
                 known[spec] = open_model(spec)
-            roles[role], fingerprints[role] = known[spec], known[spec].fingerprint
-            watcher.note(redacted(f"{role.title()}: {roles[role].description}."))
+            roles[role] = known[spec]
+            record(role, roles[role])
         embedder = None
         if config.embedder:
-            embedder = stack.enter_context(
-                closing(open_embedder(reveal_url(config.embedder), config.model_options, watcher))
-            )
-            watcher.note(redacted(f"Embedder: {embedder.description}."))
-            fingerprints["embedder"] = embedder.fingerprint
+            embedder = stack.enter_context(closing(open_embedder(reveal_url(config.embedder), options, watcher)))
+            record("embedder", embedder)
         found = {
             "model": config.model and conceal_url(model.spec),
             "writer": config.writer and conceal_url(writer.spec),
@@ -161,14 +148,26 @@ def open_setup(method: Method[Any, Any], config: RunConfig, splits: Splits, watc
         specs = {role: conceal_url(backbone.spec) for role, backbone in roles.items()}
         config = config.model_copy(update={**found, "roles": specs, "fingerprints": fingerprints})
         if date := next((backbone.date for backbone in (model, writer, *roles.values()) if backbone.date), None):
-            config = config.model_copy(update={"model_options": config.model_options.model_copy(update={"date": date})})
+            config = config.model_copy(update={"model_options": options.model_copy(update={"date": date})})
         acting = actor_for(config, environment, agent or model, roles)
         yield Setup(
             config, splits, environment, acting, agent or model, writer, embedder, roles, start=start_of(config)
         )
 
 
-def _check(setup: Setup) -> None:
+def _check_abilities(method: Method[Any, Any], config: RunConfig, environment: Environment) -> None:
+    if missing := method.needs - environment.abilities:
+        advice = "Use workspace:DIR, or" if Ability.SNAPSHOT in missing else "Use"
+        raise InputError(
+            f"{method.name} needs tasks that can {' and '.join(sorted(missing))}. {advice} another method."
+        )
+    if config.actor.verify and Ability.SNAPSHOT not in environment.abilities:
+        raise InputError(f"--verify needs tasks that can {Ability.SNAPSHOT}, as a workspace's can. Use --no-verify.")
+    if config.start and Ability.STEPS in maker(config.start.method).needs - environment.abilities:
+        raise InputError(f"The context of {config.start.name} needs tasks that can {Ability.STEPS}.")
+
+
+def _check_fits(setup: Setup) -> None:
     for tasks in setup.splits.values():
         for task in tasks:
             setup.actor.check_fits(task)
@@ -196,6 +195,7 @@ def _describe_tasks(tasks: int, setup: Setup) -> str:
 
 
 def task_records(splits: Splits) -> list[TaskRecord]:
+    """Return the tasks as the ledger stores them."""
     return [
         TaskRecord(task.id, split, digest_of(identity(task), folded(task.answer)), task.model_dump_json())
         for split in Split

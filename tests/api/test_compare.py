@@ -34,6 +34,12 @@ def until(happened, process):
         time.sleep(0.01)
 
 
+def test_a_study_names_the_rows_whose_writer_gave_nothing_usable(tmp_path):
+    model = scripted(tmp_path, LEARNER, "def write(request): return ''")
+    study = api.compare(["rsea:generations=1", "memory:episodes=3"], rows(40), model, seeds=1)
+    assert "The writer gave nothing usable in runs of: rsea generations=1." in study.explanation
+
+
 def test_holms_procedure():
     corrected, levels = zip(*holm([0.04, 0.01, 0.03, 0.005], 4), strict=True)
     assert corrected == pytest.approx([0.06, 0.03, 0.06, 0.02])
