@@ -5,7 +5,7 @@ from support import LEARNER, RECORDING, corridor, recorded, rows, scripted, sql
 
 from evogate import api
 from evogate.core.usercode import load_function
-from evogate.engine.actors.model import ModelActor
+from evogate.engine.actors.prompting import PromptBuilder
 
 DOWN_FOR_LESSONS = """
 def before(request):
@@ -52,7 +52,7 @@ def test_a_request_that_no_longer_matches_the_journal_stops_the_run(tmp_path, mo
     scorer.write_text("def score(item): raise ValueError")
     with pytest.raises(api.Paused):
         api.evolve("rsea", rows(), scripted(tmp_path, LEARNER, failing), scorer=f"py:{scorer}:score")
-    monkeypatch.setattr(ModelActor, "preamble", lambda self, guidance: ())
+    monkeypatch.setattr(PromptBuilder, "preamble", lambda self, *_: ())
     with pytest.raises(api.EvogateError, match="asks for something other than what the ledger recorded"):
         api.resume()
 
