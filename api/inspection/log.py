@@ -78,12 +78,13 @@ def log(
         if about is not None:
             retold = [record._replace(summary=_about(about, record, history)) for record in records]
             records = [record for record in retold if record.summary]
-    if about is not None and not (records or triggers or states or decisions or since):
+        entries = [
+            LogEntry.model_validate(record._asdict() | {"evidence": json.loads(record.evidence)}, extra="ignore")
+            for record in records
+        ]
+    if about is not None and not (entries or triggers or states or decisions or since):
         raise InputError(f"Run {run} has no entry '{about}'. `evogate show {run}` lists them, if its method has any.")
-    return [
-        LogEntry.model_validate(record._asdict() | {"evidence": json.loads(record.evidence)}, extra="ignore")
-        for record in records
-    ]
+    return entries
 
 
 def follow(run: str, *, db: str | Path = DEFAULT_LEDGER, since: int = 0, **filters: Any) -> Iterator[LogEntry]:
