@@ -10,7 +10,7 @@ from evogate.core.errors import InputError
 HEADER = ("Method", "Score", "Gain (interval)", "Holm p", "Verdict", "Gated", "Calls", "Tokens", "Time")
 CSV_COLUMNS = "name method score gain low high p p_holm verdict gated calls tokens search_tokens seconds"
 LEGEND = (
-    "Score is as published, with every nominee handed out; Gated is of what the gate handed out. "
+    "Score is before the gate, with every nominee handed out; Gated is of what the gate handed out. "
     "Figures are means over the seeds, and costs are those of one run."
 )
 

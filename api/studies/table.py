@@ -50,7 +50,7 @@ class StudyRow(Frozen):
     settings: dict[str, JsonValue]
     verdict: Verdict = "unfinished"
     score: float | None = None
-    """As published: every nominee is handed out."""
+    """Before the gate: every nominee is handed out."""
     gated: float | None = None
     """Of what the runs did hand out."""
     gain: float | None = None
