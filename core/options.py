@@ -32,7 +32,7 @@ class Gate(StrEnum):
     CONFIRM = "confirm"
     """Hands out the nominee only when it beats the starting agent on test."""
     PAPER = "paper"
-    """The method as published."""
+    """Hands out the nominee whatever the test says, as the papers do."""
     NONE = "none"
     """Nominates the last candidate."""
 

@@ -15,7 +15,7 @@ from evogate.core.watch import Watcher
 from evogate.engine.actors.verifier import verifier
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY
-from evogate.engine.episode import CUT_OFF, Step
+from evogate.engine.episode import Flaw, Step
 from evogate.engine.gate.splits import Splits
 from evogate.engine.runtime.alone import play_alone
 from evogate.envs.protocol import Practice, Split, Task
@@ -75,7 +75,7 @@ def ask(
         run=run,
         outcome=artifact.outcome,
         reply=episode.steps[-1].action,
-        cut_off=episode.feedback == CUT_OFF,
+        cut_off=episode.steps[-1].flaw is Flaw.CUT_OFF and not episode.last_observation,
         steps=episode.steps,
         last_observation=episode.last_observation,
         score=episode.score if text is None else None,
