@@ -1,112 +1,109 @@
 """Write docs/reference/options.md from the options' declarations and the commands: python docs/make_options.py"""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import click
 
 from evogate.cli.main import main
 from evogate.cli.options import make_flag
-from evogate.core import options
 from evogate.core.declarations import Option, Trait
+from evogate.core.options import OPTIONS, options_with
 
 PAGE = Path(__file__).parent / "reference" / "options.md"
-GROUPS = {
-    "The run": options.RunOptions,
-    "Task files": options.FileOptions,
-    "The actor": options.ActorSettings,
-    "Models": options.ModelOptions,
-    "Studies": options.StudyOptions,
-}
-NOTES = {
-    Trait.FILES: "Only for task files.",
-    Trait.GAMES: "Only for environments.",
-    Trait.MODEL_ACTS: "Not for your own agent.",
+LIMITS = {
+    Trait.FILES: " (only for task files)",
+    Trait.GAMES: " (only for environments)",
+    Trait.MODEL_ACTS: " (not with --agent)",
 }
 INTRODUCTION = """\
 # Options
 
-<!-- Do not edit. `python docs/make_options.py` writes this page from core/options.py and cli/. -->
+<!-- Written by docs/make_options.py. Do not edit. -->
 
-This page lists the options that commands share, and then [each command](#commands) with its own.
-The [glossary](../glossary.md) explains the terms. `TASKS` is a [task file](./task-files.md) or an
-[interactive environment](./environments.md), and `MODEL` is a [model](./models.md) or a [server](./servers.md).
+Shared options are grouped by the commands that take them, and [each command](#commands) lists the rest. Defaults are in
+brackets. An option that would have no effect is refused. `TASKS` is a [task file](task-files.md) or an
+[environment](environments.md), and `MODEL` a [model](models.md) or a [server](servers.md).
 
-An option's Python keyword, which is also its key in a study's file, is its name with underscores, unless its row gives
-another: `--split 60,40,100` is `split=(60, 40, 100)`. An option that would have no effect is refused.
+Python keywords and a study's keys are the names with underscores, unless another is shown: `--split 60,40,100` is
+`split=(60, 40, 100)`.
 
-Every command takes these two after its name:
+## Shared options
 
-| Option | Default | Meaning |
-|---|---|---|
-| `--db FILE` | evogate.db | The ledger. |
-| `--json` | | Print one JSON document, unless `export -o` writes it to a file. Progress always goes to stderr. |
+### Every command
+
+- `--db FILE` [evogate.db]: The ledger.
+- `--json`: Print one JSON document, unless `export -o` writes it to a file. Progress always goes to stderr.
 """
 RESUMING = """\
-Without `--accept-change`, `resume` and `fork` name a change in the model, agent, scorer, environment or evogate's
-prompts, and refuse to go on. With it, the interrupted step starts afresh. On test, a task that `--skip` leaves out
-counts as a win for the starting agent.
+Without `--accept-change`, `resume` and `fork` refuse a changed model, agent, scorer, environment or evogate prompt, and
+name it. With it, the interrupted step starts afresh. On test, a skipped task counts as a win for the starting agent.
 """
 
 
 def render() -> str:
     """Return the page."""
-    sections = [INTRODUCTION]
-    for title, group in GROUPS.items():
-        rows = [_declared_row(options.OPTIONS[name]) for name in group.model_fields]
-        table = _table(["Option", "Default", "Meaning", "Commands"], rows)
-        sections.append(f"## {title}\n\n{group.__doc__}\n\n{table}")
-    sections += [_stored_runs(), "## Commands\n", *map(_command, main.commands.values())]
-    return "\n".join(sections).replace("``", "`")
+    takers = defaultdict(list)
+    for command in main.commands.values():
+        for flag in command.own_params:
+            if isinstance(flag, click.Option):
+                takers[_entry(flag), ""].append(command.name)
+    for option in OPTIONS.values():
+        limit = "".join(words for trait, words in LIMITS.items() if trait in option.traits)
+        takers[_declared_entry(option), limit] = [name for name in main.commands if name in option.commands]
+
+    groups = defaultdict(str)
+    for (entry, limit), names in takers.items():
+        groups[tuple(names), limit] += entry
+    commands = [_command(command, groups.pop(((name,), ""), "")) for name, command in main.commands.items()]
+    shared = [
+        f"### {', '.join(names)}{limit}\n\n{groups[names, limit]}"
+        for names, limit in sorted(groups, key=lambda group: (-len(group[0]), group))
+    ]
+    return "\n".join([INTRODUCTION, *shared, _stored_runs(), "## Commands\n", *commands]).replace("``", "`")
 
 
-def _declared_row(option: Option) -> list[str]:
-    name, default, meaning = _row(make_flag(option))
+def _entry(flag: click.Option, keyword: str = "", page: str = "") -> str:
+    name = f"`{flag.get_help_record(click.Context(main))[0]}`"
+    if page:
+        name = f"[{name}]({page}.md)"
+    if keyword:
+        name += f" or `{keyword}`"
+    meaning, _, default = flag.help.partition("  [default: ")
+    if default := "required" if flag.required else default.removesuffix("]"):
+        name += f" [{default}]"
+    return f"- {name}: {meaning}\n"
+
+
+def _declared_entry(option: Option) -> str:
+    flag, keyword = make_flag(option), ""
     if not option.flag.startswith(f"--{option.name.replace('_', '-')}"):
-        name += f" (`{option.name}={False if option.negates else ''}`)"
-    sentences = [meaning, *(note for trait, note in NOTES.items() if trait in option.traits)]
+        keyword = f"{option.name}={False if option.negates else ''}"
+    entry = _entry(flag, keyword, option.see)
     if option.again:
-        sentences.append(f"For a stored run: {option.again[0].lower()}{option.again[1:]}")
-    if option.see:
-        sentences.append(f"See [{option.see.replace('-', ' ')}](./{option.see}.md).")
-    return [name, default, " ".join(sentences), ", ".join(option.commands)]
+        return f"{entry.rstrip()} For a stored run: {option.again[0].lower()}{option.again[1:]}\n"
+    return entry
 
 
 def _stored_runs() -> str:
     def flags(traits: Trait) -> str:
-        return ", ".join(f"`{options.OPTIONS[name].flag.partition('/')[0]}`" for name in options.options_with(traits))
+        return ", ".join(f"`{OPTIONS[name].flag.partition('/')[0]}`" for name in options_with(traits))
 
-    paths = ", ".join(f"`{name}`" for name in ("tasks", "model", *options.options_with(Trait.PATH)))
+    paths = ", ".join(f"`{name}`" for name in ("tasks", "model", *options_with(Trait.PATH)))
     return (
         "## Options and stored runs\n\n"
-        f"- `resume`, `fork` and `ask` let you suit the machine that you are on now with {flags(Trait.LOCAL)}.\n"
-        f"- `eval` takes these from the run that it tests, where they apply: {flags(Trait.INHERITED)}. "
-        f"With the same model it also takes {flags(Trait.WITH_MODEL)}.\n"
-        f"- A study is known as the same one whatever its {flags(Trait.LOCAL | Trait.UNHASHED)}.\n"
+        f"- Where they apply, `eval` inherits {flags(Trait.INHERITED)}, "
+        f"and with the same model {flags(Trait.WITH_MODEL)}.\n"
+        f"- A study stays the same one whatever its {flags(Trait.LOCAL | Trait.UNHASHED)}.\n"
         f"- A study's file may name files beside itself in {paths}.\n\n{RESUMING}"
     )
 
 
-def _command(command: click.Command) -> str:
-    usage = " ".join(command.collect_usage_pieces(click.Context(command))[1:])
-    parts = [f"### {command.name}\n", f"`{f'evogate {command.name} {usage}'.strip()}`\n"]
-    parts.append(re.sub(r"(?m)^ +", "", command.help).strip() + "\n")
-    if rows := [_row(flag) for flag in command.own_params if isinstance(flag, click.Option)]:
-        parts.append(_table(["Option", "Default", "Meaning"], rows))
-    if shared := [option.flag for option in options.OPTIONS.values() if command.name in option.commands]:
-        parts.append(f"It also takes {', '.join(f'`{flag}`' for flag in shared)}.\n")
-    return "\n".join(parts)
-
-
-def _row(flag: click.Option) -> list[str]:
-    name, _ = flag.get_help_record(click.Context(main))
-    meaning, _, default = flag.help.partition("  [default: ")
-    return [f"`{name}`", "required" if flag.required else default.removesuffix("]"), meaning]
-
-
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    lines = [" | ".join(cell.replace("|", "\\|") for cell in row) for row in [header, ["---"] * len(header), *rows]]
-    return "".join(f"| {line} |\n" for line in lines)
+def _command(command: click.Command, entries: str) -> str:
+    usage = " ".join([command.name, *command.collect_usage_pieces(click.Context(command))[1:]])
+    help = re.sub(r"(?m)^ +", "", command.help).strip()
+    return f"### `{usage}`\n\n{help}\n\n{entries}".rstrip() + "\n"
 
 
 if __name__ == "__main__":

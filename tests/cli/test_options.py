@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import runpy
 import shutil
 import subprocess
@@ -55,9 +56,10 @@ def test_a_new_option_is_a_key_of_a_studys_file(with_new_option):
     assert run["config"]["actor"]["patience"] == 5
 
 
-def test_a_new_option_is_a_row_of_the_reference(with_new_option):
+def test_a_new_option_is_an_entry_of_the_reference(with_new_option):
     page = with_new_option("-c", f"import runpy; print(runpy.run_path({str(MAKER)!r})['render']())")
-    assert "| `--patience INTEGER` | 2 | How long the agent waits. | demo, evolve, compare, eval, gate |" in page
+    section = page.split("\n### demo, evolve, eval, gate, compare\n")[1].split("\n### ")[0]
+    assert "- `--patience INTEGER` [2]: How long the agent waits." in section
 
 
 def test_the_reference_is_up_to_date():
@@ -68,9 +70,11 @@ def test_the_reference_is_up_to_date():
 @pytest.mark.parametrize("name", main.commands)
 def test_the_reference_lists_every_flag_under_its_command(name):
     page = (ROOT / "docs" / "reference" / "options.md").read_text(encoding="utf-8")
-    section = page.split(f"\n### {name}\n")[1].split("\n### ")[0]
+    sections = re.findall(r"(?ms)^### `?(\w+(?:, \w+)*)(.*?)(?=^#|\Z)", page)
+    entries = "".join(text for names, text in sections if name in names.split(", "))
+    listed = re.findall(r"--?[\w-]+", " ".join(re.findall(r"(?m)^- \[?`(.*?)`", entries)))
     flags = {flag for parameter in main.commands[name].params for flag in parameter.opts if flag.startswith("-")}
-    assert {flag for flag in flags if flag not in section} <= {"--db", "--json"}
+    assert flags - set(listed) == {"--db", "--json"}
 
 
 def test_a_studys_file_may_spell_a_key_as_its_flag():
