@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from evogate.core.values import digest_of
 from evogate.engine.episode import Episode, Step
-from evogate.machines.apex.milestones import FULL, Editor, StrategyMap
+from evogate.machines.apex.milestones import Editor, StrategyMap
 from evogate.machines.apex.refining import DESCRIPTION_CHARS
 from evogate.machines.apex.summaries import rewards
 from evogate.machines.apex.tracking import Tracker
@@ -171,10 +171,11 @@ def _promise(episodes: Sequence[Episode], name: Callable[[str], str], by_text: b
 
 
 def add_fork(editor: Editor, option: Option, cause: str) -> None:
-    """Add a milestone that leads to the option and takes it."""
+    """Add a milestone that leads to the option and takes it. One that only lacks room may be offered again."""
     description, actions = option.action[:DESCRIPTION_CHARS], (*option.at.route, option.action)
+    lacks_only_room = editor.map.is_full and all(actions)
     editor.add(cause, description=description, actions=actions, prerequisites=option.at.prerequisites)
-    if editor.edits[-1].refused != FULL:
+    if not lacks_only_room:
         editor.map = editor.map.model_copy(update={"forked": (*editor.map.forked, (option.at.id, option.action))})
 
 

@@ -7,7 +7,6 @@ from typing import Literal, Self
 from evogate.core.values import Frozen
 
 MAX_MILESTONES = 200
-FULL = f"the map has {MAX_MILESTONES} milestones"
 
 
 class Returns(Frozen):
@@ -70,6 +69,11 @@ class StrategyMap(Frozen):
     def by_id(self) -> dict[str, Milestone]:
         return {milestone.id: milestone for milestone in self.milestones}
 
+    @property
+    def is_full(self) -> bool:
+        """Say whether the map has room only for milestones with a reward."""
+        return len(self.milestones) >= MAX_MILESTONES
+
     def ordered(self) -> list[Milestone]:
         """Return each milestone after its prerequisites, or raise `graphlib.CycleError`."""
         by_id = self.by_id
@@ -125,8 +129,8 @@ class StrategyMap(Frozen):
             return f"its prerequisite {unknown[0]} is not on the map"
         if new.reward:  # it was seen, so there is always room for it, even if the same actions paid before
             return ""
-        if edit.op == "add" and len(known) >= MAX_MILESTONES:
-            return FULL
+        if edit.op == "add" and self.is_full:
+            return f"the map has {MAX_MILESTONES} milestones"
         same = (new.actions, set(new.prerequisites), new.reward > 0)
         twins = [m.id for m in self.milestones if (m.actions, set(m.prerequisites), m.reward > 0) == same]
         return f"it would repeat {twins[0]}" if twins and edit.id not in twins else ""
