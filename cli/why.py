@@ -127,7 +127,7 @@ def _say_transcripts(transcripts: Sequence["api.Transcript"]) -> None:
 
 
 def _say_calls(calls: Sequence["api.Call"], whole: bool) -> None:
-    """Unless ``whole``, the messages that a call shares with the one before are not printed again."""
+    """Print the calls. Unless ``whole``, the messages that one shares with the one before are left out."""
     earlier: list[dict[str, str]] = []
     for call in calls:
         same = len(list(takewhile(bool, map(operator.eq, earlier, call.messages))))
@@ -147,7 +147,7 @@ def _say_calls(calls: Sequence["api.Call"], whole: bool) -> None:
 
 
 def _say_part(name: str, text: str) -> None:
-    """Indented, so that no text can pass for a heading."""
+    """Print a text under its name, indented so that it cannot pass for a heading."""
     say(f"[{name}]\n{textwrap.indent(text, '    ')}")
 
 

@@ -51,7 +51,7 @@ class Database:
             raise
 
     def _read_only_uri(self) -> str:
-        """SQLite would make files beside it even to read. Without them, nobody has it open."""
+        """Return a URI that makes no files beside the ledger. If there are none, nobody has it open."""
         real = self.path.resolve()
         log, index = (real.with_name(f"{real.name}-{end}") for end in ("wal", "shm"))
         if not log.exists():
@@ -64,7 +64,7 @@ class Database:
         return (folder / real.name).as_uri()
 
     def _prepare(self, mode: Mode, read_only: bool) -> None:
-        """Nothing is written until the file is known to be a ledger, or blank."""
+        """Check and migrate the file. Nothing is written until it is known to be a ledger, or blank."""
         version = self.version()
         if not version and mode in ("read", "write"):
             raise InputError(f"{self.path} holds no runs yet. Name another ledger with --db, or start a run.")
@@ -141,7 +141,7 @@ class Database:
 
     @contextmanager
     def _taking_turns(self) -> Iterator[None]:
-        """Before 3.51.3, SQLite can lose a commit that is made while another connection checkpoints the log."""
+        """Lock out other writers. Before 3.51.3, SQLite can lose a commit during another connection's checkpoint."""
         with ExitStack() as stack:
             if self._turn:
                 try:
@@ -151,7 +151,7 @@ class Database:
             yield
 
     def _checkpoint(self) -> None:
-        """So that a killed run's file can be moved without its log. It waits for no reader."""
+        """Checkpoint now and then, so that a killed run's file can move without its log. It waits for no reader."""
         if time.monotonic() - self._checkpointed > CHECKPOINT_SECONDS:
             self.query("PRAGMA wal_checkpoint(PASSIVE)")
             self._checkpointed = time.monotonic()
@@ -183,10 +183,11 @@ class Database:
         return self.connection.serialize()
 
     def close(self) -> None:
+        """Close the connection, and delete any temporary copy."""
         self.connection.close()
         self._scratch.close()
 
 
 def _connect(uri: str) -> sqlite3.Connection:
-    """With no isolation level, the driver leaves BEGIN to us."""
+    """Connect with no isolation level, so that the driver leaves BEGIN to us."""
     return sqlite3.connect(uri, timeout=PATIENCE_SECONDS, isolation_level=None, uri=True)

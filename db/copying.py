@@ -16,6 +16,8 @@ from evogate.db.seals import Values
 
 
 class Inheritance(NamedTuple):
+    """The part of a parent run that a fork starts from."""
+
     parent: History
     seq: int
     """The last transition that the fork shares."""
@@ -76,7 +78,7 @@ def copy_new_rows(away: History, home: History) -> Rows:
 
 
 def _place(table: type[tables.Row], row: Values) -> object:
-    """Within its run, which has one trial at most."""
+    """Return what identifies a row within its run, which has one trial at most."""
     return row["nominee"] if table is tables.Prior else (row.get("seq"), row.get("key"))
 
 
@@ -96,7 +98,7 @@ def borrow(lender: History, keys: Collection[str], run: RunRecord, seq: int) -> 
 
 
 def _shared(source: History, found: Mapping[type[tables.Row], Sequence[Values]], target: Database) -> Rows:
-    """The texts and prompts that those rows refer to.
+    """Gather the texts and prompts that those rows refer to.
 
     Memories and contexts go straight into the target, patched anew, since a patch's base may be another run's.
     """

@@ -21,7 +21,7 @@ class Ledger:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        """A record that makes no sense is no bug of evogate's, if the ledger is damaged."""
+        """Close the ledger. An error that came from a damaged record is reported as damage, and not as a bug."""
         try:
             if isinstance(error, AssertionError | AttributeError | LookupError | TypeError | ValueError):
                 from evogate.db.integrity import check_whole

@@ -29,7 +29,7 @@ def _dictionary(base: bytes) -> zstandard.ZstdCompressionDict:
 
 
 def _patch(base: bytes, text: bytes) -> bytes:
-    """zstd's own sizes would find no match more than a few megabytes back."""
+    """Compress a text against its base. zstd's default sizes would find no match more than a few megabytes back."""
     bits = min(30, (len(base) + len(text)).bit_length())
     parameters = zstandard.ZstdCompressionParameters.from_level(1, window_log=bits, hash_log=bits - 3)
     return zstandard.ZstdCompressor(dict_data=_dictionary(base), compression_params=parameters).compress(text)

@@ -31,7 +31,7 @@ def sums(rows: Mapping[type[tables.Row], Iterable[Values]]) -> dict[Place, int]:
 
 
 def _as_stored(value: object) -> object:
-    """SQLite has no booleans, and hands 1.0 back for 1 where a column is real."""
+    """Normalise values as SQLite does: it has no booleans, and hands 1.0 back for 1 where a column is real."""
     return int(value) if isinstance(value, int) or (isinstance(value, float) and value.is_integer()) else value
 
 

@@ -43,6 +43,8 @@ class Walk(Frozen):
 
 
 class Atlas(Context):
+    """APEX's context: a map for each kind of task, and the policy that chooses among its milestones."""
+
     kind = "apex"
 
     maps: tuple[StrategyMap, ...] = ()

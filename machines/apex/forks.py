@@ -23,7 +23,7 @@ CYCLES_TO_TRY = 2
 
 
 class Situation(NamedTuple):
-    """Where an episode stood before a step."""
+    """An episode's state before a step, with the way to get there."""
 
     id: str
     """An action is another option in another place, or with other things done."""
@@ -38,6 +38,8 @@ class Situation(NamedTuple):
 
 
 class Option(NamedTuple):
+    """An action that was valid in a situation."""
+
     action: str
     at: Situation
     number: int
@@ -53,7 +55,7 @@ class _Move(NamedTuple):
 
 
 def _without_undoing(way: Sequence[_Move]) -> list[_Move]:
-    """Two moves cancel out when each opens the other, as opening and closing do, and none between needs the first."""
+    """Drop pairs of moves that enable each other, such as open and close, unless one between needs the first."""
     kept: list[_Move] = []
     for move in way:
         first = max((index for index, other in enumerate(kept) if move.action in other.opened), default=None)
@@ -104,7 +106,7 @@ def situations(map: StrategyMap, episode: Episode, by_text: bool) -> Iterator[tu
 def _from_a_milestone(
     map: StrategyMap, way: Sequence[_Move], used_up: frozenset[str]
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The way's last milestone that can stand for all before it, and the route from there."""
+    """Return the way's last milestone that can stand for all before it, and the route from there."""
     actions = tuple(move.action for move in way)
     for position, move in reversed(list(enumerate(way, 1))):
         if move.achieved and used_up.intersection(actions[:position]) <= map.actions_up_to(move.achieved):
@@ -153,7 +155,7 @@ def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps
 
 
 def _promise(episodes: Sequence[Episode], name: Callable[[str], str], by_text: bool) -> dict[str, float]:
-    """For each name of an action, how often it scored or changed the valid actions, by Laplace's rule.
+    """Estimate how often each name of an action scored or changed the valid actions, by Laplace's rule.
 
     A change counts in full when it shows an option that is new to the episode, and else by half.
     """

@@ -1,9 +1,9 @@
 """APEX: a map of milestones for each interactive task, which a bandit walks so that the agent keeps exploring.
 
 After every few episodes (PLAY, SUMMARISE), each reward that was seen becomes a milestone (REFINE), and returns flow
-back along the map's edges (PROPAGATE). Early on, options that were never tried become forks (DISCOVER). Stuck
-milestones get advice or are pruned (DIAGNOSE). The nominee is the last map, frozen so that it always takes the best
-way.
+back along the map's edges (PROPAGATE). Early on, untried actions become milestones too, called *forks* (DISCOVER).
+Stuck milestones get advice or are pruned (DIAGNOSE). The nominee is the *atlas* of all maps, frozen so that it always
+takes the best way. The guards are in `evidence.py`.
 """
 
 import math
@@ -58,9 +58,9 @@ EDGES = (
 
 
 def play(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
-    """Play one period's episodes with the maps as they stand."""
+    """Play one cycle of ``period`` episodes, with the maps as they stand."""
     atlas, done = _atlas(tools, memory), len(memory.scores)
-    left = max(1, tools.settings.episodes - done)  # a fork may want fewer than were played
+    left = max(1, tools.settings.episodes - done)  # a forked run may want fewer than were played
     epochs, position = tools.rotation(memory.position, min(tools.settings.period, left))
     rollouts = tuple(tools.rollout(atlas, turn, epoch=epoch) for epoch, turn in epochs.items())
     cycle = Cycle(rollouts=rollouts, scores=tuple(score for rollout in rollouts for score in rollout.scores.values()))
@@ -202,7 +202,7 @@ def _edit_maps(
 
 
 def _by_map(tools: Tools[Settings], memory: Memory, *, latest: bool) -> dict[int, list[tuple[int, Episode]]]:
-    """Episodes with their numbers: those of the last cycle, or of all."""
+    """Group the numbered episodes by map: those of the last cycle, or of all."""
     cycles = memory.cycles[-1:] if latest else memory.cycles
     pairs = [pair for cycle in cycles for pair in zip(cycle.maps, tools.episodes(*cycle.rollouts), strict=True)]
     grouped: dict[int, list[tuple[int, Episode]]] = {}
@@ -212,7 +212,7 @@ def _by_map(tools: Tools[Settings], memory: Memory, *, latest: bool) -> dict[int
 
 
 def _atlas(tools: Tools[Settings], memory: Memory) -> Atlas:
-    """Under the present settings, which a fork may have changed."""
+    """Return the atlas under the present settings, which a fork of the run may have changed."""
     settings = tools.settings
     new, known = (math.ceil(share * tools.max_steps) for share in (settings.patience_new, settings.patience))
     return Atlas(

@@ -46,6 +46,7 @@ class Memory(Frozen):
 
     @property
     def scores(self) -> list[float]:
+        """Return every episode's score, in the order of play."""
         return [score for cycle in self.cycles for score in cycle.scores]
 
     @property
@@ -83,7 +84,7 @@ class Memory(Frozen):
 
 
 def _below(map: StrategyMap, id: str | None) -> list[Milestone]:
-    """A milestone with several prerequisites hangs under its first."""
+    """Return a milestone's children in the tree, best first. One with several prerequisites hangs under its first."""
     below = [m for m in map.milestones if next(iter(m.prerequisites), None) == id]
     return sorted(below, key=lambda milestone: -milestone.returns.mean)
 

@@ -29,6 +29,8 @@ class Returns(Frozen):
 
 
 class Milestone(Frozen):
+    """A subgoal, with the actions that achieve it and the returns that followed."""
+
     id: str
     description: str
     actions: tuple[str, ...]
@@ -56,6 +58,8 @@ class Edit(Frozen):
 
 
 class StrategyMap(Frozen):
+    """The milestones and lessons of one task."""
+
     task: str
     """How the task that it was begun for opens. A task that opens much like it uses this map."""
     milestones: tuple[Milestone, ...] = ()
@@ -67,6 +71,7 @@ class StrategyMap(Frozen):
 
     @property
     def by_id(self) -> dict[str, Milestone]:
+        """Return the milestones by their ids."""
         return {milestone.id: milestone for milestone in self.milestones}
 
     @property
@@ -105,6 +110,7 @@ class StrategyMap(Frozen):
         return {action for one in needed for action in by_id[one].actions}
 
     def with_milestones(self, milestones: Iterable[Milestone]) -> Self:
+        """Return a copy with those milestones in place of its own."""
         return self.model_copy(update={"milestones": tuple(milestones)})
 
     def apply(self, edit: Edit) -> tuple[Self, Edit]:
@@ -146,7 +152,7 @@ class StrategyMap(Frozen):
 
 
 def _heir(milestone: Milestone, gone: Milestone) -> Milestone:
-    """A pruned milestone's dependents take over its prerequisites, and its key actions, which lead to theirs."""
+    """Give a dependent of a pruned milestone its prerequisites, and its key actions, which lead to the dependent's."""
     if gone.id not in milestone.prerequisites:
         return milestone
     prerequisites = dict.fromkeys(id for id in (*gone.prerequisites, *milestone.prerequisites) if id != gone.id)

@@ -119,7 +119,7 @@ class Writer:
         asked: Sequence[tuple[str, Sequence[object], Mapping[str, object]]],
         tokens: int = LINE_TOKENS,
     ) -> list[F | None]:
-        """Each is a template, the items that it shows as far as they fit, and its other values."""
+        """Ask the writer for each entry: a template, the items to show as far as they fit, and its other values."""
 
         def request(template: str, items: Sequence[object], values: Mapping[str, object]) -> Request | None:
             return fit_form(

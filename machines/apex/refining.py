@@ -29,7 +29,7 @@ def has_news(map: StrategyMap, episode: Episode) -> bool:
 
 
 def refine(editor: Editor, number: int, episode: Episode, credit_rule: credit.Rule) -> set[str]:
-    """Bring an episode without detours into the map. Gives the milestones whose statistics start anew.
+    """Bring an episode without detours into the map, and return the milestones whose statistics start anew.
 
     A best episode also corrects the milestones that it passed, so that the map always holds the best known way.
     """

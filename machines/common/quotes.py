@@ -26,7 +26,7 @@ _IDENTIFIERS = (
 
 
 def _plain(text: str) -> str:
-    """In lower case, without accents, apostrophes or invisible characters."""
+    """Return the text in lower case, without accents, apostrophes or invisible characters."""
     letters = unicodedata.normalize("NFKD", text).casefold()
     return "".join(c for c in letters if c not in "'\u2019" and unicodedata.category(c) not in ("Mn", "Mc", "Cf"))
 
@@ -42,7 +42,7 @@ def _in_words(token: str) -> float:
 
 
 def _runs(tokens: Sequence[str], words: int) -> Iterator[str]:
-    """Each run of tokens that is long enough to be a quote. Spaces are left out, since they are easily changed."""
+    """Yield each run of tokens that is long enough to be a quote, without spaces, which are easily changed."""
     sizes = [_in_words(token) for token in tokens]
     enough = min(words, sum(sizes), max(SHORTEST_PART, sum(sizes) * 2 / 3))
     start, size = 0, 0.0
@@ -58,7 +58,7 @@ class Quotes:
     """A quote is a whole task, ``words`` words of one in a row, or an identifier from one."""
 
     def __init__(self, tasks: Iterable[str], public: str, words: int) -> None:
-        """What the ``public`` text says, such as a label, is no quote."""
+        """Index the tasks. Whatever the ``public`` text says, such as a label, does not count as a quote."""
         self._parts: set[str] = set()
         for task in tasks:
             self._parts.update(_runs(_tokens(task), words))

@@ -32,6 +32,8 @@ class Play(Frozen):
 
 
 class Layers(Context):
+    """RSEA's context: a strategy, skills and a playbook."""
+
     kind = "rsea"
 
     strategy: str = ""

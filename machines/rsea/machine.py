@@ -156,7 +156,7 @@ def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
 
 
 def _fit_budget(tools: Tools[Settings], layers: Layers) -> Layers:
-    """A smaller context is better than one that the budget could never test."""
+    """Cut the layers to a size that the budget can test, unless no skill or case would be left."""
     split = Split(tools.settings.select_on)
     calls = (len(tools.task_ids(split)) + len(tools.task_ids(Split.TEST))) * tools.episode_calls
     most = tools.counted(("affordable", split), lambda: tools.spare_tokens(split) // calls - MARGIN_TOKENS)

@@ -63,7 +63,7 @@ def _request(
 
 
 def _forbidden_quotes(tools: Tools[Settings], episodes: Sequence[Episode]) -> Quotes:
-    """A context without a playbook quotes no task."""
+    """Return the quotes that a lesson may not hold. There are none if the context has a playbook."""
     return quotes_of(tools, episodes, 0 if "playbook" in tools.settings.layers else tools.settings.quoted_words)
 
 

@@ -23,6 +23,7 @@ class Topic(NamedTuple):
 
     @property
     def failures(self) -> int:
+        """Count the episodes that failed."""
         return sum(map(failed, self.episodes))
 
 

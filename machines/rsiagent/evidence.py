@@ -33,6 +33,7 @@ class Judged(Evidence):
 
     @property
     def outcomes(self) -> list[VerifierResult]:
+        """Return the verdict that counts for each project or target."""
         return [attempts[-1].outcome for attempts in self.verdicts.values()]
 
     def reported(self) -> list[object]:

@@ -13,6 +13,8 @@ NOTHING = "nothing"
 
 
 class Folder(Context):
+    """RSIAgent's context: a folder of notes, given whole or through a listing."""
+
     kind = "rsiagent"
 
     tree: dict[str, Note]
@@ -64,7 +66,7 @@ class Reader(Session):
         super().__init__(folder.read(self._read), opening)
 
     def prepare(self, ask: Ask) -> Job[None]:
-        """A listing that is too long loses the files whose tasks are least like this one."""
+        """Let the agent pick files. A listing that is too long loses those whose tasks are least like this one."""
         folder, task = self._folder, self._opening.input
         left = sorted(folder.tree, key=lambda path: -likeness(folder.tree[path].task, task))
 
@@ -82,7 +84,7 @@ class Reader(Session):
         self._guidance = folder.read(self._read)
 
     def guidance(self, budget: int | None) -> Guidance:
-        """Whole files are left out, the last first, since half a procedure would mislead."""
+        """Give the files that fit. Whole files are left out, the last first, since half a procedure would mislead."""
         most = self._folder.tokens if budget is None else min(budget, self._folder.tokens)
         while self._read and self._guidance.tokens(self._count) > most:
             self._read.pop()

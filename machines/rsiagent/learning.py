@@ -67,13 +67,13 @@ def distil(tools: Tools[Settings], episode: Episode) -> Draft:
 
 
 def _particulars(episode: Episode) -> set[str]:
-    """What the actions took from the task as arguments. A lesson that names one is mostly a small model's retelling."""
+    """Return the task's words that actions took as arguments. A lesson that names one mostly retells the task."""
     arguments = (word for step in episode.steps if "\n" not in step.action for word in step.action.split()[2:])
     return words(episode.goal) & words(" ".join(word for word in arguments if not word.startswith("-"))) - COMMON
 
 
 def _only(episode: Episode, kept: Sequence[int]) -> Episode:
-    """As if the other steps, which failed and changed nothing, had never been taken."""
+    """Return the episode as if the other steps, which failed and changed nothing, had never been taken."""
     seen = [episode.steps[0], *(episode.steps[number + 1] for number in kept[:-1])]
     steps = (
         episode.steps[number].model_copy(update={"observation": before.observation, "cue": before.cue})
@@ -110,7 +110,7 @@ def reconcile(tools: Tools[Settings], tree: Tree, draft: Draft) -> tuple[dict[st
 
 
 def _choose(tools: Tools[Settings], old: Note, new: Note) -> Resolution:
-    """Between two procedures that passed. Without an answer, nothing is given up."""
+    """Have the actor choose between two procedures that passed. Without an answer, both are kept."""
     template = Request((), "reconcile", 8, tuple(KEEP))
     request = fit_request(tools, template, lambda _: PROMPTS.turns("reconcile", old=old, new=new), [None])
     return KEEP.get(tools.ask([request])[0].text if request else "", "kept both")
@@ -121,7 +121,7 @@ def _path(draft: Draft, tree: Tree) -> str:
 
 
 def _form(note: Note) -> list[list[str]]:
-    """Its actions, without the arguments that they took from the task or from an output."""
+    """Return a note's actions, without the arguments that they took from the task or from an output."""
     given = " ".join([note.task, *(step.output for step in note.steps)])
     particular = {word.strip(".,:;?!\"'") for word in given.casefold().split()}
     return [

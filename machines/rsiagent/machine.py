@@ -3,6 +3,7 @@
 In the broad phase a curriculum invents projects (PLAN), which are played side by side (WAVE). In the deep phase it
 picks an evolve task (AIM), plays it (ATTEMPT), and may set more practice for it (REVIEW, PRACTISE). In both, each
 judged episode becomes a note (DISTIL) that is merged into the folder (RECONCILE). The last folder is the nominee.
+The guards are in `evidence.py`.
 """
 
 from collections.abc import Sequence
@@ -194,7 +195,7 @@ def _is_closed(target: Target, settings: Settings) -> bool:
 
 
 def aim(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Aimed]:
-    """Take the neediest evolve task as the next target, if any is left."""
+    """Take the next target, if any is left: kinds that have not passed go first, and then the least tried."""
     done = {target.id for target in memory.targets}
     left = {id: task for id, task in curriculum.instructions_of(tools).items() if id not in done}
     if not left or len(done) >= tools.settings.targets:

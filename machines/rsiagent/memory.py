@@ -17,7 +17,7 @@ from evogate.machines.rsiagent.notes import Note
 
 
 class Version(Frozen):
-    """One commit."""
+    """One commit to the folder, with the episode's verdict and the diff."""
 
     phase: Literal["broad", "deep"]
     project: str
@@ -58,6 +58,7 @@ class Memory(Frozen):
 
     @property
     def tree(self) -> dict[str, Note]:
+        """Return the folder's notes by path."""
         return self.folder.tree if self.folder else {}
 
     def outlook(self) -> Outlook:

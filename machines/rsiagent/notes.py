@@ -34,6 +34,7 @@ class Note(Frozen):
 
     @property
     def text(self) -> str:
+        """Return the note as its file reads."""
         return PROMPTS.render("file", note=self)
 
 

@@ -59,7 +59,7 @@ def redundant(units: Sequence[Unit], settings: Settings, embed: Embed) -> dict[s
 
 
 def _superseded(workflows: Sequence[Unit]) -> dict[str, str]:
-    """Half a solution teaches the agent to stop halfway, so it stays only until there is a better one."""
+    """Say, by id, which workflows have been bettered. Half a solution teaches the agent to stop halfway."""
     best = {unit.topics: unit for unit in sorted(workflows, key=lambda unit: unit.sources[0].score)}
     return {
         unit.id: f"{best[unit.topics].id} comes from a better episode"

@@ -156,7 +156,7 @@ class Generator:
         return fit_episodes(self._tools, PROMPTS, template, form, UNIT_TOKENS, shown, fittest=fittest, weakest=weakest)
 
     def _extremes(self, kind: Kind) -> tuple[str, str]:
-        """The kind's written units that have done best and worst, as guidance for the writer."""
+        """Return the kind's fittest and weakest written units, as guidance for the writer."""
         used = [unit for unit in self._library.units if unit.kind is kind and unit.text and unit.uses]
         if not used or not self._settings.fitness:
             return "", ""
@@ -176,7 +176,7 @@ class Generator:
         return layout_fault(text, self._experience.episodes, self._tools.instruction, self._experience.interactive)
 
     def _judge(self, drafts: list[Draft]) -> list[Draft]:
-        """The reshuffle test as the paper holds it, on the memories that code has passed."""
+        """Have the writer run the reshuffle test, as in the paper, on the memories that code has passed."""
         if self._settings.reshuffle != "writer":
             return drafts
         asked = {}

@@ -20,6 +20,8 @@ SKILL_STEPS = (3, 2)
 
 
 class Collected(NamedTuple):
+    """An evolve episode with its source and topic."""
+
     source: Source
     episode: Episode
     topic: str
@@ -40,6 +42,7 @@ class Lead(NamedTuple):
 
     @property
     def episodes(self) -> list[Episode]:
+        """Return the episodes without their sources."""
         return [found.episode for found in self.found]
 
     @property
@@ -64,6 +67,7 @@ class Experience:
 
     @property
     def episodes(self) -> list[Episode]:
+        """Return the episodes without their sources."""
         return [found.episode for found in self.collected]
 
     def by_topic(self) -> dict[str, list[Collected]]:
@@ -98,7 +102,7 @@ def leads(kind: Kind, experience: Experience, units: Sequence[Unit], spent: Coll
 
 
 def _memories(experience: Experience, covered: Collection[str]) -> Iterator[Lead]:
-    """One task in which something went wrong and the truth then showed."""
+    """Yield a lead for each task in which something went wrong and the truth then showed."""
     if experience.interactive:
         yield from (Lead(Kind.MEMORY, (found,)) for found in experience.collected if _found_out(found.episode))
         return
@@ -112,7 +116,7 @@ def _memories(experience: Experience, covered: Collection[str]) -> Iterator[Lead
 
 
 def _found_out(episode: Episode) -> bool:
-    """Whether the environment explained a failure, or an action that did nothing at first scored later."""
+    """Say whether the environment explained a failure, or an action that did nothing at first scored later."""
     idle, score = set(), 0.0
     for step in episode.steps:
         if step.score > score and verb_of(step.action) in idle:
@@ -124,7 +128,7 @@ def _found_out(episode: Episode) -> bool:
 
 
 def _strategies(experience: Experience, covered: Collection[str]) -> Iterator[Lead]:
-    """A point where tasks of one topic part: inputs that share a label, or worse episodes beside better ones."""
+    """Yield leads within a topic: inputs that share a label, or worse episodes beside better ones."""
     size = experience.settings.episodes
     for topic, group in experience.by_topic().items():
         group = sorted(group, key=lambda found: found.episode.score)
@@ -145,7 +149,7 @@ def _strategies(experience: Experience, covered: Collection[str]) -> Iterator[Le
 
 
 def _workflows(experience: Experience, covered: Collection[str]) -> Iterator[Lead]:
-    """A success. Where a type of interactive task has none, its best partial one."""
+    """Yield a lead for each success. A type of interactive task that has none gives its best partial one."""
     best: dict[str, float] = defaultdict(float)
     for found in experience.collected:
         best[found.topic] = max(best[found.topic], found.episode.score) if experience.interactive else 1
@@ -156,7 +160,7 @@ def _workflows(experience: Experience, covered: Collection[str]) -> Iterator[Lea
 
 
 def _skills(experience: Experience, covered: Collection[str]) -> Iterator[Lead]:
-    """Steps that recur in scoring episodes, of different types if there are several; or replies with working."""
+    """Yield steps that recur in scoring episodes, of different types if there are several, or replies with working."""
     scoring = [found for found in experience.collected if found.episode.score > 0]
     if not experience.interactive:
         right = list({found.source.task: found for found in scoring if not failed(found.episode)}.values())
@@ -177,7 +181,7 @@ def _skills(experience: Experience, covered: Collection[str]) -> Iterator[Lead]:
 
 
 def _cut(found: Collected, start: int, length: int) -> Collected:
-    """The episode with its goal and those steps alone."""
+    """Return the episode with its goal and those steps alone."""
     episode, end = found.episode, start + length
     after = episode.steps[end].observation if end < len(episode.steps) else episode.last_observation
     part = {"steps": episode.steps[start:end], "last_observation": after, "feedback": ""}

@@ -28,6 +28,8 @@ class Retrieval(Frozen):
 
 
 class Library(Context):
+    """UCE's context: the units, and how a task retrieves them."""
+
     kind = "uce"
 
     units: tuple[Unit, ...] = ()
@@ -44,6 +46,7 @@ class Library(Context):
         return True
 
     def with_units(self, units: Sequence[Unit]) -> "Library":
+        """Return a copy with those units in place of its own."""
         return self.model_copy(update={"units": tuple(units)})
 
     def shown(self, units: Sequence[Unit]) -> Guidance:
@@ -133,11 +136,11 @@ class Index:
         return found
 
     def _against(self, topics: tuple[str, ...]) -> list[int]:
-        """The rows that quote a task of another topic."""
+        """Return the rows that quote a task of another topic."""
         return [row for quoted, rows in self._quoting.items() if quoted != topics for row in rows]
 
     def _nearest(self, query: Vectors, type: str, withheld: list[int]) -> list[tuple[float, int]]:
-        """The best few rows of each kind."""
+        """Return the best few rows of each kind, with their scores."""
         scores = cosines(self._vectors, query) + self._bonus
         scores[self._of_type.get(type, [])] += self._retrieval.type_boost
         scores[withheld] = -np.inf
@@ -150,7 +153,7 @@ class Index:
         return sorted((pair for pair in best if pair[0] > -np.inf), key=lambda pair: -pair[0])
 
     def _as_shown(self, row: int, withheld: list[int], rule: list[int]) -> Unit:
-        """A quoted task carries the note that it would get itself. Without one, it teaches that notes are ignored."""
+        """Give a quoted task the note that it would get itself. Without one, it teaches that notes are ignored."""
         unit = self._units[row]
         if not (unit.cases and self._retrieval.beside_task):
             return unit
@@ -164,7 +167,7 @@ class Index:
 
 
 def _highest(scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:
-    """Their places, the earlier first among equals. Only the contenders are sorted."""
+    """Return the indices of the highest scores, the earlier first among equals. Only the contenders are sorted."""
     least = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
     contenders = np.flatnonzero(scores >= least)
     return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
@@ -184,5 +187,5 @@ class Retrieved(Session):
         return self._guidance
 
     def notes(self) -> JsonValue:
-        """The units that the agent was really given, with their retrieval scores."""
+        """Return the units that the agent was really given, with their retrieval scores."""
         return {unit.id: score for score, unit in self._found}

@@ -3,6 +3,8 @@
 Each cycle plays evolve tasks, and credits each unit with the scores of the episodes that it was given to (COLLECT). It
 shares a budget of new units among the kinds, toward the weakest (SCHEDULE), makes those units (GENERATE), and prunes
 weak and redundant ones (CLEAN_UP). The library that scores best on validate (EVALUATE) is the nominee.
+
+A *lead* is a set of episodes from which one unit could be made. The guards are in `evidence.py` and `engine.selection`.
 """
 
 from collections import Counter, defaultdict
@@ -175,7 +177,7 @@ def clean_up(tools: Tools[Settings], memory: Memory) -> tuple[Memory, CleanUp]:
 
 
 def _library(tools: Tools[Settings], memory: Memory) -> Library:
-    """Under the present settings, which a fork may have changed."""
+    """Return the library under the present settings, which a fork may have changed."""
     settings = tools.settings
     retrieval = Retrieval(
         limits=settings.limits(),
@@ -201,7 +203,7 @@ def _experience(tools: Tools[Settings], memory: Memory) -> Experience:
 
 
 def _unsolved_types(tools: Tools[Settings], memory: Memory) -> set[str]:
-    """Where the agent would only repeat its mistakes. Before any is collected, validate's scores tell."""
+    """Return the types on which the agent would only repeat its mistakes. At first, validate's scores decide."""
     types = {task.type for task in tools.evolve_tasks.values()}
     if not tools.interactive or not tools.settings.explore:
         return set()

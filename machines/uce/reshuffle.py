@@ -41,7 +41,7 @@ def _retold(text: str, episodes: Sequence[Episode], instruction: str) -> Fault |
 
 
 def _names_one_layouts_thing(text: str, episodes: Sequence[Episode]) -> bool:
-    """A game's openings share their wording, so a word that only one task has is something that was laid out."""
+    """Say whether the text has a word from only one task's opening. Openings differ only in their layouts."""
     openings = {episode.task: long_words(episode.input) for episode in episodes}
     uses = Counter(word for words in openings.values() for word in words)
     return len(openings) >= ENOUGH_TASKS and any(uses[word] == 1 for word in long_words(text))

@@ -21,6 +21,7 @@ class Kind(StrEnum):
 
     @property
     def plural(self) -> str:
+        """Return the kind's name in the plural."""
         return f"{self[:-1]}ies" if self.endswith("y") else f"{self}s"
 
 
@@ -43,6 +44,8 @@ def fitness(credit: float, uses: int) -> float:
 
 
 class Unit(Frozen):
+    """One entry of the library, with its sources and its record of use."""
+
     id: str
     kind: Kind
     type: str = ""
@@ -62,6 +65,7 @@ class Unit(Frozen):
 
     @property
     def fitness(self) -> float:
+        """Return the smoothed mean score of the episodes that were given the unit."""
         return fitness(self.credit, self.uses)
 
     @property

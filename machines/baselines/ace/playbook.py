@@ -18,12 +18,14 @@ class Bullet(Frozen):
 
 
 class Playbook(Context):
+    """ACE's context: bullets that were tagged as helpful or harmful."""
+
     kind = "ace"
 
     bullets: tuple[Bullet, ...] = ()
 
     def guidance(self) -> Guidance:
-        """Without ids and counts, so that it only grows, and the KV cache serves."""
+        """List the bullets without ids and counts, so that the text only grows and stays in the KV cache."""
         return Guidance(text="\n- ".join([HEADING, *(bullet.text for bullet in self.bullets)]) if self.bullets else "")
 
 

@@ -58,10 +58,12 @@ class Workflow(Frozen):
 
     @property
     def steps(self) -> list[str]:
+        """Return the steps that are not empty, without their full stops."""
         return [step.rstrip(".") for step in (self.first, *self.then) if step]
 
     @property
     def text(self) -> str:
+        """Return the workflow as one bullet."""
         return f"- {self.purpose.rstrip('.')}: {', then '.join(self.steps)}"
 
 

@@ -105,7 +105,7 @@ def store(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Updated]:
 
 
 def _pair(tools: Tools[Settings], episode: Episode, limit: int) -> Pair | None:
-    """Of a long episode, the first steps that fit."""
+    """Return an episode as a pair to retrieve, or None. A long one keeps the first steps that fit."""
     cases = tools.cases(episode)
     if tools.settings.replies == "right" and episode.score < 1:
         known = len(cases) == 1 and episode.expected

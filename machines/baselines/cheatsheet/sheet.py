@@ -25,6 +25,7 @@ class Curated(Frozen):
 
     @property
     def entries(self) -> tuple[str, ...]:
+        """Return the distinct entries that are not empty."""
         return tuple(dict.fromkeys(filter(None, self.cheatsheet)))
 
 
@@ -70,7 +71,7 @@ class Sheet(Context):
         return longest.model_copy(update={"text": "word " * SYNTHESIS_TOKENS if self.advises else ""})
 
     def _fit(self, ranked: Sequence[Pair]) -> list[Pair]:
-        """Those of the first few that a task has room for. The first stands last, where it is heeded most."""
+        """Return those of the nearest pairs that fit. The nearest comes last, where it is heeded most."""
         found, room = list[Pair](), self.tokens
         for pair in ranked[: self.nearest]:
             if pair.tokens <= room:
