@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from evogate.engine.episode import Episode, Step
 from evogate.machines.apex import credit, forks, refining
-from evogate.machines.apex.milestones import Edit, Editor, Milestone, Returns, StrategyMap
+from evogate.machines.apex.milestones import MAX_MILESTONES, Edit, Editor, Milestone, Returns, StrategyMap
 from evogate.machines.apex.policies import Policy, choose
 from evogate.machines.apex.summaries import variety
 from evogate.machines.apex.tracking import Tracker
@@ -143,6 +143,13 @@ def test_achievement_is_read_from_key_actions_and_rewards():
     steps = [("take key", 0), ("gold", 0), ("Go up.", 0), ("look", 0.1), ("take key", 0), ("gold", 0.5)]
     assert [[m.id for m in tracker.step(*step)] for step in steps] == [[], [], [], [], ["key"], ["gold"]]
     assert [m.id for m in tracker.eligible()] == ["key"]
+
+
+@pytest.mark.parametrize(("size", "forked"), [(MAX_MILESTONES - 1, (("hall", "dig"),)), (MAX_MILESTONES, ())])
+def test_an_option_is_used_up_unless_the_map_was_full(size, forked):
+    editor = Editor(mapped(*(milestone(f"m{n}") for n in range(size))), numbered=size, cycle=1, flat=False)
+    forks.add_fork(editor, forks.Option("dig", forks.Situation("hall", frozenset(), 0, 0, (), ()), 1), "untried")
+    assert editor.map.forked == forked
 
 
 def test_a_reward_becomes_a_milestone_and_the_fork_that_enabled_it_gets_the_credit():
