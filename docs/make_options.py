@@ -36,10 +36,6 @@ Python keywords and a study's keys are the names with underscores, unless anothe
 - `--db FILE` [evogate.db]: The ledger.
 - `--json`: Print one JSON document, unless `export -o` writes it to a file. Progress always goes to stderr.
 """
-RESUMING = """\
-Without `--accept-change`, `resume` and `fork` refuse a changed model, agent, scorer, environment or evogate prompt, and
-name it. With it, the interrupted step starts afresh. On test, a skipped task counts as a win for the starting agent.
-"""
 
 
 def render() -> str:
@@ -96,7 +92,7 @@ def _stored_runs() -> str:
         f"- Where they apply, `eval` inherits {flags(Trait.INHERITED)}, "
         f"and with the same model {flags(Trait.WITH_MODEL)}.\n"
         f"- A study stays the same one whatever its {flags(Trait.LOCAL | Trait.UNHASHED)}.\n"
-        f"- A study's file may name files beside itself in {paths}.\n\n{RESUMING}"
+        f"- A study's file may name files beside itself in {paths}.\n"
     )
 
 
