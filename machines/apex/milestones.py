@@ -7,7 +7,6 @@ from typing import Literal, Self
 from evogate.core.values import Frozen
 
 MAX_MILESTONES = 200
-FULL = f"the map has {MAX_MILESTONES} milestones"
 
 
 class Returns(Frozen):
@@ -30,6 +29,8 @@ class Returns(Frozen):
 
 
 class Milestone(Frozen):
+    """A subgoal, with the actions that achieve it and the returns that followed."""
+
     id: str
     description: str
     actions: tuple[str, ...]
@@ -57,6 +58,8 @@ class Edit(Frozen):
 
 
 class StrategyMap(Frozen):
+    """The milestones and lessons of one task."""
+
     task: str
     """How the task that it was begun for opens. A task that opens much like it uses this map."""
     milestones: tuple[Milestone, ...] = ()
@@ -68,7 +71,13 @@ class StrategyMap(Frozen):
 
     @property
     def by_id(self) -> dict[str, Milestone]:
+        """Return the milestones by their ids."""
         return {milestone.id: milestone for milestone in self.milestones}
+
+    @property
+    def is_full(self) -> bool:
+        """Say whether the map has room only for milestones with a reward."""
+        return len(self.milestones) >= MAX_MILESTONES
 
     def ordered(self) -> list[Milestone]:
         """Return each milestone after its prerequisites, or raise `graphlib.CycleError`."""
@@ -101,6 +110,7 @@ class StrategyMap(Frozen):
         return {action for one in needed for action in by_id[one].actions}
 
     def with_milestones(self, milestones: Iterable[Milestone]) -> Self:
+        """Return a copy with those milestones in place of its own."""
         return self.model_copy(update={"milestones": tuple(milestones)})
 
     def apply(self, edit: Edit) -> tuple[Self, Edit]:
@@ -125,8 +135,8 @@ class StrategyMap(Frozen):
             return f"its prerequisite {unknown[0]} is not on the map"
         if new.reward:  # it was seen, so there is always room for it, even if the same actions paid before
             return ""
-        if edit.op == "add" and len(known) >= MAX_MILESTONES:
-            return FULL
+        if edit.op == "add" and self.is_full:
+            return f"the map has {MAX_MILESTONES} milestones"
         same = (new.actions, set(new.prerequisites), new.reward > 0)
         twins = [m.id for m in self.milestones if (m.actions, set(m.prerequisites), m.reward > 0) == same]
         return f"it would repeat {twins[0]}" if twins and edit.id not in twins else ""
@@ -142,7 +152,7 @@ class StrategyMap(Frozen):
 
 
 def _heir(milestone: Milestone, gone: Milestone) -> Milestone:
-    """A pruned milestone's dependents take over its prerequisites, and its key actions, which lead to theirs."""
+    """Give a dependent of a pruned milestone its prerequisites, and its key actions, which lead to the dependent's."""
     if gone.id not in milestone.prerequisites:
         return milestone
     prerequisites = dict.fromkeys(id for id in (*gone.prerequisites, *milestone.prerequisites) if id != gone.id)
