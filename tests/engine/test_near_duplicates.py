@@ -51,6 +51,13 @@ def groups(*pairs):
         ("Will it come today", "Will it come today My order number is 5521", "Ticket 4711 will it come today"),
         ("My password reset never arrives", "My pasword reset never arrives", "My password reset nevre arrives"),
         ("我的包裹还没有到。", "你好\uff0c我的包裹还没有到\uff01", "订单12345\uff1a我的包裹还没有到"),
+        ("我的包裹还没有到", "您好我的包裹还没有到谢谢"),
+        ("Где моя посылка", "Здравствуйте где моя посылка", "Где моя посылка? Спасибо"),
+        ("택배가 안 왔어요", "안녕하세요 택배가 안 왔어요 감사합니다"),
+        ("I can't log in", "<p>I can&#39;t log&nbsp;in</p>", '<div class="x">I can&apos;t <b>log</b> in<br/></div>'),
+        ("Wrong address", "Wrong ad\N{SOFT HYPHEN}dress", "Wro\u200bng address"),
+        ("Can you close my account", "Can you please close my account"),
+        ("I was billed on 3 March", "I was billed on Friday, June 21st", "I was billed on 2024-05-01"),
         ("मेरा पार्सल कहाँ है?", "मेरा पार्सल कहाँ है।"),
         tuple(
             f"This is {name} and I was charged twice for the bicycle that I ordered from you last week"
@@ -75,6 +82,7 @@ def test_a_long_signature_is_known_by_standing_under_many_messages():
         [(f"What is {a} + {b}?", str(a + b)) for a in range(6) for b in range(6)],
         [(f"Is {number} a prime number?", str(number in (2, 3, 5, 7, 11, 13, 17, 19))) for number in range(2, 23)],
         [(f"Which day of the week is 2024-03-{day:02}?", str(day % 7)) for day in range(1, 29)],
+        [(f"Which season is 1 {month}?", str(n // 2)) for n, month in enumerate(("Jan", "Feb", "July", "Aug"))],
         [("( [ ] )", "yes"), ("[ ( ] )", "no"), ("( ) [ ]", "yes"), (") (", "no"), ("( ( ) )", "yes"), ("]", "no")],
         [("How do I reset my password?", "a"), ("I forgot my password", "a"), ("Can I change my password?", "a")],
         [("How do you say dog in French", "a"), ("How do you say cat in German", "a")],
