@@ -54,19 +54,22 @@ def evaluate(
     if not context.retrieves:
         del inherited["embedder"]
     given = validate(Options, inherited | options | {"settings": origin.model_dump()})
+    given = given.model_copy(update={"roles": {**inherited.get("roles", {}), **given.roles}})
     if given.agent and model is not None:
         raise InputError("--model has no effect on eval where your own agent acts. Name another with --agent.")
     Ledger.check_new_run(Path(db), given.name)
     check_run(artifact.provenance, _inherited_parts(config, given, options, tasks, model), given.trust, watcher)
 
-    def source() -> Source:
-        if tasks is not None:
-            return unseen_source(tasks, given, artifact.past(db), limit, watcher, CAPS[Split.TEST])
-        return _stored_test(config, artifact.splits, given, limit)
+    if tasks is None:
+        source = _stored_test(config, artifact.splits, given, limit)
+    else:
+        source = unseen_source(tasks, given, artifact.past(db), limit, watcher, CAPS[Split.TEST])
+    usable = {verifier.ROLE, *source.environment.model_calls, *(options.get("roles") or ())}
+    given = given.model_copy(update={"roles": {role: spec for role, spec in given.roles.items() if role in usable}})
 
     folder = config.agent.folder if config.agent and "agent" not in options else None
     model = config.model if model is None else model
-    with new_setup(machine, source, model, given, watcher, folder, seen=seen) as setup:
+    with new_setup(machine, lambda: source, model, given, watcher, folder, seen=seen) as setup:
         if "embedder" not in options:
             check_embedder(setup.embedder, config)
         return execute_run(PlannedRun(machine, setup, given.name, estimate(machine, setup)), Path(db), watcher)

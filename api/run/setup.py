@@ -122,6 +122,8 @@ def open_setup(method: Method[Any, Any], config: RunConfig, splits: Splits, watc
         model: Backbone
         writer: Backbone
         if agent and not config.model and only_tests(config):  # nothing is written, so the agent is all there is
+            if unanswered := set(config.environment.model_calls) - set(config.roles):
+                raise InputError(f"The scorer asks a model, and there is none. Add --role {min(unanswered)}=MODEL.")
             model = writer = agent
             fingerprints["model"] = agent.fingerprint
         else:

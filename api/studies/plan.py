@@ -20,12 +20,11 @@ from evogate.core.watch import Watcher
 from evogate.db.creating import create_runs
 from evogate.db.ledger import Ledger
 from evogate.db.records import TaskRecord
-from evogate.engine.actors.verifier import verifier
 from evogate.engine.config import RunConfig, StudyMembership
 from evogate.engine.runtime.estimate import Estimate
 from evogate.envs.protocol import Split
 from evogate.envs.taskfiles.tasks import TaskSource
-from evogate.machines.registry import method_named
+from evogate.machines.registry import METHODS, method_named
 
 
 class StudyPlan(NamedTuple):
@@ -104,11 +103,13 @@ def plan_study(
 def _options_by_row(rows: Sequence[Row], common: Mapping[str, Any], given: Options, db: Path) -> list[dict[str, Any]]:
     """An embedder or a role goes to the rows that can use it."""
     start = read_artifact(given.start, db).context if given.start else None
+    of_methods = {role for method in METHODS.values() for role in method.roles}
     options = []
     for row in rows:
         method = method_named(row.method)
+        of_others = of_methods.difference(method.roles)
         keywords = {**common, "settings": row.settings, **({"gate": row.gate} if row.gate else {})}
-        keywords["roles"] = {role: spec for role, spec in given.roles.items() if role in (*method.roles, verifier.ROLE)}
+        keywords["roles"] = {role: spec for role, spec in given.roles.items() if role not in of_others}
         settings = validate(method.settings, row.settings, f"{method.name} setting")
         if not method.embeds(settings) and not (start and start.retrieves):
             keywords.pop("embedder", None)

@@ -80,6 +80,29 @@ def test_the_users_own_agent_is_judged_by_the_model(tmp_path):
     assert api.evolve("static", rows(40), model, scorer=JUDGED, agent="py:agent.py:agent").test.empty == 0.25
 
 
+def test_a_study_gives_the_judge_its_own_model_in_every_row(tmp_path):
+    (tmp_path / "own").mkdir()
+    model, own = (scripted(folder, LEARNER, ASKING, RECORDING) for folder in (tmp_path, tmp_path / "own"))
+    api.compare(["rsea:generations=1"], rows(20), model, seeds=1, scorer=JUDGED, roles={"judge": own})
+    assert "judge" not in purposes(tmp_path)
+    assert set(purposes(tmp_path / "own")) == {"judge"}
+
+
+def test_eval_keeps_the_judge_only_while_a_scorer_asks_one(tmp_path):
+    model, judge = scripted(tmp_path, LEARNER, ASKING), scripted(tmp_path, LEARNER, ASKING, name="judge.py")
+    run = api.evolve("rsea", rows(20), model, scorer=JUDGED, roles={"judge": judge}, gate="none")
+    assert api.evaluate("r1", rows(30)[20:]).config.roles == run.config.roles
+    assert api.evaluate("r1", rows(30)[20:], scorer="exact").config.roles == {}
+
+
+def test_the_users_own_agent_is_never_its_own_judge(tmp_path):
+    (tmp_path / "agent.py").write_text("def agent(task): return 'north'")
+    for name in ("old", "new"):
+        (tmp_path / name).write_text(name)
+    with pytest.raises(api.InputError, match="--role judge=MODEL"):
+        api.gate("old", "new", rows(20), scorer=JUDGED, agent="py:agent.py:agent")
+
+
 def test_ask_plays_an_environment_that_asks_a_model(tmp_path):
     api.evolve("static", COUNTER, scripted(tmp_path, LEARNER, ASKING))
     first, second = api.ask("r1", task="t8").steps
