@@ -153,6 +153,17 @@ def test_a_split_column_keeps_its_test_and_loses_the_training_rows_that_repeat_i
     assert sorted(stored("evolve") + stored("validate")) == sorted(text for text, _ in pairs[:20])
 
 
+@pytest.mark.parametrize("common", ["Hello", "My order {}000 is late"])
+def test_a_message_that_stands_in_every_conversation_does_not_make_them_one(common, tmp_path):
+    rows = [row | {"group": f"c{number // 2}"} for number, row in enumerate(tasks(messages(40), "{}"))]
+    rows += [{"input": common.format(number), "answer": "north", "group": f"c{number}"} for number in range(20)]
+    done = cli(
+        "evolve", "static", "--tasks", write_csv(tmp_path / "t.csv", rows), "--model", scripted(tmp_path, PARROT)
+    )
+    assert "19 rows are left out, since they repeat a row of another group" in done.stderr
+    assert sum(len(stored(split)) for split in ("evolve", "validate", "test")) == 41
+
+
 def test_later_runs_are_not_tested_on_near_duplicates_of_what_a_context_has_met(tmp_path):
     model = scripted(tmp_path, LEARNER, "def number(request): return len(request['messages'][-1]['content'])")
     first, second, fresh = messages(20, 1), messages(20, 2), messages(8, 3)

@@ -4,9 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from evogate.engine.gate.duplicates.grouping import find_near_duplicates
-from evogate.engine.gate.splits import identity_key
+from evogate.engine.gate.splits import identity_key, units
 from evogate.envs.protocol import Split, Task
 from evogate.envs.scorers import folded
+
+CHAIN_SHARE = 0.2
+"""Groups that repeated messages chain into more than this share of the rows are cut apart."""
 
 
 def join_near_duplicates(tasks: Sequence[Task], earlier: Sequence[Task] = ()) -> tuple[list[Task], list[str]]:
@@ -41,13 +44,32 @@ def join_near_duplicates(tasks: Sequence[Task], earlier: Sequence[Task] = ()) ->
             "counts once in the test."
         )
     if leaking := {index for group in groups for index in _before_last_split(tasks, group)}:
-        notes.append(f"{len(leaking):,} rows are left out, since they nearly repeat a row that is held out from them.")
+        notes.append(
+            f"{len(leaking):,} rows are left out, since they nearly repeat a row that is held out from them. "
+            "To keep them, add --no-join-duplicates."
+        )
+    joined = [task for index, task in enumerate(joined) if index not in leaking]
+    if links := _find_links(joined):
+        notes.append(f"{len(links):,} rows are left out, since they repeat a row of another group.")
     if found.templates:
         notes.append(
             f"Most rows are filled-in templates ({found.templates} in all). Each row counts as a task of its own, "
             "so the test measures new rows of those templates."
         )
-    return [task for index, task in enumerate(joined) if index not in leaking], notes
+    return [task for task in joined if task.id not in links], notes
+
+
+def _find_links(tasks: Sequence[Task]) -> set[str]:
+    """The ids of the copies that chain many groups into one, as "thanks" does in a file of conversations."""
+    if not any(task.group for task in tasks):
+        return set()
+    chained = (task for unit in units(tasks) if len(unit) > CHAIN_SHARE * len(tasks) for task in unit)
+    group_of = {task.id: folded(task.group) for task in tasks}
+    links = set()
+    for copies in units([task.model_copy(update={"group": ""}) for task in chained]):
+        grouped = [task.id for task in copies if group_of[task.id]]
+        links |= {id for id in grouped if group_of[id] != group_of[grouped[0]]}
+    return links
 
 
 def _before_last_split(tasks: Sequence[Task], group: Sequence[int]) -> list[int]:
