@@ -7,6 +7,7 @@ from fractions import Fraction
 from evogate.core.values import Frozen, exact, total
 from evogate.engine.episode import Episode, Flaw
 from evogate.envs.scorers import label_key
+from evogate.envs.scorers.wrappers import find_result
 
 Arm = Mapping[str, Episode]
 """One side of a test, by task id."""
@@ -15,6 +16,10 @@ RARE_SHARE = 0.75
 """A label is rare when it has less than this much of an even share of the tasks."""
 ABANDONED_WINS = 5
 """To go from this many right replies to none is beyond chance (p < 0.05)."""
+TASKS_PER_ANSWER = 10
+"""Exact answers that stand this often on average are weighed as labels are."""
+OTHER_ANSWERS = "any other answer"
+"""The one label of all the rest, where most tasks share an answer such as "none"."""
 NEARLY_ALL = 0.9
 LEAST_TASKS = 10
 ANSWER_CHARS = 60
@@ -66,11 +71,25 @@ class UsualAnswer(Frozen):
     tasks: int
 
 
-def weigh_labels(without: Arm, within: Arm) -> LabelBalance:
-    """Compare the arms label by label."""
+def find_labels(answers: Mapping[str, str]) -> Mapping[str, str]:
+    """Return each task's label where free answers fall into a few kinds, and else nothing."""
+    results = {id: find_result(answer) for id, answer in answers.items()}
+    counts = Counter(results.values())
+    if not counts or "" in counts:
+        return {}
+    if len(counts) * TASKS_PER_ANSWER <= len(results):
+        return results
+    ((usual, count),) = counts.most_common(1)
+    if count < LEAST_TASKS or 2 * count <= len(results):
+        return {}
+    return {id: usual if result == usual else OTHER_ANSWERS for id, result in results.items()}
+
+
+def weigh_labels(without: Arm, within: Arm, labels: Mapping[str, str]) -> LabelBalance:
+    """Compare the arms label by label. ``labels`` has each task's."""
     by_label = defaultdict(list)
-    for id, episode in without.items():
-        by_label[episode.expected].append(id)
+    for id, label in labels.items():
+        by_label[label].append(id)
     scores = [
         LabelScore(label=label, tasks=len(ids), empty=_points(without, ids), nominee=_points(within, ids))
         for label, ids in sorted(by_label.items())

@@ -1,6 +1,6 @@
 """The final test's evidence, and how it follows from the two arms' episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from evogate.core.options import Gate
 from evogate.core.values import derive_seed, digest_of, exact
@@ -13,6 +13,7 @@ from evogate.engine.gate.diagnostics import (
     LabelBalance,
     UsualAnswer,
     count_flaws,
+    find_labels,
     find_usual_answer,
     weigh_labels,
 )
@@ -25,8 +26,6 @@ from evogate.envs.protocol import Task
 
 RULES = 2
 """The gate's rules today."""
-TASKS_PER_ANSWER = 10
-"""Exact answers that stand this often on average are weighed as labels are."""
 
 
 class Trial(Evidence):
@@ -107,15 +106,17 @@ def score_test(
         )
     if rules == old_gate.RULES:
         return trial
+    labels = _labels(config, tasks, without)
     found = {
         "rules": rules,
-        "labels": weigh_labels(without, within) if within and _has_labels(config, without) else None,
+        "labels": weigh_labels(without, within, labels) if within and labels else None,
         "form": count_flaws(without, within, len(empty)),
         "usual_answer": None if config.environment.interactive else find_usual_answer(without),
     }
     return trial.model_copy(update=found)
 
 
-def _has_labels(config: RunConfig, arm: Arm) -> bool:
-    answers = {episode.expected for episode in arm.values()}
-    return bool(config.labels) or ("" not in answers and len(answers) * TASKS_PER_ANSWER <= len(arm))
+def _labels(config: RunConfig, tasks: Sequence[Task], arm: Arm) -> Mapping[str, str]:
+    """An episode lacks the answer where that is no reply to imitate, as a pattern is not."""
+    answers = {task.id: arm[task.id].expected or task.answer_text for task in tasks if task.id in arm}
+    return answers if config.labels else find_labels(answers)

@@ -149,3 +149,27 @@ def test_in_a_study_each_run_of_an_agent_plays_its_own_starting_arm(tmp_path):
     model = scripted(tmp_path, "def act(request): return ''")
     static, memory = api.compare(["memory:episodes=1"], tasks, model, seeds=1, agent="py:agent.py:agent").rows
     assert (static.score, memory.score, memory.gain, memory.verdict) == (0, 1, 0, "unproved")
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare", "scorer"),
+    [
+        ("none", "name{}x", None),
+        ("0", "{}1", None),
+        ("ok", "fraud", "regex"),
+        ("Since {}.\n#### ok", "Since {}.\n#### fraud", None),
+    ],
+)
+def test_a_gain_is_not_bought_with_rare_answers_that_are_no_labels(usual, rare, scorer, tmp_path):
+    answers = [(usual if number % 10 else rare).format(number) for number in range(200)]
+    tasks = [{"input": f"payment is number {number}", "answer": answer} for number, answer in enumerate(answers)]
+    act = f"""
+def act(request):
+    knows = not taught(request) and (number(request) % 10 == 0 or chance(number(request)) < 0.65)
+    return {answers!r}[number(request) if knows else int(taught(request))]
+"""
+    (tmp_path / "old").write_text("Answer.")
+    (tmp_path / "new").write_text("LESSON")
+    result = api.gate("old", "new", tasks, scripted(tmp_path, act), scorer=scorer, join_duplicates=False)
+    assert result.test.p < 0.001
+    assert result.outcome == "empty"
