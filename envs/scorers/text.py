@@ -86,6 +86,8 @@ def read_json(reply: str, openings: str = "{[") -> str | None:
     text = reply.rpartition("</think>")[2]
     marked = [statement.text for statement in find_statements(text)[:1] if not statement.text[0].isalpha()]
     for part in [text, *marked, *find_fenced(text)]:
+        if (whole := json_in(part.strip())) and whole[0] in openings:
+            return whole
         found = [value for value in find_values(part) if value.canonical[0] in openings]
         values = {value.canonical for value in found if not _NOT.search(part[max(0, value.start - NEAR) : value.start])}
         if len(values) == 1:

@@ -57,8 +57,8 @@ class Statement(NamedTuple):
 
 
 def clean(reply: str) -> str:
-    """Drop a reply's thoughts, and make its curly and wide marks plain."""
-    return reply.rpartition("</think>")[2].translate(_MARKS).strip()
+    """Drop a reply's thoughts, and make its curly, wide and escaped marks plain."""
+    return reply.rpartition("</think>")[2].translate(_MARKS).replace("\\_", "_").strip()
 
 
 def strip_markup(text: str) -> str:

@@ -305,6 +305,16 @@ def test_json_answers_are_compared_as_values(repeats):
     assert [reply for reply in SAME_ORDER + OTHER_ORDER if play(environment, ORDER, reply).score] == SAME_ORDER
 
 
+@pytest.mark.parametrize("reply", ["{'a': None}", "```python\n{'a': None}\n```", "Answer: {'a': None}"])
+def test_a_reply_as_python_prints_it_is_a_value(reply):
+    assert play(questions(['{"a": null}']), '{"a": null}', reply).score == 1
+
+
+@pytest.mark.parametrize("scorer", ["label", "exact"])
+def test_an_underscore_that_markdown_escapes_is_an_underscore(scorer):
+    assert play(questions(TEAMS, scorer), "card_arrival", r"**card\_arrival**").score == 1
+
+
 def test_json_labels_that_differ_in_key_order_are_one():
     assert len(questions(['{"a": 1, "b": 2}', '{"b": 2, "a": 1}', '{"a": 3}'] * 3).config.choices) == 2
 
