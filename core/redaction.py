@@ -34,6 +34,7 @@ _PLACES = [
     r"(?i)\bbearer (?P<key>[\w.~+/=-]{8,})",
     r"""://[^\s/:@"']*:(?P<key>[^\s/"']+)@""",
     r"://(?P<key>[\w-]{12,})@",
+    r"[?&]code=(?P<key>[\w%=/+-]{12,})",
     r"""(?:--user[ =]|\bcurl\b[^\n]{0,500}? -u ?)["']?[^\s:]*:(?P<key>[^\s"']+)""",
     r"(?<![A-Za-z0-9_-])(?P<key>(?:(?:sk|rk|xai|pplx|nvapi|glpat|xox[a-z])-|(?:sk|rk|hf|gsk|r8|gh[pousr]|github_pat)_)"
     r"(?=[\w-]*[\dA-Z])[\w-]{12,}+)(?!\.[a-z]{1,5}\b)",

@@ -42,6 +42,7 @@ def leaks(*said):
         f"cmd:curl -u me:{KEY} http://127.0.0.1",
         f"""cmd:agent --options '{{"apiKey": "{KEY}"}}'""",
         f"cmd:agent http://me:{KEY}@127.0.0.1/v1",
+        f"cmd:agent http://127.0.0.1/api/run?code={KEY}",
         f"cmd:agent http://127.0.0.1/v1?key={KEY}&alt=json",
         f"cmd:agent sk-proj-{KEY}",
         f"cmd:agent hf_{KEY}abc",
