@@ -1,6 +1,7 @@
 """What goes into the ledger and comes out of it, with texts in place of their hashes."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from evogate.core.values import digest, digest_of
@@ -156,9 +157,13 @@ def link_messages(messages: Iterable[tuple[str, str]]) -> list[Link]:
     """Chain a prompt's messages, each a role and a content."""
     links: list[Link] = []
     for role, content in messages:
-        previous = links[-1].hash if links else None
-        links.append(Link(message_hash(previous, role, content), previous, role, content))
+        links.append(_link(links[-1].hash if links else None, role, content))
     return links
+
+
+@lru_cache(maxsize=512)  # the prompts of a batch share most of their messages
+def _link(previous: str | None, role: str, content: str) -> Link:
+    return Link(message_hash(previous, role, content), previous, role, content)
 
 
 def question_hash(prompt: str, parameters: str) -> str:

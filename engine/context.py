@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 from pydantic import JsonValue
@@ -165,7 +166,7 @@ class Context(Frozen):
 
     def opener(self, embed: Embed) -> Opener:
         """Return a function that gives each episode of a batch its session. Build any shared index here."""
-        return lambda opening: Session(self.guidance(), opening)
+        return partial(Session, self.guidance())
 
     def stored(self) -> str:
         """Return the JSON that the ledger keeps."""

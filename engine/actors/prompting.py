@@ -11,7 +11,7 @@ from evogate.engine.context import Guidance
 PROMPTS = Prompts(__file__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class PromptBuilder:
     """Turns a context's guidance and an environment's observations into messages."""
 
@@ -20,13 +20,17 @@ class PromptBuilder:
     instruction: str
     briefing: str = ""
     interactive: bool = False
+    _latest: tuple[Guidance, tuple[Message, ...]] | None = None
+    """The episodes of a batch mostly have the very same guidance, so its preamble is kept."""
 
     def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
         """Return the messages that stand before a task's input."""
         if self.style is None:
             return (Message("system", guidance.as_text()),)
-        system = PROMPTS.render("system", instruction=self.instruction, briefing=self.briefing, guidance=guidance.text)
-        return (Message("system", system), *guidance.turns())
+        if self._latest is None or self._latest[0] is not guidance:
+            parts = {"instruction": self.instruction, "briefing": self.briefing, "guidance": guidance.text}
+            self._latest = guidance, (Message("system", PROMPTS.render("system", **parts)), *guidance.turns())
+        return self._latest[1]
 
     def question(self, guidance: Guidance, input: str, reflections: Sequence[str] = ()) -> tuple[Message, ...]:
         """Return the whole prompt for a task of one step."""
@@ -36,7 +40,7 @@ class PromptBuilder:
 
     def observation(self, text: str, *, ending: str = "", thinks: bool = False, **parts: object) -> str:
         """Return an observation as it stays in the dialogue. ``parts`` are those of its template, such as the goal."""
-        cue = self.cue(self.style or "") if thinks else ""
+        cue = self.cue(self.style) if thinks and self.style and self.style is not Style.NOTHINKING else ""
         parts = dict.fromkeys(["goal", "forgot", "tried", "reflections"]) | parts
         return f"{PROMPTS.render('observation', text=text, cue=cue, **parts)}\n{ending}".strip()
 
