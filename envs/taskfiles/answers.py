@@ -1,6 +1,7 @@
 """Answers as evaluation sets give them: one of several options, one of several accepted texts, or true or false."""
 
 from collections.abc import Sequence
+from string import ascii_uppercase
 from typing import NamedTuple
 
 from evogate.core import usercode
@@ -8,7 +9,7 @@ from evogate.core.errors import InputError
 from evogate.envs.protocol import Task
 from evogate.envs.taskfiles.literals import read_literal, read_texts
 from evogate.envs.taskfiles.multiple_choice import add_options
-from evogate.envs.taskfiles.option_columns import find_option_columns
+from evogate.envs.taskfiles.option_columns import Option, OptionColumns, find_option_columns
 from evogate.envs.taskfiles.sheets import Record, list_columns
 
 ALIAS_COLUMNS = (
@@ -18,6 +19,8 @@ ALIAS_COLUMNS = (
 """Beside the answer's column, these hold further right answers."""
 PLURAL_COLUMNS = ("answers", "targets", "references", "possible_answers", *ALIAS_COLUMNS)
 """As the answer's column, these hold lists of which any one item is right."""
+SCORED_OPTIONS = "target_scores"
+"""As the answer's column, this maps each option to 1 if it is right and else to 0, as BIG-bench does."""
 YES_AND_NO = {"true": "yes", "false": "no"}
 ONE_VALUE = (
     "The answers are lists, and a reply must give the whole list. If any one item is right, name the column 'answers' "
@@ -44,7 +47,11 @@ def read_answers(tasks: list[Task], records: Sequence[Record], input: str, answe
     columns = [column for column in list_columns(records) if column not in (input, answer)]
     if not any(task.answer_text for task in tasks):
         return Answers(tasks)
-    for found in find_option_columns(records, columns):
+    candidates = find_option_columns(records, columns)
+    if answer == SCORED_OPTIONS and not (scorer or "").startswith(usercode.PREFIX):
+        tasks, rows = _read_scored_options(tasks, places)
+        candidates = iter([OptionColumns([answer], rows, certain=True)])
+    for found in candidates:
         if chosen := add_options(tasks, places, found, scorer):
             return Answers(chosen.tasks, found.names, chosen.labels, notes=[chosen.note])
     if (scorer or "").startswith(usercode.PREFIX):  # The user's scorer takes an answer as it is.
@@ -94,3 +101,17 @@ def _is_span(value: object, plural: bool) -> bool:
     if not isinstance(value, dict) or "text" not in value or not set(value) <= {"text", "answer_start", "answer_end"}:
         return False
     return plural or "answer_start" in value or isinstance(value["text"], list)
+
+
+def _read_scored_options(tasks: Sequence[Task], places: Sequence[str]) -> tuple[list[Task], list[list[Option]]]:
+    """Return the tasks with the right option's letter as their answer, and each one's lettered options."""
+    read, rows = [], []
+    for task, place in zip(tasks, places, strict=True):
+        scores = read_literal(task.answer_text)
+        scores = scores if isinstance(scores, dict) else {}
+        right = [at for at, score in enumerate(scores.values()) if str(score) in ("1", "1.0")]
+        if len(right) != 1 or len(scores) > len(ascii_uppercase):
+            raise InputError(f"{place}: {SCORED_OPTIONS} must give 1 to exactly one of up to 26 options. Mend it.")
+        read.append(task.model_copy(update={"answer": ascii_uppercase[right[0]]}))
+        rows.append(list(map(Option, map(str, scores), ascii_uppercase)))
+    return read, rows

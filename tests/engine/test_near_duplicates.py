@@ -47,6 +47,8 @@ def groups(*pairs):
         ("The lamp arrived broken", "hi team the lamp arrived broken thanks a lot", "Re: The lamp arrived broken"),
         ("The lamp arrived in pieces.", "Moin Jens, the lamp arrived in pieces.\n\nYours,\nAnna Berg"),
         ("Cancel order 1234", "Cancel order #98765", "cancel order AB-77-X", "Cancel order ord_9f3a"),
+        ("This is Ann and my lamp came broken", "this is Robert Berg and my lamp came broken"),
+        ("I must cancel booking QZXWKP for today", "I must cancel booking MMTRAB for today."),
         ("Send the bill to a@example.com", "Send the bill to anna.berg@example.org."),
         ("Will it come today", "Will it come today My order number is 5521", "Ticket 4711 will it come today"),
         ("My password reset never arrives", "My pasword reset never arrives", "My password reset nevre arrives"),

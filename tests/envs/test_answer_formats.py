@@ -183,3 +183,12 @@ def test_a_parquet_files_class_numbers_are_read_as_their_names(tmp_path):
 
 def test_a_task_without_alternatives_is_stored_as_it_always_was():
     assert "alternatives" not in load([{"input": "q", "answer": "a"}]).tasks[0].model_dump()
+
+
+def test_options_with_their_scores_are_a_multiple_choice_question():
+    rows = [{"input": f"q{n}", "target_scores": {f"red {n}": n % 2, f"blue {n}": 1 - n % 2}} for n in range(4)]
+    loaded = load(rows, answer_column="target_scores")
+    assert loaded.tasks[0].input.splitlines()[-2:] == ["(A) red 0", "(B) blue 0"]
+    assert scores(loaded, ["B", "blue 0", "A"]) == [1, 1, 0]
+    with pytest.raises(InputError, match="exactly one"):
+        load([*rows, {"input": "q", "target_scores": {"x": 1, "y": 1}}], answer_column="target_scores")

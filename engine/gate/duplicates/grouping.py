@@ -10,12 +10,14 @@ from typing import NamedTuple, TypeVar
 
 from evogate.core.graphs import connect
 from evogate.engine.gate.duplicates.similar import group_similar
-from evogate.engine.gate.duplicates.wording import Wording, read_wording, strip_courtesies
+from evogate.engine.gate.duplicates.wording import Wording, mask_names, read_wording, strip_courtesies
 
 _K = TypeVar("_K", bound=Hashable)
 
 STOCK_TEXTS = 4
 """A clause that stands in this many different messages, whatever their answers, is a greeting or a signature."""
+NAMELESS_WORDS = 6
+"""Messages that differ only in names are joined if this many words are left without those."""
 MAIN_WORDS = 4
 """A shorter clause is an aside, such as a name."""
 
@@ -41,6 +43,11 @@ def find_near_duplicates(inputs: Sequence[str], answers: Sequence[str]) -> NearD
         {text, core, similar.get(core, ""), *_main_parts(clauses)}
         for text, core, clauses in zip(plain, cores, own, strict=True)
     ]
+    for index, input in enumerate(inputs):
+        if (masked := mask_names(input)) != input:
+            nameless = strip_courtesies(" ".join(part for part in read_wording(masked).clauses if part not in stock))
+            if nameless.count(" ") + 1 >= NAMELESS_WORDS:
+                keys[index].add(("nameless", nameless))
     groups = connect(len(inputs), rows.pair(keys))
 
     templates = [group for group in groups if _is_template(len(group), len(inputs))]

@@ -24,6 +24,7 @@ _DATE = re.compile(
     rf"\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day,? )?(?:{_DAY} (?:of )?{_MONTH}|{_MONTH} {_DAY})\b"
 )
 _INTRODUCTION = re.compile(r"\b(?:(?:my|our|the) )?[a-z]{3,12} (?:number|no\.?|id)(?: is|:)? (?=#|[a-z-]{0,8}\d)")
+_NAME = re.compile(r"(?<=[a-zß-ÿ])(?: [A-ZÀ-Þ][\w-]+)+")
 _CODE_CHARS = 4
 _COURTESIES = (
     "hi|hello|hey|hiya|dear|greetings|good (?:morning|afternoon|evening|day)|re|fwd?|urgent|sorry|excuse me|"
@@ -89,6 +90,11 @@ def read_wording(text: str) -> Wording:
 def _replace_identifier(found: re.Match[str]) -> str:
     """A code ends a clause, as in "Ticket 4711 my card is lost". A small number is part of one."""
     return "\n" if len(found[0]) >= _CODE_CHARS else " "
+
+
+def mask_names(text: str) -> str:
+    """Drop the capitalised words within sentences, which are mostly names and codes."""
+    return _NAME.sub("", text) if len(text) <= 2 * END_CHARS else text
 
 
 def strip_courtesies(words: str) -> str:
