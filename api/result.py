@@ -10,7 +10,7 @@ from evogate.engine.actors.verifier.agreement import Agreement
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination
-from evogate.engine.gate.diagnostics import Form, LabelBalance, UsualAnswer
+from evogate.engine.gate.diagnostics import Form, LabelBalance, UsualAnswer, Wordy
 from evogate.engine.gate.splits import units
 from evogate.engine.gate.trial import Trial
 from evogate.engine.machine import Table
@@ -46,6 +46,7 @@ class TestResult(Frozen):
     labels: LabelBalance | None = None
     form: Form | None = None
     """None when no reply was cut off or unreadable."""
+    wordy: Wordy | None = None
     usual_answer: UsualAnswer | None = None
 
 
@@ -166,7 +167,7 @@ def _describe_unfinished(driven: bool, events: list[EventRecord]) -> tuple[Statu
 
 def _test_result(trial: Trial) -> TestResult:
     test = trial.comparison
-    found = {name: getattr(trial, name) for name in ("verifier", "labels", "form", "usual_answer")}
+    found = {name: getattr(trial, name) for name in ("verifier", "labels", "form", "wordy", "usual_answer")}
     if trial.nominee is not None and test is not None:
         found |= {"evolved": mean(trial.nominee), "interval": (test.low, test.high)}
         found |= {"p": test.p, "alpha": test.alpha, "gain": test.gain}

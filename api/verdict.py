@@ -88,6 +88,12 @@ def _form(trial: Trial) -> list[str]:
             )
         if any(faults.cut_off for faults in arms.values() if faults):
             lines.append("--reply-tokens gives replies more room.")
+    if wordy := trial.wordy:
+        lines.append(
+            f"Replies that held the right answer among other words, and so scored 0: {wordy.empty} for the starting "
+            f"agent and {wordy.nominee} for the nominee. "
+            f"Their tasks make up {wordy.gain * 100:+.1f} points of the gain."
+        )
     if usual := trial.usual_answer:
         lines.append(
             f"The starting agent gave one answer, {usual.answer!r}, to {usual.tasks} of {len(trial.empty)} test tasks."

@@ -1,5 +1,6 @@
 """What a test's mean scores hide: labels that were lost, and replies that failed for their form."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
@@ -64,6 +65,15 @@ class Form(Frozen):
     """The part of the gain that comes from tasks where either arm gave such a reply."""
 
 
+class Wordy(Frozen):
+    """Replies that scored 0 although they hold the right answer among other words."""
+
+    empty: int
+    nominee: int
+    gain: float
+    """The part of the gain that comes from tasks where either arm gave such a reply."""
+
+
 class UsualAnswer(Frozen):
     """What the starting agent said to nearly everything."""
 
@@ -116,8 +126,26 @@ def count_flaws(without: Arm, within: Arm | None, tasks: int) -> Form | None:
         return None
     if within is None:
         return Form(empty=_count(without))
-    gain = sum((exact(within[id].score) - exact(without[id].score) for id in flawed), Fraction(0)) / tasks
-    return Form(empty=_count(without), nominee=_count(within), gain=float(gain))
+    return Form(empty=_count(without), nominee=_count(within), gain=_gain_on(flawed, without, within, tasks))
+
+
+def count_wordy(without: Arm, within: Arm, tasks: int) -> Wordy | None:
+    """Return None if no whole reply failed for the words around its answer."""
+    before, after = ({id for id, episode in arm.items() if _is_wordy(episode)} for arm in (without, within))
+    if not before | after:
+        return None
+    return Wordy(empty=len(before), nominee=len(after), gain=_gain_on(before | after, without, within, tasks))
+
+
+def _is_wordy(episode: Episode) -> bool:
+    step, answer = episode.steps[-1], label_key(episode.expected)
+    if episode.score or step.flaw or not answer:
+        return False
+    return bool(re.search(rf"(?<!\w){re.escape(answer)}(?!\w)", label_key(step.action)))
+
+
+def _gain_on(ids: set[str], without: Arm, within: Arm, tasks: int) -> float:
+    return float(sum((exact(within[id].score) - exact(without[id].score) for id in ids), Fraction(0)) / tasks)
 
 
 def _count(arm: Arm) -> FlawCounts:

@@ -12,7 +12,9 @@ from evogate.engine.gate.diagnostics import (
     Form,
     LabelBalance,
     UsualAnswer,
+    Wordy,
     count_flaws,
+    count_wordy,
     find_labels,
     find_usual_answer,
     weigh_labels,
@@ -46,6 +48,7 @@ class Trial(Evidence):
     rules: int = old_gate.RULES
     labels: LabelBalance | None = None
     form: Form | None = None
+    wordy: Wordy | None = None
     usual_answer: UsualAnswer | None = None
 
     def summary(self) -> str:
@@ -113,6 +116,8 @@ def score_test(
         "form": count_flaws(without, within, len(empty)),
         "usual_answer": None if config.environment.interactive else find_usual_answer(without),
     }
+    if within and config.environment.spec == "exact":  # the other scorers look for the answer among the words
+        return trial.model_copy(update=found | {"wordy": count_wordy(without, within, len(empty))})
     return trial.model_copy(update=found)
 
 

@@ -173,3 +173,13 @@ def act(request):
     result = api.gate("old", "new", tasks, scripted(tmp_path, act), scorer=scorer, join_duplicates=False)
     assert result.test.p < 0.001
     assert result.outcome == "empty"
+
+
+def test_the_verdict_says_when_the_gain_is_the_words_around_an_exact_answer():
+    tasks = [{"input": f"Name the town of parcel {n}", "answer": f"Town {n}"} for n in range(20)]
+    old = "f'That parcel goes to Town {n if n < 15 else n * 10} by van.'"
+    result = gate(
+        tasks, f"def act(request):\n    n = number(request)\n    return f'Town {{n}}' if new(request) else {old}"
+    )
+    assert (result.test.gain, result.test.wordy.model_dump()) == (1, {"empty": 15, "nominee": 0, "gain": 0.75})
+    assert "Their tasks make up +75.0 points of the gain" in result.explanation
