@@ -1,5 +1,6 @@
 """The sides of backbone.py. Each starts with a loaded, warm model and none of the workload in its cache."""
 
+import datetime
 import json
 import socket
 import subprocess
@@ -19,10 +20,12 @@ from workloads import Job
 from evogate.core.messages import Message, Request
 from evogate.core.options import WIDTH, ModelOptions
 from evogate.models.llama.backbone import LlamaBackbone
-from evogate.models.server.dialects import LLAMA_SERVER, chat_body
+from evogate.models.server.dialects import Dialect
+from evogate.models.server.discovery import Kind
 
 Play = Callable[[list[Job]], list[list[str]]]
 """Runs the jobs, and gives each one's replies."""
+DIALECT = Dialect(Kind.LLAMA_SERVER, "", datetime.date.today())
 WARM_UP = Request((Message("system", "Warm up."), Message("user", "Hi")), "act", 4, schema={"type": "boolean"})
 
 
@@ -69,7 +72,7 @@ def llama_class(path: Path, threads: int) -> Iterator[Play]:
     from_schema = cache(lambda schema: LlamaGrammar.from_json_schema(schema, verbose=False))
 
     def ask(request: Request) -> str:
-        body = chat_body(request, "", LLAMA_SERVER)
+        body = DIALECT.write(request)
         grammar = (
             LlamaGrammar.from_string(body["grammar"]) if request.choices else from_schema(json.dumps(request.schema))
         )
@@ -97,7 +100,7 @@ def llama_server(program: str, path: Path, threads: int, slots: int, flash: str)
     ):
 
         def ask(request: Request) -> str:
-            response = client.post("/v1/chat/completions", json=chat_body(request, "", LLAMA_SERVER))
+            response = client.post("/v1/chat/completions", json=DIALECT.write(request))
             return str(response.raise_for_status().json()["choices"][0]["message"]["content"]).strip()
 
         def play(jobs: list[Job]) -> list[list[str]]:
