@@ -14,12 +14,13 @@ import click
 
 from evogate import api
 from evogate.api.run.setup import new_setup, task_records
-from evogate.api.run.sources import Past, open_source
+from evogate.api.run.sources import open_source
 from evogate.db.creating import create_run
 from evogate.db.ledger import Ledger
 from evogate.db.recorder import recording
 from evogate.db.records import Usage
 from evogate.engine.context import EMPTY
+from evogate.engine.gate.splits import Past
 from evogate.engine.meter import Meter
 from evogate.engine.runtime.embeddings import Embeddings
 from evogate.engine.runtime.step import StepRunner

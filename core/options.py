@@ -19,6 +19,7 @@ F = TypeVar("F", bound=Frozen)
 
 WIDTH = 16
 """The most requests that a backbone has started and not yet handed back: all that a kill can lose."""
+DEFAULT_TIMEOUT = 300
 
 _ACTING = Trait.INHERITED | Trait.MODEL_ACTS
 _PLAYING = Trait.INHERITED | Trait.GAMES
@@ -172,7 +173,7 @@ class ModelOptions(Frozen):
     """The most memory for llama.cpp's KV cache, in MB."""
     gpu_layers: int = option(-1, Trait.LOCAL, ge=-1, shown="all", see="models")
     """Layers that llama.cpp puts on the GPU, where the build has one: 0 for none, and -1 for all."""
-    timeout: float = option(300, Trait.LOCAL | Trait.INHERITED, gt=0, see="servers")
+    timeout: float = option(DEFAULT_TIMEOUT, Trait.LOCAL | Trait.INHERITED, gt=0, see="servers")
     """Seconds to wait for a server's reply, a run of your own agent or a step of an environment."""
     concurrency: int = option(WIDTH, Trait.LOCAL, ge=1, le=WIDTH, see="servers")
     """The most requests that a server has at once."""

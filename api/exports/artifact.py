@@ -4,14 +4,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evogate.api.result import Conclusion, Result, RunOutcome, read_run
-from evogate.api.run.sources import Past
 from evogate.api.trust import Provenance
 from evogate.core.errors import InputError
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.stored import stored_splits
 from evogate.engine.config import RunConfig, Seen, Start
 from evogate.engine.context import Context
-from evogate.engine.gate.splits import Splits, seen_in
+from evogate.engine.gate.splits import Past, Splits, seen_in
 from evogate.envs.protocol import Split, Task
 from evogate.machines.registry import maker_of, start_of
 from evogate.models.embedding import Embedder

@@ -11,13 +11,14 @@ from evogate.api.exports.artifact import check_embedder, read_artifact
 from evogate.api.options import DEFAULT_LEDGER, validate
 from evogate.api.result import Result, read_result
 from evogate.api.run.setup import new_setup, task_records
-from evogate.api.run.sources import Past, open_source
+from evogate.api.run.sources import open_source
 from evogate.api.trust import check_run, model_parts, trust_answers
 from evogate.core.options import Options
 from evogate.core.watch import Watcher
 from evogate.db.creating import create_run
 from evogate.db.ledger import Ledger
 from evogate.db.recorder import recording
+from evogate.engine.gate.splits import Past
 from evogate.engine.machine import Method
 from evogate.engine.runtime import estimate as estimates
 from evogate.engine.runtime.driver import Driver

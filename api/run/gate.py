@@ -8,7 +8,7 @@ from evogate.api.options import DEFAULT_LEDGER, refuse, validate
 from evogate.api.result import Result
 from evogate.api.run.evolve import PlannedRun, execute_run
 from evogate.api.run.setup import new_setup
-from evogate.api.run.sources import Past, unseen_source
+from evogate.api.run.sources import unseen_source
 from evogate.api.trust import trust_answers
 from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
@@ -18,6 +18,7 @@ from evogate.core.values import storable
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
 from evogate.engine.config import Start
+from evogate.engine.gate.splits import Past
 from evogate.engine.runtime.estimate import estimate
 from evogate.engine.runtime.setup import Setup
 from evogate.envs.protocol import Ability, Split

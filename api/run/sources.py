@@ -8,9 +8,8 @@ from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
 from evogate.core.options import ActorSettings, FileOptions, Options, options_with
 from evogate.core.watch import Watcher
-from evogate.engine.config import Seen
 from evogate.engine.gate.duplicates.joining import join_near_duplicates
-from evogate.engine.gate.splits import Splits, check_sizes, split_tasks, unseen
+from evogate.engine.gate.splits import Past, Splits, check_sizes, split_tasks, unseen
 from evogate.envs.games.environment import INSTRUCTION, load_game, names_a_game
 from evogate.envs.protocol import EnvironmentConfig, Split, Task
 from evogate.envs.taskfiles.tasks import TaskSource, load_tasks
@@ -29,15 +28,6 @@ class Source(NamedTuple):
     splits: Splits
     environment: EnvironmentConfig
     actor: ActorSettings
-
-
-class Past(NamedTuple):
-    """What the context that a run starts from, or tests, has met in earlier runs."""
-
-    seen: Seen = Seen()
-    tasks: Sequence[Task] = ()
-    """Those that it was learned or chosen on, as far as the ledger holds them."""
-    labels: Sequence[str] = ()
 
 
 class _Listed(NamedTuple):

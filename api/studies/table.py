@@ -15,6 +15,7 @@ from evogate.api.studies.members import Member, details, members_of
 from evogate.core.values import Frozen, derive_seed, exact
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
+from evogate.db.migrations import gate as old_gate
 from evogate.engine.audit.stored import stored_splits
 from evogate.engine.ending import BUDGET_SPENT
 from evogate.engine.gate.splits import units
@@ -124,7 +125,7 @@ def study_of(members: Sequence[Member]) -> Study:
     trials = [run.trial for runs in by_row.values() for run in runs if run.trial]
     tried = max((trial.nominees_tried for trial in trials), default=0)
     others = first.membership.earlier + max(0, tried - first.membership.tries)
-    if all(trial.rules == 1 for trial in trials):
+    if all(trial.rules == old_gate.RULES for trial in trials):
         levels = holm(ps, first.membership.rivals + others)
     else:
         nominees = max(1, first.membership.nominees)

@@ -193,7 +193,7 @@ class Scoring:
         return len(tried)
 
     def _check_budget(self, seq: int, evidence: BudgetSpent) -> None:
-        limits = self._stored.config.at(seq).budget.limits()
+        limits = self._stored.config.at(seq).budget.limits().values()
         require(evidence.limit in limits, f"The run has no budget of {evidence.limit}.")
         spent = Cost.of(self._stored.history.usage(before=seq + 1))
         require(

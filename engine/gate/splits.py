@@ -4,6 +4,7 @@ import itertools
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from evogate.core.errors import InputError
 from evogate.core.graphs import connect
@@ -23,6 +24,15 @@ CAPS = {Split.EVOLVE: 100, Split.VALIDATE: 60, Split.TEST: 200}
 EVOLVE_PER_LABEL = 5
 TASKS_PER_UNIT = 5
 """With larger groups the caps grow in step, since power comes from units and not from tasks."""
+
+
+class Past(NamedTuple):
+    """What the context that a run starts from, or tests, has met in earlier runs."""
+
+    seen: Seen = Seen()
+    tasks: Sequence[Task] = ()
+    """Those that it was learned or chosen on, as far as the ledger holds them."""
+    labels: Sequence[str] = ()
 
 
 def identity(task: Task) -> str:

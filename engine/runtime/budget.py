@@ -1,7 +1,5 @@
 """Budgets, which keep back the cost of the ending."""
 
-import math
-import operator
 from typing import NamedTuple
 
 from pydantic import Field
@@ -33,14 +31,13 @@ class Budget(Frozen):
     """Whole prompts and replies, as a provider would bill them."""
     seconds: float | None = Field(None, gt=0)
 
-    def limits(self) -> dict[str, Cost]:
-        """Return each limit that is set by its name, such as ``500 calls``, as a cost whose other parts are endless."""
-        endless = Cost(math.inf, math.inf, math.inf)
-        return {f"{limit:,.15g} {unit}": endless._replace(**{unit: limit}) for unit, limit in self if limit is not None}
+    def limits(self) -> dict[str, str]:
+        """Return the name of each limit that is set, such as ``500 calls``, by its unit."""
+        return {unit: f"{limit:,.15g} {unit}" for unit, limit in self if limit is not None}
 
     def exceeded_by(self, cost: Cost) -> str | None:
         """Name the first limit that the cost is past."""
-        return next((name for name, most in self.limits().items() if any(map(operator.gt, cost, most))), None)
+        return next((name for unit, name in self.limits().items() if getattr(cost, unit) > getattr(self, unit)), None)
 
 
 class OutOfBudget(Exception):

@@ -12,9 +12,10 @@ from statistics import fmean
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.jobs import ModelCalls
+from evogate.core.options import DEFAULT_TIMEOUT
 from evogate.envs.protocol import Task
 from evogate.envs.scorers.grade import Grade
-from evogate.envs.scorers.hosted import DEFAULT_TIMEOUT, PythonScorer
+from evogate.envs.scorers.hosted import PythonScorer
 from evogate.envs.scorers.numbers import number_in
 from evogate.envs.scorers.spelling import find_cased, label_key
 from evogate.envs.scorers.values import json_in

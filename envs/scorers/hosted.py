@@ -23,8 +23,6 @@ from evogate.core.worker import Worker, Workers
 from evogate.envs.protocol import Task
 from evogate.envs.scorers.grade import Grade
 
-DEFAULT_TIMEOUT = 300.0
-
 
 class ScorerIdentity(NamedTuple):
     spec: str

@@ -11,11 +11,12 @@ from evogate.core import usercode
 from evogate.core.errors import Breakdown
 from evogate.core.jobs import Job, ModelCalls, then
 from evogate.core.messages import Action
+from evogate.core.options import DEFAULT_TIMEOUT
 from evogate.core.values import Frozen
 from evogate.db.migrations import scoring as old_scoring
 from evogate.envs.protocol import Ability, Awaited, Observation, Task
 from evogate.envs.scorers.grade import Grade, Scorer
-from evogate.envs.scorers.hosted import DEFAULT_TIMEOUT, PythonScorer, RegexScorer
+from evogate.envs.scorers.hosted import PythonScorer, RegexScorer
 from evogate.envs.scorers.numbers import score_number
 from evogate.envs.scorers.text import LabelScorer, score_exact
 

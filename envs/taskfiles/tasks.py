@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 
 from evogate.core import usercode
 from evogate.core.errors import InputError
-from evogate.core.options import FileOptions
+from evogate.core.options import DEFAULT_TIMEOUT, FileOptions
 from evogate.core.paths import user_path
 from evogate.envs.protocol import Task
 from evogate.envs.scorers import folded, label_key
 from evogate.envs.scorers.choice import configure, find_doubts
-from evogate.envs.scorers.hosted import DEFAULT_TIMEOUT
 from evogate.envs.taskfiles import sheets
 from evogate.envs.taskfiles.answers import read_answers
 from evogate.envs.taskfiles.environment import SCORED_BY_AGENT, QuestionsConfig
