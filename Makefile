@@ -4,7 +4,6 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 # The editable install links each file, so it is made again when a folder gains or loses one.
 FOLDERS := $(shell find api cli core db engine envs examples machines models -type d ! -name __pycache__)
-KERNELS := setup.py $(wildcard models/llama/kernels/*.[ch])
 LLAMA := $(shell grep -o 'llama-cpp-python==[0-9.]*' pyproject.toml)
 
 .PHONY: demo test lint install environments
@@ -30,11 +29,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/$(subst ==,-,$(LLAMA)): | $(BIN)/python
-	@echo "Downloading and compiling llama.cpp (once; 5 to 10 minutes on 2 cores; needs a C++ compiler)."
-	CMAKE_ARGS="-DLLAVA_BUILD=OFF $$CMAKE_ARGS" $(PIP) install --quiet '$(LLAMA)'
+	@echo "Downloading and compiling llama.cpp (once; about 3 minutes on 2 cores; needs a C++ compiler)."
+	SKBUILD_CMAKE_DEFINE="LLAVA_BUILD=OFF;CMAKE_PROJECT_llama.cpp_INCLUDE=$$PWD/llama-cpp.cmake" $(PIP) install --quiet '$(LLAMA)'
 	@touch $@
 
-.venv/linked: pyproject.toml $(FOLDERS) $(KERNELS) .venv/$(subst ==,-,$(LLAMA))
+.venv/linked: pyproject.toml $(FOLDERS) .venv/$(subst ==,-,$(LLAMA))
 	@echo "Installing evogate, and downloading the libraries that it needs."
 	$(PIP) install --quiet -e . --config-settings editable_mode=strict
 	@touch $@

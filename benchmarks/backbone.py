@@ -1,7 +1,7 @@
-"""evogate's llama.cpp backbone beside its peers, on the same GGUF file and threads.
+"""evogate's llama.cpp backbone beside its peers, on the same threads. Run it on an idle machine.
 
-The peers are llama-cpp-python's Llama and llama-server (see build_llama_server.sh), the latter with and
-without flash attention. The fastest of them is the one to beat. Run it on an idle machine.
+llama-cpp-python's Llama and llama-server (see build_llama_server.sh) read the same file, and `speedup` is against
+the fastest of them. OpenVINO GenAI (the extra `peers`) reads the model's Q8_0 file, and answers choices alone.
 """
 
 import json
@@ -10,9 +10,12 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
-from statistics import fmean, harmonic_mean
+from statistics import fmean
 from typing import Any, NamedTuple, TypeVar
 from unittest.mock import patch
 
@@ -26,11 +29,11 @@ from evogate.models.llama.backbone import LlamaBackbone
 from evogate.models.llama.native import Entry, Logits
 
 T = TypeVar("T")
+Peers = dict[str, AbstractContextManager[contestants.Play]]
 
-GAUGE_EVERY = 3
-"""The workload runs for this many times as long as the gauge of the prefill rate."""
-SLOTS = {"choices": (1, 4), "episodes": (4,), "lessons": (4,)}
-"""The fastest numbers. Each slot evaluates the shared prefix for itself, so more slots are not always faster."""
+SLOTS = {"choices": (1, 4), "episodes": (4, 16), "lessons": (4, 16)}
+"""Each slot evaluates the shared prefix for itself, so more slots are not always faster."""
+COMPARED_REPLIES = 15
 
 
 def timed(work: Callable[..., T], *arguments: object) -> tuple[float, T]:
@@ -40,11 +43,11 @@ def timed(work: Callable[..., T], *arguments: object) -> tuple[float, T]:
 
 
 def prefill_rate(model: LlamaBackbone) -> float:
-    """Tokens a second for one plain sequence of 512 tokens, from an empty cache."""
+    """Tokens a second for one plain sequence of 256 tokens, from an empty cache."""
     model.cache.clear()
-    seconds, _ = timed(logits_after, model, list(range(1000, 1512)))
+    seconds, _ = timed(logits_after, model, list(range(1000, 1256)))
     model.cache.clear()
-    return 512 / seconds
+    return 256 / seconds
 
 
 def logits_after(model: LlamaBackbone, tokens: list[int]) -> Logits:
@@ -64,67 +67,58 @@ class Ours(NamedTuple):
     replies: list[list[str]]
 
 
-def ours(model: LlamaBackbone, gauge: LlamaBackbone, jobs: list[Job]) -> Ours:
-    """From an empty cache. A second instance measures the prefill rate between batches, off the clock."""
-    evaluate, spent, gauged = model._native.evaluate, [], [timed(prefill_rate, gauge)]
+def ours(model: LlamaBackbone, jobs: list[Job]) -> Ours:
+    """Play the jobs from an empty cache."""
+    rate, evaluate, spent = prefill_rate(model), model._native.evaluate, []
 
-    def watched(batch: list[Entry]) -> None:
-        spent.append(timed(evaluate, batch)[0])
-        if sum(spent) > GAUGE_EVERY * sum(seconds for seconds, _ in gauged):
-            gauged.append(timed(prefill_rate, gauge))
+    def watched(batch: list[Entry], apart: bool) -> None:
+        spent.append(timed(partial(evaluate, apart=apart), batch)[0])
 
-    model.cache.clear()
     before = model.cache.evaluated
     with patch.object(model._native, "evaluate", watched):
         seconds, replies = timed(contestants.play_batched, model, jobs)
-    seconds -= sum(seconds for seconds, _ in gauged[1:])
-    return Ours(
-        seconds, sum(spent), model.cache.evaluated - before, harmonic_mean([rate for _, rate in gauged]), replies
-    )
+    return Ours(seconds, sum(spent), model.cache.evaluated - before, rate, replies)
 
 
 def agreement(model: LlamaBackbone, jobs: list[Job], batched: list[list[str]]) -> dict[str, float]:
-    """How many batched replies the same request also gets alone, and how close the call was where it does not."""
-    differing = []
+    """How many of the first batched replies the same request gets alone, and how close the call was where not."""
+    asked = []
     for job, replies in zip(jobs, batched, strict=True):
-        requests = [next(job), *(job.send(reply) for reply in replies[:-1])]
-        pairs = [
-            (request, reply, contestants.ask_alone(model, request))
-            for request, reply in zip(requests, replies, strict=True)
-        ]
-        differing += [pair for pair in pairs if pair[1] != pair[2]]
+        asked += zip([next(job), *(job.send(reply) for reply in replies[:-1])], replies, strict=True)
     gaps = []
-    for request, *texts in differing:
-        one, other = ([*model._chat.tokenize(text), model._chat.endings[0]] for text in texts)
-        fork = next(index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-        logits = logits_after(model, model._chat.prompt(request.messages).tokens + one[:fork])
-        gaps.append(abs(float(logits[one[fork]] - logits[other[fork]])))
+    for request, reply in asked[:COMPARED_REPLIES]:
+        if (alone := contestants.ask_alone(model, request)) != reply:
+            one, other = ([*model._chat.tokenize(text), model._chat.endings[0]] for text in (reply, alone))
+            fork = next(index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+            logits = logits_after(model, model._chat.prompt(request.messages).tokens + one[:fork])
+            gaps.append(abs(float(logits[one[fork]] - logits[other[fork]])))
     return {
-        "agreement": round(1 - len(differing) / sum(map(len, batched)), 3),
+        "agreement": round(1 - len(gaps) / len(asked[:COMPARED_REPLIES]), 3),
         "widest_flipped_gap": round(max(gaps, default=0), 2),
     }
 
 
-def compare(name: str, path: Path, threads: int, server: str | None, slots: tuple[int, ...]) -> dict[str, Any]:
-    peers = {"Llama": contestants.llama_class(path, threads)}
-    if server:
-        for n, flash in product(slots, ("on", "off")):
-            peers[f"llama-server -np {n} -fa {flash}"] = contestants.llama_server(server, path, threads, n, flash)
-    with contestants.evogate(path, threads) as model, contestants.evogate(path, threads) as gauge:
+def compare(
+    name: str, share: float, path: Path, threads: int, peers: Peers, portable: Path | None, alone: bool
+) -> dict[str, Any]:
+    with contestants.evogate(path, threads) as model:
 
         def jobs() -> list[Job]:
-            return WORKLOADS[name](model.count_prompt)
+            return WORKLOADS[name](model.count_prompt, share)
+
+        def seconds_of(peer: AbstractContextManager[contestants.Play]) -> float:
+            with peer as play:
+                return round(timed(play, jobs())[0], 1)
 
         # Ours runs before the peers and after them, since a shared machine's speed drifts.
-        runs, times = [ours(model, gauge, jobs())], {}
-        for peer, opening in peers.items():
-            with opening as play:
-                times[peer] = round(timed(play, jobs())[0], 1)
-        runs.append(ours(model, gauge, jobs()))
+        runs, times = [ours(model, jobs())], {peer: seconds_of(opening) for peer, opening in peers.items()}
+        openvino = portable and seconds_of(contestants.openvino_genai(portable, threads, model))
+        runs.append(ours(model, jobs()))
         seconds = fmean(run.seconds for run in runs)
         return {
             "workload": name,
-            "speedup": round(min(times.values()) / seconds, 2),
+            "speedup": round(min(times.values()) / seconds, 2) if times else None,
+            **({"openvino_seconds": openvino, "over_openvino": round(seconds / openvino, 2)} if openvino else {}),
             "over_floor": round(fmean(run.seconds * run.rate / run.evaluated for run in runs), 2),
             "backbone": model.description,
             "seconds": [round(run.seconds, 1) for run in runs],
@@ -132,8 +126,20 @@ def compare(name: str, path: Path, threads: int, server: str | None, slots: tupl
             "evaluated_tokens": runs[0].evaluated,
             "prefill_rate": [round(run.rate) for run in runs],
             "share_outside_llama_cpp": round(1 - fmean(run.in_llama_cpp for run in runs) / seconds, 3),
-            **agreement(model, jobs(), runs[0].replies),
+            **(agreement(model, jobs(), runs[0].replies) if alone else {}),
         }
+
+
+def file_for_openvino(model: str) -> Path | None:
+    """Return a file of the model that OpenVINO GenAI reads, and say so if there is none."""
+    if not find_spec("openvino_genai"):
+        print("OpenVINO GenAI is not installed: pip install '.[peers]'", file=sys.stderr)
+        return None
+    path = api.fetch_model(f"{':'.join(model.split(':')[:2])}:Q8_0").path if model.startswith("hf:") else Path(model)
+    if contestants.openvino_reads(path):
+        return path
+    print("OpenVINO GenAI does not read this model's architecture or format.", file=sys.stderr)
+    return None
 
 
 @click.command(help=__doc__)
@@ -142,18 +148,34 @@ def compare(name: str, path: Path, threads: int, server: str | None, slots: tupl
 )
 @click.option("--threads", default=joblib.cpu_count(only_physical_cores=True), show_default=True)
 @click.option("--server", default=os.environ.get("EVOGATE_LLAMA_SERVER") or shutil.which("llama-server"))
-@click.option("--slots", multiple=True, type=int, help="The numbers of slots to try.")
+@click.option("--slots", multiple=True, type=int, help="The server's numbers of slots to try.")
+@click.option("--flash", multiple=True, default=("on", "off"), help="The server's flash attention settings to try.")
 @click.option("--workload", "names", multiple=True, default=tuple(WORKLOADS), type=click.Choice(list(WORKLOADS)))
+@click.option("--share", default=1.0, type=click.FloatRange(0.1, 1), help="The part of each workload to play.")
+@click.option("--skip", multiple=True, type=click.Choice(["Llama", "llama-server", "OpenVINO", "agreement"]))
 @click.option("--json", "as_json", is_flag=True)
 def main(
-    model: str, threads: int, server: str | None, slots: tuple[int, ...], names: tuple[str, ...], as_json: bool
+    model: str,
+    threads: int,
+    server: str | None,
+    slots: tuple[int, ...],
+    flash: tuple[str, ...],
+    names: tuple[str, ...],
+    share: float,
+    skip: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     if not server:
-        print("No llama-server (--server or EVOGATE_LLAMA_SERVER): the only peer is Llama.", file=sys.stderr)
+        print("There is no llama-server: give --server, or set EVOGATE_LLAMA_SERVER.", file=sys.stderr)
     path = api.fetch_model(model).path if model.startswith("hf:") else Path(model)
     rows = []
     for name in names:
-        rows.append(compare(name, path, threads, server, slots or SLOTS[name]))
+        peers: Peers = {} if "Llama" in skip else {"Llama": contestants.llama_class(path, threads)}
+        if server and "llama-server" not in skip:
+            for n, fa in product(slots or SLOTS[name], flash):
+                peers[f"llama-server -np {n} -fa {fa}"] = contestants.llama_server(server, path, threads, n, fa)
+        portable = file_for_openvino(model) if name == "choices" and "OpenVINO" not in skip else None
+        rows.append(compare(name, share, path, threads, peers, portable, "agreement" not in skip))
         print(*(f"{key}: {value}" for key, value in rows[-1].items()), sep="\n  ", file=sys.stderr if as_json else None)
     if as_json:
         print(json.dumps(rows, indent=2))

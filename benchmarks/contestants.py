@@ -13,7 +13,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import gguf
 import httpx
+import numpy as np
 from llama_cpp import Llama, LlamaGrammar
 from workloads import Job
 
@@ -116,3 +118,33 @@ def llama_server(program: str, path: Path, threads: int, slots: int, flash: str)
             yield play
         finally:
             server.kill()
+
+
+def openvino_reads(path: Path) -> bool:
+    fields = gguf.GGUFReader(path).fields
+    architecture, kind = (fields[f"general.{key}"].contents() for key in ("architecture", "file_type"))
+    return architecture in ("llama", "qwen2", "qwen3") and kind != gguf.LlamaFileType.MOSTLY_BF16
+
+
+@contextmanager
+def openvino_genai(path: Path, threads: int, model: LlamaBackbone) -> Iterator[Play]:
+    """It batches and caches prefixes. It has less to do than the others: one unconstrained token for each prompt."""
+    import openvino
+    import openvino_genai as genai
+
+    scheduler, one_token = genai.SchedulerConfig(), genai.GenerationConfig()
+    scheduler.enable_prefix_caching, scheduler.max_num_batched_tokens, scheduler.cache_size = True, 512, 2
+    one_token.max_new_tokens = 1
+    pipeline = genai.ContinuousBatchingPipeline(str(path), scheduler, "CPU", {"INFERENCE_NUM_THREADS": threads})
+
+    def answer(requests: list[Request]) -> list[list[str]]:
+        prompts = [openvino.Tensor(np.array([model._chat.prompt(own.messages).tokens], np.int64)) for own in requests]
+        results = pipeline.generate(prompts, [one_token] * len(prompts))
+        return [[model._chat.text(result.m_generation_ids[0])] for result in results]
+
+    def play(jobs: list[Job]) -> list[list[str]]:
+        first, *others = [next(job) for job in jobs]
+        return answer([first]) + answer(others)  # the first fills the cache with the shared prefix
+
+    answer([WARM_UP])
+    yield play

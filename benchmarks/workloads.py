@@ -1,4 +1,7 @@
-"""The three workloads of backbone.py. Each is a list of jobs, and a job yields requests and is sent replies."""
+"""The three workloads of backbone.py. Each is a list of jobs, and a job yields requests and is sent replies.
+
+``share`` is the part of its questions, steps or lessons that a workload keeps, for a large model.
+"""
 
 import csv
 import random
@@ -27,7 +30,7 @@ def once(request: Request) -> Job:
     yield request
 
 
-def choices(count: Count) -> list[Job]:
+def choices(count: Count, share: float = 1) -> list[Job]:
     """200 routing questions behind a context of 400 tokens, sorted as the engine sorts them."""
     system = f"{examples.SUPPORT_INSTRUCTION}\nReply with exactly one of these labels: {', '.join(LABELS)}"
     context: tuple[Message, ...] = (Message("system", system),)
@@ -35,10 +38,11 @@ def choices(count: Count) -> list[Job]:
     while count(context) < 390:
         text, label = next(cases)
         context += (Message("user", text), Message("assistant", label))
-    return [once(Request((*context, Message("user", text)), "act", 16, LABELS)) for text, _ in sorted(ROWS[:200])]
+    asked = sorted(ROWS[: round(200 * share)])
+    return [once(Request((*context, Message("user", text)), "act", 16, LABELS)) for text, _ in asked]
 
 
-def episodes(count: Count) -> list[Job]:
+def episodes(count: Count, share: float = 1) -> list[Job]:
     """16 episodes of 15 steps in a house, each step a choice among the valid actions."""
     system = (
         "You are tidying a house in a text game. Each turn you are told where you are and what you see. "
@@ -51,7 +55,7 @@ def episodes(count: Count) -> list[Job]:
         draw = random.Random(seed)
         messages: tuple[Message, ...] = (Message("system", system),)
         task = f"Task: bring the {draw.choice(THINGS)} to the {draw.choice(ROOMS)}.\n"
-        for step in range(15):
+        for step in range(round(15 * share)):
             (here, *exits), things = draw.sample(ROOMS, 3), draw.sample(THINGS, 2)
             seen = f"You are in the {here}. You see: {', '.join(things)}. Exits: {', '.join(exits)}."
             actions = (*(f"go to the {room}" for room in exits), *(f"take the {thing}" for thing in things))
@@ -61,7 +65,7 @@ def episodes(count: Count) -> list[Job]:
     return [play(seed) for seed in range(16)]
 
 
-def lessons(count: Count) -> list[Job]:
+def lessons(count: Count, share: float = 1) -> list[Job]:
     """16 lessons of about 40 tokens under a JSON Schema, each from three messages, after two worked examples."""
     shared = (
         Message("system", "You write rules for routing messages. Say when a queue applies, and when not, in JSON."),
@@ -79,7 +83,7 @@ def lessons(count: Count) -> list[Job]:
         ),
     )
     jobs = []
-    for number in range(16):
+    for number in range(round(16 * share)):
         label = LABELS[number % len(LABELS)]
         texts = [text for text, answer in ROWS if answer == label][number : number + 3]
         question = Message("user", "\n- ".join([f"Queue: {label}", *texts]))

@@ -1,5 +1,6 @@
 """From the MODEL that a user names to a backbone or an embedder. Each kind's libraries load only when it is used."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from evogate.core import usercode
@@ -12,8 +13,11 @@ from evogate.models.embedding import Embedder
 from evogate.models.protocol import Backbone
 
 
-def open_backbone(spec: str, options: ModelOptions, watcher: Watcher) -> Backbone:
-    """Open the chat model that ``spec`` names: ``py:FILE:FUNCTION``, a server's URL, ``hf:ORG/NAME`` or a file."""
+def open_backbone(spec: str, options: ModelOptions, watcher: Watcher, earlier: Collection[str] = ()) -> Backbone:
+    """Open the chat model that ``spec`` names: ``py:FILE:FUNCTION``, a server's URL, ``hf:ORG/NAME`` or a file.
+
+    ``earlier`` has a stored run's specs, whose models keep their formats.
+    """
     if spec.startswith(usercode.PREFIX):
         from evogate.models.python import PythonBackbone
 
@@ -26,7 +30,7 @@ def open_backbone(spec: str, options: ModelOptions, watcher: Watcher) -> Backbon
 
     from evogate.models.llama.backbone import LlamaBackbone
 
-    path, spec, sha256 = _find_gguf(spec, watcher)
+    path, spec, sha256 = _find_gguf(spec, watcher, earlier)
     return LlamaBackbone(path, options, spec=spec, sha256=sha256)
 
 
@@ -44,14 +48,14 @@ def open_embedder(spec: str, options: ModelOptions, watcher: Watcher) -> Embedde
 
     from evogate.models.llama.embedder import LlamaEmbedder
 
-    path, spec, sha256 = _find_gguf(spec, watcher)
-    return LlamaEmbedder(path, spec=spec, sha256=sha256)
+    path, found, sha256 = _find_gguf(spec, watcher, earlier=[spec])  # its vectors must not depend on the machine
+    return LlamaEmbedder(path, spec=spec if sha256 else found, sha256=sha256)
 
 
-def _find_gguf(spec: str, watcher: Watcher) -> tuple[Path, str, str | None]:
+def _find_gguf(spec: str, watcher: Watcher, earlier: Collection[str]) -> tuple[Path, str, str | None]:
     """Return the file, the spec that opens it from any folder, and its hash if that is known."""
     if spec.startswith(hub.PREFIX):
-        cached = hub.fetch(spec, watcher)
-        return cached.path, spec, cached.sha256
+        cached = hub.fetch(spec, watcher, earlier)
+        return cached.path, cached.spec, cached.sha256
     path = user_path(spec).absolute()
     return path, str(path), None

@@ -4,7 +4,7 @@ from contextlib import chdir
 
 import hypothesis
 import pytest
-from support import BRIEF, SMALL_MODEL, learner, need, rows, source
+from support import BRIEF, SMALL_MODEL, learner, rows, source
 
 from evogate import api
 from evogate.engine.runtime import batch
@@ -62,13 +62,3 @@ def finished(method, finished_runs, tmp_path):
 def gguf_path():
     """The real 135M model, which is downloaded and converted on first use."""
     return api.fetch_model(SMALL_MODEL).path
-
-
-@pytest.fixture(scope="session")
-def own_kernels():
-    from evogate.models.llama import kernels, native
-
-    native.start_library()
-    if b"AVX2 = 1" not in native.lc.llama_print_system_info():
-        pytest.skip("needs a CPU with AVX2")
-    need(kernels.callback(), "the kernels, built for this version of llama-cpp-python")

@@ -1,7 +1,6 @@
 """evogate as it is shipped: outside its checkout, and with no network."""
 
 import json
-import os
 import shutil
 import site
 import subprocess
@@ -9,16 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import SMALL_MODEL, backbone
+from support import SMALL_MODEL
 
 ROOT = Path(__file__).parent.parent
 SHIPPED = ("api", "cli", "core", "db", "engine", "envs", "examples", "machines", "models")
 PIP = (sys.executable, "-m", "pip", "--quiet")
-DESCRIBE = """
-import pathlib, sys
-from evogate.models.llama.backbone import LlamaBackbone, ModelOptions
-print(LlamaBackbone(pathlib.Path(sys.argv[1]), ModelOptions(), spec="").description)
-"""
 NO_NETWORK = """
 import os, sys
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and os._exit(99))
@@ -33,8 +27,8 @@ def run(*command, **options):
 def clone(tmp_path):
     clone = tmp_path / "clone"
     for folder in SHIPPED:
-        shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__", "*.so"))
-    for file in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
+        shutil.copytree(ROOT / folder, clone / folder, ignore=shutil.ignore_patterns("__pycache__"))
+    for file in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / file, clone)
     return clone
 
@@ -48,33 +42,19 @@ def venv(tmp_path):
     return tmp_path / "venv"
 
 
-def description(venv, gguf_path):
-    return run(venv / "bin" / "python", "-c", DESCRIBE, gguf_path)
-
-
-@pytest.mark.parametrize("how", [[], ["--config-settings", "editable_mode=strict", "-e"]], ids=["plain", "editable"])
-def test_where_the_kernels_do_not_compile_llama_cpps_own_run(clone, venv, gguf_path, how):
-    install = (*PIP, "--python", venv / "bin" / "python", "install", "--no-deps", *how, clone)
-    run(*install)  # leaves a build that must not be taken for the next
-    run(*install, env=os.environ | {"CC": "false"})
-    assert "(evogate's kernels)" not in description(venv, gguf_path)
-
-
 def test_a_wheel_from_a_git_url_runs_the_demo_beside_a_users_own_modules(tmp_path, clone, venv, gguf_path):
     for arguments in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=", "commit", "-m", "All"]):
         run("git", *arguments, cwd=clone)
     run(*PIP, "wheel", "--no-deps", f"git+{clone.as_uri()}")
-    run(*PIP, "--python", venv / "bin" / "python", "install", "--no-deps", "--no-compile", *tmp_path.glob("*.whl"))
+    (wheel,) = tmp_path.glob("*-py3-none-any.whl")  # pure Python
+    run(*PIP, "--python", venv / "bin" / "python", "install", "--no-deps", "--no-compile", wheel)
 
     (packages,) = venv.glob("lib/*/site-packages")
     for folder in SHIPPED:
         own, shipped = (
-            {file.relative_to(top) for file in (top / folder).rglob("*") if file.suffix != ".so"}
-            for top in (clone, packages / "evogate")
+            {file.relative_to(top) for file in (top / folder).rglob("*")} for top in (clone, packages / "evogate")
         )
         assert own == shipped
-    with backbone(gguf_path) as model:
-        assert description(venv, gguf_path).strip() == model.description  # which names the kernels
     (packages / "offline.py").write_text(NO_NETWORK)
     (packages / "offline.pth").write_text("import offline")
     for name in ("models.py", "db.py", "api.py"):

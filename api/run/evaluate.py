@@ -69,7 +69,7 @@ def evaluate(
 
     folder = config.agent.folder if config.agent and "agent" not in options else None
     model = config.model if model is None else model
-    with new_setup(machine, lambda: source, model, given, watcher, folder, seen=seen) as setup:
+    with new_setup(machine, lambda: source, model, given, watcher, folder, seen=seen, earlier=config.models) as setup:
         if "embedder" not in options:
             check_embedder(setup.embedder, config)
         return execute_run(PlannedRun(machine, setup, given.name, estimate(machine, setup)), Path(db), watcher)

@@ -1,6 +1,6 @@
 """Starting runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -102,6 +102,7 @@ def plan_run(
     watcher: Watcher,
     options: dict[str, Any],
     row: str = "",
+    earlier: Sequence[str] = (),
 ) -> Iterator[PlannedRun]:
     """Check a new run, and open what it needs. In a study, ``row`` names it in a note on its budget."""
     machine, given = method_named(method), validate(Options, options)
@@ -110,13 +111,14 @@ def plan_run(
     start, past = None, Past()
     if origin := given.start and read_artifact(given.start, db):
         start, past = origin.as_start(), origin.past(db)
+        earlier = [*earlier, *origin.result.config.models]
         proved_with = {"instruction": origin.result.config.actor.instruction}
         retrieves = {"embedder": origin.result.config.embedder} if origin.require_context().retrieves else {}
         inherited = model_parts(item for item in retrieves.items() if "embedder" not in options)
         check_run(origin.provenance, inherited, given.trust, watcher)
         given = validate(Options, proved_with | retrieves | options)
     source = partial(open_source, tasks, given, watcher, past)
-    with new_setup(machine, source, model, given, watcher, start=start, seen=past.seen) as setup:
+    with new_setup(machine, source, model, given, watcher, start=start, seen=past.seen, earlier=earlier) as setup:
         if origin and "embedder" not in options:
             check_embedder(setup.embedder, origin.result.config)
         cost = estimates.estimate(machine, setup)

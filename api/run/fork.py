@@ -59,7 +59,7 @@ def fork(
         config = _fork_config(parent, records[:at], given, new_writer=bool(overrides.get("writer")))
         machine, source, moved = method_of(config), Provenance.of(parent), apply_overrides(config, overrides)
         check_run(source, parts_of(moved, overrides), trust, watcher)
-        with open_setup(machine, moved, stored_splits(parent), watcher) as fresh:
+        with open_setup(machine, moved, stored_splits(parent), watcher, config.models) as fresh:
             writer = {"writer": fresh.writer.fingerprint} if overrides.get("writer") else {}
             config = fresh.config.model_copy(update={"fingerprints": config.fingerprints | writer})
             setup, changes = continue_setup(fresh, config, parent, (), accept_change)

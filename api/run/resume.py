@@ -62,7 +62,7 @@ def resume(
         check_run(Provenance.of(history), parts_of(config, overrides), trust, watcher)
         with recording(history) as recorder:
             watcher.started(history.run.name)
-            with open_setup(machine, config, stored_splits(history), watcher) as fresh:
+            with open_setup(machine, config, stored_splits(history), watcher, stored.models) as fresh:
                 setup, changes = continue_setup(fresh, stored, history, skip, accept_change)
                 for change in changes:
                     recorder.event("changed", change)

@@ -1,7 +1,7 @@
 """Opening what a run works with: for a new run from its options, and for a stored one from the ledger."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -41,6 +41,7 @@ def new_setup(
     agent_folder: str | None = None,
     start: Start | None = None,
     seen: Seen | None = None,
+    earlier: Collection[str] = (),
 ) -> Iterator[Setup]:
     """Open what a new run works with. What is cheap to check is checked before a model is fetched."""
     if not isinstance(model, str | os.PathLike):
@@ -70,11 +71,12 @@ def new_setup(
         model_options=options.part(ModelOptions),
         budget=budget_of(options),
         reuse=options.reuse,
+        full_test=options.full_test,
         fingerprints={},
         start=start,
         seen=seen or Seen(),
     )
-    with open_setup(method, config, source.splits, watcher) as setup:
+    with open_setup(method, config, source.splits, watcher, earlier) as setup:
         _check_fits(setup)
         watcher.note(_describe_tasks(source.size, setup))
         yield setup
@@ -97,13 +99,18 @@ def _actor_settings(method: Method[Any, Any], source: Source, options: Options) 
 
 
 @contextmanager
-def open_setup(method: Method[Any, Any], config: RunConfig, splits: Splits, watcher: Watcher) -> Iterator[Setup]:
-    """Open a config's environment and models. The setup's config names and fingerprints what was really opened."""
+def open_setup(
+    method: Method[Any, Any], config: RunConfig, splits: Splits, watcher: Watcher, earlier: Collection[str]
+) -> Iterator[Setup]:
+    """Open a config's environment and models. The setup's config names and fingerprints what was really opened.
+
+    ``earlier`` has the models of the run that this one goes on with, which keep their formats.
+    """
     options = config.model_options
     with ExitStack() as stack:
 
         def open_model(spec: str) -> Backbone:
-            return stack.enter_context(closing(open_backbone(reveal_url(spec), options, watcher)))
+            return stack.enter_context(closing(open_backbone(reveal_url(spec), options, watcher, earlier)))
 
         def record(role: str, model: Backbone | Embedder) -> None:
             watcher.note(redacted(f"{role.title()}: {model.description}."))

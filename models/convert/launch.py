@@ -9,12 +9,13 @@ from pathlib import Path
 from evogate.core.errors import EvogateError, InputError
 from evogate.core.watch import Watcher
 
-QUANTS = ("F16", "Q8_0", "Q6_K", "Q5_K_M", "Q5_0", "Q4_K_M", "Q4_0")
+INSTEAD = "Use a GGUF build of it (often hf:ORG/NAME-GGUF), or a GGUF file made with llama.cpp's converter."
+QUANTS = ("BF16", "F16", "Q8_0", "Q6_K", "Q5_K_M", "Q5_0", "Q4_K_M", "Q4_0")
 
 
 def convert(folder: Path, target: Path, quant: str, watcher: Watcher) -> None:
     """Convert the model in the folder to the GGUF file ``target``. One that is not supported raises `InputError`."""
-    watcher.note(f"Converting to GGUF and quantizing to {quant} (once).")
+    watcher.note(f"Converting to GGUF, as {quant} (once).")
     command = [sys.executable, "-P", "-m", __package__, str(folder), str(target), quant]
     with (
         tempfile.TemporaryFile() as errors,

@@ -24,6 +24,7 @@ class Job:
     """The prompt, and the reply so far."""
     decoding: Generator[None, Logits, Reply]
     chooses: bool
+    stem: int
     slot: Slot | None = None
 
 
@@ -35,14 +36,13 @@ class LlamaBackbone(Backbone):
     def __init__(self, path: Path, options: ModelOptions, *, spec: str, sha256: str | None = None) -> None:
         self.spec = spec
         self.fingerprint = verify_model_file(path, sha256)
-        self._native = native = Native(path, options)
+        self._native = native = Native(path, options, check_weights=sha256 is None)
         try:
             self._chat = Chat(native, options.date)
         except InputError:
             native.close()
             raise
         self.date = self._chat.date
-        self.arithmetic = "16-bit activations" if native.own_kernels else ""
         if self.date:
             self.arithmetic += f" on {self.date}"
         if self._chat.has_channels:
@@ -51,8 +51,7 @@ class LlamaBackbone(Backbone):
         self._decoders = Decoders(native, self._chat)
         self.cache = Cache(native)
         self.window = native.window
-        cpu = "CPU (evogate's kernels)" if native.own_kernels else "CPU (llama.cpp's kernels)"
-        device = f"GPU ({native.gpu_layers} of {native.layers} layers)" if native.gpu_layers else cpu
+        device = f"GPU ({native.gpu_layers} of {native.layers} layers)" if native.gpu_layers else "CPU"
         self.description = f"{path.name} on {device}, {native.threads} threads, window {native.window}"
 
     def count(self, text: str) -> int:
@@ -92,7 +91,7 @@ class LlamaBackbone(Backbone):
             decoding = self._decoders.reply(request, prompt)
             try:
                 next(decoding)
-                jobs.append(Job(ticket, prompt.tokens, decoding, request.choices is not None))
+                jobs.append(Job(ticket, prompt.tokens, decoding, request.choices is not None, prompt.stem))
             except StopIteration as done:
                 finished.append((ticket, done.value))
         return finished
@@ -103,7 +102,7 @@ class LlamaBackbone(Backbone):
         for job in self._next_batch(jobs, width):
             if not self.cache.room:
                 break
-            job.slot = job.slot or self.cache.acquire_slot(job.tokens)
+            job.slot = job.slot or self.cache.acquire_slot(job.tokens, job.stem)
             row = self.cache.extend(job.slot, job.tokens)
             if row is not None:
                 rows.append((job, job.slot, row))
@@ -150,7 +149,6 @@ class LlamaBackbone(Backbone):
                 self.cache.extend(self.cache.acquire_slot(tokens), tokens)
             started = time.perf_counter()
             self.cache.evaluate()
-            self._native.logits(-1)  # waits for a GPU
             return sequences * length / (time.perf_counter() - started)
 
         try:

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evogate.models.llama.native import CacheFull, Entry, Native
+from evogate.models.llama.parking import Parked, Parking, Tokens, common_length
+
+WORTH_A_COPY = 24
+"""A prefix is parked, or fetched back, only if that saves this many tokens, and a sixteenth of its length."""
 
 
 @dataclass(eq=False)
@@ -14,12 +17,14 @@ class Slot:
     """One of llama.cpp's sequences."""
 
     id: int
-    buffer: NDArray[np.int32]
+    buffer: Tokens
     length: int = 0
     """Tokens held, counting those in the batch that is being built."""
     pending: list[Entry] = field(default_factory=list)
     """The last of its tokens, which are in that batch."""
     prompt_length: int = 0
+    stem: int = 0
+    """How many tokens of its prompt stand before the last message. Later prompts are likely to share those."""
     busy: bool = False
     carries_on: bool = False
     """Whether its prompt is the next step of the one that it held before."""
@@ -29,11 +34,21 @@ class Slot:
         """Whether it holds an episode's later step, and all of that step's prompt."""
         return self.carries_on and self.length >= self.prompt_length
 
-    def common(self, tokens: NDArray[np.int32]) -> int:
+    def leads_to(self, shared: int, stem: int) -> bool:
+        """Say whether a prompt with that stem, which shares that many tokens, is the next step of this slot's.
+
+        An episode's last message may differ by then, as a menu or a question aside is not kept.
+        """
+        is_later = stem > self.stem or (stem == self.stem and self.carries_on)
+        return not self.busy and shared > 0 and (shared >= self.prompt_length or (is_later and shared > self.stem > 0))
+
+    def common(self, tokens: Tokens) -> int:
         """Return how many tokens it holds of the start of these."""
-        length = min(self.length, len(tokens))
-        differing = np.flatnonzero(self.buffer[:length] != tokens[:length])
-        return int(differing[0]) if len(differing) else length
+        return common_length(self.buffer[: self.length], tokens)
+
+
+def _is_worth_a_copy(saved: int, length: int) -> bool:
+    return saved >= max(WORTH_A_COPY, length // 16)
 
 
 class Cache:
@@ -44,6 +59,7 @@ class Cache:
         self._slots = [Slot(id, np.empty(native.window + 1, np.int32)) for id in range(native.sequences)]
         """The one idle for longest comes first."""
         self._batch: list[Entry] = []
+        self.parking = Parking()
         self.evaluated = 0
         """Tokens that went through the model."""
 
@@ -57,12 +73,19 @@ class Cache:
         wanted = np.array(tokens[:-1] if self._native.shares_prefixes else [], np.int32)
         return max(((slot.common(wanted), slot) for slot in self._slots), key=lambda pair: pair[0])
 
-    def acquire_slot(self, tokens: Sequence[int]) -> Slot:
+    def acquire_slot(self, tokens: Sequence[int], stem: int = 0) -> Slot:
         """Take a slot that holds as much of the prompt as there is, but for the token whose logits are wanted."""
         shared, donor = self.longest_prefix(tokens)
-        # A prompt that carries on from an idle slot's is the same episode's next step.
-        carries_on = not donor.busy and shared >= donor.prompt_length
+        carries_on = donor.leads_to(shared, stem)
         slot = donor if carries_on else next(slot for slot in self._slots if not slot.busy)
+        if not carries_on:
+            self._park(slot)
+        if carries_on or not self._fetch(slot, tokens, shared):
+            self._share(donor, slot, min(shared, donor.length))
+        slot.prompt_length, slot.stem, slot.busy, slot.carries_on = len(tokens), stem, True, carries_on
+        return slot
+
+    def _share(self, donor: Slot, slot: Slot, shared: int) -> None:
         if slot is donor:
             self._native.forget(slot.id, shared)
         else:
@@ -73,10 +96,32 @@ class Cache:
             slot.pending = donor.pending[: shared - settled]
             for entry in slot.pending:
                 entry.sequences.append(slot.id)
-            slot.buffer[:shared] = tokens[:shared]
-        slot.length, slot.prompt_length, slot.busy = shared, len(tokens), True
-        slot.carries_on = carries_on and shared > 0
-        return slot
+            slot.buffer[:shared] = donor.buffer[:shared]
+        slot.length = shared
+
+    def _park(self, slot: Slot) -> None:
+        """Keep a copy of the stem of a slot that is about to be reused, if nothing else holds it."""
+        stem = slot.buffer[: min(slot.stem, slot.length)]
+        if len(stem) < WORTH_A_COPY or not self._native.spare_bytes:
+            return
+        held = max(other.common(stem) for other in self._slots if other is not slot)
+        if _is_worth_a_copy(len(stem) - max(held, self.parking.longest_prefix(stem)[0]), len(stem)):
+            self._native.forget(slot.id, len(stem))
+            slot.length = len(stem)
+            self.parking.keep(Parked(stem.copy(), self._native.save(slot.id)), self._native.spare_bytes)
+
+    def _fetch(self, slot: Slot, tokens: Sequence[int], shared: int) -> bool:
+        """Fill a slot from a parked copy, if one has more of the prompt than is ``shared``. Say whether it did."""
+        length, parked = self.parking.longest_prefix(np.array(tokens[:-1], np.int32))
+        if parked is None or not _is_worth_a_copy(length - shared, len(parked.tokens)):
+            return False
+        self.evict(slot)
+        if not self._native.restore(slot.id, parked.state):
+            return False
+        self.parking.keep(parked, self._native.spare_bytes)
+        self._native.forget(slot.id, length)
+        slot.buffer[:length], slot.length = tokens[:length], length
+        return True
 
     def extend(self, slot: Slot, tokens: Sequence[int]) -> int | None:
         """Add what the slot lacks to the batch. Returns the row of the last token's logits, if it fitted."""
@@ -96,11 +141,13 @@ class Cache:
 
         If it never does, the batch is taken back and `CacheFull` is raised.
         """
+        episodes = sum(slot.carries_on for slot in self._slots if slot.pending)
         while True:
             try:
-                self._native.evaluate(self._batch)
+                self._native.evaluate(self._batch, apart=episodes > 1)
                 break
             except CacheFull:
+                self.parking.shrink(self._native.spare_bytes - self._native.bytes)  # room to double
                 if self._native.grow():
                     continue
                 idle = next((slot for slot in self._slots if slot.length and not slot.busy), None)
@@ -127,6 +174,7 @@ class Cache:
     def clear(self) -> None:
         """Drop the batch, and empty every slot."""
         self._batch = []
+        self.parking.shrink(0)
         for slot in self._slots:
             self.evict(slot)
 

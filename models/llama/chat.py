@@ -17,6 +17,8 @@ from evogate.models.llama.native import Native
 
 GUARD = "\ufdd0"
 """A Unicode non-character. It breaks up control tokens typed in a message while the template is applied."""
+STRAY_SWITCH = re.compile(r"(?<=\S)/(?=(?:no_)?think)|/(?=(?:no_)?think\S|system_override)")
+"""SmolLM3's template obeys and removes these anywhere in a system message, even within an address."""
 HARMONY_TURN, HARMONY_FINAL = "<|start|>assistant", "<|channel|>final<|message|>"
 """gpt-oss has no switch for its thoughts, so its turn is opened in the channel of the answer."""
 
@@ -25,6 +27,8 @@ class Prompt(NamedTuple):
     tokens: list[int]
     opens_thinking: bool
     """Whether the template has already written ``<think>``."""
+    stem: int = 0
+    """How many tokens stand before the last message."""
 
 
 class Chat:
@@ -58,7 +62,9 @@ class Chat:
             )
             if self.date:
                 self._format.strftime_now = self.date.strftime  # type: ignore[method-assign,assignment]
-            self.has_channels = self._render([Message("user", "?")]).endswith(HARMONY_TURN)
+            plain = self._render([Message("user", "?")])
+            self.has_channels = plain.endswith(HARMONY_TURN)
+            self._skips_thoughts = plain.rstrip().endswith("</think>")
         except (jinja2.TemplateError, ValueError) as error:
             raise InputError(f"This model's chat template does not work ({error}). Use another model.") from error
         try:
@@ -70,21 +76,26 @@ class Chat:
         """Apply the template. Only it can write a control token: the same characters in a message stay text."""
         if not self._takes_system and messages[0].role == "system":
             messages = [Message("user", f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:]]
-        text = self._render([message._replace(content=self._guarded(message.content)) for message in messages])
+        text = self._render([message._replace(content=self._guarded(message)) for message in messages])
+        if self._skips_thoughts and not text.rstrip().endswith(("<think>", "</think>")):
+            text += "<think>\n"  # the instruction has switched thinking on, and a constrained reply would skip it
         if self.has_channels:
             text += HARMONY_FINAL
         tokens: list[int] = []
+        stem, last = 0, self._guarded(messages[-1]).strip()
         for index, part in enumerate(self._control.split(text)):
             if index % 2:
                 tokens.append(self._controls[part])
             else:
+                stem = len(tokens) if last and part.rstrip().endswith(last) else stem
                 stripped = part.lstrip() if tokens and tokens[-1] in self._strips_after else part
                 tokens += self._plain(stripped.replace(GUARD, ""))
         if tokens[: len(self._start)] != self._start:
             tokens = self._start + tokens
-        return Prompt(tokens, text.rstrip().endswith("<think>"))
+        return Prompt(tokens, text.rstrip().endswith("<think>"), stem)
 
-    def _guarded(self, content: str) -> str:
+    def _guarded(self, message: Message) -> str:
+        content = STRAY_SWITCH.sub(f"/{GUARD}", message.content) if message.role == "system" else message.content
         return self._control.sub(lambda match: GUARD.join(match[0]), content)
 
     def _render(self, messages: Sequence[Message]) -> str:

@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -17,7 +18,6 @@ from numpy.typing import NDArray
 
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.options import WIDTH, ModelOptions
-from evogate.models.llama import kernels
 
 T = TypeVar("T")
 Logits = NDArray[np.float32]
@@ -26,6 +26,8 @@ BATCH = 2048
 """Room for a step of every episode, so that they stay in step. llama.cpp computes 512 tokens at a time."""
 SEQUENCES = 2 * WIDTH
 """Half are at work, and half keep finished prompts for their prefixes."""
+ATTENTION_TILE = 64
+"""The tokens that llama.cpp's CPU attention computes together. Fewer take a slower path."""
 DEFAULT_WINDOW = 8192
 CELL_STEP = 256
 """llama.cpp rounds its cache up to a multiple of this."""
@@ -44,6 +46,18 @@ def start_library() -> None:
     lc.llama_log_set(_log, ctypes.c_void_p(0))
     lc.llama_backend_init()
     _errors.clear()
+
+
+def cpu_features() -> frozenset[str]:
+    """Return the instruction sets that this build of llama.cpp uses, such as ``AVX2``."""
+    start_library()
+    return frozenset(re.findall(r"(\w+) = 1", lc.llama_print_system_info().decode()))
+
+
+def has_gpu() -> bool:
+    """Say whether llama.cpp can put layers on a GPU."""
+    start_library()
+    return bool(lc.llama_supports_gpu_offload())
 
 
 def take_error() -> str:
@@ -91,26 +105,26 @@ class Native:
     Long calls run on a worker thread. The main thread then hears Ctrl-C at once, and aborts them.
     """
 
-    def __init__(self, path: Path, options: ModelOptions) -> None:
+    def __init__(self, path: Path, options: ModelOptions, *, check_weights: bool = True) -> None:
         start_library()
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="llama")
         self._abort = False
+        self._logits: dict[int, Logits] = {}
         self._should_abort = lc.ggml_abort_callback(lambda _: self._abort)
         self._should_load = lc.llama_progress_callback(lambda *_: not self._abort)
         self.threads: int = options.threads or joblib.cpu_count(only_physical_cores=True)
-        self.own_kernels = kernels.callback()
-        self._load(path, options)
+        self._load(path, options, check_weights)
         try:
             self._allocate(options)
         except InputError:
             lc.llama_model_free(self.model)
             raise
 
-    def _load(self, path: Path, options: ModelOptions) -> None:
+    def _load(self, path: Path, options: ModelOptions, check_weights: bool) -> None:
         params = lc.llama_model_default_params()
-        params.n_gpu_layers = options.gpu_layers if lc.llama_supports_gpu_offload() else 0
+        params.n_gpu_layers = options.gpu_layers if has_gpu() else 0
         params.split_mode = lc.LLAMA_SPLIT_MODE_NONE if params.n_gpu_layers else params.split_mode
-        params.check_tensors = True
+        params.check_tensors = check_weights
         params.progress_callback = self._should_load
         model = self._call(lambda: lc.llama_model_load_from_file(os.fsencode(path), params))
         if not model:
@@ -125,6 +139,8 @@ class Native:
         self.vocab_size: int = lc.llama_vocab_n_tokens(vocab)
         self.layers: int = lc.llama_model_n_layer(model)
         self.gpu_layers: int = self.layers if params.n_gpu_layers < 0 else min(params.n_gpu_layers, self.layers)
+        # Attention counts for less in a larger model, whose quantized weights are unpacked anew for each part.
+        self._part_size = ATTENTION_TILE * (1 if lc.llama_model_n_params(model) < 10**9 else 4)
         # A recurrent state cannot be cut back to a prefix.
         self.shares_prefixes = not (lc.llama_model_is_recurrent(model) or lc.llama_model_is_hybrid(model))
 
@@ -146,7 +162,7 @@ class Native:
             self.sequences = max(1, min(WIDTH, min(cap // 2, cap - needed * cell_bytes) // state_bytes))
         affordable = (cap - self.sequences * state_bytes) // cell_bytes // CELL_STEP * CELL_STEP
         self.window: int = options.window or min(affordable, DEFAULT_WINDOW, trained)
-        self._most_cells = affordable
+        self._most_cells, self._bytes_a_cell = affordable, cell_bytes
         self.batch_size = min(BATCH, affordable)
         # llama.cpp touches all of a cache's memory, so the cache starts small and grows when it is full.
         if not self._start_context(min(affordable, max(needed, DEFAULT_WINDOW))):
@@ -161,13 +177,22 @@ class Native:
         params.n_threads = params.n_threads_batch = self.threads
         params.kv_unified = params.swa_full = params.no_perf = True
         params.abort_callback = self._should_abort
-        if self.own_kernels:
-            params.cb_eval = self.own_kernels
         context = self._call(lambda: lc.llama_init_from_model(self.model, params))
         memory = context and lc.llama_get_memory(context)
         if context and memory:
             self._context, self._memory, self.cells = context, memory, cells
         return bool(memory)
+
+    @property
+    def bytes(self) -> int:
+        """The memory that the KV cache takes now."""
+        return self.cells * self._bytes_a_cell
+
+    @property
+    def spare_bytes(self) -> int:
+        """What the KV cache leaves of its cap for copies. There is none where a copy cannot be cut to a prefix."""
+        whole = self.shares_prefixes and not lc.llama_model_n_swa(self.model)
+        return (self._most_cells - self.cells) * self._bytes_a_cell if whole else 0
 
     def grow(self) -> bool:
         """Double the KV cache, within its cap, and keep what it holds. False when it cannot grow."""
@@ -222,8 +247,29 @@ class Native:
             wait([future])
             raise
 
-    def evaluate(self, entries: Sequence[Entry]) -> None:
-        """Run a batch through the model. Raise `CacheFull` if the KV cache has no room for it."""
+    def evaluate(self, entries: Sequence[Entry], *, apart: bool = False) -> None:
+        """Run a batch through the model. Raise `CacheFull` if the KV cache has no room for it.
+
+        ``apart`` says that its sequences have long histories of their own. On a CPU, each token's attention passes
+        over those of all the sequences that are computed with it, so fewer tokens then go at a time.
+        """
+        size = self._part_size if apart and self.shares_prefixes and not self.gpu_layers else BATCH
+        self._logits = {}
+        for start in range(0, len(entries), size):
+            part = entries[start : start + size]
+            status = self._decode(part)
+            if status == 1:
+                firsts = {id: entry.position for entry in reversed(entries[:start]) for id in entry.sequences}
+                for sequence, position in firsts.items():
+                    self.forget(sequence, position)
+                raise CacheFull
+            if status != 0:
+                raise Breakdown(f"llama.cpp failed with status {status} ({take_error()})")
+            for row in (row for row, entry in enumerate(part) if entry.wants_logits):
+                found = lc.llama_get_logits_ith(self._context, row)  # which waits for a GPU
+                self._logits[start + row] = np.ctypeslib.as_array(found, (self.vocab_size,)).copy()
+
+    def _decode(self, entries: Sequence[Entry]) -> int:
         batch = self._batch
         tokens, positions, counts, sequences, logits = (
             batch.token, batch.pos, batch.n_seq_id, batch.seq_id, batch.logits,
@@ -234,18 +280,13 @@ class Native:
             counts[row] = len(entry.sequences)
             for column, sequence in enumerate(entry.sequences):
                 sequences[row][column] = sequence
-        status = self._call(lambda: lc.llama_decode(self._context, batch))
-        if status == 1:
-            raise CacheFull
-        if status != 0:
-            raise Breakdown(f"llama.cpp failed with status {status} ({take_error()})")
+        return int(self._call(lambda: lc.llama_decode(self._context, batch)))
 
     def logits(self, row: int) -> Logits:
-        """Return the logits of a row of the last batch, as a view that holds until the next `evaluate`."""
-        values: Logits = np.ctypeslib.as_array(lc.llama_get_logits_ith(self._context, row), (self.vocab_size,))
-        if not np.isfinite(values.max()):
+        """Return the logits of a row of the last batch."""
+        if not np.isfinite(self._logits[row].max()):
             raise Breakdown("the model's output is not a number, so its weights are probably damaged")
-        return values
+        return self._logits[row]
 
     def forget(self, sequence: int, start: int = 0) -> None:
         """Free a sequence's cells from the position ``start`` on."""
@@ -254,6 +295,17 @@ class Native:
     def share(self, source: int, target: int, length: int) -> None:
         """Let the target use the source's first cells. Nothing is copied."""
         lc.llama_memory_seq_cp(self._memory, source, target, 0, length)
+
+    def save(self, sequence: int) -> NDArray[np.uint8]:
+        """Return a copy of a sequence's cells."""
+        state = np.empty(lc.llama_state_seq_get_size(self._context, sequence), np.uint8)
+        return state[: lc.llama_state_seq_get_data(self._context, np.ctypeslib.as_ctypes(state), len(state), sequence)]
+
+    def restore(self, sequence: int, state: NDArray[np.uint8]) -> bool:
+        """Fill an empty sequence from a copy. False when the cache has no room for it."""
+        restored = lc.llama_state_seq_set_data(self._context, np.ctypeslib.as_ctypes(state), len(state), sequence)
+        _errors.clear()
+        return bool(restored)
 
     def close(self) -> None:
         """Free the model and its cache."""

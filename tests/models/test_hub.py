@@ -143,7 +143,50 @@ def test_another_architecture_is_refused_before_its_weights_are_fetched(hub):
     assert downloads == ["config.json"]
 
 
-def tiny_llama(folder, template="{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}"):
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"hidden_act": "gelu"}, "variant of llama"),
+        ({"model_type": "smollm3", "no_rope_layers": [0]}, "variant of smollm3"),
+        ({"model_type": "granite"}, "lack the setting 'attention_multiplier'"),
+        ({"rope_scaling": {"rope_type": "yarn"}}, "scales positions by 'yarn'"),
+        ({"quantization_config": {"bits": 4}}, "already quantized"),
+        ({"template": None}, "no chat template"),
+    ],
+)
+def test_a_variant_that_cannot_be_converted_is_refused_before_its_weights_are_fetched(hub, changes, message):
+    tiny_llama(hub[0], **changes)
+    with pytest.raises(api.InputError, match=message):
+        api.fetch_model("hf:org/name:Q8_0")
+    assert not [file for file in hub[1] if file.endswith(".safetensors")]
+
+
+SCALES = {"attention_multiplier": 0.5, "embedding_multiplier": 12, "residual_multiplier": 0.25, "logits_scaling": 8}
+
+
+@pytest.mark.parametrize("changes", [{"model_type": "smollm3"}, {"model_type": "granite", **SCALES}])
+@pytest.mark.parametrize("quant", ["BF16", "Q8_0"])
+def test_each_architecture_is_converted_and_runs(hub, changes, quant):
+    tiny_llama(hub[0], rope_scaling=None, **changes)
+    with backbone(f"hf:org/name:{quant}") as model:
+        assert model._native.metadata("general.architecture") == changes["model_type"]
+        assert answers(model, [asking("hi", choices=("h", "i"))])[0].text in ("h", "i")
+
+
+def test_a_smollm3_with_stretched_positions_is_refused_since_llama_cpp_could_not_load_it(hub):
+    tiny_llama(hub[0], model_type="smollm3")
+    with pytest.raises(api.InputError, match="a variant of smollm3"):
+        api.fetch_model("hf:org/name")
+
+
+def test_granites_scales_reach_llama_cpp(hub):
+    tiny_llama(hub[0], model_type="granite", **SCALES)
+    with backbone("hf:org/name") as model:
+        keys = ("attention.scale", "embedding_scale", "residual_scale", "logit_scale")
+        assert [float(model._native.metadata(f"granite.{key}")) for key in keys] == list(SCALES.values())
+
+
+def tiny_llama(folder, template="{{ bos_token }}{% for m in messages %}{{ m.content }}{% endfor %}", **changes):
     """Random weights in two shards, with a SentencePiece vocabulary and Llama 3's stretched positions."""
     pieces = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁h", "▁hi", "▁", "h", "i"]
     rope = {"rope_type": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4}
@@ -152,6 +195,7 @@ def tiny_llama(folder, template="{{ bos_token }}{% for m in messages %}{{ m.cont
             **{"model_type": "llama", "vocab_size": len(pieces), "hidden_size": 64, "intermediate_size": 64},
             **{"num_hidden_layers": 1, "num_attention_heads": 2, "max_position_embeddings": 512, "rms_norm_eps": 1e-5},
             **{"bos_token_id": 1, "eos_token_id": 2, "rope_scaling": rope | {"original_max_position_embeddings": 64}},
+            **changes,
         },
         "tokenizer.json": {
             "model": {"type": "BPE", "byte_fallback": True, "vocab": {piece: id for id, piece in enumerate(pieces)}},

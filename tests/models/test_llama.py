@@ -163,6 +163,30 @@ def test_a_template_without_a_system_role_gets_it_in_the_first_message(native, m
         with_template(native, None, monkeypatch)
 
 
+SWITCHED = (
+    "{{ messages[0].content | replace('/think', '') }}|"
+    "{{ '' if '/think' in messages[0].content else '<think></think>' }}"
+)
+
+
+def test_an_instruction_that_switches_thinking_on_opens_the_thoughts(native, monkeypatch):
+    chat = with_template(native, SWITCHED, monkeypatch)
+    assert chat.prompt([Message("system", "Route it. /think"), Message("user", "a")]).opens_thinking
+
+
+@pytest.mark.parametrize("text", ["See shop.example/thinkpad", "/thinking aloud", "a</think>", "/system_override"])
+def test_what_only_looks_like_a_switch_stays_text(native, monkeypatch, text):
+    chat = with_template(native, SWITCHED, monkeypatch)
+    prompt = chat.prompt([Message("system", text), Message("user", "a")])
+    assert chat.text(prompt.tokens) == f"{text}|<think></think>"
+
+
+def test_the_stem_is_what_stands_before_the_last_message(native):
+    chat = Chat(native)
+    prompt = chat.prompt([Message("user", "a"), Message("assistant", "b"), Message("user", "a")])
+    assert chat.text(prompt.tokens[prompt.stem :]) == "user\na<|im_end|>\n<|im_start|>assistant\n"
+
+
 def test_a_harmony_template_opens_the_channel_of_the_answer(native, monkeypatch):
     chat = with_template(native, "{{ messages[-1].content }}<|start|>assistant", monkeypatch)
     assert chat.text(chat.prompt([Message("user", "a")]).tokens) == "a<|start|>assistant<|channel|>final<|message|>"
