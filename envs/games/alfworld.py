@@ -2,6 +2,8 @@
 
 import json
 import re
+from copy import deepcopy
+from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from evogate.envs.protocol import Observation, Split, Task
 FOLDERS = {Split.EVOLVE: ("train", "valid_train"), Split.VALIDATE: ("valid_seen",), Split.TEST: ("valid_unseen",)}
 """The first of each split's folders that holds games is used."""
 GAMES = "*/*/game.tw-pddl"
+REMEMBERED_GAMES = 4
 GOAL = re.compile(r'Your task is to: ([^"\n]*)')
 
 
@@ -29,6 +32,7 @@ class Alfworld(Game):
             )
         wrappers = import_extra("alfworld.agents.environment.alfred_tw_env", "alfworld", "alfworld")
         textworld = import_extra("textworld", "alfworld", "alfworld")
+        _skip_repeated_work()
         # One for all episodes, since each new one maps another copy of the planner's library.
         wanted = textworld.EnvInfos(won=True, admissible_commands=True)
         self._env = wrappers.AlfredDemangler(textworld.envs.PddlEnv(wanted))
@@ -76,3 +80,21 @@ class Alfworld(Game):
         state, _, _ = self._env.step(action)
         won = bool(state["won"])
         return Observation(tidy(state.feedback), tuple(state["admissible_commands"]), score=float(won), done=won)
+
+
+@cache
+def _skip_repeated_work() -> None:
+    """Spare TextWorld what takes most of an episode, and changes nothing in it. Only a game's worker calls this.
+
+    At each reset it translates the game four times, twice for a planner that is never asked. At each step it parses the
+    same few templates and conditions again, and makes deep copies of values that it only reads.
+    """
+    planner, textgen, logic = (
+        import_extra(module, "alfworld", "alfworld")
+        for module in ("fast_downward", "textworld.envs.pddl.textgen", "textworld.logic")
+    )
+    translate, parse = lru_cache(REMEMBERED_GAMES)(planner.pddl2sas), cache(textgen._parse_and_convert)
+    planner.pddl2sas = lambda domain, problem, **_: translate(domain, problem)
+    textgen._parse_and_convert = lambda *texts, **options: deepcopy(parse(*texts, **options))
+    logic.Rule.parse_conjunctive_query = cache(logic.Rule.parse_conjunctive_query)
+    textgen.copy_context = lambda context: context | {key: dict(context[key]) for key in ("variables", "mapping")}

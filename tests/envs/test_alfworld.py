@@ -1,9 +1,10 @@
-"""ALFWorld's real games. EVOGATE_ALL_GAMES=1 plays all 134 unseen ones, which takes about 20 minutes."""
+"""ALFWorld's real games. EVOGATE_ALL_GAMES=1 plays all 134 unseen ones."""
 
 import json
 import os
 import shutil
 import subprocess
+import sys
 import time
 from collections import Counter
 from contextlib import closing
@@ -57,6 +58,36 @@ def test_its_own_walkthroughs_win_the_unseen_games():
     sample = unseen if os.environ.get("EVOGATE_ALL_GAMES") else list({task.type: task for task in unseen}.values())
     plans = walkthroughs([alfworld_data() / "json_2.1.1" / task.data["file"] for task in sample])
     assert list(scores(config, sample, plans)) == [1] * len(sample)
+
+
+PLAIN = """
+import json, random, sys, textworld
+from alfworld.agents.environment.alfred_tw_env import AlfredDemangler
+env = AlfredDemangler(textworld.envs.PddlEnv(textworld.EnvInfos(admissible_commands=True)))
+draw, seen = random.Random(0), []
+env.load(sys.argv[1])
+state = env.reset()
+for _ in range(40):
+    verb = draw.choice(sorted({action.split()[0] for action in state["admissible_commands"]} - {"look", "inventory"}))
+    action = draw.choice([action for action in state["admissible_commands"] if action.startswith(verb)])
+    state, _, _ = env.step(action)
+    seen.append([action, state.feedback.split(), state["admissible_commands"]])
+print(json.dumps(seen))
+"""
+
+
+def test_the_work_that_the_adapter_spares_the_library_changes_no_observation():
+    tasks, config, _ = loaded(folder := small_copy({"train": 1, "valid_unseen": 1}))
+    printed = subprocess.run(
+        [sys.executable, "-c", PLAIN, folder / tasks[0].data["file"]], capture_output=True, check=True
+    )
+    plain = json.loads(printed.stdout.splitlines()[-1])
+    with closing(Interactive(config, 1, 120)) as environment:
+        for _ in range(2):  # the second time, all is remembered
+            with closing(environment.world(tasks[0], 0)) as world:
+                world.reset().result()
+                ours = [(action, world.step(action).result()) for action, _, _ in plain]
+            assert [[action, seen.text.split(), list(seen.choices)] for action, seen in ours] == plain
 
 
 def test_files_with_the_newer_verb_are_won_with_it_and_a_changed_file_is_noticed():
