@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from evogate.api.exports.ask import Answer, ask
     from evogate.api.exports.export import export
+    from evogate.api.exports.follower import Follower
     from evogate.api.exports.portable import Export, load
     from evogate.api.inspection.catalog import MethodInfo, diagram, fetch_model, methods, models
     from evogate.api.inspection.log import LogEntry, follow, log, runs, show
@@ -38,12 +39,12 @@ if TYPE_CHECKING:
     from evogate.engine.runtime.estimate import Estimate
 
 __all__ = [
-    "DEMO", "Answer", "Call", "Estimate", "EvogateError", "Export", "InputError", "LogEntry", "MethodInfo", "Options",
-    "Paused", "Result", "Study", "Transcript", "Verification", "Watcher", "Why", "ask", "calls", "compare", "copy",
-    "demo", "diagram", "estimate", "estimate_study", "evaluate", "evolve", "export", "fetch_model", "follow", "fork",
-    "gate", "latest", "list_studies", "load", "log", "methods", "models", "read_settings", "read_study", "records",
-    "report", "resume", "resume_study", "runs", "show", "show_study", "stored_text", "study_table", "transcripts",
-    "verify", "why",
+    "DEMO", "Answer", "Call", "Estimate", "EvogateError", "Export", "Follower", "InputError", "LogEntry", "MethodInfo",
+    "Options", "Paused", "Result", "Study", "Transcript", "Verification", "Watcher", "Why", "ask", "calls", "compare",
+    "copy", "demo", "diagram", "estimate", "estimate_study", "evaluate", "evolve", "export", "fetch_model", "follow",
+    "fork", "gate", "latest", "list_studies", "load", "log", "methods", "models", "read_settings", "read_study",
+    "records", "report", "resume", "resume_study", "runs", "show", "show_study", "stored_text", "study_table",
+    "transcripts", "verify", "why",
 ]  # fmt: skip
 
 

@@ -35,6 +35,9 @@ class TestResult(Frozen):
     __test__ = False  # not for pytest to collect
 
     tasks: int
+    """Those played."""
+    unplayed: int = 0
+    """Those that the test stopped before."""
     empty: float | None = None
     evolved: float | None = None
     p: float | None = None
@@ -117,12 +120,14 @@ def read_run(history: History) -> tuple[Result, Conclusion | None]:
         nomination = Nomination.model_validate_json(transitions[-2].evidence)
         trial = Trial.model_validate_json(transitions[-1].evidence)
         status, test = "finished", _test_result(trial)
-        sentences = explain_verdict(outcome, nomination, trial, len(units(test_tasks)), config.at(len(transitions)))
+        test_units = len(units([task for task in test_tasks if task.id in trial.empty]))
+        sentences = explain_verdict(outcome, nomination, trial, test_units, config.at(len(transitions)))
         sentences += [record.summary for record in transitions if record.trigger == BUDGET_SPENT]
         nominee = method.nominee(memory, config.gate)
         conclusion = Conclusion(outcome, nomination, trial, nominee, method.starved(memory))
         context = start_of(config) if outcome == "empty" else nominee or EMPTY
-        text = (nomination.nominee if nomination.nominee and outcome != "empty" else context.guidance()).as_text()
+        told = nomination.nominee if nomination.nominee and outcome != "empty" else context.guidance()
+        text = context.as_text(told)
     else:
         status, sentences = _describe_unfinished(driven, events)
     if config.actor.attempts > 1 and not config.actor.verify:
@@ -140,7 +145,7 @@ def read_run(history: History) -> tuple[Result, Conclusion | None]:
         status=status,
         outcome=outcome,
         context=text,
-        per_task=context.varies and not context.advises,
+        per_task=context.varies and not (context.advises or context.pilots),
         view=method.view(memory) if method.view else [],
         test=test,
         calls=usage.calls,
@@ -171,4 +176,4 @@ def _test_result(trial: Trial) -> TestResult:
     if trial.nominee is not None and test is not None:
         found |= {"evolved": mean(trial.nominee), "interval": (test.low, test.high)}
         found |= {"p": test.p, "alpha": test.alpha, "gain": test.gain}
-    return TestResult(tasks=len(trial.empty), empty=mean(trial.empty), **found)
+    return TestResult(tasks=len(trial.empty), unplayed=trial.unplayed, empty=mean(trial.empty), **found)

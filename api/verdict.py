@@ -37,6 +37,16 @@ def _decision(outcome: str, trial: Trial, test_units: int, config: RunConfig) ->
     if outcome == "empty" and test.p <= test.alpha:
         sentences["empty"] = f"{kept}: the nominee's gain was bought with some of the labels."
     lines = [sentences[outcome], *against, trial.summary()]
+    if trial.unplayed and trial.proves_gain:
+        lines.append(
+            "The test stopped early, for a clear gain. The interval allows for that, but the gain itself may be on the "
+            "high side: --full-test plays every task."
+        )
+    elif trial.unplayed:
+        lines.append(
+            "The test stopped early, as the remaining tasks were unlikely to confirm the nominee: --full-test plays "
+            "every task."
+        )
     if start and start.head and not start.confirmed:
         lines.append("That context was itself unconfirmed, so this shows no gain over having none: eval tests that.")
     if len(trial.units) < test_units:
@@ -48,7 +58,7 @@ def _decision(outcome: str, trial: Trial, test_units: int, config: RunConfig) ->
         met = f"have now met {tried} different nominees in this ledger"
         met = f"meet up to {tried} nominees in study {membership.study} and before it" if membership else met
         lines.append(f"These test tasks {met}, so p has to reach {test.alpha:.2g}.")
-    if outcome == "empty" and test.gain > 0 and test.p > test.alpha:
+    if outcome == "empty" and test.gain > 0 and test.p > test.alpha and not trial.unplayed:
         lines.append(
             f"Chance could explain that gain (p is above {test.alpha:.2g}). This test detects gains of about "
             f"{detectable_gain(len(trial.units)) * 100:.0f} points; a smaller one needs more test tasks."

@@ -46,7 +46,7 @@ def main() -> None:
                 {"input": f"message number {n} is of about the usual length", "answer": f"label {n % 8}"}
                 for n in range(sum(options["split"]))
             ]
-            result = api.evolve("rsea", tasks, f"py:{model}:model", db=db, reuse=False, **options)
+            result = api.evolve("rsea", tasks, f"py:{model}:model", db=db, reuse=False, full_test=True, **options)
             decisions = [entry.seq for entry in api.log("r1", db=db, decisions=True)][-2:]
             figures = {
                 "calls": result.calls,

@@ -75,7 +75,7 @@ def measure(method: str, tasks: int, **options: object) -> dict[str, float]:
         model, db = Path(folder, "model.py"), Path(folder, "evogate.db")
         model.write_text(INSTANT_MODEL)
         started = time.process_time()
-        result = api.evolve(method, TASKS[:tasks], f"py:{model}:model", db=db, **options)
+        result = api.evolve(method, TASKS[:tasks], f"py:{model}:model", db=db, full_test=True, **options)
         ms = (time.process_time() - started) * 1000
         calls = result.calls + result.reused_calls
         if method == "loop":

@@ -72,7 +72,7 @@ def main(tasks: str, model: str, episodes: int, seeds: str, contestants: str, fo
             test = {}
             if name in VARIANTS:
                 settings = VARIANTS[name] | {"episodes": episodes}
-                result = api.evolve("apex", tasks, model, db=db, settings=settings, **options)
+                result = api.evolve("apex", tasks, model, db=db, settings=settings, full_test=True, **options)
                 log = api.log(result.run, db=db)
                 scores = [score for entry in log if entry.source == "PLAY" for score in entry.evidence["scores"]]
                 test = result.test.model_dump(include={"empty", "evolved", "p"}) | {"outcome": result.outcome}

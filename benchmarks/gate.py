@@ -109,13 +109,13 @@ def bad_at_first(rows: Rows, seed: int) -> Iterator[str]:
 def run_memoriser(seed: int, folder: Path, copy: Copy | None, **options: Any) -> api.Result:
     settings = {"generations": 1, "cases": 6}
     options |= {"db": folder / "runs.db", "seed": seed, "settings": settings, "gate": "confirm"}
-    return api.evolve("rsea", make_rows(seed, copy), f"py:{__file__}:parrot", **options)
+    return api.evolve("rsea", make_rows(seed, copy), f"py:{__file__}:parrot", full_test=True, **options)
 
 
 def run_gate(seed: int, folder: Path, rows: Rows, model: str) -> api.Result:
     for name in ("old", "new"):
         (folder / name).write_text(f"The {name} prompt.")
-    return api.gate(folder / "old", folder / "new", rows, model, db=folder / "runs.db", seed=seed)
+    return api.gate(folder / "old", folder / "new", rows, model, db=folder / "runs.db", seed=seed, full_test=True)
 
 
 def run_on_bad_server(seed: int, folder: Path) -> api.Result:

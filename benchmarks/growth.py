@@ -44,7 +44,14 @@ def run(method: str, larger: str) -> list[float]:
         source, split = tasks(360 * scale["tasks"]), (100, 60, 200)
     began = time.process_time()
     result = api.evolve(
-        method, source, MODEL, split=[n * scale["tasks"] for n in split], settings=settings, reuse=False, **options
+        method,
+        source,
+        MODEL,
+        split=[n * scale["tasks"] for n in split],
+        settings=settings,
+        reuse=False,
+        full_test=True,
+        **options,
     )
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return [result.calls, result.tokens, time.process_time() - began, memory, Path("evogate.db").stat().st_size]

@@ -51,6 +51,20 @@ def _say_why(found: "api.Why", whole: bool, command: str) -> None:
     say(f"Run {found.run}, transition {found.seq}: {found.source} -> {found.target} by {found.trigger}")
     say(f"{wrapped(found.summary)}\n")
     say_table(("EDGE", "HOLDS", "RULE"), [(r.trigger, "yes" if r.holds else "no", r.statement) for r in found.rules])
+    if found.looks:
+        say()
+        looks = [
+            (
+                own.tasks,
+                f"{own.gain * 100:+.1f}",
+                f"{own.share:.0%}",
+                f"{own.p:.2g}",
+                _percent(own.chance),
+                own.decision,
+            )
+            for own in found.looks
+        ]
+        say_table(("LOOK AT TASK", "GAIN", "SHARE OF LEVEL", "P", "CHANCE TO CONFIRM", "DECISION"), looks)
     contest = found.contest
     if found.diff:
         say(f"\nThe context{f', from the {contest.rival} to the {contest.challenger}' if contest else ''}:")
@@ -72,6 +86,10 @@ def _say_why(found: "api.Why", whole: bool, command: str) -> None:
     if found.calls:
         say(f"\n{wrapped(', '.join(sorted(found.calls, key=lambda key: (len(key), key))), 'Calls: ')}")
         say(f"A call's prompt and reply: {command} --call {shlex.quote(min(found.calls))}")
+
+
+def _percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"
 
 
 def _say_contest(contest: "Contest", whole: bool) -> None:

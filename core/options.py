@@ -77,6 +77,8 @@ class RunOptions(Frozen):
     """Whether near-duplicate rows are one group."""
     gate: Gate = option(Gate.CONFIRM, _STEERING, see="gate")
     """The rule by which the nominee is handed out."""
+    full_test: bool = option(False, commands=("demo", "evolve", "eval", "gate", "compare"), see="gate")
+    """Play every test task, with no early stop. A study always does."""
     writer: _Spec | None = option(
         None,
         _MODEL | Trait.SEARCH | Trait.MODEL_ACTS,

@@ -111,6 +111,8 @@ class RunConfig(Frozen):
     model_options: ModelOptions
     budget: Budget
     reuse: bool
+    full_test: bool = True
+    """False lets the test stop early, which that of a run stored without this field could not."""
     fingerprints: dict[str, str]
     """Of each model, the agent, the scorer or environment, and the prompts. Resume refuses a change in any."""
 
@@ -135,6 +137,11 @@ class RunConfig(Frozen):
     def agent_hash(self) -> str:
         """A hash of the model or agent that acts, and of the actor's settings."""
         return digest_of(self.actor.model_dump(), self.fingerprints.get("agent") or self.fingerprints["model"])
+
+    @property
+    def models(self) -> list[str]:
+        """The specs of its chat models."""
+        return [spec for spec in (self.model, self.writer, *self.roles.values()) if spec]
 
     @property
     def labels(self) -> tuple[str, ...]:

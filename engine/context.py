@@ -1,9 +1,9 @@
 """Context: what every method produces, and all that differs between the two arms of a comparison."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 from pydantic import JsonValue
 
@@ -86,8 +86,42 @@ Ask = Callable[[str, tuple[str, ...]], Job[str]]
 """Puts a question with its possible answers to the agent, aside from its dialogue."""
 
 
+class Options(NamedTuple):
+    """The actions that a pilot would take next."""
+
+    actions: Mapping[str, str]
+    """By the answer that chooses each. Without a model, the first is taken."""
+    question: str = ""
+    """Put to the model alone, where there are several."""
+
+    @classmethod
+    def of(cls, action: str) -> "Options":
+        """Return the only option."""
+        return cls({action: action})
+
+    @property
+    def first(self) -> str:
+        return next(iter(self.actions.values()))
+
+
+class Pilot(Protocol):
+    """Code that takes an episode's steps. It sees what the agent sees, and so can be run again on a stored episode."""
+
+    notes: JsonValue
+    """Stored with the episode."""
+
+    def options(self) -> Options | None:
+        """Return what to do next, or None to leave this step to the agent."""
+
+    def observe(self, action: str, after: Observation) -> None:
+        """See what a step led to, whoever took it."""
+
+
 class Session:
     """A context during one episode. This one gives the same guidance throughout."""
+
+    start_pilot: Callable[[Observation], Pilot | None] | None = None
+    """Its context's `Context.pilot`."""
 
     def __init__(self, guidance: Guidance, opening: Opening) -> None:
         self._guidance = guidance
@@ -134,6 +168,11 @@ class Context(Frozen):
         return self.advises
 
     @property
+    def pilots(self) -> bool:
+        """Whether code takes some of the agent's steps."""
+        return bool(self.procedures())
+
+    @property
     def advises(self) -> bool:
         """Whether it also depends on what the agent does."""
         return False
@@ -155,6 +194,18 @@ class Context(Frozen):
         """Return the most questions that a session asks the agent in an episode of that length, for budgets."""
         return 0
 
+    def procedures(self) -> list[str]:
+        """Return what its pilot goes by, a line for each entry. The agent is not told these."""
+        return []
+
+    def pilot(self, first: Observation) -> Pilot | None:
+        """Return what takes the steps of an interactive episode that begins so, if anything does."""
+        return None
+
+    def as_text(self, told: Guidance | None = None) -> str:
+        """Return its procedures and its guidance for people. ``told`` takes the place of the whole guidance."""
+        return "\n\n".join(filter(None, ["\n".join(self.procedures()), (told or self.guidance()).as_text()]))
+
     def files(self) -> dict[str, str]:
         """Return the files by path, for a context that is a folder."""
         return {}
@@ -162,11 +213,22 @@ class Context(Frozen):
     def outline(self) -> list[str]:
         """Return all that it holds, a line for each entry, for diffs."""
         files = [f"{path}: {line}" for path, text in sorted(self.files().items()) for line in text.splitlines() if line]
-        return files or self.guidance().outline()
+        return files or [*self.procedures(), *self.guidance().outline()]
 
     def opener(self, embed: Embed) -> Opener:
         """Return a function that gives each episode of a batch its session. Build any shared index here."""
         return partial(Session, self.guidance())
+
+    def sessions(self, embed: Embed) -> Opener:
+        """Return the `opener`, whose sessions also have the pilot."""
+        opener = self.opener(embed)
+
+        def begin(opening: Opening) -> Session:
+            session = opener(opening)
+            session.start_pilot = self.pilot
+            return session
+
+        return begin
 
     def stored(self) -> str:
         """Return the JSON that the ledger keeps."""

@@ -10,6 +10,7 @@ from evogate.core.messages import Message
 from evogate.core.options import Gate
 from evogate.core.text import phrases
 from evogate.engine.context import EMPTY, Context, Guidance
+from evogate.engine.gate.sequential import run_test
 from evogate.engine.gate.statistics import ALPHA
 from evogate.engine.gate.trial import RULES, Trial, score_test
 from evogate.engine.gate.tries import identify_try
@@ -82,6 +83,8 @@ def _proof(evidence: Trial) -> str:
     proof = (
         f"p = {test.p:.3g} <= {level}, by the {test.test} test on {test.units} independent units: {evidence.tally()}"
     )
+    if evidence.looks:
+        proof += f" (p allows for every planned look; this is look {len(evidence.looks)})"
     if labels is None:
         return proof
     return (
@@ -92,8 +95,7 @@ def _proof(evidence: Trial) -> str:
 
 @guard(_proof)
 def proved_better(evidence: Trial) -> bool:
-    test, labels = evidence.comparison, evidence.labels
-    return test is not None and test.p <= test.alpha and (labels is None or labels.holds)
+    return evidence.proves_gain
 
 
 EDGES = (
@@ -140,10 +142,9 @@ def _overlaps(nominee: Context, tasks: Sequence[Task]) -> dict[str, tuple[str, .
 
 def _test(runner: StepRunner, nominee: Context, rules: int) -> Trial:
     setup, config = runner.setup, runner.setup.config
-    tasks = setup.tasks(Split.TEST)
     runner.journal.trial = identify_try(setup, nominee, runner.recorder.history.run.token)
     # Claimed before any score is seen, so that abandoning a run does not take its try back.
     tried = runner.recorder.claim_trial(runner.journal.trial)
     tried = max(tried, config.study.tries) if config.study else tried
-    arms = runner.play_interleaved([setup.start, nominee], tasks, "playing test tasks with and without the nominee")
-    return score_test(config, setup.splits[Split.TEST], tried, *arms, rules=rules)
+    play = runner.interleave([setup.start, nominee], "playing test tasks with and without the nominee")
+    return run_test(config, setup.splits[Split.TEST], tried, play, rules)

@@ -44,6 +44,8 @@ class Step(Frozen):
     flaw: Flaw | None = Field(default=None, exclude_if=lambda flaw: flaw is None)
     answer: str = Field(default="", exclude_if=lambda answer: not answer)
     """What the scorer read the action as, where that is not the action itself."""
+    piloted: bool = Field(default=False, exclude_if=lambda piloted: not piloted)
+    """Whether the context's pilot took it, or put it to the model as one of a few."""
 
 
 class VerifierResult(StrEnum):
@@ -86,6 +88,8 @@ class Episode(Frozen):
     """In order, where there was more than one."""
     verdicts: tuple[Verdict, ...] = ()
     """One for each attempt, where there is a verifier."""
+    replayed: int = Field(default=0, exclude_if=lambda steps: not steps)
+    """The steps that it took to cut its detours."""
 
     @property
     def input(self) -> str:
@@ -96,6 +100,13 @@ class Episode(Frozen):
     def entries(self) -> list[str]:
         """The ids of the context's entries that were in use."""
         return list(self.notes) if isinstance(self.notes, dict) else []
+
+    def observations(self) -> list[Observation]:
+        """Return what a pilot sees of the episode: the first observation, and that after each step."""
+        shown = [*((step.observation, step.choices) for step in self.steps), (self.last_observation, self.last_choices)]
+        scores = [self.start_score, *(step.score for step in self.steps)]
+        goals = [self.goal, *("" for _ in self.steps)]
+        return [Observation(*own, score, goal=goal) for own, score, goal in zip(shown, scores, goals, strict=True)]
 
     def course(self) -> list[object]:
         """Return what happened, whichever task it was."""

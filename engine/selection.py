@@ -144,6 +144,11 @@ def selection_edges(source: Enum, target: Enum) -> list[Edge]:
     ]
 
 
+def is_unbeatable(tools: Tools[Any], best: Scored[Any]) -> bool:
+    """Say whether the best context has full marks. Only a strict gain replaces it, so it is then the nominee."""
+    return tools.gate is not Gate.NONE and bool(best.scores) and all(score == 1 for score in best.scores.values())
+
+
 def starting(tools: Tools[Any], best: Scored[C], split: Split) -> tuple[Scored[C], Played]:
     """Score the context to beat on a split. Return ``best`` with those scores, and the step's evidence."""
     context = best.context or EMPTY

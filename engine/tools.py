@@ -1,7 +1,8 @@
 """A handler's only way to the outside. Everything here is journaled, so a method writes nothing for resume."""
 
+import math
 import random
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
@@ -10,6 +11,7 @@ from evogate.core.values import Frozen, derive_seed
 from evogate.engine.context import Case, Context, Guidance
 from evogate.engine.episode import Episode
 from evogate.engine.runtime.step import Scores, StepRunner
+from evogate.engine.runtime.unaided import StartPilot
 from evogate.envs.protocol import Ability, Practice, Split, Task
 from evogate.models.embedding import Vectors
 
@@ -72,6 +74,9 @@ class Tools(Generic[S]):
         self.briefing = setup.environment.briefing
         self.abilities = setup.environment.abilities
         self.interactive = Ability.STEPS in self.abilities
+        own_actor = not (setup.config.agent or setup.config.actor.verify or Ability.PROGRAMS in self.abilities)
+        self.can_pilot = setup.config.environment.lists_actions and own_actor and not setup.environment_calls
+        """Whether code can take steps for the agent, at no cost in model calls."""
         self.labels = setup.sizes.labels
         """The size of the closed set of answers, or 0."""
         self.max_steps = setup.environment.max_steps
@@ -119,7 +124,13 @@ class Tools(Generic[S]):
         A task keeps its seed within one ``epoch``. An id that is no evolve task's raises `KeyError`.
         """
         tasks, actor = self._tasks(Split.EVOLVE, ids), self._setup.actor.exploring(explore)
-        played = self._runner.play(context, tasks, "playing evolve tasks", actor, epoch)
+        return self._refer_to(self._runner.play(context, tasks, "playing evolve tasks", actor, epoch))
+
+    def explore(self, pilots: Mapping[str, StartPilot]) -> Rollout:
+        """Have a pilot play each of those evolve tasks with no model. It is made from the first observation."""
+        return self._refer_to(self._runner.explore(self._tasks(Split.EVOLVE, list(pilots)), pilots))
+
+    def _refer_to(self, played: Mapping[str, tuple[str, Episode]]) -> Rollout:
         scores = {task: episode.score for task, (_, episode) in played.items()}
         return Rollout(seq=self._runner.seq, keys=tuple(key for key, _ in played.values()), scores=scores)
 
@@ -153,10 +164,11 @@ class Tools(Generic[S]):
         bodies = {key: body for key, task, body in stored if task in evolve}
         return {key: Episode.model_validate_json(bodies[key]) for key in rollout.keys if key in bodies}
 
-    def shorten(self, episodes: Sequence[Episode]) -> list[Episode]:
-        """Cut the detours from interactive episodes on evolve tasks, by asking the environment."""
+    def shorten(self, episodes: Sequence[Episode], *, most_steps: float = math.inf) -> list[Episode]:
+        """Cut the detours from interactive episodes on evolve tasks, by replays of ``most_steps`` in all for each."""
         episodes = [episode for episode in episodes if episode.task not in self._setup.skipped]
-        return self._runner.shorten(self._tasks(Split.EVOLVE, [episode.task for episode in episodes]), episodes)
+        tasks = self._tasks(Split.EVOLVE, [episode.task for episode in episodes])
+        return self._runner.shorten(tasks, episodes, most_steps)
 
     def cases(self, episode: Episode) -> tuple[Case, ...]:
         """Return an episode as worked cases for a context, one for each step."""

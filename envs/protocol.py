@@ -218,6 +218,10 @@ class EnvironmentConfig(Protocol):
         """The closed set of answers, if there is one."""
 
     @property
+    def lists_actions(self) -> bool:
+        """Whether an interactive episode begins with a list of the valid actions."""
+
+    @property
     def hides_types(self) -> bool:
         """Whether a task's type gives its answer away."""
 

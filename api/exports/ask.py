@@ -64,7 +64,7 @@ def ask(
     machine = evaluation(maker(artifact.maker))
     config = config.model_copy(update={"embedder": config.embedder if (artifact.context or EMPTY).retrieves else None})
     check_run(artifact.provenance, parts_of(config, overrides), trust, watcher)
-    with open_setup(machine, config, artifact.splits, watcher) as setup:
+    with open_setup(machine, config, artifact.splits, watcher, artifact.result.config.models) as setup:
         if setup.config.agent_hash != config.agent_hash:
             watcher.note(f"The {'agent' if config.agent else 'model'} is not the one that the context was tested with.")
         if not overrides.get("embedder"):

@@ -61,9 +61,9 @@ def export(
     exported = Export(
         run=run,
         outcome=artifact.outcome,
-        context=context.guidance().as_text(),
+        context=context.as_text(),
         messages=None if context.varies else recipe.preamble(context.guidance()),
-        stepwise=context.advises,
+        stepwise=context.advises or context.pilots,
         files=context.files(),
         explanation=result.explanation,
         test=result.test,
@@ -82,4 +82,6 @@ def export(
     if input is None:
         return exported
     guidance = exported.guidance(input, type)
-    return exported.model_copy(update={"context": guidance.as_text(), "messages": recipe.prompt(guidance, input)})
+    return exported.model_copy(
+        update={"context": context.as_text(guidance), "messages": recipe.prompt(guidance, input)}
+    )

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import PrivateAttr, ValidationError
 
 from evogate.api.exports.artifact import check_fingerprint
+from evogate.api.exports.follower import Ask, Follower
 from evogate.api.result import RunOutcome, TestResult
 from evogate.api.trust import allow_in_exports, check_export
 from evogate.core.errors import InputError
@@ -93,9 +94,20 @@ class Export(Frozen):
         opening = Opening("", storable(input).strip(), "" if self.recipe.hides_types else type, self.recipe.seed, len)
         return self._opener(opening).guidance(None)
 
+    def follow(self, goal: str = "", ask: Ask | None = None) -> Follower:
+        """Begin an episode that follows the context's workflows. Without a ``goal``, the first observation is it.
+
+        ``ask`` takes a question and its answers, and returns your model's. Without it, the first answer is taken.
+        """
+        return Follower(self._context, goal, ask)
+
+    @cached_property
+    def _context(self) -> Context:
+        return self.recipe.context
+
     @cached_property
     def _opener(self) -> Opener:
-        context, recipe = self.recipe.context, self.recipe
+        context, recipe = self._context, self.recipe
         if context.advises or not context.retrieves or recipe.embedder is None:
             return lambda opening: Session(context.guidance(), opening)
         if not self._named_embedder:

@@ -49,6 +49,7 @@ def skill_files(artifact: RunArtifact, name: str) -> dict[str, str]:
         system and f"## The task\n\n{system}",
         "## What was learned",
         "Read what bears on the task at hand:" if files else "",
+        "\n".join(f"- {line}" for line in context.procedures()),
         learned,
     ]
     return {"SKILL.md": "\n".join(["---", *front, "---", "", "\n\n".join(filter(None, sections))])} | files

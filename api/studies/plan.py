@@ -79,11 +79,14 @@ def plan_study(
     # One method's need of a verifier gives it to all, or their scores would not be of the same agent.
     acting = {key: value for row in rows for key, value in method_named(row.method).actor.items()}
     common = {key: value for key, value in (acting | dict(options)).items() if key != "name"}
+    common["full_test"] = True  # rows are compared task by task
     tasks = tasks if isinstance(tasks, str | os.PathLike) else list(tasks)
     once, configs, costs, records = _Once(watcher), [], [], list[TaskRecord]()
     date: dict[str, Any] = {}
+    models: list[str] = []
     for row, keywords in zip(rows, _options_by_row(rows, common, given, db), strict=True):
-        with plan_run(row.method, tasks, model, db, once, keywords | date, row.name) as (_, setup, _, cost):
+        with plan_run(row.method, tasks, model, db, once, keywords | date, row.name, models) as (_, setup, _, cost):
+            models += setup.config.models  # one format for all rows, whatever memory is free
             date = setup.config.model_options.model_dump(include={"date"})  # one for all rows, even at midnight
             if records and records != task_records(setup.splits):
                 raise InputError("The tasks differ from one reading to the next. List the same ones each time.")

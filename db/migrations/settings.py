@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pydantic import JsonValue
 
 _FORMER_VALUES: dict[str, dict[str, JsonValue]] = {
-    "rsea": {"fit_budget": False, "copied_words": 0, "quoted_words": 0},
-    "uce": {"agree": False, "quoted_words": 0},
+    "rsea": {"fit_budget": False, "copied_words": 0, "quoted_words": 0, "explore_steps": 0, "stop_when_perfect": False},
+    "uce": {"agree": False, "quoted_words": 0, "explore_steps": 0, "stop_when_perfect": False},
 }
 """By method, the value that behaves as runs did before the setting existed, where that is not its default."""
 

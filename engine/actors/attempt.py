@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from pydantic import JsonValue
+
 from evogate.core.jobs import Job
 from evogate.core.messages import ACT, Message, Reply, Request
 from evogate.engine.actors.dialogue import Dialogue
 from evogate.engine.actors.loops import Loops
-from evogate.engine.context import Advice, Opener, Opening
+from evogate.engine.context import Advice, Opener, Opening, Options
 from evogate.engine.episode import CUT_OFF, Episode, Step, call_world, flaw_of, opening_text
 from evogate.envs.games.environment import match_action
 from evogate.envs.protocol import Ability, Change, Observation, Task, World
@@ -40,22 +42,26 @@ class Attempt:
         actor = self._actor
         self.first = seen = yield from call_world(world.reset)
         session = opener(Opening(task.id, opening_text(seen.goal, seen.text), task.type, seed, actor.backbone.count))
-        yield from session.prepare(self._ask_before_start)
+        yield from session.prepare(self._ask_alone)
         self._guidance = actor.fit_guidance(session, seen.text)
         opening = self._prompts.preamble(self._guidance)
         if not actor.interactive:
             opening = self._prompts.question(self._guidance, seen.text, self._reflections)
         self._dialogue = Dialogue(opening, actor.backbone, actor.reserved_tokens)
+        pilot = session.start_pilot(seen) if actor.interactive and session.start_pilot else None
 
         while not seen.done and len(self._steps) < actor.environment.max_steps:
             if actor.interactive:
                 self._advice = session.advice(seen)
                 text = f"{seen.text}\n{self._advice.text}".strip()
                 self._dialogue.observe(text, partial(self._frame, seen), partial(self._add_menu, seen))
-            thought = yield from self._think(seen)
-            reply = yield from self._choose(seen)
+            options = pilot and pilot.options()
+            thought = "" if options else (yield from self._think(seen))
+            reply = yield from (self._follow(options) if options else self._choose(seen))
             after = yield from self._act(world, seen, reply)
-            self._record(seen, thought, reply, after)
+            self._record(seen, thought, reply, after, piloted=bool(options))
+            if pilot:
+                pilot.observe(reply.text, after)
             yield from session.observe(reply.text, after, self._ask_aside)
             seen = after
 
@@ -67,7 +73,7 @@ class Attempt:
             start_score=self.first.score,
             feedback=seen.feedback,
             expected=seen.expected,
-            notes=session.notes(),
+            notes=_joined(session.notes(), pilot.notes if pilot else None),
             goal=self.first.goal,
             last_observation=seen.text,
             last_choices=() if seen.done else seen.choices or (),
@@ -86,6 +92,14 @@ class Attempt:
         cue = seen.cue or self._prompts.cue("act")
         self._dialogue.add(Message("assistant", thought or "..."), Message("user", cue))
         return thought
+
+    def _follow(self, options: Options) -> Job[Reply]:
+        """A question that the window has no room for, or an answer that is none of its options, takes the first."""
+        answers = tuple(options.actions)
+        if len(answers) == 1 or not self._dialogue.fits([Message("user", options.question)], self._room_for(answers)):
+            return Reply(options.first)
+        answer = match_action((yield from self._ask_alone(options.question, answers)), answers)
+        return Reply(options.actions[answer] if answer else options.first)
 
     def _choose(self, seen: Observation) -> Job[Reply]:
         """The menu is shown for this reply alone. Left in the dialogue, it would drown what the agent saw."""
@@ -117,7 +131,7 @@ class Attempt:
         after = yield from call_world(world.step, next(iter(reply.tool_calls), reply.text))
         return dataclasses.replace(after, score=0.0, feedback=CUT_OFF) if reply.cut_off else after
 
-    def _record(self, seen: Observation, thought: str, reply: Reply, after: Observation) -> None:
+    def _record(self, seen: Observation, thought: str, reply: Reply, after: Observation, *, piloted: bool) -> None:
         text = "" if reply.tool_calls else self._actor.shorten(reply.text, self._actor.reply_tokens + 8)
         self._dialogue.add(Message("assistant", text, reply.tool_calls))
         self._loops.record(seen, reply.text, after)
@@ -133,6 +147,7 @@ class Attempt:
             changed=after.work != self.work,
             flaw=flaw_of(reply, after),
             answer=after.answer,
+            piloted=piloted,
         )
         self._steps.append(step)
         self.work = after.work
@@ -168,10 +183,12 @@ class Attempt:
         reply: Reply = yield self._request(messages if fits else messages[-1:], ASIDE_TOKENS, answers)
         return reply.text
 
-    def _ask_before_start(self, question: str, answers: tuple[str, ...]) -> Job[str]:
-        tokens = ASIDE_TOKENS + max(map(self._actor.backbone.count, answers))
-        reply: Reply = yield self._request((Message("user", question),), tokens, answers)
+    def _ask_alone(self, question: str, answers: tuple[str, ...]) -> Job[str]:
+        reply: Reply = yield self._request((Message("user", question),), self._room_for(answers), answers)
         return reply.text
+
+    def _room_for(self, answers: tuple[str, ...]) -> int:
+        return ASIDE_TOKENS + max(map(self._actor.backbone.count, answers))
 
     def _write(self, tokens: int) -> Job[str]:
         """Ask for free text that only the agent reads. If it is cut off, its whole sentences stay."""
@@ -181,3 +198,8 @@ class Attempt:
 
     def _request(self, messages: tuple[Message, ...], tokens: int, choices: tuple[str, ...] | None) -> Request:
         return Request(messages, ACT, tokens, choices, None, self._settings.temperature, next(self._seeds))
+
+
+def _joined(notes: JsonValue, pilots: JsonValue) -> JsonValue:
+    """Return a session's notes with its pilot's. The keys of both name the entries in use."""
+    return pilots | notes if isinstance(pilots, dict) and isinstance(notes, dict) else pilots or notes

@@ -14,6 +14,7 @@ from evogate.db.records import Played
 from evogate.engine.audit.stored import RecordedStep, StoredRun, rivals
 from evogate.engine.context import EMPTY, Context, Guidance
 from evogate.engine.ending import BudgetSpent, Nomination
+from evogate.engine.gate.looks import Look
 from evogate.engine.gate.trial import Trial
 from evogate.engine.runtime.step import Scores
 from evogate.engine.selection import Validation, beats_best
@@ -91,6 +92,8 @@ class Why(Frozen):
     summary: str
     rules: list[Rule]
     """In the order tried. The last is the one taken."""
+    looks: list[Look]
+    """Those of a test that could stop early."""
     diff: list[str]
     """Of the context, unified: from the rival to the challenger, or else from before the step to after it."""
     contest: Contest | None
@@ -136,6 +139,7 @@ class Explainer:
             **{field: getattr(record, field) for field in ("seq", "source", "trigger", "target", "hash")},
             summary=evidence.summary(),
             rules=self._rules(step),
+            looks=list(evidence.looks) if isinstance(evidence, Trial) else [],
             diff=list(difflib.unified_diff(old.outline(), new.outline(), n=1, lineterm=""))[2:],
             contest=contest,
             evidence=evidence.model_dump(mode="json"),

@@ -118,8 +118,8 @@ class Replay:
             raise Unsound(f"Run again, the step's {diverged.what} asks for something else.") from diverged
         edge = stored.chart.follow(state, evidence)
         require(edge.trigger == step.record.trigger, f"Run again, the step takes the edge {edge.trigger}.")
-        # The comparison was recomputed, but for its last digits. Another version may word its report otherwise.
-        ignored = {"comparison"} if stored.is_of_this_version else {"comparison", "report"}
+        # `scores` recomputes the comparison and the looks. Another version may word its report otherwise.
+        ignored = {"comparison", "looks"} if stored.is_of_this_version else {"comparison", "looks", "report"}
         _same("evidence", evidence, step.evidence, ignored)
         _same("memory", edge.effect(memory, evidence) if edge.effect else memory, step.after, set())
 

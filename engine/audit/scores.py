@@ -4,7 +4,7 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from string import digits
 from typing import Any
 
@@ -17,15 +17,16 @@ from evogate.engine.audit.stored import RecordedStep, StoredRun, require, rivals
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.ending import BudgetSpent, Ending, Nomination
 from evogate.engine.episode import CUT_OFF, Episode
+from evogate.engine.gate.sequential import run_test
 from evogate.engine.gate.trial import RULES, Trial, score_test
 from evogate.engine.machine import Edge
 from evogate.engine.runtime.budget import Cost
 from evogate.engine.runtime.journal import to_reply
 from evogate.engine.runtime.profile import Profile
-from evogate.engine.runtime.step import LOOKED_AT, SHORTENED
+from evogate.engine.runtime.step import EXPLORED, LOOKED_AT, SHORTENED
 from evogate.engine.selection import Validation
 from evogate.envs.games.environment import match_action
-from evogate.envs.protocol import Split
+from evogate.envs.protocol import Split, Task
 from evogate.models.agent import AgentOutput
 
 Episodes = Sequence[tuple[EpisodeRecord, Episode]]
@@ -44,6 +45,7 @@ class Scoring:
         self._copied = any(event.kind == "copied" for event in events)
         self.reworded = 0
         """Summaries that differ from this release's, in a run that another began."""
+        self._context = lru_cache(4)(stored.context)
         self._scorer = config.environment.rescorer()
 
     def check_edge(self, step: RecordedStep) -> Edge:
@@ -70,7 +72,7 @@ class Scoring:
             attempts[call.record.key.rpartition("/")[0]].append(call)
         for record, episode in episodes:
             require(record.score == episode.score, f"Episode {record.key} has two different scores.")
-            if record.context in (SHORTENED, LOOKED_AT):  # no agent played it
+            if record.context in (SHORTENED, LOOKED_AT, EXPLORED):  # no agent played it
                 continue
             own = attempts[f"{record.key}/{record.attempt}"]
             said, own_score = [call.record.answer.reply for call in own], None
@@ -81,7 +83,9 @@ class Scoring:
             if self._stored.config.agent and said:
                 outcome = AgentOutput.model_validate_json(said[0])
                 said, own_score = [outcome.output], outcome.score
-            for step in episode.steps:
+            if any(step.piloted for step in episode.steps):
+                self._check_piloted(record, episode)
+            for step in (step for step in episode.steps if not step.piloted):
                 given = step.action in said or any(match_action(reply, [step.action]) for reply in said)
                 given = given or any(step.action in _actions_in(call) for call in own)
                 require(given, f"Episode {record.key} has an action that the model did not give.")
@@ -92,6 +96,20 @@ class Scoring:
                 own_score in (None, episode.score),
                 f"Episode {record.key} has the score {episode.score:g}, and its reply earns {own_score or 0:g}.",
             )
+
+    def _check_piloted(self, record: EpisodeRecord, episode: Episode) -> None:
+        """The context's pilot is run again on what the episode saw. That of another version may have gone otherwise."""
+        context, seen = self._context(record.context), episode.observations()
+        require(context and context.pilots, f"Episode {record.key} has piloted steps, and its context has no pilot.")
+        if not context or not self._stored.is_of_this_version:
+            return
+        pilot = context.pilot(seen[0])
+        for step, after in zip(episode.steps, seen[1:], strict=True):
+            options = pilot and pilot.options()
+            due = step.piloted and step.action in options.actions.values() if options else not step.piloted
+            require(due, f"Episode {record.key} has an action that its workflow does not give.")
+            if pilot:
+                pilot.observe(step.action, after)
 
     def check_evidence(self, step: RecordedStep, edge: Edge, episodes: Episodes) -> None:
         """Check that the step's evidence and summary follow from its episodes."""
@@ -104,7 +122,8 @@ class Scoring:
             by_text[record.context].append(episode)
         played = [(context, own) for text, own in by_text.items() if (context := self._stored.context(text))]
         if (reported := evidence.reported()) is not None:
-            said, found = Counter(reported), Counter(evidence.of(episode) for _, own in played for episode in own)
+            told = [*(episode for _, own in played for episode in own), *by_text[EXPLORED]]
+            said, found = Counter(reported), Counter(map(evidence.of, told))
             require(
                 said <= found if self._disturbed else said == found, "The evidence does not follow from the episodes."
             )
@@ -161,22 +180,30 @@ class Scoring:
             require(evidence.nominee == (nominee and nominee.guidance()), "The nominee is not the method's choice.")
             return
         assert isinstance(evidence, Trial)
-        tasks = stored.splits[Split.TEST]
-        ids = [task.id for task in tasks if task.id in evidence.empty and task.id not in evidence.skipped]
-        require(
-            {task.id for task in tasks} - set(ids) <= self._skipped, "Test tasks were left out that nobody skipped."
-        )
-        arms = []
-        for wanted in [stored.start, nominee] if step.record.source == Ending.TEST.name else [stored.start]:
-            arm = {episode.task: episode for episode in _under(wanted, played) if not episode.epoch}
-            require(arm.keys() >= set(ids), "A test task was not played with the right context, in both arms.")
-            arms.append({id: arm[id] for id in ids})
-        count = sum(len(own) for _, own in played)
-        require(self._disturbed or count == len(arms) * len(ids), "Test tasks were played more than once.")
+        contexts = [stored.start, nominee] if step.record.source == Ending.TEST.name else [stored.start]
+        arms = [{own.task: own for own in _under(context, played) if not own.epoch} for context in contexts]
+        scored = evidence.empty.keys() - set(evidence.skipped)
+
+        def play(tasks: Sequence[Task]) -> list[dict[str, Episode]]:
+            ids = [task.id for task in tasks if task.id in scored]
+            require(
+                {task.id for task in tasks} - scored <= self._skipped, "Test tasks were left out that nobody skipped."
+            )
+            require(
+                all(arm.keys() >= set(ids) for arm in arms),
+                "A test task was not played with the right context, in both arms.",
+            )
+            return [{id: arm[id] for id in ids} for arm in arms]
+
         due = (old_gate.RULES, RULES) if stored.config.version in old_gate.VERSIONS else (RULES,)
         require(evidence.rules in due, "The test was judged by other rules than those of the run's version.")
-        tried = self._tried(seq) if len(arms) > 1 else 1
-        again = score_test(stored.config.at(seq), tasks, tried, *arms, rules=evidence.rules)
+        config, tasks = stored.config.at(seq), stored.splits[Split.TEST]
+        if len(arms) > 1:
+            again = run_test(config, tasks, self._tried(seq), play, evidence.rules)
+        else:
+            again = score_test(config, tasks, 1, *play(tasks), rules=evidence.rules)
+        count = sum(len(own) for _, own in played)
+        require(self._disturbed or count == len(arms) * len(scored), "Test tasks were played more than once.")
         for field, value in again.model_dump().items():
             require(
                 _close(value, evidence.model_dump(include={field})[field]), f"The test's '{field}' does not recompute."
@@ -217,6 +244,8 @@ def _close(one: Any, other: Any) -> bool:
     """The last digits of a p-value or a bound may differ between machines. The guard was checked on the stored ones."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(_close(value, other[key]) for key, value in one.items())
+    if isinstance(one, tuple) and isinstance(other, tuple) and one != other:
+        return len(one) == len(other) and all(map(_close, one, other))
     if isinstance(one, float) and isinstance(other, float):
         return math.isclose(one, other, rel_tol=1e-9, abs_tol=1e-12)
     return bool(one == other)

@@ -105,12 +105,28 @@ def weigh_labels(without: Arm, within: Arm, labels: Mapping[str, str]) -> LabelB
         for label, ids in sorted(by_label.items())
     ]
     worse = [own for own in scores if own.nominee < own.empty]
-    rare = [own for own in worse if own.tasks < RARE_SHARE * len(without) / len(scores)]
+    rare = [own for own in worse if _is_rare(own.tasks, len(without), len(scores))]
     return LabelBalance(
         empty=float(sum(exact(own.empty) / own.tasks for own in scores) / len(scores)),
         nominee=float(sum(exact(own.nominee) / own.tasks for own in scores) / len(scores)),
         worse=tuple(sorted(worse, key=lambda own: (own.nominee - own.empty) / own.tasks)),
         abandoned=tuple(own.label for own in rare if own.empty >= ABANDONED_WINS and not own.nominee),
+    )
+
+
+def _is_rare(tasks: int, all_tasks: int, labels: int) -> bool:
+    return tasks < RARE_SHARE * all_tasks / labels
+
+
+def may_abandon(empty: Mapping[str, float], nominee: Mapping[str, float], labels: Mapping[str, str]) -> bool:
+    """Say whether a rare label could yet turn out abandoned. Only ``labels`` has the tasks that are still unplayed."""
+    counts, best_case = Counter(labels.values()), defaultdict[str, float](float)
+    for id, label in labels.items():
+        best_case[label] += empty.get(id, 1.0)
+    answered = {labels[id] for id, score in nominee.items() if score}
+    return any(
+        _is_rare(counts[label], len(labels), len(counts)) and best_case[label] >= ABANDONED_WINS
+        for label in counts.keys() - answered
     )
 
 
@@ -156,7 +172,9 @@ def _count(arm: Arm) -> FlawCounts:
 def find_usual_answer(arm: Arm) -> UsualAnswer | None:
     """Return the answer that an arm gave to nearly every question, unless that was always right."""
     answers = Counter(label_key(episode.steps[-1].answer or episode.steps[-1].action) for episode in arm.values())
+    if len(arm) < LEAST_TASKS:
+        return None
     answer, count = answers.most_common(1)[0]
-    if len(arm) < LEAST_TASKS or count < NEARLY_ALL * len(arm) or all(own.score == 1 for own in arm.values()):
+    if count < NEARLY_ALL * len(arm) or all(own.score == 1 for own in arm.values()):
         return None
     return UsualAnswer(answer=answer[:ANSWER_CHARS], tasks=count)

@@ -91,7 +91,7 @@ def split_tasks(
     wanted = dict(zip(Split, counts, strict=True)) if counts else None
     if counts and sum(counts) > len(tasks):
         raise InputError(f"Too few tasks: the split asks for {sum(counts)}, and there are {len(tasks)}. Lower --split.")
-    pool = _shuffled(units(tasks), seed, by_answer=labels > 0)
+    pool = shuffled(units(tasks), seed, by_answer=labels > 0)
     if tasks[0].split:
         declared = _as_declared(pool, wanted)
         kept = {
@@ -113,7 +113,7 @@ def split_tasks(
 def unseen(tasks: Sequence[Task], seen: Seen, seed: int, labels: int) -> list[Task]:
     """Return the tasks that can test a context: those that it has not seen, and that no split keeps for learning."""
     pool = _without(units(tasks), forbidden_keys(seen)[Split.TEST])
-    pool = [unit for unit in _shuffled(pool, seed, labels > 0) if all(t.split in (None, Split.TEST) for t in unit)]
+    pool = [unit for unit in shuffled(pool, seed, labels > 0) if all(t.split in (None, Split.TEST) for t in unit)]
     return _spread(pool, len(tasks))
 
 
@@ -146,8 +146,8 @@ def _default_counts(pool: Sequence[Unit], labels: int) -> dict[Split, int]:
     return counts | {Split.TEST: caps[Split.TEST]}
 
 
-def _shuffled(pool: list[Unit], seed: int, by_answer: bool) -> list[Unit]:
-    """Whatever order the source had, any stretch then holds each answer, or each type of game, in proportion."""
+def shuffled(pool: list[Unit], seed: int, by_answer: bool) -> list[Unit]:
+    """Order the units so that any stretch holds each answer, or type of game, in proportion, whatever their order."""
     pool = sorted(pool, key=lambda unit: derive_seed(seed, min(map(identity, unit))))
     strata: dict[str, list[Unit]] = defaultdict(list)
     for unit in pool:

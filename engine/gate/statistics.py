@@ -33,8 +33,12 @@ class Comparison(Frozen):
     alpha: float
 
 
-def compare(units: Sequence[Sequence[Fraction]], alpha: float, seed: int) -> Comparison:
-    """Test whether the differences are positive. Each unit lists those of tasks that are not independent."""
+def compare(units: Sequence[Sequence[Fraction]], level: float, seed: int, share: float = 1.0) -> Comparison:
+    """Test whether the differences are positive. Each unit lists those of tasks that are not independent.
+
+    One of several looks may spend only its ``share`` of the level. Its p and interval then allow for the others.
+    """
+    alpha = level * share
     sums = [sum(unit, Fraction(0)) for unit in units]
     sizes = [len(unit) for unit in units]
     wins, losses = sum(total > 0 for total in sums), sum(total < 0 for total in sums)
@@ -52,8 +56,8 @@ def compare(units: Sequence[Sequence[Fraction]], alpha: float, seed: int) -> Com
         gain=float(sum(sums) / sum(sizes)),
         low=low,
         high=high,
-        p=p,
-        alpha=alpha,
+        p=min(1.0, p / share),
+        alpha=level,
     )
 
 

@@ -1,6 +1,7 @@
 """The final test's evidence, and how it follows from the two arms' episodes."""
 
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 
 from evogate.core.options import Gate
 from evogate.core.values import derive_seed, digest_of, exact
@@ -19,6 +20,7 @@ from evogate.engine.gate.diagnostics import (
     find_usual_answer,
     weigh_labels,
 )
+from evogate.engine.gate.looks import Look
 from evogate.engine.gate.splits import units
 from evogate.engine.gate.statistics import Comparison, compare, level_of_tries
 from evogate.engine.machine import Evidence
@@ -50,9 +52,25 @@ class Trial(Evidence):
     form: Form | None = None
     wordy: Wordy | None = None
     usual_answer: UsualAnswer | None = None
+    looks: tuple[Look, ...] = ()
+    """There are none in a test that could not stop early."""
+    unplayed: int = 0
+    """Test tasks that it stopped before."""
+
+    @property
+    def proves_gain(self) -> bool:
+        """Whether p reaches its level, and no labels were given up for that."""
+        test = self.comparison
+        return test is not None and test.p <= test.alpha and (self.labels is None or self.labels.holds)
+
+    def differences(self) -> list[list[Fraction]]:
+        """Return the nominee's score less the starting agent's, for each task of each unit."""
+        assert self.nominee is not None
+        return [[exact(self.nominee[id]) - exact(self.empty[id]) for id in unit] for unit in self.units]
 
     def summary(self) -> str:
-        start = f"On {len(self.empty)} test tasks the starting agent scored {mean(self.empty):.0%}"
+        of = f" of {len(self.empty) + self.unplayed}" if self.unplayed else ""
+        start = f"On {len(self.empty)}{of} test tasks the starting agent scored {mean(self.empty):.0%}"
         if self.nominee is None or self.comparison is None:
             return f"{start}."
         test = self.comparison
@@ -78,9 +96,16 @@ class Trial(Evidence):
 
 
 def score_test(
-    config: RunConfig, tasks: Sequence[Task], tried: int, without: Arm, within: Arm | None = None, *, rules: int = RULES
+    config: RunConfig,
+    tasks: Sequence[Task],
+    tried: int,
+    without: Arm,
+    within: Arm | None = None,
+    *,
+    rules: int = RULES,
+    share: float = 1.0,
 ) -> Trial:
-    """Work out all that follows from the test's episodes. A task without any was skipped."""
+    """Work out all that follows from these tasks' episodes, at a ``share`` of the level. A task without was skipped."""
     empty = {id: episode.score for id, episode in without.items()}
     if within is None:
         trial = Trial(gate=config.gate, empty=empty, verifier=agreement(without.values()))
@@ -93,7 +118,6 @@ def score_test(
         repeats = {id: digest_of(without[id].course(), within[id].course()) for id in without}
         ids = tuple(tuple(task.id for task in unit) for unit in units(tasks, repeats))
         seed = derive_seed(config.seed, "sign flips")
-        differences = [[exact(evolved[id]) - exact(empty[id]) for id in unit] for unit in ids]
         together = config.study.nominees if config.study else 1
         level = old_gate.level(tried) if rules == old_gate.RULES else level_of_tries(tried - together, together)
         trial = Trial(
@@ -104,9 +128,9 @@ def score_test(
             units=ids,
             nominees_tried=tried,
             seed=seed,
-            comparison=compare(differences, level, seed),
             verifier=agreement([*without.values(), *within.values()]),
         )
+        trial = trial.model_copy(update={"comparison": compare(trial.differences(), level, seed, share)})
     if rules == old_gate.RULES:
         return trial
     labels = _labels(config, tasks, without)

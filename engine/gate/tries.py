@@ -3,6 +3,7 @@
 from evogate.core.values import digest_of
 from evogate.engine.actors.verifier import verifier
 from evogate.engine.context import Context
+from evogate.engine.gate.sequential import stages_of
 from evogate.engine.gate.splits import identity
 from evogate.engine.runtime.setup import Setup
 from evogate.envs.protocol import Ability, Split
@@ -37,4 +38,6 @@ def identify_try(setup: Setup, nominee: Context, run_token: str) -> str:
         parts.append(setup.roles[verifier.ROLE].fingerprint)
     if config.start:
         parts.append(setup.start.id())
+    if len(stages_of(config, tasks)) > 1:  # the same scores, judged at other points, are another chance
+        parts.append("may stop early")
     return digest_of(*parts, *(helper.fingerprint + helper.arithmetic for helper in helpers))

@@ -11,7 +11,7 @@ from evogate.envs.protocol import Task
 
 def play_alone(setup: Setup, context: Context, task: Task) -> Episode:
     """Play a task as a run would, with the same scheduler and the same retries."""
-    opener, played = retry(lambda: context.opener(embed_unjournaled(setup.embedder))), list[Episode]()
+    opener, played = retry(lambda: context.sessions(embed_unjournaled(setup.embedder))), list[Episode]()
     work = Work(lambda: ("", setup.actor.play(opener, task, setup.config.seed)), played.append)
     Batch(CallLog(), setup.model_in_episode, [work]).run()
     return played[0]

@@ -16,35 +16,43 @@ CUTS = (8, 4, 2, 1)
 """How many neighbouring steps are left out at a try. Long cuts first save replays."""
 
 
-def shorten(environment: Environment, task: Task, seed: int, episode: Episode) -> Job[Episode]:
+def shorten(environment: Environment, task: Task, seed: int, episode: Episode, most_steps: float) -> Job[Episode]:
     """Return the episode up to its last gain, with every step gone that the same score can do without.
 
-    A step stays if it showed a word that a later action uses, as reading a note does. What is left was
-    really played, so the environment need not be deterministic.
+    A step stays if it showed a word that was new and that a later action uses, as reading a note does. What is left was
+    really played, so the environment need not be deterministic. The replays take ``most_steps`` at most.
     """
-    steps, replays = _up_to(episode.score, episode.steps), MOST_REPLAYS
-    if len(steps) > LONG_STEPS and len(direct := _without_circles(steps)) < len(steps):
-        steps, replays = (yield from _replay(environment, task, seed, direct, episode.score)) or steps, replays - 1
-    informing, scale = _informing(steps), math.ceil(len(steps) / LONG_STEPS)
+    steps, replays, replayed = _up_to(episode.score, episode.steps), MOST_REPLAYS, 0
+
+    def replay(planned: Sequence[Step]) -> Job[list[Step]]:
+        nonlocal replays, replayed
+        if replayed + len(planned) > most_steps:
+            return []
+        played = yield from _replay(environment, task, seed, planned, episode.score)
+        replays, replayed = replays - 1, replayed + len(played)
+        return played if played and played[-1].score >= episode.score else []
+
+    if len(steps) > LONG_STEPS and len(direct := _without_circles(steps, episode.goal)) < len(steps):
+        steps = (yield from replay(direct)) or steps
+    informing, scale = _informing(steps, episode.goal), math.ceil(len(steps) / LONG_STEPS)
     for cut in dict.fromkeys([*(cut * scale for cut in CUTS), *(cut for cut in CUTS if cut < scale)]):
         start = 0
         while replays and start + cut < len(steps):
             shorter = None
             if not any(informing[start : start + cut]):
-                replays -= 1
-                kept = (*steps[:start], *steps[start + cut :])
-                shorter = yield from _replay(environment, task, seed, kept, episode.score)
+                shorter = yield from replay((*steps[:start], *steps[start + cut :]))
             if shorter:
-                steps, informing = shorter, _informing(shorter)
+                steps, informing = shorter, _informing(shorter, episode.goal)
             else:
                 start += cut
-    return episode.model_copy(update={"steps": tuple(steps), "last_observation": "", "last_choices": ()})
+    update = {"steps": tuple(steps), "last_observation": "", "last_choices": (), "replayed": replayed}
+    return episode.model_copy(update=update)
 
 
-def _without_circles(steps: Sequence[Step]) -> list[Step]:
+def _without_circles(steps: Sequence[Step], goal: str) -> list[Step]:
     """From each situation it goes on as the episode did when it was last there, unless it learned something between."""
     scores = [None, *(step.score for step in steps)]
-    learned = itertools.accumulate(_informing(steps), initial=0)
+    learned = itertools.accumulate(_informing(steps, goal), initial=0)
     situations = list(
         zip((step.observation for step in steps), (step.choices for step in steps), scores, learned, strict=False)
     )
@@ -60,10 +68,10 @@ def _up_to(score: float, steps: Sequence[Step]) -> Sequence[Step]:
     return steps[: next((number for number, step in enumerate(steps, 1) if step.score >= score), len(steps))]
 
 
-def _informing(steps: Sequence[Step]) -> list[bool]:
+def _informing(steps: Sequence[Step], goal: str) -> list[bool]:
     """For each step but the last, whether it showed a new word that a later action uses."""
     last_use = {word: index for index, step in enumerate(steps) for word in words(step.action)}
-    known, found = set[str](), []
+    known, found = words(goal), []
     for index, (step, after) in enumerate(itertools.pairwise(steps)):
         known |= words(f"{step.observation} {step.action} {' '.join(step.choices)}")
         found.append(any(last_use.get(word, -1) > index for word in words(after.observation) - known))
@@ -71,7 +79,7 @@ def _informing(steps: Sequence[Step]) -> list[bool]:
 
 
 def _replay(environment: Environment, task: Task, seed: int, planned: Sequence[Step], score: float) -> Job[list[Step]]:
-    """The steps that reach the score, or none. An action that is no longer valid is passed over."""
+    """Take the planned steps until the score is reached. An action that is no longer valid is passed over."""
     steps: list[Step] = []
     with open_world(environment, task, seed) as world:
         seen = yield from call_world(world.reset)
@@ -90,4 +98,4 @@ def _replay(environment: Environment, task: Task, seed: int, planned: Sequence[S
                     )
                 )
                 seen = after
-    return steps if seen.score >= score else []
+    return steps

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import random
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,6 +22,7 @@ from evogate.engine.runtime.detours import MOST_REPLAYS, shorten
 from evogate.engine.runtime.embeddings import Embeddings
 from evogate.engine.runtime.journal import Journal
 from evogate.engine.runtime.setup import Setup
+from evogate.engine.runtime.unaided import StartPilot, play_unaided
 from evogate.envs.protocol import Ability, Split, Task
 from evogate.models.embedding import Vectors
 
@@ -30,7 +31,7 @@ if TYPE_CHECKING:  # a reader needs the machines, and no way to write
 
 Scores = dict[str, float]
 """By task id."""
-SHORTENED, LOOKED_AT = '{"kind":"shortened"}', '{"kind":"looked at"}'
+SHORTENED, LOOKED_AT, EXPLORED = '{"kind":"shortened"}', '{"kind":"looked at"}', '{"kind":"explored"}'
 """Each stands for the context of an episode that no agent played."""
 
 
@@ -47,7 +48,6 @@ def _by_input(tasks: Sequence[Task]) -> list[Task]:
 class _Plan(NamedTuple):
     """The episodes of one batch, by task: those that are over with their keys, and those still to play."""
 
-    batch: str
     episodes: dict[str, tuple[str, Episode]]
     works: dict[str, Work[Episode]]
 
@@ -115,23 +115,32 @@ class StepRunner:
         kind: Kind = "empty" if context == EMPTY else "context"
         return self._episodes(context.stored(), tasks, self._player(context, actor, epoch), doing, kind, epoch)
 
-    def play_interleaved(
-        self, contexts: Sequence[Context], tasks: Sequence[Task], doing: str
-    ) -> list[dict[str, Episode]]:
-        """Play each task under each context, and return each context's episodes by task.
+    def interleave(
+        self, contexts: Sequence[Context], doing: str
+    ) -> Callable[[Sequence[Task]], list[dict[str, Episode]]]:
+        """Return a function that plays further test tasks under each context, and gives each one's episodes by task.
 
         A task's episodes start side by side, in an order that the seed draws. So a server's bad minute, or any other
         drift, is as likely to fall on one context as on another.
         """
-        arms = [self._plan(c.stored(), tasks, self._player(c, self.setup.actor, 0), 0) for c in contexts]
-        draw, works = random.Random(derive_seed(self.setup.config.seed, "order of the test")), []
-        for task in _by_input(tasks):
-            works += [arm.works[task.id] for arm in draw.sample(arms, len(arms)) if task.id in arm.works]
-        self._run(arms, works, doing, None)
-        return [{task.id: arm.episodes[task.id][1] for task in tasks} for arm in arms]
+        setup, done = self.setup, 0
+        players = [(next(self._batches), c.stored(), self._player(c, setup.actor, 0)) for c in contexts]
+        draw = random.Random(derive_seed(setup.config.seed, "order of the test"))
+
+        def play(tasks: Sequence[Task]) -> list[dict[str, Episode]]:
+            nonlocal done
+            tasks = [task for task in tasks if task.id not in setup.skipped]
+            arms, works = [self._plan(batch, stored, tasks, job, 0) for batch, stored, job in players], []
+            for task in _by_input(tasks):
+                works += [arm.works[task.id] for arm in draw.sample(arms, len(arms)) if task.id in arm.works]
+            done += len(arms) * len(tasks)
+            self._run(works, doing, done - len(works), len(arms) * len(setup.tasks(Split.TEST)))
+            return [{task.id: arm.episodes[task.id][1] for task in tasks} for arm in arms]
+
+        return play
 
     def _player(self, context: Context, actor: Actor, epoch: int) -> Callable[[Task, int], Job[Episode]]:
-        own = retry(lambda: context.opener(self._embed))
+        own = retry(lambda: context.sessions(self._embed))
 
         def opener(opening: Opening) -> Session:
             return own(dataclasses.replace(opening, type=self.setup.config.shown_type(opening.type)))
@@ -148,14 +157,24 @@ class StepRunner:
         finally:
             self.journal.commit()
 
-    def shorten(self, tasks: Sequence[Task], episodes: Sequence[Episode]) -> list[Episode]:
+    def explore(self, tasks: Sequence[Task], pilots: Mapping[str, StartPilot]) -> dict[str, tuple[str, Episode]]:
+        """Have each task's pilot play it with no model."""
+        self._afford(Cost())
+
+        def job(task: Task, seed: int) -> Job[Episode]:
+            return play_unaided(self.setup.environment, task, seed, pilots[task.id])
+
+        return self._episodes(EXPLORED, tasks, job, "playing without a model", None)
+
+    def shorten(self, tasks: Sequence[Task], episodes: Sequence[Episode], most_steps: float) -> list[Episode]:
         """Cut the episodes' detours. The results are journaled as episodes, so that the environment is asked once."""
         if replays := MOST_REPLAYS * len(tasks) * self.setup.environment_calls:
             self._afford(Cost(replays, 0, replays * self._meter.seconds_a_call))
         given = {episode.task: episode for episode in episodes}
 
         def job(task: Task, _: int) -> Job[Episode]:
-            return shorten(self.setup.environment, task, self._seed(task, given[task.id].epoch), given[task.id])
+            seed = self._seed(task, given[task.id].epoch)
+            return shorten(self.setup.environment, task, seed, given[task.id], most_steps)
 
         return [episode for _, episode in self._episodes(SHORTENED, tasks, job, "cutting detours", None).values()]
 
@@ -179,14 +198,18 @@ class StepRunner:
         kind: Kind,
         epoch: int = 0,
     ) -> dict[str, tuple[str, Episode]]:
-        plan = self._plan(stored, tasks, job, epoch)
-        self._run([plan], list(plan.works.values()), doing, kind)
+        batch = next(self._batches)
+        plan = self._plan(batch, stored, tasks, job, epoch)
+        self._run(list(plan.works.values()), doing, len(plan.episodes), len(plan.episodes) + len(plan.works))
+        self._meter.end_batch(self.journal.usage(batch), kind)
         return {task.id: plan.episodes[task.id] for task in tasks}
 
-    def _plan(self, stored: str, tasks: Sequence[Task], job: Callable[[Task, int], Job[Episode]], epoch: int) -> _Plan:
-        plan, identity = _Plan(next(self._batches), {}, {}), digest_of(stored)
+    def _plan(
+        self, batch: str, stored: str, tasks: Sequence[Task], job: Callable[[Task, int], Job[Episode]], epoch: int
+    ) -> _Plan:
+        plan, identity = _Plan({}, {}), digest_of(stored)
         for task in _by_input(tasks):
-            key, seed = f"{plan.batch}/{task.id}", self._seed(task, epoch)
+            key, seed = f"{batch}/{task.id}", self._seed(task, epoch)
             blank = EpisodeRecord(key, digest_of(identity, seed), task.id, stored, 1, 0.0, "")
             if record := self.journal.episode(key, blank.request):
                 plan.episodes[task.id] = (key, Episode.model_validate_json(record.body))
@@ -194,12 +217,9 @@ class StepRunner:
                 plan.works[task.id] = self._episode_work(partial(job, task, seed), task, blank, plan.episodes)
         return plan
 
-    def _run(self, plans: Sequence[_Plan], works: Sequence[Work[Episode]], doing: str, kind: Kind) -> None:
-        done = sum(len(plan.episodes) for plan in plans)
-        self._meter.begin_batch(doing, done, done + len(works))
+    def _run(self, works: Sequence[Work[Episode]], doing: str, done: int, total: int) -> None:
+        self._meter.begin_batch(doing, done, total)
         Batch(self.journal, self.setup.model_in_episode, works, self.setup.environment.at_once or WIDTH).run()
-        for plan in plans:
-            self._meter.end_batch(self.journal.usage(plan.batch), kind)
 
     def _seed(self, task: Task, epoch: int) -> int:
         return episode_seed(self.setup.config.seed, task.id, epoch)

@@ -52,6 +52,7 @@ class GameConfig(Frozen):
     opening_chars: int = 0
     """The size of a first observation, for estimates."""
     model_calls: ModelCalls = Field(default={}, exclude_if=lambda calls: not calls)
+    lists_actions: bool = Field(default=False, exclude_if=lambda lists: not lists)
 
     interactive: ClassVar = True
     role: ClassVar = "environment"
@@ -215,7 +216,8 @@ def load_game(spec: str, counts: Counts, max_steps: int | None, timeout: float) 
             raise InputError(f"Cannot start: {breakdown}. Mend that first.") from breakdown
     first = first if isinstance(first, Observation) else Observation(tasks[0].input)  # it waits for a model
     chars = len(first.goal + first.text + ", ".join(first.choices or ()))
-    return Loaded(tasks, config.model_copy(update={"opening_chars": chars, "model_calls": rules.model_calls}), rules)
+    seen = {"opening_chars": chars, "model_calls": rules.model_calls, "lists_actions": bool(first.choices)}
+    return Loaded(tasks, config.model_copy(update=seen), rules)
 
 
 def _worker(config: GameConfig, timeout: float) -> Worker:

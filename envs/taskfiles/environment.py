@@ -67,6 +67,10 @@ class QuestionsConfig(Frozen):
         return self.scorer
 
     @property
+    def lists_actions(self) -> bool:
+        return False
+
+    @property
     def runs_code(self) -> bool:
         return self.scorer.startswith(usercode.PREFIX) and not self.unscored
 

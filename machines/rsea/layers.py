@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from evogate.core.values import Frozen
-from evogate.engine.context import Case, Context, Guidance
+from evogate.engine.context import Case, Guidance
+from evogate.machines.common.workflows.repertoire import Following
 
 
 class Skill(Frozen):
@@ -31,7 +32,7 @@ class Play(Frozen):
         return () if isinstance(self.how, str) else (self.how,) if isinstance(self.how, Case) else self.how.cases
 
 
-class Layers(Context):
+class Layers(Following):
     """RSEA's context: a strategy, skills and a playbook."""
 
     kind = "rsea"
@@ -53,6 +54,9 @@ class Layers(Context):
             cases=tuple(case for play in self.playbook for case in play.cases),
         )
         return guidance if self.cases_as_turns else Guidance(text=guidance.as_text())
+
+    def id(self) -> str:
+        return self._with_repertoire(super().id())
 
     def within(self, tokens: int, count: Callable[[str], int]) -> "Layers":
         """Leave out entries until the rest fit: spare cases first, then the oldest of the longer layer."""

@@ -3,24 +3,40 @@
 Each generation plays the working context on evolve tasks (ROLLOUT), has the writer rewrite it from those episodes
 (REWRITE), and scores the candidate on validate (VALIDATE). A tie replaces the working context, so that the search can
 move sideways. Only a strict gain replaces the best context, which is the nominee.
+
+Where a game lists its actions, the first candidate is a playbook of workflows, found without a model (EXPLORE).
 """
 
 from collections import Counter
 from enum import Enum, auto
 from statistics import fmean
+from typing import Self
+
+from pydantic import Field
 
 from evogate.engine.actors.model import MARGIN_TOKENS
 from evogate.engine.context import EMPTY, Guidance
 from evogate.engine.ending import Ending
 from evogate.engine.machine import Edge, Evidence, Method, guard
 from evogate.engine.meter import Sizes, Workload
-from evogate.engine.selection import Played, Scored, Selecting, Validation, selection_edges, starting, validate
+from evogate.engine.selection import (
+    Played,
+    Scored,
+    Selecting,
+    Validation,
+    is_unbeatable,
+    selection_edges,
+    starting,
+    validate,
+)
 from evogate.engine.tools import Rollout, Tools
 from evogate.engine.writer import Fault
 from evogate.envs.protocol import Split
 from evogate.machines.common.asking import context_limit
 from evogate.machines.common.episodes import STUCK
 from evogate.machines.common.lessons import NOTHING_USABLE, describe_faults
+from evogate.machines.common.workflows import exploration
+from evogate.machines.common.workflows.exploration import Exploration
 from evogate.machines.rsea import rewrite
 from evogate.machines.rsea.layers import Layers
 from evogate.machines.rsea.settings import Settings
@@ -29,6 +45,7 @@ from evogate.machines.rsea.topics import TOPICS_PER_TYPE
 
 class State(Enum):
     BASELINE = auto()
+    EXPLORE = auto()
     ROLLOUT = auto()
     REWRITE = auto()
     VALIDATE = auto()
@@ -38,7 +55,11 @@ class State(Enum):
 def edges() -> list[Edge]:
     """Return the table of edges, whose guards are defined below."""
     return [
+        Edge("explore", State.BASELINE, State.EXPLORE, may_explore),
         Edge("start", State.BASELINE, State.ROLLOUT),
+        Edge("explore_on", State.EXPLORE, State.EXPLORE, exploration.tries_left),
+        Edge("propose", State.EXPLORE, State.VALIDATE, exploration.found_workflows, Memory.propose_workflows),
+        Edge("discard", State.EXPLORE, State.ROLLOUT),
         Edge("reflect", State.ROLLOUT, State.REWRITE),
         Edge("propose", State.REWRITE, State.VALIDATE, is_usable),
         Edge("discard", State.REWRITE, State.NEXT),
@@ -58,6 +79,16 @@ class Memory(Selecting[Layers]):
     """The ids of the candidates that were proposed."""
     validated: int = 0
     discarded: dict[Fault, int] = {}
+    exploration: Exploration = Field(default=Exploration(), exclude_if=lambda own: not own.rollouts)
+
+    def propose_workflows(self, evidence: Evidence) -> Self:
+        """Make the working context with the workflows the candidate."""
+        candidate = (self.working.context or Layers()).model_copy(update={"repertoire": self.exploration.repertoire})
+        return self.model_copy(update={"candidate": candidate, "tried": (*self.tried, candidate.id())})
+
+
+class Baseline(Played):
+    explores: bool = Field(default=False, exclude_if=lambda explores: not explores)
 
 
 class Written(Evidence):
@@ -85,9 +116,16 @@ class Written(Evidence):
 class Progress(Evidence):
     generation: int
     generations: int
+    perfect: bool = Field(default=False, exclude_if=lambda perfect: not perfect)
 
     def summary(self) -> str:
-        return f"Generation {self.generation} of {self.generations} is done."
+        perfect = " The best context has full marks, so none could replace it." if self.perfect else ""
+        return f"Generation {self.generation} of {self.generations} is done.{perfect}"
+
+
+@guard(lambda e: "the tasks and settings allow exploring")
+def may_explore(evidence: Baseline) -> bool:
+    return evidence.explores
 
 
 @guard(lambda e: f"the candidate has no fault (it has {e.tokens} tokens{f', and is {e.fault}' if e.fault else ''})")
@@ -95,15 +133,22 @@ def is_usable(evidence: Written) -> bool:
     return evidence.fault is None
 
 
-@guard(lambda e: f"{e.generation} generations done < {e.generations}")
+@guard(lambda e: "the best can be beaten" if e.perfect else f"{e.generation} generations done < {e.generations}")
 def generations_left(evidence: Progress) -> bool:
-    return evidence.generation < evidence.generations
+    return evidence.generation < evidence.generations and not evidence.perfect
 
 
-def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
+def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Baseline]:
     """Score the context to beat, which begins as the working context and the best one."""
     start, evidence = starting(tools, memory.best, Split(tools.settings.select_on))
-    return memory.model_copy(update={"working": start, "best": start}), evidence
+    explores = exploration.can_explore(tools) and "playbook" in tools.settings.layers
+    return memory.model_copy(update={"working": start, "best": start}), Baseline(**dict(evidence), explores=explores)
+
+
+def explore(tools: Tools[Settings], memory: Memory) -> tuple[Memory, exploration.Explored]:
+    """Play a round without a model."""
+    explored, evidence = exploration.explore(tools, memory.exploration)
+    return memory.model_copy(update={"exploration": explored}), evidence
 
 
 def rollout(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
@@ -122,8 +167,9 @@ def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     """Rewrite the working context from the rollout, and check that the candidate is worth scoring."""
     assert memory.rollout is not None
     writer = rewrite.in_small_calls if tools.settings.rewrite == "small" else rewrite.in_one_call
-    candidate, asked, faults = writer(tools, memory.working.context or Layers(), tools.episodes(memory.rollout))
-    whole = candidate
+    working = memory.working.context or Layers()
+    candidate, asked, faults = writer(tools, working, tools.episodes(memory.rollout))
+    whole = candidate = candidate.model_copy(update={"repertoire": working.repertoire})
     if tools.settings.fit_budget and tools.token_budget and memory.best.context in (None, tools.start):
         candidate = _fit_budget(tools, whole)
     id, guidance = candidate.id(), candidate.guidance()
@@ -172,7 +218,8 @@ def select(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Validation]:
 
 def count_generation(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
     """End a generation."""
-    evidence = Progress(generation=memory.generation + 1, generations=tools.settings.generations)
+    perfect = tools.settings.stop_when_perfect and is_unbeatable(tools, memory.best)
+    evidence = Progress(generation=memory.generation + 1, generations=tools.settings.generations, perfect=perfect)
     return memory.model_copy(update={"generation": evidence.generation}), evidence
 
 
@@ -184,6 +231,7 @@ def adopt(layers: Layers) -> Memory:
 def report(memory: Memory) -> str:
     """Say how many candidates were scored, and why the others were not."""
     scored = f"{memory.validated} candidate{' was' if memory.validated == 1 else 's were'} scored"
+    scored = f"{memory.exploration.report()} {scored}".lstrip()
     if not memory.discarded:
         return f"{scored}."
     cure = "a larger --window or context_tokens" if Fault.OVER_BUDGET in memory.discarded else "a stronger --writer"
@@ -220,6 +268,7 @@ RSEA = Method(
     edges=edges(),
     handlers={
         State.BASELINE: baseline,
+        State.EXPLORE: explore,
         State.ROLLOUT: rollout,
         State.REWRITE: write,
         State.VALIDATE: select,

@@ -4,12 +4,13 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
-from evogate.core.values import Frozen, listed
+from evogate.core.values import listed
+from evogate.machines.common.workflows.exploration import ExploringSettings
 
 Layer = Literal["strategy", "skills", "playbook"]
 
 
-class Settings(Frozen):
+class Settings(ExploringSettings):
     generations: int = Field(3, ge=1)
     """Candidates to write."""
     layers: Annotated[tuple[Layer, ...], BeforeValidator(listed)] = Field(get_args(Layer), min_length=1)
@@ -38,5 +39,7 @@ class Settings(Frozen):
     """Without the playbook, this many words of a task in a row are a quote. 0 lets lessons quote."""
     fit_budget: bool = True
     """Under --max-tokens, and until there is a nominee, a candidate is cut to what the budget can still test."""
+    stop_when_perfect: bool = True
+    """Whether the search ends once the best context has full marks, since no later one could replace it."""
     temperature: float = Field(0.3, ge=0, le=2)
     """The writer's temperature."""

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from pydantic import Field
+
 from evogate.core.values import Frozen
 from evogate.engine.machine import Evidence, guard
 from evogate.engine.runtime.step import Scores
@@ -14,6 +16,7 @@ from evogate.machines.uce.units import Kind, Unit
 
 class Evaluated(Validation):
     first: bool = False
+    explores: bool = Field(default=False, exclude_if=lambda explores: not explores)
 
     def summary(self) -> str:
         tasks, played = len(self.best), len(self.candidate)
@@ -119,8 +122,11 @@ class CleanUp(Evidence):
 class Progress(Evidence):
     done: int
     cycles: int
+    perfect: bool = Field(default=False, exclude_if=lambda perfect: not perfect)
 
     def summary(self) -> str:
+        if self.perfect:
+            return "The best context has full marks on validate, so no further cycle could replace it."
         return f"Cycle {self.done + 1} of {self.cycles} begins." if self.done < self.cycles else "All cycles are done."
 
 
@@ -128,14 +134,19 @@ def _units(count: int) -> str:
     return "1 unit" if count == 1 else f"{count} units"
 
 
+@guard(lambda e: "this is the starting agent, and the tasks and settings allow exploring")
+def may_explore(evidence: Evaluated) -> bool:
+    return evidence.explores
+
+
 @guard(lambda e: "this is the starting agent, which sets the score to beat")
 def is_first(evidence: Evaluated) -> bool:
     return evidence.first
 
 
-@guard(lambda e: f"{e.done} cycles done < {e.cycles}")
+@guard(lambda e: "the best can be beaten" if e.perfect else f"{e.done} cycles done < {e.cycles}")
 def cycles_left(evidence: Progress) -> bool:
-    return evidence.done < evidence.cycles
+    return evidence.done < evidence.cycles and not evidence.perfect
 
 
 @guard(lambda e: f"the library has no fault (it has {e.units} units{f', and is {e.fault}' if e.fault else ''})")

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from pydantic import Field, JsonValue
 
 from evogate.core.values import Frozen, digest_of
-from evogate.engine.context import Case, Context, Embed, Guidance, Opener, Opening, Session
+from evogate.engine.context import Case, Embed, Guidance, Opener, Opening, Session
 from evogate.envs.scorers import folded
+from evogate.machines.common.workflows.repertoire import Following
 from evogate.machines.uce.units import Kind, Unit
 from evogate.models.embedding import Vectors, cosines
 
@@ -27,7 +28,7 @@ class Retrieval(Frozen):
     """Stored only when set, so that a library without it keeps its hash."""
 
 
-class Library(Context):
+class Library(Following):
     """UCE's context: the units, and how a task retrieves them."""
 
     kind = "uce"
@@ -60,7 +61,7 @@ class Library(Context):
         return self.shown(self.units)
 
     def outline(self) -> list[str]:
-        return [f"{unit.id} ({unit.kind}): {unit.content}" for unit in self.units]
+        return [*self.procedures(), *(f"{unit.id} ({unit.kind}): {unit.content}" for unit in self.units)]
 
     def largest(self) -> Guidance:
         longest = sorted(self.units, key=lambda unit: -unit.tokens)
@@ -82,7 +83,7 @@ class Library(Context):
             (u.kind, u.type, u.condition, u.text, u.cases and u.content, u.fitness if weighed else 0.0)
             for u in self.units
         ]
-        return digest_of(self.retrieval.model_dump(), units)[:16]
+        return self._with_repertoire(digest_of(self.retrieval.model_dump(), units)[:16])
 
 
 def condition_vectors(units: Sequence[Unit], embed: Embed) -> Vectors:

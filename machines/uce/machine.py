@@ -4,6 +4,8 @@ Each cycle plays evolve tasks, and credits each unit with the scores of the epis
 shares a budget of new units among the kinds, toward the weakest (SCHEDULE), makes those units (GENERATE), and prunes
 weak and redundant ones (CLEAN_UP). The library that scores best on validate (EVALUATE) is the nominee.
 
+Where a game lists its actions, play without a model first finds workflows with slots (EXPLORE), which code follows.
+
 A *lead* is a set of episodes from which one unit could be made. The guards are in `evidence.py` and `engine.selection`.
 """
 
@@ -17,12 +19,13 @@ from evogate.engine.ending import Ending
 from evogate.engine.episode import Episode
 from evogate.engine.machine import Edge, Method
 from evogate.engine.meter import Sizes, Workload
-from evogate.engine.selection import against_best, beats_best, mean, ungated
+from evogate.engine.selection import against_best, beats_best, is_unbeatable, mean, ungated
 from evogate.engine.tools import Tools
 from evogate.engine.writer import Fault
 from evogate.envs.protocol import Ability, Split
 from evogate.machines.common.asking import context_limit
 from evogate.machines.common.episodes import STUCK, failed
+from evogate.machines.common.workflows import exploration
 from evogate.machines.uce import cleanup, scheduling
 from evogate.machines.uce.evidence import (
     CleanUp,
@@ -35,6 +38,7 @@ from evogate.machines.uce.evidence import (
     cycles_left,
     is_first,
     is_new,
+    may_explore,
 )
 from evogate.machines.uce.generators import PROMPTS, Generator
 from evogate.machines.uce.leads import Collected, Experience, leads, topic_of
@@ -46,6 +50,7 @@ from evogate.machines.uce.units import Kind, Source
 
 class State(Enum):
     EVALUATE = auto()
+    EXPLORE = auto()
     NEXT = auto()
     COLLECT = auto()
     SCHEDULE = auto()
@@ -54,10 +59,14 @@ class State(Enum):
 
 
 EDGES = (
+    Edge("explore", State.EVALUATE, State.EXPLORE, may_explore, Memory.promote),
     Edge("start", State.EVALUATE, State.NEXT, is_first, Memory.promote),
     Edge("accept_ungated", State.EVALUATE, State.NEXT, ungated, Memory.promote),
     Edge("best_update", State.EVALUATE, State.NEXT, beats_best, Memory.promote),
     Edge("keep_evolving", State.EVALUATE, State.NEXT),
+    Edge("explore_on", State.EXPLORE, State.EXPLORE, exploration.tries_left),
+    Edge("propose", State.EXPLORE, State.EVALUATE, exploration.found_workflows),
+    Edge("discard", State.EXPLORE, State.NEXT),
     Edge("next_cycle", State.NEXT, State.COLLECT, cycles_left),
     Edge("finish", State.NEXT, Ending.NOMINATE),
     Edge("schedule", State.COLLECT, State.SCHEDULE),
@@ -73,16 +82,30 @@ def evaluate(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Evaluated]
     if not memory.best.scores:
         start = memory.library or EMPTY
         scores, gated = tools.score(start, Split.VALIDATE), tools.gate is not Gate.NONE
-        same = {"candidate": scores, "working": scores, "best": scores}
-        return memory, Evaluated(split=Split.VALIDATE, gated=gated, context=start.id(), first=True, **same)
+        # A workflow's wordings quote its goals.
+        explores = exploration.can_explore(tools) and Kind.WORKFLOW in tools.settings.kinds and tools.settings.quote
+        same = dict.fromkeys(("candidate", "working", "best"), scores)
+        first = {"split": Split.VALIDATE, "gated": gated, "context": start.id(), "first": True, "explores": explores}
+        return memory, Evaluated.model_validate(first | same)
     assert memory.library is not None
     evidence = Evaluated(**dict(against_best(tools, memory.library, memory.best)))
     return memory.model_copy(update={"evaluated": (*memory.evaluated, evidence.context)}), evidence
 
 
+def explore(tools: Tools[Settings], memory: Memory) -> tuple[Memory, exploration.Explored]:
+    """Play a round without a model, and give the library the workflows that have been found."""
+    explored, evidence = exploration.explore(tools, memory.exploration)
+    memory = memory.model_copy(update={"exploration": explored})
+    if explored.repertoire:
+        library = _library(tools, memory).model_copy(update={"repertoire": explored.repertoire})
+        memory = memory.model_copy(update={"library": library})
+    return memory, evidence
+
+
 def count_cycle(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
     """Begin the next cycle, if one is left."""
-    evidence = Progress(done=memory.cycle, cycles=tools.settings.cycles)
+    perfect = tools.settings.stop_when_perfect and is_unbeatable(tools, memory.best)
+    evidence = Progress(done=memory.cycle, cycles=tools.settings.cycles, perfect=perfect)
     cycle = memory.cycle + 1 if cycles_left(evidence) else memory.cycle
     return memory.model_copy(update={"cycle": cycle}), evidence
 
@@ -94,7 +117,7 @@ def collect(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Collection]
     turn = tools.rotation((memory.cycle - 1) * size, size, close_gaps=True).ids
     unsolved = _unsolved_types(tools, memory)
     explored = [id for id in turn if tasks[id].type in unsolved]
-    context = library.model_copy(update={"practising": True}) if library.units else EMPTY
+    context = library.model_copy(update={"practising": True}) if library.units or library.repertoire else EMPTY
     parts = [([id for id in turn if tasks[id].type not in unsolved], 0.0), (explored, tools.settings.explore)]
     rollouts = [tools.rollout(context, part, explore=temperature) for part, temperature in parts if part]
     episodes = tools.episodes(*rollouts)
@@ -171,7 +194,8 @@ def clean_up(tools: Tools[Settings], memory: Memory) -> tuple[Memory, CleanUp]:
     redundant = cleanup.redundant(units, tools.settings, tools.embed)
     library = memory.library.with_units([unit for unit in units if unit.id not in redundant])
     id = library.id()
-    fault = Fault.EMPTY if not library.units else Fault.ALREADY_TRIED if id in memory.evaluated else None
+    empty = not (library.units or library.repertoire)
+    fault = Fault.EMPTY if empty else Fault.ALREADY_TRIED if id in memory.evaluated else None
     evidence = CleanUp(weak=weak, redundant=redundant, units=len(library.units), context=id, fault=fault)
     return memory.model_copy(update={"library": library}), evidence
 
@@ -188,16 +212,17 @@ def _library(tools: Tools[Settings], memory: Memory) -> Library:
         beside_task=settings.place == "task" or (settings.place == "auto" and Ability.CHOICES in tools.abilities),
         agree=settings.agree and tools.labels > 0,
     )
-    return Library(retrieval=retrieval, units=memory.library.units if memory.library else ())
+    return (memory.library or Library(retrieval=retrieval)).model_copy(update={"retrieval": retrieval})
 
 
 def _experience(tools: Tools[Settings], memory: Memory) -> Experience:
+    """An episode that a workflow won has nothing to teach."""
     labelled = Ability.CHOICES in tools.abilities
     collected = [
         Collected(Source(task=one.task, seq=rollout.seq, key=key, score=one.score), one, topic_of(one, labelled))
         for rollout in reversed(memory.rollouts)
         for key, one in tools.keyed_episodes(rollout).items()
-        if one.task in tools.evolve_tasks
+        if one.task in tools.evolve_tasks and (failed(one) or not all(step.piloted for step in one.steps))
     ]
     return Experience(collected, tools.interactive, labelled, tools.settings)
 
@@ -209,7 +234,8 @@ def _unsolved_types(tools: Tools[Settings], memory: Memory) -> set[str]:
         return set()
     if not memory.rollouts:
         return types if fmean(score == 1 for score in memory.best.scores.values()) < STUCK else set()
-    return types - {episode.type for episode in _experience(tools, memory).episodes if not failed(episode)}
+    played = (episode for episode in tools.episodes(*memory.rollouts) if episode.task in tools.evolve_tasks)
+    return types - {episode.type for episode in played if not failed(episode)}
 
 
 def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
@@ -243,6 +269,7 @@ UCE = Method(
     edges=EDGES,
     handlers={
         State.EVALUATE: evaluate,
+        State.EXPLORE: explore,
         State.NEXT: count_cycle,
         State.COLLECT: collect,
         State.SCHEDULE: schedule,

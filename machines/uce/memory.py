@@ -2,6 +2,8 @@
 
 from typing import Self
 
+from pydantic import Field
+
 from evogate.core.options import Gate
 from evogate.core.values import Frozen
 from evogate.engine.machine import Row, Table
@@ -9,6 +11,7 @@ from evogate.engine.selection import Scored, Validation
 from evogate.engine.tools import Rollout
 from evogate.engine.writer import Fault
 from evogate.machines.common.lessons import Replies
+from evogate.machines.common.workflows.exploration import Exploration
 from evogate.machines.uce.leads import case_signature
 from evogate.machines.uce.library import Library
 from evogate.machines.uce.units import Kind
@@ -36,6 +39,7 @@ class Memory(Frozen):
     unusable: dict[Fault, int] = {}
     """Those of them that were refused."""
 
+    exploration: Exploration = Field(default=Exploration(), exclude_if=lambda own: not own.rollouts)
     inherited: int = 0
     """The highest number of a unit from an earlier run."""
 
@@ -65,16 +69,16 @@ class Memory(Frozen):
 
     def report(self) -> str:
         count, best = len(self.evaluated), self.best.context
-        sentences = [f"{count} {'library was' if count == 1 else 'libraries were'} scored."]
+        sentences = [self.exploration.report(), f"{count} {'library was' if count == 1 else 'libraries were'} scored."]
         if best and self.best_cycle:
             sentences.append(f"The nominee is that of cycle {self.best_cycle}, with {len(best.units)} units.")
         for warning in self.replies.warnings():
             sentences.append(warning + (" The library holds only quoted tasks." if best else ""))
         if 2 * self.too_long > len(self.spent):
             sentences.append(f"{self.too_long} units were too long: raise context_tokens or --window.")
-        if not self.spent and self.shares and not any(self.shares.values()):
+        if not self.spent and self.shares and not any(self.shares.values()) and not self.exploration.repertoire:
             sentences.append("No episode could give a unit of the kinds in use. Try all kinds, or an easier start.")
-        return " ".join(sentences)
+        return " ".join(filter(None, sentences))
 
     def view(self) -> list[Table]:
         """Show the nominee, or the library as it stands while there is none. The fittest units come first."""
@@ -85,4 +89,5 @@ class Memory(Frozen):
             rows[u.kind].append(
                 {"id": u.id, "fitness": round(u.fitness, 2), "uses": u.uses, "type": u.type, "content": u.content}
             )
-        return [Table(title=kind.plural.title(), rows=rows[kind]) for kind in Kind if rows[kind]]
+        followed = library.repertoire.tables() if library and library.repertoire else []
+        return [*followed, *(Table(title=kind.plural.title(), rows=rows[kind]) for kind in Kind if rows[kind])]

@@ -4,16 +4,17 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from evogate.core.values import Frozen, listed
+from evogate.core.values import listed
 from evogate.engine.gate.splits import CAPS, EVOLVE_PER_LABEL
 from evogate.envs.protocol import Split
+from evogate.machines.common.workflows.exploration import ExploringSettings
 from evogate.machines.uce.units import Kind
 
 LEAST_BUDGET = 12
 BUDGET_PER_LABEL = 3
 
 
-class Settings(Frozen):
+class Settings(ExploringSettings):
     cycles: int = Field(3, ge=1)
     """Times that the library grows and is evaluated."""
     collect: int | None = Field(None, ge=1)
@@ -62,6 +63,8 @@ class Settings(Frozen):
     """The most episodes that the writer is shown for one unit."""
     explore: float = Field(1.0, ge=0, le=2)
     """The agent's temperature while collecting on a type of interactive task that it has not solved."""
+    stop_when_perfect: bool = True
+    """Whether the search ends once the best context has full marks, since no later one could replace it."""
     temperature: float = Field(0.3, ge=0, le=2)
     """The writer's temperature."""
 

@@ -35,14 +35,16 @@ def test_another_actor_and_model_get_the_same_context_and_count_as_another_try(f
     result, calls = json.loads(done.stdout), recorded(tmp_path)
     assert (result["outcome"], result["test"]["gain"], result["test"]["alpha"]) == ("empty", 0, 0.025)
     assert all(call["messages"][0]["content"].startswith("Sort parcels.") for call in calls)
-    assert Counter("LESSON" in json.dumps(call) for call in calls) == {False: 120, True: 120}
+    assert Counter("LESSON" in json.dumps(call) for call in calls) == dict.fromkeys(
+        (False, True), 2 * result["test"]["tasks"]
+    )
 
 
 def test_tasks_that_the_context_came_from_are_never_tested(first, tmp_path):
     tasks = write_csv(tmp_path / "more.csv", [row | {"input": row["input"].upper()} for row in rows(150)][::-1])
     done = evogate("eval", "r1", "--tasks", tasks)
     assert "60 tasks are left out" in done.stderr
-    assert api.evaluate("r2", rows(150), limit=70).test.tasks == 70
+    assert api.evaluate("r2", rows(150), limit=70, full_test=True).test.tasks == 70
     for run, size in [(2, 90), (3, 70)]:
         tested = {text.lower() for text in inputs(run, "test")}
         assert (len(tested), tested & inputs(1, "evolve", "validate")) == (size, set())
@@ -60,7 +62,7 @@ def test_it_pauses_and_resumes_like_any_run(first, tmp_path):
 def test_a_context_moves_between_questions_and_a_game(first, tmp_path):
     walker = scripted(tmp_path, "def act(request): return 'go'", name="walker.py")
     assert api.evaluate("r1", corridor(tmp_path), walker, max_steps=4).test.evolved == 1
-    assert api.evaluate("r2", rows(150), walker, nominee=True).test.tasks == 90
+    assert api.evaluate("r2", rows(150), walker, nominee=True, full_test=True).test.tasks == 90
 
 
 def test_what_cannot_be_measured_is_refused(tmp_path):

@@ -121,7 +121,7 @@ def gate(tmp_path):
 
 
 def test_gate_confirms_a_better_prompt_on_all_tasks_and_fails_a_check_otherwise(gate, tmp_path):
-    done = gate("old.txt", "new.txt", "--check")
+    done = gate("old.txt", "new.txt", "--check", "--full-test")
     result = json.loads(done.stdout)
     assert (done.exit_code, result["outcome"], result["test"]["tasks"]) == (0, "confirmed", 250)
     assert {call["messages"][0]["content"].split("\n\n")[1] for call in recorded(tmp_path)} == {

@@ -232,10 +232,10 @@ def test_an_answer_to_another_question_is_caught(finished):
 
 def test_a_change_that_was_accepted_and_undone_is_no_fault(tmp_path):
     model, mended = scripted(tmp_path, LEARNER, SWITCHED), scripted(tmp_path, COIN, SWITCHED, name="mended.py")
-    calm = api.evolve("rsea", rows(), model, db="calm.db")
+    calm = api.evolve("rsea", rows(), model, db="calm.db", full_test=True)
     (tmp_path / "fuse").write_text(str(calm.calls - 90))
     with pytest.raises(api.Paused):
-        api.evolve("rsea", rows(), model)
+        api.evolve("rsea", rows(), model, full_test=True)
     (tmp_path / "fuse").write_text("50")
     with pytest.raises(api.Paused):
         api.resume(model=mended, accept_change=True)

@@ -80,7 +80,7 @@ def test_the_prompts_are_exactly_those_that_the_model_got(tmp_path):
 
 def test_a_mean_gain_does_not_hide_a_type_that_got_worse(tmp_path):
     model = scripted(tmp_path, "def act(request): return reply(request, taught(request) != (number(request) % 4 == 0))")
-    result = api.evolve("rsea", rows(), model)
+    result = api.evolve("rsea", rows(), model, full_test=True)
     types = api.why("r1", result.transitions).contest.types
     assert result.outcome == "confirmed"
     assert [(t.type, t.won, t.lost) for t in types] == [

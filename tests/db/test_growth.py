@@ -112,7 +112,8 @@ def look(self):
 def test_a_long_episode_loses_its_circles_in_a_bounded_number_of_replays(clock, steps, tmp_path):
     game = corridor(tmp_path, LONG_WAY.replace("CLOCK", json.dumps(clock)))
     dawdler = "def act(request): return 'on' if len(request['messages']) // 2 % 2 else 'wait'"
-    api.evolve("rsea", game, scripted(tmp_path, dawdler), split=(1, 1, 5), workers=1, settings={"generations": 1})
+    settings = {"generations": 1, "explore_steps": 0}
+    api.evolve("rsea", game, scripted(tmp_path, dawdler), split=(1, 1, 5), workers=1, settings=settings)
     (played,), (shortened,) = episodes("seq = 2"), episodes("seq = 3")
     assert (len(played["steps"]), shortened["steps"][-1]["score"]) == (63, 1)
     assert len(shortened["steps"]) <= steps

@@ -10,7 +10,7 @@ from evogate import api
 from evogate.engine.actors.loops import Loops
 from evogate.envs.protocol import Observation
 
-SMALL = {"split": (2, 1, 5), "settings": {"generations": 1}, "reuse": False}
+SMALL = {"split": (2, 1, 5), "settings": {"generations": 1, "explore_steps": 0}, "reuse": False}
 DOORS = "def see(self, text): return {'text': text, 'choices': ['back', 'on', f'knock {self.room}']}"
 TALKER = "def act(request): return 'on' if request['choices'] else 'I muse. And then I'"
 

@@ -29,7 +29,7 @@ def test_a_useless_context_is_handed_out_in_at_most_one_run_in_twenty_and_by_the
 
 
 def test_a_true_gain_is_confirmed_with_its_evidence(tmp_path):
-    result = api.evolve("rsea", rows(), scripted(tmp_path, LEARNER))
+    result = api.evolve("rsea", rows(), scripted(tmp_path, LEARNER), full_test=True)
     assert (result.outcome, result.status) == ("confirmed", "finished")
     assert "LESSON" in result.context
 
@@ -142,7 +142,7 @@ def test_guards_compare_exactly(candidate, trigger):
 
 
 def test_a_machine_with_a_dead_end_is_refused():
-    edges = [edge for edge in RSEA.edges if edge.trigger != "discard"]
+    edges = [edge for edge in RSEA.edges if (edge.source, edge.trigger) != (State.REWRITE, "discard")]
     with pytest.raises(ValueError, match="without a guard from REWRITE"):
         Chart(replace(RSEA, edges=edges))
     with pytest.raises(ValueError, match="one trigger twice"):

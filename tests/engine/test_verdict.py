@@ -14,7 +14,7 @@ NEW = "def new(request): return 'new' in request['messages'][0]['content']"
 def gate(tasks, *parts, **options):
     for name in ("old", "new"):
         Path(name).write_text(f"The {name} prompt.")
-    return api.gate("old", "new", tasks, scripted(Path.cwd(), NEW, *parts), **options)
+    return api.gate("old", "new", tasks, scripted(Path.cwd(), NEW, *parts), full_test=True, **options)
 
 
 def test_the_arms_are_played_in_pairs_whose_order_the_seed_draws(tmp_path):

@@ -94,7 +94,8 @@ def test_a_run_goes_to_its_end(game, tmp_path):
         pytest.skip("generating 7 games is slow, and textworld_file plays the same adapter")
     model = scripted(tmp_path, "def act(request): return (request['choices'] or ['look'])[request['seed'] % 2 - 1]")
     options = {"max_steps": 2, "workers": 2} if isinstance(game.spec, str) else {}
-    result = api.evolve("rsea", game.spec, model, split=(3, 1, 5), settings={"generations": 1}, **options)
+    settings = {"generations": 1, "explore_steps": 8}
+    result = api.evolve("rsea", game.spec, model, split=(3, 1, 5), settings=settings, **options)
     assert result.status == "finished"
     assert all(1 <= len(episode["steps"]) <= 2 for episode in episodes())
     assert any(entry.trigger == "propose" for entry in api.log("r1"))

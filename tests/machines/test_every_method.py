@@ -171,7 +171,9 @@ def test_no_held_out_text_reaches_a_prompt_that_writes_context(method, tmp_path)
 @every_learner
 def test_test_tasks_are_played_last_and_alike_in_both_arms(method, tmp_path):
     model = learner(method, tmp_path, RECORDING)
-    result = api.evolve(method, source(method), model, reuse=False, attempts=1, settings=BRIEF.get(method, {}))
+    result = api.evolve(
+        method, source(method), model, reuse=False, attempts=1, full_test=True, settings=BRIEF.get(method, {})
+    )
     bodies = sql("SELECT text.body FROM task JOIN text ON text.hash = task.body WHERE split = 'test'")
     inputs = {json.loads(body)["input"] for (body,) in bodies}
     calls = [call | {"messages": own_input(call)} for call in recorded(tmp_path) if call["purpose"] == "act"]
@@ -214,7 +216,9 @@ def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, s
     # Most verified episodes end early, while a budget reckons with their worst case.
     verifies = METHODS[method].actor.get("verify")
     settings = {"attempts": 2, "projects": 16} if verifies else {"episodes": 15} if method == "evotest" else {}
-    whole = api.evolve(method, source(method), learner(method, tmp_path), db="whole.db", reuse=False, settings=settings)
+    whole = api.evolve(
+        method, source(method), learner(method, tmp_path), db="whole.db", reuse=False, settings=settings, full_test=True
+    )
     cost = {"calls": "count(*)", "tokens": "sum(prompt_tokens + reply_tokens)"}[unit]
     query = f"SELECT {cost} FROM call WHERE key NOT LIKE 'embed/%' GROUP BY seq = {whole.transitions}"
     (search,), (test,) = sql(query, db="whole.db")

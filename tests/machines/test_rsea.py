@@ -175,10 +175,10 @@ def test_spare_cases_go_before_skills_do():
 
 def test_a_candidate_is_cut_to_what_a_token_budget_can_test(tmp_path):
     model, one = scripted(tmp_path, LEARNER), {"generations": 1}
-    whole = api.evolve("rsea", rows(), model, settings=one, db="whole.db", reuse=False)
+    whole = api.evolve("rsea", rows(), model, settings=one, db="whole.db", reuse=False, full_test=True)
     limit = int(0.8 * whole.tokens)
     uncut = api.evolve("rsea", rows(), model, settings=one | {"fit_budget": False}, max_tokens=limit, db="uncut.db")
-    cut = api.evolve("rsea", rows(), model, settings=one, max_tokens=limit, reuse=False)
+    cut = api.evolve("rsea", rows(), model, settings=one, max_tokens=limit, reuse=False, full_test=True)
     assert (uncut.test.evolved, cut.outcome) == (None, "confirmed")
     assert (0.7 * limit < cut.tokens <= limit, len(cut.context) < len(whole.context)) == (True, True)
     assert "cut to what the budget can test" in api.log("r1")[2].summary

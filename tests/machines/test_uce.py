@@ -20,7 +20,8 @@ def doors(tmp_path):
 
     def run(*parts, **options):
         model = scripted(tmp_path, BLUNDERER, RECORDING, *parts)
-        return api.evolve("uce", f"py:{tmp_path}/doors.py:Doors", model, allow_loops=True, **options)
+        settings = {"explore_steps": 0} | options.pop("settings", {})
+        return api.evolve("uce", f"py:{tmp_path}/doors.py:Doors", model, allow_loops=True, settings=settings, **options)
 
     return run
 
@@ -88,7 +89,9 @@ def nominees_calls(folder, tasks):
 
 
 def test_with_labels_a_task_is_given_one_case_which_agrees_with_its_rule(tmp_path):
-    api.evolve("uce", rows(), scripted(tmp_path, LEARNER, RECORDING), gate="none", settings={"cycles": 1})
+    api.evolve(
+        "uce", rows(), scripted(tmp_path, LEARNER, RECORDING), gate="none", settings={"cycles": 1}, full_test=True
+    )
     for call in nominees_calls(tmp_path, 60):
         _, case, answer, task = (message["content"] for message in call["messages"])
         rule = task.rpartition("\n\n")[0]
