@@ -210,6 +210,8 @@ def before(request):
 
 LEARNING = [method for method in METHODS if method != "static"]
 BRIEF = {
+    "rsea": {"stop_when_perfect": False},  # a scripted learner soon is, and the later steps are to be tested too
+    "uce": {"stop_when_perfect": False},
     "apex": {"episodes": 15},
     "rsiagent": {"projects": 4, "targets": 1},
     "memory": {"episodes": 6},

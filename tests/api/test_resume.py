@@ -95,7 +95,7 @@ def test_a_task_that_always_breaks_can_be_skipped(broken, tmp_path):
     """
     task = f"t{broken + 1}"
     with pytest.raises(api.Paused, match=f"--skip {task}"):
-        api.evolve("rsea", tasks, scripted(tmp_path, act), full_test=True)
+        api.evolve("rsea", tasks, scripted(tmp_path, act), full_test=True, settings={"stop_when_perfect": False})
     with pytest.raises(api.InputError, match="no task 't999'"):
         api.resume(skip=["t999"])
     result = api.resume(skip=[task])

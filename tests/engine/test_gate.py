@@ -43,9 +43,8 @@ def test_a_true_gain_is_confirmed_with_its_evidence(tmp_path):
 
 
 def test_a_harmful_context_is_rejected_and_nothing_is_tested(tmp_path):
-    result = api.evolve(
-        "rsea", rows(), scripted(tmp_path, "def act(request): return reply(request, not taught(request))")
-    )
+    model = scripted(tmp_path, "def act(request): return reply(request, not taught(request))")
+    result = api.evolve("rsea", rows(), model, settings={"stop_when_perfect": False})
     assert (result.outcome, result.context) == ("empty", "")
     assert (result.test.empty, result.test.evolved, result.test.p) == (1.0, None, None)
     assert triggers(api.log("r1")).count("reject") == 3

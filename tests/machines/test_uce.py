@@ -72,7 +72,8 @@ def test_the_library_evolves_through_a_dip_and_its_best_cycle_is_nominated(tmp_p
         late = (HERE / "calls.jsonl").read_text().count('"purpose": "act"') > 130
         return reply(request, taught(request) and not late)
     """
-    result = api.evolve("uce", rows(), scripted(tmp_path, fading, RECORDING), gate="paper", settings={"agree": False})
+    settings = {"agree": False, "stop_when_perfect": False}
+    result = api.evolve("uce", rows(), scripted(tmp_path, fading, RECORDING), gate="paper", settings=settings)
     decisions = [entry.trigger for entry in api.log("r1") if entry.source == "EVALUATE"]
     assert decisions == ["start", "best_update", "keep_evolving", "keep_evolving"]
     first = evidence("CLEAN_UP")[0]["units"]

@@ -155,7 +155,7 @@ def test_a_run_that_is_killed_while_it_explores_ends_like_an_undisturbed_one(tmp
 
 
 def test_a_budget_of_calls_that_ends_the_search_still_hands_the_workflows_out():
-    result = evolve("Workshop", max_calls=1800)
+    result = evolve("Workshop", max_calls=1800, settings={"stop_when_perfect": False})
     assert len(recorded(".")) <= 1800
     assert ("budget_spent" in triggers(api.log("r1")), result.outcome) == (True, "confirmed")
 
