@@ -10,6 +10,7 @@ from pydantic import JsonValue
 from evogate.core.jobs import Job
 from evogate.core.messages import Message
 from evogate.core.values import Frozen, digest
+from evogate.envs.games.environment import match_action
 from evogate.envs.protocol import Observation
 from evogate.models.embedding import Vectors
 
@@ -103,6 +104,11 @@ class Options(NamedTuple):
     def first(self) -> str:
         return next(iter(self.actions.values()))
 
+    def chosen_by(self, reply: str) -> str:
+        """Return the action that a reply to the question stands for, or the first if it is none of the answers."""
+        answer = match_action(reply, tuple(self.actions))
+        return self.actions[answer] if answer else self.first
+
 
 class Pilot(Protocol):
     """Code that takes an episode's steps. It sees what the agent sees, and so can be run again on a stored episode."""
@@ -170,7 +176,7 @@ class Context(Frozen):
     @property
     def pilots(self) -> bool:
         """Whether code takes some of the agent's steps."""
-        return bool(self.procedures())
+        return False
 
     @property
     def advises(self) -> bool:

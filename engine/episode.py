@@ -101,6 +101,11 @@ class Episode(Frozen):
         """The ids of the context's entries that were in use."""
         return list(self.notes) if isinstance(self.notes, dict) else []
 
+    def steps_to_score(self) -> tuple[Step, ...]:
+        """Return the steps up to the first that reached its score."""
+        reached = (number for number, step in enumerate(self.steps, 1) if step.score >= self.score)
+        return self.steps[: next(reached, len(self.steps))]
+
     def observations(self) -> list[Observation]:
         """Return what a pilot sees of the episode: the first observation, and that after each step."""
         shown = [*((step.observation, step.choices) for step in self.steps), (self.last_observation, self.last_choices)]

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from evogate.core.errors import InputError
 from evogate.engine.context import Context, Pilot
-from evogate.envs.games.environment import match_action
 from evogate.envs.protocol import Observation
 
 Ask = Callable[[str, list[str]], str]
@@ -37,9 +36,9 @@ class Follower:
         self._begun, self._taken = True, None
         if not self._pilot or not (options := self._pilot.options()):
             return None
-        answers = list(options.actions)
-        answer = match_action(self._ask(options.question, answers), answers) if self._ask and answers[1:] else None
-        return options.actions[answer] if answer else options.first
+        if self._ask is None or len(options.actions) == 1:
+            return options.first
+        return options.chosen_by(self._ask(options.question, list(options.actions)))
 
     def took(self, action: str) -> None:
         """Say which action was taken, whoever chose it."""

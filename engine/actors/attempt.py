@@ -94,12 +94,11 @@ class Attempt:
         return thought
 
     def _follow(self, options: Options) -> Job[Reply]:
-        """A question that the window has no room for, or an answer that is none of its options, takes the first."""
+        """A question that the window has no room for is not asked, and the first option is taken."""
         answers = tuple(options.actions)
         if len(answers) == 1 or not self._dialogue.fits([Message("user", options.question)], self._room_for(answers)):
             return Reply(options.first)
-        answer = match_action((yield from self._ask_alone(options.question, answers)), answers)
-        return Reply(options.actions[answer] if answer else options.first)
+        return Reply(options.chosen_by((yield from self._ask_alone(options.question, answers))))
 
     def _choose(self, seen: Observation) -> Job[Reply]:
         """The menu is shown for this reply alone. Left in the dialogue, it would drown what the agent saw."""

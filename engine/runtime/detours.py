@@ -22,7 +22,8 @@ def shorten(environment: Environment, task: Task, seed: int, episode: Episode, m
     A step stays if it showed a word that was new and that a later action uses, as reading a note does. What is left was
     really played, so the environment need not be deterministic. The replays take ``most_steps`` at most.
     """
-    steps, replays, replayed = _up_to(episode.score, episode.steps), MOST_REPLAYS, 0
+    steps: Sequence[Step] = episode.steps_to_score()
+    replays, replayed = MOST_REPLAYS, 0
 
     def replay(planned: Sequence[Step]) -> Job[list[Step]]:
         nonlocal replays, replayed
@@ -62,10 +63,6 @@ def _without_circles(steps: Sequence[Step], goal: str) -> list[Step]:
         kept.append(steps[place := last[situations[place]]])
         place += 1
     return kept
-
-
-def _up_to(score: float, steps: Sequence[Step]) -> Sequence[Step]:
-    return steps[: next((number for number, step in enumerate(steps, 1) if step.score >= score), len(steps))]
 
 
 def _informing(steps: Sequence[Step], goal: str) -> list[bool]:

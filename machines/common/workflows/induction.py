@@ -30,9 +30,7 @@ class Course(Frozen):
     @classmethod
     def of(cls, episode: Episode) -> "Course":
         """Return an episode's course, up to its last gain if it has one."""
-        steps = episode.steps
-        if episode.score > episode.start_score:
-            steps = steps[: next(number for number, step in enumerate(steps, 1) if step.score >= episode.score)]
+        steps = episode.steps_to_score() if episode.score > episode.start_score else episode.steps
         actions, scores = tuple(step.action for step in steps), tuple(step.score for step in steps)
         return cls(task=episode.task, goal=goal_of(episode), actions=actions, scores=scores)
 

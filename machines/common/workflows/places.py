@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from evogate.envs.protocol import Observation
 from evogate.machines.common.workflows.verbs import Verbs
-from evogate.machines.common.workflows.words import Words, holds, kind_of, name_place, split, verb_of
+from evogate.machines.common.workflows.words import Words, holds, name_place, split, verb_of
 
 
 @dataclass
@@ -99,8 +99,7 @@ class Places:
         return ways
 
     def _kind(self, key: str) -> str:
-        named = verb_of(key) in self.verbs.named
-        return " ".join(kind_of(sum(self.verbs.arguments(key), ()))) if named else ""
+        return self.verbs.place_kind(key) if verb_of(key) in self.verbs.named else ""
 
     def _promise(self, key: str, want: Want) -> Promise:
         place = self._known[key]

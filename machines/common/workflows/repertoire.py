@@ -101,6 +101,10 @@ class Following(Context):
 
     repertoire: Repertoire | None = Field(default=None, exclude_if=lambda repertoire: repertoire is None)
 
+    @property
+    def pilots(self) -> bool:
+        return self.repertoire is not None
+
     def pilot(self, first: Observation) -> Pilot | None:
         return self.repertoire.pilot(first) if self.repertoire else None
 

@@ -103,6 +103,8 @@ class Tracker:
         best = max(map(closeness, fitting))
         kinds = {kind_of(split(action)): action for action in reversed(fitting) if closeness(action) == best}
         actions = [action for action in fitting if action in kinds.values()][:MOST_OPTIONS]
+        if len(actions) == 1:
+            return Options.of(actions[0])
         goal, seen = self._goal[:GOAL_CHARS], self._seen.text[:GOAL_CHARS]
         question = PROMPTS.render("which", goal=goal, seen=seen, step=step.text(self._values), actions=actions)
         return Options({action: action for action in actions}, question)

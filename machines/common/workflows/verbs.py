@@ -45,6 +45,10 @@ class Verbs(Frozen):
         """Return the words that those actions have as arguments, without numbers."""
         return {word for action in actions for argument in self.arguments(action) for word in kind_of(argument)}
 
+    def place_kind(self, move: str) -> str:
+        """Return the kind of place that a named move leads to."""
+        return " ".join(kind_of(itertools.chain(*self.arguments(move))))
+
     def read_goal(self, goal: str) -> Words:
         """Return a goal's words, with each plural as the actions have it."""
         nouns = set(self.nouns)

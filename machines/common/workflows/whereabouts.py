@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from evogate.engine.episode import Episode
 from evogate.machines.common.workflows.verbs import Verbs, transitions
-from evogate.machines.common.workflows.words import kind_of, split, verb_of
+from evogate.machines.common.workflows.words import split, verb_of
 
 Whereabouts = dict[str, dict[str, float]]
 """For each thing, the chance that a place of each kind has it, the likeliest first."""
@@ -28,7 +28,7 @@ def learn_whereabouts(verbs: Verbs, names: Collection[str], episodes: Sequence[E
     found: dict[str, Counter[str]] = defaultdict(Counter)
     visited: dict[str, Counter[str]] = defaultdict(Counter)
     for places in tasks.values():
-        kinds = {place: " ".join(kind_of(sum(verbs.arguments(place), ()))) for place in places}
+        kinds = {place: verbs.place_kind(place) for place in places}
         for thing in set[str]().union(*places.values()):
             visited[thing].update(kinds.values())
             found[thing].update(kinds[place] for place, things in places.items() if thing in things)
