@@ -9,13 +9,11 @@ from evogate.core.errors import InputError
 from evogate.core.options import ActorSettings, FileOptions, Options, options_with
 from evogate.core.watch import Watcher
 from evogate.engine.gate.duplicates.joining import join_near_duplicates
-from evogate.engine.gate.splits import Past, Splits, check_sizes, split_tasks, unseen
+from evogate.engine.gate.splits import GAME_SPLIT, Past, Splits, check_sizes, split_tasks, unseen
 from evogate.envs.games.environment import INSTRUCTION, load_game, names_a_game
 from evogate.envs.protocol import EnvironmentConfig, Split, Task
 from evogate.envs.taskfiles.tasks import TaskSource, load_tasks
 
-GAME_SPLIT = (24, 20, 60)
-"""For games that can make any number of tasks. An episode costs as much as ten questions or more."""
 ONE_GAME_TEMPERATURE = 0.7
 """At 0, every seed of one game could give the same episode, which counts once and proves nothing."""
 
@@ -40,7 +38,7 @@ class _Listed(NamedTuple):
 
 def open_source(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> Source:
     """Read the tasks, and split them into evolve, validate and test."""
-    listed = _list_tasks(tasks, options, options.split or GAME_SPLIT, watcher, past)
+    listed = _list_tasks(tasks, options, options.split or list(GAME_SPLIT.values()), watcher, past)
     splits = split_tasks(listed.tasks, options.split, options.split_seed, listed.labels, past.seen)
     return Source(listed.name, len(listed.tasks), splits, listed.environment, listed.actor)
 
@@ -50,7 +48,7 @@ def unseen_source(
 ) -> Source:
     """Return test tasks alone, for a context with that past. ``most`` stands in for a ``limit`` not given."""
     check_limit(limit)
-    listed = _list_tasks(tasks, options, (1, 1, limit or GAME_SPLIT[2]), watcher, past)
+    listed = _list_tasks(tasks, options, (1, 1, limit or GAME_SPLIT[Split.TEST]), watcher, past)
     test = unseen(listed.tasks, past.seen, options.split_seed, listed.labels)
     if left_out := sum(task.split in (None, Split.TEST) for task in listed.tasks) - len(test):
         watcher.note(f"{left_out} tasks are left out: the context was learned or chosen on them, or on their group.")

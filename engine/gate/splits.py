@@ -21,6 +21,9 @@ SHARES = {Split.EVOLVE: 0.3, Split.VALIDATE: 0.2}
 """Test gets the rest: its size decides how small a gain can be confirmed."""
 CAPS = {Split.EVOLVE: 100, Split.VALIDATE: 60, Split.TEST: 200}
 """They keep a default run to minutes on a laptop, however large the file."""
+GAME_SPLIT = {Split.EVOLVE: 24, Split.VALIDATE: 20, Split.TEST: 60}
+"""For games that can make any number of tasks. An episode costs as much as ten questions or more, so a game with its
+own splits validates on no more than this either."""
 EVOLVE_PER_LABEL = 5
 TASKS_PER_UNIT = 5
 """With larger groups the caps grow in step, since power comes from units and not from tasks."""
@@ -189,12 +192,14 @@ def _as_declared(pool: list[Unit], wanted: Mapping[Split, int] | None) -> Splits
         assert first.split is not None
         declared[first.split].append([first, *others])
     sizes = {split: sum(map(len, declared[split])) for split in Split}
+    is_game = pool[0][0].data is not None
+    cap = (GAME_SPLIT if is_game else CAPS)[Split.VALIDATE]
     if not declared[Split.VALIDATE]:  # a train and test file: validate comes out of train
         declared[Split.VALIDATE] = declared[Split.EVOLVE]
-        sizes[Split.VALIDATE] = (
-            wanted[Split.VALIDATE] if wanted else min(CAPS[Split.VALIDATE], sizes[Split.EVOLVE] * 2 // 5)
-        )
+        sizes[Split.VALIDATE] = wanted[Split.VALIDATE] if wanted else min(cap, sizes[Split.EVOLVE] * 2 // 5)
         sizes[Split.EVOLVE] -= sizes[Split.VALIDATE]
+    elif is_game and not wanted:
+        sizes[Split.VALIDATE] = min(cap, sizes[Split.VALIDATE])
     wanted = wanted or sizes
     for split in Split:
         if wanted[split] > sizes[split]:
@@ -202,8 +207,8 @@ def _as_declared(pool: list[Unit], wanted: Mapping[Split, int] | None) -> Splits
                 f"Too few tasks: --split asks for {wanted[split]} {split} tasks, and their own split "
                 f"leaves {max(0, sizes[split])}. Lower --split."
             )
-    games = pool[0][0].data is not None and declared[Split.VALIDATE] is not declared[Split.EVOLVE]
-    return {split: (_spread if games else _take)(declared[split], wanted[split]) for split in Split}
+    spreads = is_game and declared[Split.VALIDATE] is not declared[Split.EVOLVE]
+    return {split: (_spread if spreads else _take)(declared[split], wanted[split]) for split in Split}
 
 
 def _spread(pool: list[Unit], count: int) -> list[Task]:
