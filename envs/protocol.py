@@ -81,6 +81,7 @@ class Ability(StrEnum):
     SNAPSHOT = "be probed on a copy"
     PROGRAMS = "run programs"
     NEW_TASKS = "host invented tasks"
+    SKIM = "spare the time that listing the valid actions takes"
 
 
 class Change(NamedTuple):
@@ -149,6 +150,13 @@ class Copyable(World, Protocol):
 
     def probe(self, action: str) -> Awaited:
         """Return what the action would show, taken on a copy."""
+
+
+class Skimmable(World, Protocol):
+    """The world of an environment with `Ability.SKIM`."""
+
+    def skim(self, action: str) -> Awaited:
+        """Take an action that was valid in another play, and return what follows without its valid actions."""
 
 
 class Environment(Protocol):

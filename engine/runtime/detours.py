@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import cast
 
 from evogate.core.jobs import Job
 from evogate.core.text import words
 from evogate.engine.episode import Episode, Step, call_world, open_world
-from evogate.envs.protocol import Environment, Task
+from evogate.envs.protocol import Ability, Environment, Skimmable, Task
 
 MOST_REPLAYS = 60
 """For one episode, so that its cost grows only as its length does. One of 30 steps needs fewer."""
@@ -23,13 +24,14 @@ def shorten(environment: Environment, task: Task, seed: int, episode: Episode, m
     really played, so the environment need not be deterministic. The replays take ``most_steps`` at most.
     """
     steps: Sequence[Step] = episode.steps_to_score()
-    replays, replayed = MOST_REPLAYS, 0
+    whole, replays, replayed = steps, MOST_REPLAYS, 0
+    skims = Ability.SKIM in environment.abilities
 
-    def replay(planned: Sequence[Step]) -> Job[list[Step]]:
+    def replay(planned: Sequence[Step], skim: bool = skims) -> Job[list[Step]]:
         nonlocal replays, replayed
         if replayed + len(planned) > most_steps:
             return []
-        played = yield from _replay(environment, task, seed, planned, episode.score)
+        played = yield from _replay(environment, task, seed, planned, episode.score, skim)
         replays, replayed = replays - 1, replayed + len(played)
         return played if played and played[-1].score >= episode.score else []
 
@@ -46,6 +48,8 @@ def shorten(environment: Environment, task: Task, seed: int, episode: Episode, m
                 steps, informing = shorter, _informing(shorter, episode.goal)
             else:
                 start += cut
+    if skims and steps is not whole:  # only now is each action checked against the valid ones
+        steps = (yield from replay(steps, skim=False)) or whole
     update = {"steps": tuple(steps), "last_observation": "", "last_choices": (), "replayed": replayed}
     return episode.model_copy(update=update)
 
@@ -75,22 +79,25 @@ def _informing(steps: Sequence[Step], goal: str) -> list[bool]:
     return found
 
 
-def _replay(environment: Environment, task: Task, seed: int, planned: Sequence[Step], score: float) -> Job[list[Step]]:
+def _replay(
+    environment: Environment, task: Task, seed: int, planned: Sequence[Step], score: float, skim: bool
+) -> Job[list[Step]]:
     """Take the planned steps until the score is reached. An action that is no longer valid is passed over."""
     steps: list[Step] = []
     with open_world(environment, task, seed) as world:
         seen = yield from call_world(world.reset)
+        take = cast(Skimmable, world).skim if skim else world.step
         for step in planned:
             if seen.done or seen.score >= score:
                 break
             if step.call or seen.choices is None or step.action in seen.choices:
-                after = yield from call_world(world.step, step.call or step.action)
+                after = yield from call_world(take, step.call or step.action)
                 steps.append(
                     Step(
                         observation=seen.text,
                         action=step.action,
                         call=step.call,
-                        choices=seen.choices or (),
+                        choices=step.choices if skim else seen.choices or (),
                         score=after.score,
                     )
                 )

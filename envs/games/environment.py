@@ -126,6 +126,9 @@ class Referee:
     def probe(self, action: str) -> Observation:
         return Observation(storable(self._game.probe(action).text[:MAX_OBSERVATION_CHARS]))
 
+    def skim(self, action: str) -> Observation:
+        return self._check(self._game.skim(action))
+
     def _check(self, seen: Observation) -> Observation:
         if len(seen.text) > MAX_OBSERVATION_CHARS or len(seen.choices or ()) > MAX_CHOICES:
             raise Breakdown(f"is past the limit of {MAX_OBSERVATION_CHARS:,} characters or {MAX_CHOICES:,} actions")
@@ -188,6 +191,9 @@ class WorkerLease:
 
     def probe(self, action: str) -> Future[Observation]:
         return self._worker.call("probe", action)
+
+    def skim(self, action: str) -> Future[Observation]:
+        return self._worker.call("skim", action)
 
     def _call(self, method: str, *arguments: object) -> Awaited:
         if self._rules.model_calls:

@@ -76,6 +76,10 @@ class Game(ABC):
         """Return what the action would show, and leave the state as it is. Only `Ability.SNAPSHOT` needs this."""
         raise NotImplementedError
 
+    def skim(self, action: str) -> Observation:
+        """Take an action, and list none after it. Only `Ability.SKIM` needs this."""
+        raise NotImplementedError
+
     def describe(self) -> Rules:
         """Return the rules, for a caller in another process."""
         return self.rules

@@ -1,5 +1,6 @@
 """Interactive fiction through Jericho (Hausknecht et al., 2020). The tasks are seeds of one game."""
 
+import dataclasses
 import importlib.util
 import re
 import sys
@@ -9,7 +10,7 @@ from importlib.metadata import version
 from evogate.core.errors import InputError
 from evogate.core.paths import command_line, user_path
 from evogate.envs.games.game import Counts, Game, Rules, file_hash, import_extra, seed_of, seed_tasks, tidy
-from evogate.envs.protocol import Observation, Task
+from evogate.envs.protocol import Ability, Observation, Task
 
 NOT_MOVES = re.compile(r"\b(save|restore|restart|quit|q|script|transcript|record\w*|replay|command)\b", re.IGNORECASE)
 """These would write files, read them, or leave the game."""
@@ -42,6 +43,7 @@ class Jericho(Game):
             workers=4,
             one_game=True,
             briefing="An action is a short command, such as: look",
+            extras=frozenset([Ability.SKIM] if self._lists_actions else []),  # a list costs as much as 1,000 steps
         )
 
     def tasks(self, counts: Counts) -> list[Task]:
@@ -54,13 +56,17 @@ class Jericho(Game):
         return Observation(tidy(text), self._list_choices(), goal="Score as many points as you can.")
 
     def step(self, action: str) -> Observation:
+        seen = self.skim(action)
+        return seen if seen.done else dataclasses.replace(seen, choices=self._list_choices())
+
+    def skim(self, action: str) -> Observation:
         # The interpreter reads a backslash as a hot key, and a line break as a second command.
         command = " ".join(re.sub(r"[^ -~]|\\", " ", action).split())[:LONGEST_ACTION]
         text, done = "That is not a move in the game.", False
         if command and (self._lists_actions or not NOT_MOVES.search(command)):
             text, _, done, _ = self._env.step(command)
         score = 1.0 if self._env.victory() else min(1.0, max(0, self._env.get_score()) / self._most)
-        return Observation(tidy(text), None if done else self._list_choices(), score=score, done=bool(done))
+        return Observation(tidy(text), score=score, done=bool(done))
 
     def _list_choices(self) -> tuple[str, ...] | None:
         if not self._lists_actions:
