@@ -81,6 +81,8 @@ class Advice(NamedTuple):
     text: str = ""
     action: str | None = None
     """One that the text recommends. The agent may take it even if it seems to go round in circles."""
+    barred: frozenset[str] = frozenset()
+    """Valid actions that the agent is not offered, unless no other is left."""
 
 
 Ask = Callable[[str, tuple[str, ...]], Job[str]]

@@ -174,7 +174,11 @@ class Attempt:
         return self._actor.add_menu(text, self._choices(seen) or (), self.first.goal or self.first.text)
 
     def _choices(self, seen: Observation) -> tuple[str, ...] | None:
-        return seen.choices if self._settings.allow_loops else self._loops.choices(seen, self._advice.action)
+        choices = seen.choices if self._settings.allow_loops else self._loops.choices(seen, self._advice.action)
+        if not self._advice.barred or not seen.choices:
+            return choices
+        allowed = [choice for choice in seen.choices if choice not in self._advice.barred]
+        return tuple(choice for choice in allowed if choice in (choices or ())) or tuple(allowed) or choices
 
     def _ask_aside(self, question: str, answers: tuple[str, ...]) -> Job[str]:
         messages = (*self._dialogue.messages, Message("user", question))

@@ -2,7 +2,7 @@
 
 import random
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from evogate.core.jobs import Job
 from evogate.core.prompts import Prompts
@@ -12,6 +12,7 @@ from evogate.envs.protocol import Observation
 from evogate.machines import common
 from evogate.machines.apex.milestones import Milestone, StrategyMap
 from evogate.machines.apex.policies import Policy, choose
+from evogate.machines.apex.terrain import Terrain, Wanderer
 from evogate.machines.apex.tracking import Tracker, same
 from evogate.models.embedding import cosines
 
@@ -54,11 +55,12 @@ class Atlas(Context):
     """Spare steps for a milestone that is unvisited, and for any other."""
     at_hand: bool
     self_report: bool
+    wander: float = Field(default=0, exclude_if=lambda share: not share)
 
     def freeze(self) -> "Atlas | None":
         """Return an atlas that explores no more: it takes the best mean, and only milestones that are worthwhile."""
         useful = any(map.lessons or map.worthwhile() for map in self.maps)
-        return self.model_copy(update={"policy": Policy(name="greedy")}) if useful else None
+        return self.model_copy(update={"policy": Policy(name="greedy"), "wander": 0}) if useful else None
 
     def guidance(self) -> Guidance:
         maps = [(map, map.worthwhile()) for map in self.maps]
@@ -71,7 +73,9 @@ class Atlas(Context):
             for map in self.maps
             for m in map.milestones
         ]
-        return [*milestones, *(f"Lesson: {lesson}" for map in self.maps for lesson in map.lessons)]
+        terrains = [map.terrain for map in self.maps if map.terrain]
+        hazards = [f"Avoid {action} at {place}" for terrain in terrains for place, action in terrain.hazards()]
+        return [*milestones, *hazards, *(f"Lesson: {lesson}" for map in self.maps for lesson in map.lessons)]
 
     def largest(self) -> Guidance:
         return max((_lessons(map) for map in self.maps), key=lambda shown: len(shown.text), default=Guidance())
@@ -115,6 +119,8 @@ class Pursuit(Session):
         self._atlas, self._number = atlas, number
         self._draw = random.Random(derive_seed(opening.seed, "milestones"))
         self._tracker = Tracker(self._map)
+        lots = random.Random(derive_seed(opening.seed, "wandering"))
+        self._wanderer, self._wanders = Wanderer(self._map.terrain or Terrain(), lots), lots.random() < atlas.wander
         self._selections: list[Selection] = []
         self._attempts: dict[str, Attempt] = {}
         self._current: Milestone | None = None
@@ -128,6 +134,7 @@ class Pursuit(Session):
     def observe(self, action: str, observation: Observation, ask: Ask) -> Job[None]:
         reward, self._step = round(observation.score - self._score, 9), self._step + 1
         current = self._current
+        self._wanderer.take(action)
         achieved = self._tracker.step(action, reward, current.id if current else None)
         if self._atlas.self_report:
             achieved = []
@@ -148,12 +155,17 @@ class Pursuit(Session):
     def advice(self, observation: Observation) -> Advice:
         self._score = observation.score
         self._tracker.see(observation.choices)
-        self._current = self._current or self._select(observation.choices)
+        self._wanderer.see(observation.text, observation.choices or ())
+        self._current, hazards = self._current or self._select(observation.choices), self._wanderer.hazards
         if self._current is None:
-            return Advice()
+            if not self._wanders or not (drawn := self._wanderer.draw()):
+                return Advice(barred=hazards)
+            step = Milestone(id="", description=drawn, actions=(drawn,))
+            return Advice(PROMPTS.render("advice", milestone=step, action=drawn), drawn, hazards)
         action = self._tracker.hint(self._current, observation.choices)
         on_track = action == self._tracker.next_action(self._current)  # a way back may well be a loop
-        return Advice(PROMPTS.render("advice", milestone=self._current, action=action), action if on_track else None)
+        text = PROMPTS.render("advice", milestone=self._current, action=action)
+        return Advice(text, action if on_track else None, hazards - {action} if on_track else hazards)
 
     def _select(self, valid: tuple[str, ...] | None) -> Milestone | None:
         atlas = self._atlas

@@ -10,10 +10,10 @@ from evogate.engine.episode import Episode, Step
 from evogate.machines.apex.milestones import Editor, StrategyMap
 from evogate.machines.apex.refining import DESCRIPTION_CHARS
 from evogate.machines.apex.summaries import rewards
+from evogate.machines.apex.terrain import has_moved, name_place
 from evogate.machines.apex.tracking import Tracker
 from evogate.machines.common.episodes import verb_of
 
-PLACE_CHARS = 30
 OFFERED = 8
 """Options that the writer picks each fork from."""
 IDLE = 1 / 3
@@ -84,8 +84,8 @@ def situations(map: StrategyMap, episode: Episode, by_text: bool) -> Iterator[tu
     end = Step(observation=episode.last_observation, action="", choices=episode.last_choices)
     for step, reward in zip((*episode.steps, end), (*rewards(episode), 0), strict=True):
         gone, now = set(before.choices) - set(step.choices), set(step.choices)
-        if 2 * len(now & set(before.choices)) <= len(now) and gone != {before.action}:  # most options are new
-            place = step.observation.partition("\n")[0][:PLACE_CHARS]
+        if has_moved(before.choices, before.action, now):
+            place = name_place(step.observation)
         elif way and before.score == earlier_score:
             way[-1] = way[-1]._replace(opened=frozenset(now - set(before.choices)))
         repeatable |= {before.action} if step.choices == before.choices else set()
@@ -129,7 +129,7 @@ def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps
             for action in step.choices if at.distance < max_steps else ():
                 if (at.id, action) not in options or at.distance < options[at.id, action].at.distance:
                     options[at.id, action] = Option(action, at, number)
-    by_action, by_verb = _promise(played, str, by_text), _promise(played, verb_of, by_text)
+    by_action, by_verb = estimate_promise(played, str, by_text), estimate_promise(played, verb_of, by_text)
     left: dict[str, list[Option]] = defaultdict(list)
     for key, option in options.items():
         if key not in taken and (by_text or by_action.get(option.action, 1) > IDLE):
@@ -154,7 +154,7 @@ def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps
     return ranked
 
 
-def _promise(episodes: Sequence[Episode], name: Callable[[str], str], by_text: bool) -> dict[str, float]:
+def estimate_promise(episodes: Sequence[Episode], name: Callable[[str], str], by_text: bool) -> dict[str, float]:
     """Estimate how often each name of an action scored or changed the valid actions, by Laplace's rule.
 
     A change counts in full when it shows an option that is new to the episode, and else by half.

@@ -34,6 +34,8 @@ from evogate.machines.apex.policies import Policy
 from evogate.machines.apex.proposals import Numbered, Writer
 from evogate.machines.apex.settings import Settings
 from evogate.machines.apex.summaries import summary, variety
+from evogate.machines.apex.terrain import Terrain
+from evogate.machines.common.episodes import verb_of
 
 
 class State(Enum):
@@ -89,7 +91,11 @@ def refine(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
     """Turn the rewards that were seen into milestones, and correct the routes to them."""
     fresh: set[str] = set()
 
-    def work(editor: Editor, writer: Writer, latest: Numbered, _: Numbered) -> None:
+    def work(editor: Editor, writer: Writer, latest: Numbered, all: Numbered) -> None:
+        played = [episode for _, episode in all]
+        if tools.settings.terrain and any(step.choices for episode in played for step in episode.steps):
+            terrain = Terrain.of(played, forks.estimate_promise(played, verb_of, by_text=False))
+            editor.map = editor.map.model_copy(update={"terrain": terrain})
         peaks = [(number, refining.to_its_peak(episode)) for number, episode in latest]
         for number, episode in sorted(peaks, key=lambda pair: -pair[1].score):
             if refining.has_news(editor.map, episode):
@@ -222,6 +228,7 @@ def _atlas(tools: Tools[Settings], memory: Memory) -> Atlas:
         patience=(new, known),
         at_hand=settings.at_hand,
         self_report=settings.achieved == "reported",
+        wander=settings.wander if settings.forks else 0,
     )
 
 

@@ -75,6 +75,8 @@ class Memory(Frozen):
             rows = [row for root in _below(map, None) for row in _branch(map, root, "", "")]
             tables.append(Table(title=f"Map{name}", rows=rows, mermaid=_mermaid(map)))
             tables.append(Table(title=f"Lessons{name}", rows=[{"lesson": lesson} for lesson in map.lessons]))
+            hazards = map.terrain.hazards() if map.terrain else []
+            tables.append(Table(title=f"Hazards{name}", rows=[{"place": at, "action": act} for at, act in hazards]))
         curve, played = list[Row](), 0
         for cycle in self.cycles:
             mean, first, played = fmean(cycle.scores), played + 1, played + len(cycle.scores)

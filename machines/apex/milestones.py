@@ -4,7 +4,10 @@ import graphlib
 from collections.abc import Callable, Iterable
 from typing import Literal, Self
 
+from pydantic import Field
+
 from evogate.core.values import Frozen
+from evogate.machines.apex.terrain import Terrain
 
 MAX_MILESTONES = 200
 
@@ -68,6 +71,7 @@ class StrategyMap(Frozen):
     """The score of the best episode, whose routes the milestones follow."""
     forked: tuple[tuple[str, str], ...] = ()
     """The situation and action of each option that was made a fork, so that none is twice."""
+    terrain: Terrain | None = Field(default=None, exclude_if=lambda terrain: terrain is None)
 
     @property
     def by_id(self) -> dict[str, Milestone]:

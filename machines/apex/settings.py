@@ -42,6 +42,10 @@ class Settings(Frozen):
     """The most forks that a map gains in an update, as in the paper. 0 is its ablation."""
     forks_until: float = Field(0.6, ge=0, le=1)
     """The share of the episodes after which no fork is added, as in the paper. It must cover one update."""
+    terrain: bool = True
+    """Whether actions are counted by place, so that one which cost points there is no longer offered."""
+    wander: float = Field(0.6, ge=0, le=1)
+    """The share of learning episodes that are advised a rarely tried action when no milestone is left. Needs forks."""
     stuck_after: int = Field(3, ge=1)
     """Visits after which a milestone that has earned nothing is diagnosed, as in the paper."""
     lessons: int = Field(20, ge=0)
