@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from evogate.api.run.evaluate import evaluate
     from evogate.api.run.evolve import DEMO, demo, estimate, evolve
     from evogate.api.run.fork import copy, fork
-    from evogate.api.run.gate import gate
+    from evogate.api.run.gate import estimate_gate, gate
     from evogate.api.run.resume import latest, resume
+    from evogate.api.serving.server import serve
     from evogate.api.studies.formats import study_table
     from evogate.api.studies.members import list_studies
     from evogate.api.studies.rows import read_study
@@ -41,10 +42,10 @@ if TYPE_CHECKING:
 __all__ = [
     "DEMO", "Answer", "Call", "Estimate", "EvogateError", "Export", "Follower", "InputError", "LogEntry", "MethodInfo",
     "Options", "Paused", "Result", "Study", "Transcript", "Verification", "Watcher", "Why", "ask", "calls", "compare",
-    "copy", "demo", "diagram", "estimate", "estimate_study", "evaluate", "evolve", "export", "fetch_model", "follow",
-    "fork", "gate", "latest", "list_studies", "load", "log", "methods", "models", "read_settings", "read_study",
-    "records", "report", "resume", "resume_study", "runs", "show", "show_study", "stored_text", "study_table",
-    "transcripts", "verify", "why",
+    "copy", "demo", "diagram", "estimate", "estimate_gate", "estimate_study", "evaluate", "evolve", "export",
+    "fetch_model", "follow", "fork", "gate", "latest", "list_studies", "load", "log", "methods", "models",
+    "read_settings", "read_study", "records", "report", "resume", "resume_study", "runs", "serve", "show", "show_study",
+    "stored_text", "study_table", "transcripts", "verify", "why",
 ]  # fmt: skip
 
 

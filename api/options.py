@@ -12,9 +12,10 @@ from pydantic import ValidationError
 from evogate.core.errors import InputError
 from evogate.core.options import Options
 from evogate.core.paths import user_path
+from evogate.core.text import column_key
 from evogate.core.values import Frozen, storable
 from evogate.engine.runtime.budget import Budget
-from evogate.envs.taskfiles.sheets import MAX_NESTING, column_key, read_text
+from evogate.envs.taskfiles.sheets import MAX_NESTING, read_text
 
 F = TypeVar("F", bound=Frozen)
 

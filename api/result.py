@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from evogate.api.handed import resume_call
+from evogate.api.notebook import render_html
 from evogate.api.verdict import explain_verdict
 from evogate.core.values import Frozen
 from evogate.db.history import History
@@ -9,8 +11,9 @@ from evogate.db.records import EventRecord
 from evogate.engine.actors.verifier.agreement import Agreement
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY, Context
-from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination
-from evogate.engine.gate.diagnostics import Form, LabelBalance, UsualAnswer, Wordy
+from evogate.engine.ending import BUDGET_SPENT, FINAL, Ending, Nomination, PromptTokens
+from evogate.engine.gate.diagnostics import Form, LabelBalance, Measure, UsualAnswer, Wordy
+from evogate.engine.gate.judging import JudgeCheck
 from evogate.engine.gate.splits import units
 from evogate.engine.gate.trial import Trial
 from evogate.engine.machine import Table
@@ -51,6 +54,14 @@ class TestResult(Frozen):
     """None when no reply was cut off or unreadable."""
     wordy: Wordy | None = None
     usual_answer: UsualAnswer | None = None
+    margin: float | None = None
+    """The loss that p is about, where the test was for "no worse"."""
+    tokens: PromptTokens | None = None
+    """Under a margin, what each call takes besides its task."""
+    measures: dict[str, Measure] = {}
+    judge: JudgeCheck | None = None
+    alternatives: dict[str, float] = {}
+    """What each cheap alternative scored on the same tasks."""
 
 
 class Result(Frozen):
@@ -80,6 +91,9 @@ class Result(Frozen):
     """The end of the run's hash chain."""
     created: str
     config: RunConfig
+
+    def _repr_html_(self) -> str:
+        return render_html("result", result=self)
 
 
 class Conclusion(NamedTuple):
@@ -119,7 +133,7 @@ def read_run(history: History) -> tuple[Result, Conclusion | None]:
     if outcome:
         nomination = Nomination.model_validate_json(transitions[-2].evidence)
         trial = Trial.model_validate_json(transitions[-1].evidence)
-        status, test = "finished", _test_result(trial)
+        status, test = "finished", _test_result(trial, nomination)
         test_units = len(units([task for task in test_tasks if task.id in trial.empty]))
         sentences = explain_verdict(outcome, nomination, trial, test_units, config.at(len(transitions)))
         sentences += [record.summary for record in transitions if record.trigger == BUDGET_SPENT]
@@ -127,9 +141,11 @@ def read_run(history: History) -> tuple[Result, Conclusion | None]:
         conclusion = Conclusion(outcome, nomination, trial, nominee, method.starved(memory))
         context = start_of(config) if outcome == "empty" else nominee or EMPTY
         told = nomination.nominee if nomination.nominee and outcome != "empty" else context.guidance()
-        text = context.as_text(told)
+        text = context.as_text(told.over(config.prompt))
     else:
         status, sentences = _describe_unfinished(driven, events)
+        if not driven and (call := resume_call(history.run.name, config)):
+            sentences.append(f"It was given Python callables, so only Python can resume it: {call}")
     if config.actor.attempts > 1 and not config.actor.verify:
         sentences.append(f"Each score is the best of up to {config.actor.attempts} attempts, in both arms.")
     if overrun := outcome and config.budget.exceeded_by(Cost.of(usage)):
@@ -170,10 +186,17 @@ def _describe_unfinished(driven: bool, events: list[EventRecord]) -> tuple[Statu
     return "interrupted", ["The run was stopped before its end. Nothing is lost: resume it."]
 
 
-def _test_result(trial: Trial) -> TestResult:
+def _test_result(trial: Trial, nomination: Nomination) -> TestResult:
     test = trial.comparison
-    found = {name: getattr(trial, name) for name in ("verifier", "labels", "form", "wordy", "usual_answer")}
+    found = {
+        name: getattr(trial, name)
+        for name in ("verifier", "labels", "form", "wordy", "usual_answer", "measures", "judge")
+    }
+    found |= {
+        "tokens": nomination.tokens,
+        "alternatives": {name: mean(own) for name, own in trial.alternatives.items()},
+    }
     if trial.nominee is not None and test is not None:
         found |= {"evolved": mean(trial.nominee), "interval": (test.low, test.high)}
-        found |= {"p": test.p, "alpha": test.alpha, "gain": test.gain}
+        found |= {"p": test.p, "alpha": test.alpha, "gain": test.gain, "margin": test.margin or None}
     return TestResult(tasks=len(trial.empty), unplayed=trial.unplayed, empty=mean(trial.empty), **found)

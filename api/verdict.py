@@ -4,6 +4,7 @@ from evogate.engine.config import RunConfig
 from evogate.engine.ending import PHRASE_WORDS, Nomination
 from evogate.engine.gate.statistics import detectable_gain
 from evogate.engine.gate.trial import Trial
+from evogate.machines.common.prompt import NEW_MODEL
 
 LABELS_NAMED = 3
 
@@ -14,7 +15,10 @@ def explain_verdict(
     """Return the sentences that say what a run decided, and why."""
     return [
         *_decision(outcome, trial, test_units, config),
+        *_tokens(nomination),
         *_labels(trial),
+        *_measures(trial),
+        *([trial.judge.summary()] if trial.judge else []),
         *_form(trial),
         nomination.report,
         *_overlaps(nomination),
@@ -25,17 +29,33 @@ def explain_verdict(
 def _decision(outcome: str, trial: Trial, test_units: int, config: RunConfig) -> list[str]:
     test, start, membership = trial.comparison, config.start, config.study
     kept = f"The context of {start.name} stays" if start else "No context is handed out"
+    kept = "Your prompt stays as it is" if config.prompt and not start else kept
     against = [f"The starting agent has the context of {start.name}."] if start and outcome != "empty" else []
     if test is None:
-        return [f"{kept}: no candidate beat the starting agent.", trial.summary()]
+        missed = "no shorter candidate held the score" if config.margin else "no candidate beat the starting agent"
+        return [f"{kept}: {missed}.", trial.summary()]
     sentences = {
         "confirmed": f"Confirmed: the {'new' if start else 'evolved'} context beats the starting agent on tasks that "
         "played no part in choosing it.",
         "unconfirmed": f"Unconfirmed: --gate {trial.gate} hands out the nominee whatever the test says.",
         "empty": f"{kept}: the nominee was not proved better than the starting agent.",
     }
+    nominee = "the new context" if start or config.margin else "the evolved context"
+    if NEW_MODEL in config.roles:
+        nominee, sentences["confirmed"] = "the new model", "Confirmed: the new model beats the old one."
+        kept, against = (
+            "The old model stays",
+            [f"The starting agent is {config.model}, and the nominee {config.roles[NEW_MODEL]}."],
+        )
+        sentences["empty"] = f"{kept}: the new one was not proved better."
+    if test.margin:
+        within = f"no worse than the starting agent by more than {test.margin * 100:g} points"
+        sentences["confirmed"] = f"Confirmed: {nominee} is {within}, on tasks that played no part in choosing it."
+        sentences["empty"] = f"{kept}: the nominee was not proved {within}."
     if outcome == "empty" and test.p <= test.alpha:
-        sentences["empty"] = f"{kept}: the nominee's gain was bought with some of the labels."
+        sentences["empty"] = (
+            f"{kept}: the nominee's {'score' if test.margin else 'gain'} was bought with some of the labels."
+        )
     lines = [sentences[outcome], *against, trial.summary()]
     if trial.unplayed and trial.proves_gain:
         lines.append(
@@ -58,7 +78,9 @@ def _decision(outcome: str, trial: Trial, test_units: int, config: RunConfig) ->
         met = f"have now met {tried} different nominees in this ledger"
         met = f"meet up to {tried} nominees in study {membership.study} and before it" if membership else met
         lines.append(f"These test tasks {met}, so p has to reach {test.alpha:.2g}.")
-    if outcome == "empty" and test.gain > 0 and test.p > test.alpha and not trial.unplayed:
+    if outcome == "empty" and test.margin and test.gain > -test.margin and test.p > test.alpha:
+        lines.append("The interval reaches past the margin. More test tasks would narrow it.")
+    elif outcome == "empty" and test.gain > 0 and test.p > test.alpha and not trial.unplayed:
         lines.append(
             f"Chance could explain that gain (p is above {test.alpha:.2g}). This test detects gains of about "
             f"{detectable_gain(len(trial.units)) * 100:.0f} points; a smaller one needs more test tasks."
@@ -66,12 +88,27 @@ def _decision(outcome: str, trial: Trial, test_units: int, config: RunConfig) ->
     return lines
 
 
+def _tokens(nomination: Nomination) -> list[str]:
+    if (tokens := nomination.tokens) is None:
+        return []
+    change = f"saves {tokens.saved:,} tokens" if tokens.saved >= 0 else f"takes {-tokens.saved:,} more tokens"
+    return [f"The nominee {change} for each call: {tokens.nominee:,} besides the task, against {tokens.empty:,}."]
+
+
+def _measures(trial: Trial) -> list[str]:
+    means = {
+        name: [f"{value:.3g}" for _, value in measure if value is not None] for name, measure in trial.measures.items()
+    }
+    listed = "; ".join(f"{name} {' to '.join(values)}" for name, values in means.items())
+    return [f"Further measures: {listed}."] if listed else []
+
+
 def _labels(trial: Trial) -> list[str]:
     labels = trial.labels
     if labels is None or labels.holds:
         return []
     lines = []
-    if labels.nominee < labels.empty:
+    if labels.nominee + labels.margin < labels.empty:
         lines.append(
             f"With every label weighed alike, the score falls from {labels.empty:.1%} to {labels.nominee:.1%}."
         )

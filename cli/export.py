@@ -29,7 +29,7 @@ from evogate.core.errors import InputError
     "--format", type=click.Choice(["jsonl", "csv", "json"]), help="The records' format.  [default: by -o, or jsonl]"
 )
 def export(run: str, db: str, as_json: bool, output: Path | None = None, **given: Any) -> None:
-    """Print RUN's context as text; --json adds the exact messages and the evidence."""
+    """Print the context of RUN, or of a study's best confirmed run; --json adds the exact messages and the evidence."""
     from evogate.api.exports.export import UNCONFIRMED
     from evogate.api.exports.files import write_file
 
@@ -45,6 +45,8 @@ def export(run: str, db: str, as_json: bool, output: Path | None = None, **given
     with show_progress() as display:
         exported = api.export(run, db=db, watcher=display, **given)
     folder = given.get("folder") or given.get("skill")
+    if exported.run != run:
+        tell(f"The best confirmed run of study {run} is {exported.run}.")
     if exported.outcome == "empty":
         tell(f"Run {run} handed out no context: keep the starting agent. See {command_for('show', run, db)}")
     elif exported.outcome == "unconfirmed":
@@ -109,6 +111,21 @@ def ask(run: str, db: str, as_json: bool, text: str | None = None, **given: Any)
 
 @options.command()
 @click.argument("run")
+@click.option("--port", type=click.IntRange(0, 65535), help="The port, or 0 for any that is free.  [default: 8000]")
+@click.option("--host", metavar="HOST", help="Any other needs a key in EVOGATE_SERVE_KEY.  [default: 127.0.0.1]")
+@click.option("--max-bytes", type=click.IntRange(1), help="The largest request.  [default: 1048576]")
+@options.nominee
+@click.option("--model", metavar="MODEL", help="The model that answers.  [default: RUN's]")
+def serve(run: str, db: str, as_json: bool, **given: Any) -> None:
+    """Answer OpenAI-compatible chat requests with RUN's agent and context, until Ctrl-C."""
+    if as_json:
+        raise InputError("--json has no effect on serve, which prints no result. Leave it out.")
+    with show_progress() as display:
+        api.serve(run, db=db, watcher=display, **given)
+
+
+@options.command()
+@click.argument("run")
 @click.argument("ledger")
 @click.option("--name", metavar="RUN", help="Its name there.  [default: the same]")
 def copy(run: str, ledger: str, db: str, as_json: bool, name: str | None = None) -> None:
@@ -119,4 +136,4 @@ def copy(run: str, ledger: str, db: str, as_json: bool, name: str | None = None)
     say(f"Copied {result.transitions} transitions to run {result.run} of {ledger}. Chain head: {result.head}")
 
 
-COMMANDS = (export, ask, copy)
+COMMANDS = (export, ask, serve, copy)

@@ -57,9 +57,9 @@ def make_flag(option: "Option", command: str | None = None) -> click.Option:
     help, default = option.help, option.shown
     if not default and option.type is bool and "/" in option.flag:
         default = "on" if option.default else "off"
-    elif not default and option.type is not bool and option.default not in (None, {}):
+    elif not default and option.type is not bool and option.default not in (None, {}, ()):
         default = str(option.default)
-    if command in ("resume", "fork", "ask") and option.again:
+    if command in ("resume", "fork", "ask", "serve") and option.again:
         help = option.again
     elif default:
         help += f"  [default: {default}]"
@@ -68,6 +68,8 @@ def make_flag(option: "Option", command: str | None = None) -> click.Option:
         return flag(is_flag=True, flag_value=not option.negates, default=None)
     if get_origin(option.type) is Mapping:
         return flag(multiple=True, callback=lambda _context, _flag, values: _parse_pairs(values, option))
+    if ... in get_args(option.type):
+        return flag(multiple=True, callback=lambda _context, _flag, values: values or None)
     if get_origin(option.type) is Literal:
         return flag(type=click.Choice(get_args(option.type)))
     if isinstance(option.type, type) and issubclass(option.type, Enum):

@@ -85,6 +85,8 @@ def command_for(verb: str, run: str, db: str, *more: str) -> str:
 
 def say_result(result: "api.Result", db: str, as_json: bool, whole: bool = False) -> None:
     """Print a run's result. Unless ``whole``, only the head of each table is shown."""
+    from evogate.api.handed import callable_keywords
+
     if as_json:
         say_json(result)
         return
@@ -107,5 +109,5 @@ def say_result(result: "api.Result", db: str, as_json: bool, whole: bool = False
     if result.context and result.method != "gate":
         flags = "--json --input TEXT" if result.per_task else "--json"
         say(f"Take it away:   {command_for('export', result.run, db)} {flags}")
-    elif result.status in ("paused", "interrupted"):
+    elif result.status in ("paused", "interrupted") and not callable_keywords(result.config):
         say(f"Go on:          {command_for('resume', result.run, db)}")

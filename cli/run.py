@@ -74,14 +74,18 @@ def evaluate(**given: Any) -> None:
 
 @options.command()
 @click.argument("old")
-@click.argument("new")
+@click.argument("new", required=False)
 @click.option("--tasks", required=True, metavar="TASKS", help="As for evolve. All are test tasks.")
 @click.option("--model", metavar="MODEL", help=MODEL_HELP)
+@click.option("--new-model", metavar="MODEL", help="The model to test against --model. NEW is then optional.")
 @click.option("--limit", type=int, help="The most tasks to play.  [default: all]")
 @click.option("--check", is_flag=True, help="Exit with 1 unless NEW is confirmed.")
-def gate(check: bool, **given: Any) -> None:
-    """Test whether the prompt in the file NEW beats that in OLD."""
-    if _drive(api.gate, **given).outcome != "confirmed" and check:
+@options.dry_run
+def gate(check: bool, dry_run: bool, db: str, as_json: bool, new: str | None = None, **given: Any) -> None:
+    """Test whether the prompt in the file NEW beats that in OLD, or a new model the old one."""
+    if dry_run:
+        say_estimate(api.estimate_gate, db, as_json, new=new, **given)
+    elif _drive(api.gate, db, as_json, new=new, **given).outcome != "confirmed" and check:
         sys.exit(1)
 
 

@@ -106,6 +106,7 @@ def _implied_commands(traits: Trait) -> tuple[str, ...]:
         "resume": overridable,
         "fork": overridable or Trait.FORK in traits,
         "ask": overridable and Trait.SEARCH not in traits,
+        "serve": overridable and Trait.SEARCH not in traits,
         "export": Trait.CONSENT in traits,
     }
     return tuple(command for command, taken in takes.items() if taken)

@@ -1,8 +1,8 @@
 """What passes between an agent, a model and an environment."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import JsonValue
@@ -91,6 +91,12 @@ class Request:
     pattern: str | None = None
     """A regular expression for the reply. Only llama.cpp holds a model to it, since small models need that."""
     tools: tuple[Tool, ...] = ()
+    role: str = ""
+    """The role whose model answers, where that is not the purpose's."""
+    accepts: "Callable[[Reply], bool] | None" = field(default=None, compare=False)
+    """A reply that this refuses is a breakdown, and is not stored."""
+    listener: Callable[[str], None] | None = field(default=None, compare=False)
+    """It hears the reply so far, from a backbone that can tell."""
 
 
 @dataclass(frozen=True, slots=True)

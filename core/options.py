@@ -5,7 +5,6 @@ which `python docs/make_options.py` writes anew.
 """
 
 import datetime
-import os
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Annotated, Any, Literal, TypeVar
@@ -13,6 +12,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BeforeValidator, PositiveInt
 
 from evogate.core.declarations import Trait, collect_options, option
+from evogate.core.specs import to_spec
 from evogate.core.values import Frozen
 
 F = TypeVar("F", bound=Frozen)
@@ -24,6 +24,7 @@ DEFAULT_TIMEOUT = 300
 _ACTING = Trait.INHERITED | Trait.MODEL_ACTS
 _PLAYING = Trait.INHERITED | Trait.GAMES
 _STEERING = Trait.SEARCH | Trait.FORK
+_BUDGET = Trait.FORK
 _MODEL = Trait.MOVABLE | Trait.PATH
 
 
@@ -58,8 +59,15 @@ def _split_counts(value: object) -> object:
     return counts
 
 
+def _read_schema(value: Any) -> object:
+    """A pydantic model stands for its schema."""
+    return value.model_json_schema() if hasattr(value, "model_json_schema") else to_spec(value)
+
+
 _Counts = Annotated[tuple[PositiveInt, PositiveInt, PositiveInt] | None, BeforeValidator(_split_counts)]
-_Spec = Annotated[str, BeforeValidator(lambda value: os.fspath(value) if isinstance(value, os.PathLike) else value)]
+_Spec = Annotated[str, BeforeValidator(to_spec)]
+_Names = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
+_Schema = Annotated[str | dict[str, Any], BeforeValidator(_read_schema)]
 
 
 class RunOptions(Frozen):
@@ -99,16 +107,16 @@ class RunOptions(Frozen):
     roles: Mapping[str, _Spec] = option(
         {}, _MODEL | Trait.INHERITED, flag="--role", metavar="ROLE=MODEL", again="Where a role's model is now."
     )
-    """A model of its own for the verifier (by default the model) or RSIAgent's curriculum (by default the writer)."""
+    """A model of its own for the judge or verifier (by default the model), or RSIAgent's curriculum (the writer)."""
     settings: Mapping[str, Any] = option(
         {}, _STEERING, flag="--set", metavar="KEY=VALUE", hint=" (`evogate methods` lists the keys)"
     )
     """A setting of the method. `evogate methods` lists them."""
-    max_calls: int | None = option(None, _STEERING, ge=1)
+    max_calls: int | None = option(None, _BUDGET, ge=1)
     """A budget in model calls."""
-    max_tokens: int | None = option(None, _STEERING, ge=1)
+    max_tokens: int | None = option(None, _BUDGET, ge=1)
     """A budget in prompt and reply tokens."""
-    max_seconds: float | None = option(None, _STEERING, gt=0)
+    max_seconds: float | None = option(None, _BUDGET, gt=0)
     """A budget in time."""
     reuse: bool = option(True, Trait.INHERITED, flag="--no-reuse", see="models")
     """Ask again what the ledger knows."""
@@ -116,7 +124,15 @@ class RunOptions(Frozen):
     """Run the code that a run from elsewhere names, contact its servers, and reuse its answers."""
     start: str | None = option(None, Trait.SEARCH, flag="--from", metavar="RUN", shown="the empty context")
     """Go on from that run's context, and beat it."""
-    agent: str | None = option(
+    prompt: _Spec | None = option(None, Trait.SEARCH | Trait.PATH, metavar="FILE", see="../guides/own-prompt")
+    """The prompt that you have now. The starting agent gets it, and a method adds to it or rewrites it."""
+    traces: _Spec | None = option(None, Trait.SEARCH | Trait.FILES | Trait.PATH, metavar="FILE", see="../guides/logs")
+    """Recorded episodes as chat JSON Lines, which are learned from in place of the evolve tasks."""
+    margin: float | None = option(
+        None, Trait.INHERITED, gt=0, lt=100, metavar="POINTS", commands=("evolve", "eval", "gate"), see="gate"
+    )
+    """Confirm "no worse than by this much". evolve then looks for the shortest context that holds the score."""
+    agent: _Spec | None = option(
         None, _MODEL | Trait.INHERITED, metavar="AGENT", again="The same agent, named again, such as with its key."
     )
     """Your own agent, which acts in the model's place: py:FILE:FUNCTION or cmd:COMMAND."""
@@ -131,14 +147,31 @@ class RunOptions(Frozen):
 class FileOptions(Frozen):
     """These options say how a task file is read and scored."""
 
-    input_column: str = option("input", Trait.FILES, metavar="NAME", see="task-files")
-    """The column that holds each task's input."""
+    input_column: _Names = option((), Trait.FILES | Trait.INHERITED, metavar="NAME", shown="input", see="task-files")
+    """The column that holds each task's input. Repeat it for an input of several fields."""
+    input_template: str | None = option(
+        None, Trait.FILES | Trait.INHERITED, metavar="TEXT", shown="a line for each column", see="task-files"
+    )
+    """The layout of an input, with {NAME} for each column."""
     answer_column: str = option("answer", Trait.FILES, metavar="NAME", see="task-files")
     """The column that holds each task's answer."""
     encoding: str | None = option(None, Trait.FILES, metavar="NAME", shown="detected", see="task-files")
     """The task file's encoding."""
-    scorer: str | None = option(None, Trait.FILES | Trait.INHERITED | Trait.PATH, shown="by the answers", see="scorers")
-    """label, exact, numeric, decimal-comma, regex or py:FILE:FUNCTION."""
+    scorer: _Spec | None = option(
+        None,
+        Trait.FILES | Trait.INHERITED | _MODEL,
+        shown="by the answers",
+        again="Where the same Python scorer is now.",
+        see="scorers",
+        commands=("evolve", "compare", "eval", "gate", "resume", "fork"),
+    )
+    """label, exact, numeric, decimal-comma, json, set, f1, regex, judge or py:FILE:FUNCTION."""
+    rubric: _Spec | None = option(None, Trait.FILES | Trait.INHERITED | Trait.PATH, metavar="TEXT", see="scorers")
+    """What a good reply does, for the judge. It may be a file's name."""
+    schema: _Schema | None = option(  # type: ignore[assignment]
+        None, Trait.FILES | Trait.INHERITED | Trait.PATH, metavar="FILE", shown="by the answers", see="scorers"
+    )
+    """The JSON Schema that replies are held to."""
 
 
 class ActorSettings(Frozen):

@@ -1,11 +1,27 @@
-"""A command, URL or environment is stored with ``{env:NAME}`` in place of each key, so that it can run again."""
+"""Specs: the texts by which a run stores its models, agent, scorer and environment.
+
+A command, URL or environment is stored with ``{env:NAME}`` in place of each key, so that it can run again.
+"""
 
 import os
 import re
+from collections.abc import Callable
+from typing import Any
 
+from evogate.core import callables
 from evogate.core.errors import InputError
 from evogate.core.redaction import REFERENCE, given_keys, key_spans, redacted, secret_variables
 from evogate.core.values import digest_of
+
+Model = str | os.PathLike[str] | Callable[..., Any]
+"""A spec, a file, or a callable with the contract of its ``py:`` form."""
+
+
+def to_spec(given: Any) -> Any:
+    """Return the spec of a path or a callable, and any other value as it is."""
+    if isinstance(given, os.PathLike):
+        return os.fspath(given)
+    return callables.hold(given) if callable(given) else given
 
 
 def is_url(spec: str) -> bool:
@@ -15,6 +31,8 @@ def is_url(spec: str) -> bool:
 
 def conceal(spec: str) -> str:
     """Name the variable that holds each key. Any other key gets a new name, and only this process knows its value."""
+    if callables.is_callable_spec(spec):
+        return spec
     variables = {value: name for name, value in secret_variables().items() if name not in given_keys}
     stored = spec
     for number, (start, end) in reversed(list(enumerate(key_spans(spec)))):

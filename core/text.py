@@ -9,6 +9,13 @@ GAP = "[...]"
 MAX_FEEDBACK_CHARS = 10_000
 """From a scorer, an environment or the user's agent."""
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+MARKUP = re.compile(r"<\|[^<>]{1,40}\|>|</?think>|<(?:start|end)_of_turn>|\[/?INST\]|[\x00-\x08\x0e-\x1f\x7f]")
+"""Control tokens, which a server could take for its own."""
+
+
+def column_key(name: str) -> str:
+    """Return a column's name without differences of case or spacing."""
+    return "_".join(name.replace("\ufeff", "").casefold().split())
 
 
 def harmless(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Loading a function from a user's file, named as ``py:FILE:NAME``."""
+"""Loading a function from a user's file, named as ``py:FILE:NAME``, or one that was handed over as a callable."""
 
 import ast
 import hashlib
@@ -11,6 +11,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
 
+from evogate.core import callables
 from evogate.core.errors import USER_MODULE, InputError, describe
 from evogate.core.paths import user_path
 from evogate.core.values import digest_of
@@ -31,6 +32,11 @@ class UserFunction:
     """The string literals in those files."""
 
 
+def is_function(spec: str | None) -> bool:
+    """Say whether a spec names a Python function of the user's, in a file or in memory."""
+    return bool(spec and spec.startswith((PREFIX, callables.PREFIX)))
+
+
 def file_of(spec: str) -> str:
     """Return the ``FILE`` of ``py:FILE:NAME``."""
     return spec.removeprefix(PREFIX).rpartition(":")[0]
@@ -38,6 +44,10 @@ def file_of(spec: str) -> str:
 
 def load_function(spec: str) -> UserFunction:
     """Run the file of ``py:FILE:NAME``, and return its function or class. Any failure raises `InputError`."""
+    if callables.is_callable_spec(spec):
+        if (held := callables.find(spec)) is None:
+            raise InputError(f"'{spec}' stands for a Python callable that this process does not have. Hand it over.")
+        return UserFunction(held, spec, callables.fingerprint(held), frozenset())
     file, name = file_of(spec), spec.rpartition(":")[2]
     if not file or not name.isidentifier():
         raise InputError(f"'{spec}' names no function. Write it as py:FILE:FUNCTION.")

@@ -17,6 +17,13 @@ class Frozen(BaseModel):
     )
 
 
+class _Absent:
+    def __get__(self, instance: object, owner: object) -> None:
+        raise AttributeError("schema")
+
+
+setattr(Frozen, "schema", _Absent())  # noqa: B010  (pydantic has a deprecated method of that name, and fields need it)
+
 canonical = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode
 """Compact JSON. Keys keep their order, because a schema's order decides what a model writes first."""
 

@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import IO, Any, cast
 
-from evogate.core.errors import Breakdown, InputError
+from evogate.core.errors import Breakdown, InputError, describe
 from evogate.core.redaction import given_keys
 
 CLOSING_SECONDS = 3
@@ -117,6 +117,48 @@ class Worker:
         self._thread.shutdown(cancel_futures=True)
         self._end()
         self._stdout.close()
+
+
+class LocalWorker(Worker):
+    """Holds its object in this process, for a callable that no other could load. No timeout can stop that."""
+
+    def __init__(self, name: str, make: Callable[[], object], *, threaded: bool = False) -> None:
+        """Unless ``threaded``, each call runs at once in the caller's thread, as the callable's author expects."""
+        self._name, self._hosted = name, make()
+        self._threads = ThreadPoolExecutor(1, thread_name_prefix="worker") if threaded else None
+        self._last = None
+
+    @property
+    def is_ready(self) -> bool:
+        return self._last is None or self._last.done()
+
+    def call(self, method: str, *arguments: object) -> Future[Any]:
+        if self._threads:
+            self._last = self._threads.submit(self._exchange, method, arguments)
+            return self._last
+        done = Future[Any]()
+        try:
+            done.set_result(self._exchange(method, arguments))
+        except (Breakdown, InputError) as error:
+            done.set_exception(error)
+        return done
+
+    def _exchange(self, method: str, arguments: tuple[object, ...]) -> object:
+        try:
+            return getattr(self._hosted, method)(*arguments)
+        except InputError:
+            raise
+        except Breakdown as error:
+            raise Breakdown(f"{self._name} {error}") from error
+        except (Exception, SystemExit) as error:
+            raise Breakdown(f"{self._name} raised {describe(error)}") from error
+
+    def hang_up(self) -> None:
+        pass
+
+    def close(self) -> None:
+        if self._threads:
+            self._threads.shutdown(wait=False, cancel_futures=True)
 
 
 class Workers:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from evogate.core.options import ActorSettings, Gate, ModelOptions
 from evogate.core.values import Frozen, digest_of
@@ -113,6 +113,12 @@ class RunConfig(Frozen):
     reuse: bool
     full_test: bool = True
     """False lets the test stop early, which that of a run stored without this field could not."""
+    prompt: str = Field(default="", exclude_if=lambda prompt: not prompt)
+    """The text of the user's own prompt."""
+    margin: float = Field(default=0, exclude_if=lambda margin: not margin)
+    """The loss, on the scale of scores, that the test has to rule out. With 0, it has to prove a gain."""
+    names_alternatives: bool = Field(default=False, exclude_if=lambda names: not names)
+    """Whether its test also scores the cheap alternatives, which that of a run stored without this field does not."""
     fingerprints: dict[str, str]
     """Of each model, the agent, the scorer or environment, and the prompts. Resume refuses a change in any."""
 
@@ -136,7 +142,8 @@ class RunConfig(Frozen):
     @property
     def agent_hash(self) -> str:
         """A hash of the model or agent that acts, and of the actor's settings."""
-        return digest_of(self.actor.model_dump(), self.fingerprints.get("agent") or self.fingerprints["model"])
+        acting = self.fingerprints.get("agent") or self.fingerprints["model"]
+        return digest_of(self.actor.model_dump(), acting, *filter(None, [self.prompt]))
 
     @property
     def models(self) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, NamedTuple, Protocol
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from evogate.core.jobs import Job
 from evogate.core.messages import Message
@@ -34,6 +34,14 @@ class Guidance(Frozen):
     """Shown as earlier turns of the conversation, which small models follow far better than any text."""
     note: str = ""
     """Stands before the task in its first message, for what was chosen for this task alone."""
+    prompt: str | None = Field(default=None, exclude_if=lambda prompt: prompt is None)
+    """Takes the place of the user's own prompt."""
+    choices: tuple[str, ...] | None = Field(default=None, exclude_if=lambda choices: choices is None)
+    """The labels that the task is narrowed to. If that is one, no model is asked."""
+
+    def over(self, prompt: str) -> "Guidance":
+        """Return it with the user's prompt, unless it has one in place of that."""
+        return self.model_copy(update={"prompt": prompt}) if prompt and self.prompt is None else self
 
     def before(self, input: str) -> str:
         """Return the input with the note before it."""
@@ -51,16 +59,18 @@ class Guidance(Frozen):
         """Return all of it as one text, for an agent that takes no messages."""
         # Role names on lines of their own resemble a chat template, so small models follow them even as text.
         cases = [f"user\n{case.input}\nassistant\n{case.reply}" for case in self.cases]
-        return "\n\n".join(filter(None, [self.text, self.note, *cases])).strip()
+        return "\n\n".join(filter(None, [self.prompt, self.text, self.note, *cases])).strip()
 
     def outline(self) -> list[str]:
         """Return a line for each entry, for diffs."""
         cases = (" ".join(f"{case.input} -> {case.reply}".split()) for case in self.cases)
-        return [line for line in (*self.text.splitlines(), *self.note.splitlines(), *cases) if line]
+        lines = [line for text in (self.prompt or "", self.text, self.note) for line in text.splitlines()]
+        return [line for line in (*lines, *cases) if line]
 
     def tokens(self, count: Callable[[str], int]) -> int:
         """Count its tokens with that function."""
-        return count(self.text + self.note) + sum(count(turn.content) + TURN_TOKENS for turn in self.turns())
+        text = (self.prompt or "") + self.text + self.note
+        return count(text) + sum(count(turn.content) + TURN_TOKENS for turn in self.turns())
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,7 +155,7 @@ class Session:
         fitted = self._guidance
         while budget is not None and (lines or cases) and fitted.tokens(self._count) > budget:
             (cases or lines).pop()
-            fitted = Guidance(text="\n".join(lines).strip(), cases=tuple(cases))
+            fitted = fitted.model_copy(update={"text": "\n".join(lines).strip(), "cases": tuple(cases), "note": ""})
         return fitted
 
     def advice(self, observation: Observation) -> Advice:
@@ -190,6 +200,16 @@ class Context(Frozen):
         """Whether its opener needs an embedder."""
         return False
 
+    @property
+    def needs_model(self) -> bool:
+        """False for a context that settles every task itself."""
+        return True
+
+    @property
+    def role(self) -> str:
+        """The role whose model acts with it, if that is not the run's own model."""
+        return ""
+
     def guidance(self) -> Guidance:
         """Return everything in the context, whatever the task. A fixed context overrides only this."""
         return Guidance()
@@ -213,6 +233,14 @@ class Context(Frozen):
     def as_text(self, told: Guidance | None = None) -> str:
         """Return its procedures and its guidance for people. ``told`` takes the place of the whole guidance."""
         return "\n\n".join(filter(None, ["\n".join(self.procedures()), (told or self.guidance()).as_text()]))
+
+    def indexed(self) -> list[str]:
+        """Return the texts that its opener embeds, so that an export can carry their vectors."""
+        return []
+
+    def manual(self) -> list[str]:
+        """Return the steps by which another program finds what a task is told, if that varies."""
+        return []
 
     def files(self) -> dict[str, str]:
         """Return the files by path, for a context that is a folder."""

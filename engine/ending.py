@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, PlainSerializer
+from pydantic import BeforeValidator, Field, PlainSerializer
 
 from evogate.core.messages import Message
 from evogate.core.options import Gate
 from evogate.core.text import phrases
+from evogate.core.values import Frozen
 from evogate.engine.context import EMPTY, Context, Guidance
+from evogate.engine.gate.judging import JudgeCheck, known_replies
 from evogate.engine.gate.sequential import run_test
 from evogate.engine.gate.statistics import ALPHA
 from evogate.engine.gate.trial import RULES, Trial, score_test
@@ -52,6 +54,14 @@ class BudgetSpent(Evidence):
         return f"The budget of {self.limit} ended the search early, to leave room for the test."
 
 
+class PromptTokens(Frozen):
+    """What each call takes besides its task, in each arm."""
+
+    empty: int
+    nominee: int
+    saved: int
+
+
 class Nomination(Evidence):
     report: str
     nominee: Guidance | None
@@ -61,6 +71,8 @@ class Nomination(Evidence):
     """The same with the empty context."""
     overlaps: dict[str, tuple[str, ...]] = {}
     """For each file of the nominee that has any, the test tasks whose instruction shares a phrase with it."""
+    tokens: PromptTokens | None = Field(default=None, exclude_if=lambda tokens: tokens is None)
+    """Counted under a margin, where they are what is gained."""
 
     def summary(self) -> str:
         return f"{self.report} " + ("One context goes to the test." if self.nominee else "There is no nominee.")
@@ -87,8 +99,9 @@ def _proof(evidence: Trial) -> str:
         proof += f" (p allows for every planned look; this is look {len(evidence.looks)})"
     if labels is None:
         return proof
+    less = f" less the margin of {labels.margin:.1%}" if labels.margin else ""
     return (
-        f"{proof}; and the mean over labels {labels.nominee:.1%} >= {labels.empty:.1%}; "
+        f"{proof}; and the mean over labels {labels.nominee:.1%} >= {labels.empty:.1%}{less}; "
         f"and rare labels abandoned {len(labels.abandoned)} = 0"
     )
 
@@ -124,13 +137,29 @@ def handle(state: Ending, runner: StepRunner, nominee: Context | None, report: s
             messages=() if nominee and nominee.varies else setup.actor.prompts.preamble((nominee or EMPTY).guidance()),
             starting_messages=setup.actor.prompts.preamble(EMPTY.guidance()),
             overlaps=_overlaps(nominee or EMPTY, setup.splits[Split.TEST]),
+            tokens=_count_prompts(runner, nominee) if nominee and setup.config.margin else None,
         )
     rules = runner.gate_rules or RULES
     if nominee is None:
         played = runner.play(setup.start, setup.tasks(Split.TEST), "playing test tasks with the starting agent")
         arm = {id: episode for id, (_, episode) in played.items()}
-        return score_test(setup.config, setup.splits[Split.TEST], 1, arm, rules=rules)
-    return _test(runner, nominee, rules)
+        trial = score_test(setup.config, setup.splits[Split.TEST], 1, arm, rules=rules)
+    else:
+        trial = _test(runner, nominee, rules)
+    tasks = trial.played(setup.splits[Split.TEST])
+    if setup.config.environment.is_judged:
+        graded = [runner.grade(mark, tasks, replies) for mark, replies in known_replies(tasks).items()]
+        trial = trial.model_copy(update={"judge": JudgeCheck.of(*graded)})
+    return trial
+
+
+def _count_prompts(runner: StepRunner, nominee: Context) -> PromptTokens:
+    def count(context: Context) -> int:
+        actor = runner.setup.actor_with(context)
+        return runner.counted(context.id(), lambda: actor.prompt_tokens(context.largest(), ""))
+
+    before, after = count(runner.setup.start), count(nominee)
+    return PromptTokens(empty=before, nominee=after, saved=before - after)
 
 
 def _overlaps(nominee: Context, tasks: Sequence[Task]) -> dict[str, tuple[str, ...]]:

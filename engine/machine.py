@@ -131,6 +131,10 @@ class Method(Generic[S, M]):
     needs: frozenset[Ability] = frozenset()
     embeds: Callable[[S], bool] = lambda settings: False
     """Whether a run with those settings needs an embedder."""
+    learns_from_all: bool = False
+    """Whether it takes the rows past the evolve split's cap too, as `Tools.examples`."""
+    replays: Callable[[S], bool] = lambda settings: False
+    """Whether a run with those settings must play its evolve tasks anew, which it cannot do with traces."""
     actor: Mapping[str, JsonValue] = field(default_factory=dict)
     """Its own defaults for the actor's settings."""
     roles: tuple[str, ...] = ()

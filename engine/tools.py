@@ -70,7 +70,13 @@ class Tools(Generic[S]):
         self.gate = setup.config.gate
         self.start = setup.start
         """The context to beat."""
-        self.instruction = setup.config.actor.instruction
+        self.prompt = setup.config.prompt
+        """The user's own, which a context may replace."""
+        self.bare_instruction = setup.config.actor.instruction
+        self.instruction = "\n\n".join(filter(None, [self.bare_instruction, self.prompt]))
+        self.margin = setup.config.margin
+        self.is_logged = any(task.trace for task in setup.playable[Split.EVOLVE][:1])
+        """Whether the evolve tasks are traces, whose episodes are the same under every context."""
         self.briefing = setup.environment.briefing
         self.abilities = setup.environment.abilities
         self.interactive = Ability.STEPS in self.abilities
@@ -98,13 +104,17 @@ class Tools(Generic[S]):
         """Return the evolve tasks by id, without those that the user has skipped."""
         return {task.id: EvolveTask(task.input, task.type) for task in self._setup.tasks(Split.EVOLVE)}
 
+    def examples(self) -> dict[str, Case]:
+        """Return every evolve task that has a reply to imitate as a worked case, by id. That costs no call."""
+        return self._runner.examples(Split.EVOLVE)
+
     def rotation(self, start: int, count: int, *, shuffled: bool = False, close_gaps: bool = False) -> Turn:
         """Take ``count`` evolve tasks from position ``start``. After the last task, a new epoch begins.
 
         With ``shuffled``, the run's seed draws each epoch's order. A skipped task keeps its position, so that it moves
         no other. A method that computes ``start`` and stores none sets ``close_gaps``, or its turns would overlap.
         """
-        tasks = self._setup.tasks(Split.EVOLVE) if close_gaps else self._setup.splits[Split.EVOLVE]
+        tasks = self._setup.tasks(Split.EVOLVE) if close_gaps else self._setup.playable[Split.EVOLVE]
         ids, epochs, position = [task.id for task in tasks], dict[int, list[str]](), start
         while sum(map(len, epochs.values())) < count:
             epoch, index = divmod(position, len(ids))

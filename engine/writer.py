@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, ValidationError
 
 from evogate.core.messages import Message, Reply, Request, as_messages
+from evogate.core.text import MARKUP
 from evogate.core.values import Frozen, storable
 from evogate.engine.tools import Tools
 
@@ -19,7 +20,6 @@ Turns = Callable[[Sequence[T]], list[tuple[str, str]]]
 """Returns the role and content of each message of a prompt that shows those items."""
 
 MAX_LINE_CHARS = 1200
-_MARKUP = re.compile(r"<\|[^<>]{1,40}\|>|</?think>|<(?:start|end)_of_turn>|\[/?INST\]|[\x00-\x08\x0e-\x1f\x7f]")
 _REFUSAL = re.compile(
     r"(?i)(?:i['\u2019]?m sorry|i am sorry|sorry,|i apologi[sz]e|i can(?:['\u2019]?t|not)\b|as an ai\b)"
 )
@@ -41,7 +41,7 @@ class Fault(StrEnum):
 
 def harmless(text: str) -> bool:
     """Say whether a text is free of control tokens, which a server could take for its own."""
-    return not _MARKUP.search(text)
+    return not MARKUP.search(text)
 
 
 def _line(text: str) -> str:

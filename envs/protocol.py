@@ -1,7 +1,7 @@
 """What the engine needs from tasks and environments."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,8 +10,9 @@ from typing import Any, NamedTuple, Protocol, Self
 from pydantic import ConfigDict, Field, JsonValue
 
 from evogate.core.jobs import Job, ModelCalls
-from evogate.core.messages import Action, Tool
+from evogate.core.messages import Action, Request, Tool
 from evogate.core.values import Frozen
+from evogate.envs.inputs import Inputs, Parts
 
 
 class Split(StrEnum):
@@ -41,6 +42,16 @@ class Practice(Frozen):
     """A program that changes the base's files first. It has no more rights than the agent's."""
 
 
+class Trace(Frozen):
+    """An episode that the user's log recorded."""
+
+    reply: str
+    score: float
+    feedback: str = ""
+    work: str = ""
+    """The tool calls and results before the reply."""
+
+
 class Task(Frozen):
     """One question, or what an environment sets one episode up from."""
 
@@ -64,6 +75,12 @@ class Task(Frozen):
     """The marks of tasks that it nearly repeats. Like a group, they keep it in one split with those."""
     alternatives: tuple[str, ...] = Field(default=(), exclude_if=lambda alternatives: not alternatives)
     """Replies that are as right as the answer."""
+    parts: Parts = Field(default={}, exclude_if=lambda parts: not parts)
+    """The fields that the input was made of, for a prompt's placeholders."""
+    trace: Trace | None = Field(default=None, exclude_if=lambda trace: trace is None)
+    """Set for a task from a log, which is never played: this stands for each of its episodes."""
+    spare: bool = Field(default=False, exclude_if=lambda spare: not spare)
+    """Set for an evolve task past the split's cap. It is never played, and serves only as a worked case."""
 
     @property
     def answer_text(self) -> str:
@@ -127,6 +144,8 @@ class Observation:
     """Whether the reply held nothing that could be an answer or an action, such as none of the labels."""
     tools: tuple[Tool, ...] = ()
     """The tools that the next action may call."""
+    measures: Mapping[str, float] | None = None
+    """A scorer's further figures."""
 
 
 Awaited = Observation | Future[Observation] | Job[Observation]
@@ -226,6 +245,18 @@ class EnvironmentConfig(Protocol):
         """The closed set of answers, if there is one."""
 
     @property
+    def inputs(self) -> Inputs:
+        """How a task's input is made from its fields."""
+
+    @property
+    def reply_schema(self) -> dict[str, Any] | None:
+        """The JSON Schema that every reply is held to, if there is one."""
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether a model's verdict is the score."""
+
+    @property
     def lists_actions(self) -> bool:
         """Whether an interactive episode begins with a list of the valid actions."""
 
@@ -245,11 +276,20 @@ class EnvironmentConfig(Protocol):
     def count_input(self, task: Task, count: Callable[[str], int]) -> int:
         """Return the tokens of an episode's first observation, as far as they are known before it."""
 
+    def scoring_request(self, task: Task) -> Request | None:
+        """Return what scoring an empty reply would ask of a model, where that is known beforehand."""
+
+    def teacher(self) -> Callable[[Task], str]:
+        """Return a function that gives a task's answer as it is taught, or nothing if it is not."""
+
     def inherited_options(self) -> dict[str, Any]:
         """Return the options that a run on further tasks of this kind takes over."""
 
     def renew(self, tasks: Sequence[Task], max_steps: int | None) -> Self:
         """Return the config for a new run on the same tasks."""
+
+    def with_spec(self, spec: str) -> Self:
+        """Return the config with the same code named where it is now."""
 
     def without_scores(self) -> Self:
         """Return the config for an input that has no known answer."""

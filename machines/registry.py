@@ -18,10 +18,14 @@ from evogate.machines.builtin import evaluation
 from evogate.machines.builtin.gate import GATE
 from evogate.machines.rsea.machine import RSEA
 from evogate.machines.rsiagent.machine import RSIAGENT
+from evogate.machines.shorten.machine import SHORTEN
 from evogate.machines.uce.machine import UCE
 
 _ALL: list[Method[Any, Any]] = [RSEA, UCE, APEX, RSIAGENT, STATIC, MEMORY, CHEATSHEET, AWM, ACE, GEPA, EVOTEST]
 METHODS = {method.name: method for method in _ALL}
+DEFAULT_METHOD = "auto"
+_BUILT_IN: dict[str, Method[Any, Any]] = {GATE.name: GATE, SHORTEN.name: SHORTEN}
+"""A command or an option chooses these."""
 
 
 def method_named(name: str) -> Method[Any, Any]:
@@ -33,7 +37,7 @@ def method_named(name: str) -> Method[Any, Any]:
 
 def maker(name: str) -> Method[Any, Any]:
     """Return the machine whose contexts are stored under that name."""
-    return GATE if name == GATE.name else method_named(name)
+    return _BUILT_IN.get(name) or method_named(name)
 
 
 def maker_of(config: RunConfig) -> Method[Any, Any]:

@@ -16,6 +16,7 @@ from typing import Any
 from pydantic import Field, JsonValue, ValidationError
 
 from evogate.core import usercode
+from evogate.core.callables import is_callable_spec
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.messages import ACT, Reply, Request
 from evogate.core.options import ModelOptions
@@ -24,7 +25,7 @@ from evogate.core.redaction import REFERENCE, known_keys, redacted, without_keys
 from evogate.core.specs import reveal
 from evogate.core.text import MAX_FEEDBACK_CHARS, shortened
 from evogate.core.values import Frozen, digest_of, storable
-from evogate.core.worker import Worker, Workers
+from evogate.core.worker import LocalWorker, Worker, Workers
 from evogate.models.protocol import MAX_REPLY_CHARS, Backbone, LastingBreakdown, Queue, Replies
 from evogate.models.python import DEFAULT_WINDOW
 
@@ -52,7 +53,7 @@ class Runner:
     """Runs the agent, in a worker."""
 
     def __init__(self, spec: str) -> None:
-        if spec.startswith(usercode.PREFIX):
+        if usercode.is_function(spec):
             function = usercode.load_function(spec)
             self._call = function.call
             self.fingerprint: Callable[[], str] = lambda: function.fingerprint
@@ -140,7 +141,10 @@ class AgentBackbone(Backbone):
         self.width = workers or 1
         self.description = f"{config.spec}, {self.width} at a time (see --workers)"
         name, make = f"the agent {config.spec}", partial(Runner, config.spec)
-        self._workers = Workers(lambda: Worker(name, make, folder=config.folder, timeout=options.timeout))
+        start: Callable[[], Worker] = partial(Worker, name, make, folder=config.folder, timeout=options.timeout)
+        if is_callable_spec(config.spec):
+            start = partial(LocalWorker, name, make, threaded=self.width > 1)
+        self._workers = Workers(start)
         self._running: dict[Future[AgentOutput], tuple[int, Request, Worker]] = {}
         self.fingerprint = self._workers.first_answer("fingerprint")
 
@@ -160,6 +164,8 @@ class AgentBackbone(Backbone):
                     "choices": choices,
                     "seed": request.seed,
                 }
+                if request.schema:
+                    given["schema"] = request.schema
                 self._running[worker.call("run", given, self.fingerprint)] = (ticket, request, worker)
             replies = []
             for future in wait(self._running, return_when=FIRST_COMPLETED).done:

@@ -4,7 +4,7 @@ import datetime
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from evogate.core.errors import Breakdown
 from evogate.core.messages import Message, Reply, Request
@@ -46,6 +46,12 @@ class Speed(NamedTuple):
 
     reading: float
     writing: float
+    depth: float
+    """After this many tokens, attention makes each further one take twice as long."""
+
+    def seconds(self, read: float, written: float, after: float) -> float:
+        """Return the time for those tokens, when ``after`` others stand before each."""
+        return (read / self.reading + written / self.writing) + (read + written) * after / self.depth / self.reading
 
 
 Queue = deque[tuple[int, Request]]
@@ -93,9 +99,22 @@ class Backbone(ABC):
         """Count the tokens of a whole prompt."""
         return sum(self.count(message.to_row()[1]) + 4 for message in messages)
 
+    def check_schema(self, schema: dict[str, Any]) -> None:  # noqa: B027
+        """Raise `InputError` if it is known beforehand that replies cannot be held to that schema."""
+
     def speed(self) -> Speed | None:
         """Measure the speed quickly, where that is free of charge and of side effects."""
         return None
 
     def close(self) -> None:  # noqa: B027
         """Free the model."""
+
+
+class NoModel(Backbone):
+    """Stands where nothing is ever asked of a model, so that none need be loaded."""
+
+    spec = fingerprint = description = ""
+    reuse_key, window = None, 10**9
+
+    def complete(self, queue: Queue) -> Replies:
+        raise LastingBreakdown("there is no model to ask; name one with --model")

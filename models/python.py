@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Sequence
 
+from evogate.core.callables import is_callable_spec
 from evogate.core.errors import Breakdown, describe
 from evogate.core.messages import Reply, Request, ToolCall
 from evogate.core.options import WIDTH, ModelOptions
@@ -30,7 +31,8 @@ class PythonBackbone(Backbone):
         self.fingerprint = function.fingerprint
         # The same code may be pointed at another model through a variable that it names.
         variables = sorted((name, storable(value)) for name, value in os.environ.items() if name in function.strings)
-        self.reuse_key = digest_of(function.fingerprint, variables)
+        # Nothing shows what a callable holds, so its answers serve no other run.
+        self.reuse_key = None if is_callable_spec(function.spec) else digest_of(function.fingerprint, variables)
         self.window = options.window or DEFAULT_WINDOW
         self._keys = known_keys()
 

@@ -18,7 +18,7 @@ def open_backbone(spec: str, options: ModelOptions, watcher: Watcher, earlier: C
 
     ``earlier`` has a stored run's specs, whose models keep their formats.
     """
-    if spec.startswith(usercode.PREFIX):
+    if usercode.is_function(spec):
         from evogate.models.python import PythonBackbone
 
         return PythonBackbone(usercode.load_function(spec), options)
@@ -36,7 +36,7 @@ def open_backbone(spec: str, options: ModelOptions, watcher: Watcher, earlier: C
 
 def open_embedder(spec: str, options: ModelOptions, watcher: Watcher) -> Embedder:
     """Open the embedding model that ``spec`` names, in any of the forms that `open_backbone` takes."""
-    if spec.startswith(usercode.PREFIX):
+    if usercode.is_function(spec):
         from evogate.models.python import PythonEmbedder
 
         return PythonEmbedder(usercode.load_function(spec))

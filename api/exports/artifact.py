@@ -4,13 +4,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from evogate.api.result import Conclusion, Result, RunOutcome, read_run
+from evogate.api.studies.members import members_by_study
+from evogate.api.studies.table import study_of
 from evogate.api.trust import Provenance
 from evogate.core.errors import InputError
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.stored import stored_splits
 from evogate.engine.config import RunConfig, Seen, Start
-from evogate.engine.context import Context
+from evogate.engine.context import EMPTY, Context
 from evogate.engine.gate.splits import Past, Splits, seen_in
+from evogate.engine.runtime.embeddings import select_vectors
 from evogate.envs.protocol import Split, Task
 from evogate.machines.registry import maker_of, start_of
 from evogate.models.embedding import Embedder
@@ -37,6 +40,30 @@ class RunArtifact(NamedTuple):
         """The marks of the tasks that the context was learned or chosen on."""
         return seen_in(self.splits, self.result.config.seen)
 
+    @property
+    def model(self) -> str:
+        """The spec of the model that acted with the context."""
+        config = self.result.config
+        return config.roles.get(self.context.role, config.model) if self.context else config.model
+
+    @property
+    def prompts(self) -> list[str]:
+        """The prompts that a user's program may have filled in: the one that it had, and the one handed out."""
+        config = self.result.config
+        return [
+            own
+            for own in (config.prompt, *(one.largest().prompt for one in (start_of(config), self.context or EMPTY)))
+            if own
+        ]
+
+    def vectors(self, db: str | Path) -> dict[str, str]:
+        """Return the stored vectors of the texts that the context retrieves by."""
+        fingerprint, texts = self.result.config.fingerprints.get("embedder"), (self.context or EMPTY).indexed()
+        if not fingerprint or not texts:
+            return {}
+        with Ledger(Path(db)) as ledger:
+            return select_vectors(ledger.run(self.result.run).embeddings(fingerprint), fingerprint, texts)
+
     def past(self, db: str | Path) -> Past:
         """Return what the context has met, in its own run and in each that it came from."""
         tasks: list[Task] = []
@@ -47,7 +74,7 @@ class RunArtifact(NamedTuple):
                 splits, config = stored_splits(history), RunConfig.model_validate_json(history.run.config)
                 tasks += [*splits[Split.EVOLVE], *splits[Split.VALIDATE]]
                 head = config.start.head if config.start else str(config.settings.get("head"))
-        return Past(self.seen, tasks, self.result.config.labels)
+        return Past(self.seen, tasks, self.result.config.labels, self.result.config.prompt)
 
     def require_context(self) -> Context:
         """Return the context, or raise if the run handed out none."""
@@ -63,10 +90,11 @@ class RunArtifact(NamedTuple):
         if self.context is None:
             raise InputError(f"Run {self.result.run} handed out no context. Leave --from out.")
         before = self.result.config.start
+        beats_before = self.outcome == "confirmed" and not self.result.config.margin and not self.context.role
         return Start(
             name=f"run {self.result.run}",
             head=self.result.head,
-            confirmed=self.outcome == "confirmed" and (before is None or before.confirmed or not before.head),
+            confirmed=beats_before and (before is None or before.confirmed or not before.head),
             agent=self.result.config.agent_hash,
             labels=self.result.config.labels,
             method=self.maker,
@@ -75,9 +103,13 @@ class RunArtifact(NamedTuple):
 
 
 def read_artifact(run: str, db: str | Path, nominee: bool = False) -> RunArtifact:
-    """Return what a finished run hands out; with ``nominee``, the context that was tested, even if it failed."""
+    """Return what a finished run hands out; with ``nominee``, the context that was tested, even if it failed.
+
+    A study stands for its best confirmed run.
+    """
     with Ledger(Path(db)) as ledger:
-        history = ledger.run(run)
+        members = members_by_study(ledger).get(run)
+        history = ledger.run(study_of(members).best_run() if members else run)
         (result, conclusion), splits, provenance = read_run(history), stored_splits(history), Provenance.of(history)
     if conclusion is None:
         raise InputError(f"Run {run} is {result.status}, and has handed out nothing yet. Let it finish first.")

@@ -1,23 +1,25 @@
 """Using a run's context on one task. Nothing is stored."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from evogate.api.exports.artifact import check_embedder, read_artifact
+from evogate.api.exports.artifact import RunArtifact, check_embedder, read_artifact
 from evogate.api.options import DEFAULT_LEDGER
 from evogate.api.result import RunOutcome
 from evogate.api.run.resume import apply_overrides
 from evogate.api.run.setup import open_setup
 from evogate.api.trust import check_run, parts_of
 from evogate.core.errors import InputError
-from evogate.core.values import Frozen, storable
+from evogate.core.values import Frozen
 from evogate.core.watch import Watcher
 from evogate.engine.actors.verifier import verifier
 from evogate.engine.config import RunConfig
-from evogate.engine.context import EMPTY
-from evogate.engine.episode import Flaw, Step
-from evogate.engine.gate.splits import Splits
-from evogate.engine.runtime.alone import play_alone
+from evogate.engine.context import EMPTY, Context
+from evogate.engine.episode import Step
+from evogate.engine.runtime.alone import Desk
+from evogate.engine.runtime.embeddings import embed_unjournaled
 from evogate.envs.protocol import Practice, Split, Task
 from evogate.machines.builtin.evaluation import NAME, evaluation
 from evogate.machines.registry import maker
@@ -40,7 +42,7 @@ class Answer(Frozen):
 
 def ask(
     run: str,
-    text: str | None = None,
+    text: str | Mapping[str, object] | None = None,
     *,
     db: str | Path = DEFAULT_LEDGER,
     watcher: Watcher | None = None,
@@ -52,6 +54,7 @@ def ask(
 ) -> Answer:
     """Have the run's agent answer ``text`` with the context that the run handed out. Nothing is stored.
 
+    An input of several fields is a dict, or that as JSON.
     In an interactive environment it plays the run's ``task``, by default its first, with ``text`` as the goal if given.
     ``nominee`` and ``type`` are as in `export`, and the other keywords as in `resume`. Raises `InputError` if the run
     is unfinished, and `EvogateError` when the model keeps failing.
@@ -59,38 +62,51 @@ def ask(
     >>> ask("r1", "Where is my parcel?").reply
     """
     artifact, watcher = read_artifact(run, db, nominee), watcher or Watcher()
-    config = _for_use(apply_overrides(artifact.result.config, overrides), unscored=text is not None)
-    asked = _choose_task(config, artifact.splits, text and storable(text).strip(), type, task)
-    machine = evaluation(maker(artifact.maker))
-    config = config.model_copy(update={"embedder": config.embedder if (artifact.context or EMPTY).retrieves else None})
-    check_run(artifact.provenance, parts_of(config, overrides), trust, watcher)
-    with open_setup(machine, config, artifact.splits, watcher, artifact.result.config.models) as setup:
-        if setup.config.agent_hash != config.agent_hash:
-            watcher.note(f"The {'agent' if config.agent else 'model'} is not the one that the context was tested with.")
-        if not overrides.get("embedder"):
-            check_embedder(setup.embedder, artifact.result.config)
-        setup.actor.check_fits(asked)
-        episode = play_alone(setup, artifact.context or EMPTY, asked)
+    asked = choose_task(artifact, text, type, task)
+    with open_desk(artifact, Path(db), watcher, trust, overrides, unscored=text is not None) as desk:
+        future = desk.submit(asked)
+        desk.work()
+    played = future.result()
+    episode = played.episode
     return Answer(
-        run=run,
+        run=artifact.result.run,
         outcome=artifact.outcome,
-        reply=episode.steps[-1].action,
-        cut_off=episode.steps[-1].flaw is Flaw.CUT_OFF and not episode.last_observation,
+        reply=played.reply,
+        cut_off=played.cut_off,
         steps=episode.steps,
         last_observation=episode.last_observation,
         score=episode.score if text is None else None,
     )
 
 
-def _for_use(config: RunConfig, unscored: bool) -> RunConfig:
+@contextmanager
+def open_desk(
+    artifact: RunArtifact, db: Path, watcher: Watcher, trust: bool, overrides: dict[str, Any], *, unscored: bool
+) -> Iterator[Desk]:
+    """Open the run's agent with the context that the run handed out."""
+    stored, context = artifact.result.config, artifact.context or EMPTY
+    tested = stored.fingerprints | {"model": stored.fingerprints.get(context.role or "model", "")}
+    config = stored.model_copy(update={"model": artifact.model, "fingerprints": tested})
+    config = _for_use(apply_overrides(config, overrides), context, unscored)
+    check_run(artifact.provenance, parts_of(config, overrides), trust, watcher)
+    with open_setup(evaluation(maker(artifact.maker)), config, artifact.splits, watcher, stored.models) as setup:
+        if (config.model or config.agent) and setup.config.agent_hash != config.agent_hash:
+            watcher.note(f"The {'agent' if config.agent else 'model'} is not the one that the context was tested with.")
+        if not overrides.get("embedder"):
+            check_embedder(setup.embedder, stored)
+        yield Desk(setup, context, embed_unjournaled(setup.embedder, artifact.vectors(db)))
+
+
+def _for_use(config: RunConfig, context: Context, unscored: bool) -> RunConfig:
     """Nothing is written, and without a score only a verifier can call for another attempt."""
     actor, source = config.actor, config.environment.without_scores()
     roles = {role: spec for role, spec in config.roles.items() if role in (verifier.ROLE, *source.model_calls)}
     return config.model_copy(
         update={
             "method": NAME,
-            "model": "" if config.agent else config.model,
+            "model": config.model if context.needs_model and not config.agent else "",
             "writer": None,
+            "embedder": config.embedder if context.retrieves else None,
             "start": None,
             "roles": roles,
             "actor": actor.model_copy(update={"attempts": 1}) if unscored and not actor.verify else actor,
@@ -99,11 +115,14 @@ def _for_use(config: RunConfig, unscored: bool) -> RunConfig:
     )
 
 
-def _choose_task(config: RunConfig, splits: Splits, text: str | None, type: str, id: str | None) -> Task:
+def choose_task(artifact: RunArtifact, given: str | Mapping[str, object] | None, type: str, id: str | None) -> Task:
+    """Return the task that a user's text or fields stand for. Raises `InputError`."""
+    config, splits = artifact.result.config, artifact.splits
+    text, parts = (None, {}) if given is None else config.environment.inputs.read(given, *artifact.prompts)
     if not config.environment.interactive:
         if not text or id:
             raise InputError("Give the text to answer. --task is for interactive environments.")
-        return Task(id="asked", input=text, type=config.shown_type(type))
+        return Task(id="asked", input=text, parts=parts, type=config.shown_type(type))
     tasks = {task.id: task for split in Split for task in splits[split]}
     if text == "":
         raise InputError("The text is empty. Give a goal, or leave it out.")

@@ -4,14 +4,18 @@ from pathlib import Path
 
 from evogate.api.exports.artifact import read_artifact
 from evogate.api.exports.files import write_folder
-from evogate.api.exports.portable import Export, Recipe
+from evogate.api.exports.portable import Export, Input, Recipe
 from evogate.api.exports.skill import skill_files
+from evogate.api.exports.usage import describe_use
 from evogate.api.options import DEFAULT_LEDGER
 from evogate.api.trust import allow_in_exports, check_run, model_parts
 from evogate.core.errors import InputError
 from evogate.core.paths import user_path
+from evogate.core.specs import Model
 from evogate.core.watch import Watcher
+from evogate.db.ledger import Ledger
 from evogate.engine.context import EMPTY
+from evogate.engine.runtime.profile import Profile
 
 UNCONFIRMED = "UNCONFIRMED: this context was not proved better than the starting agent."
 
@@ -21,9 +25,9 @@ def export(
     *,
     db: str | Path = DEFAULT_LEDGER,
     nominee: bool = False,
-    input: str | None = None,
+    input: Input | None = None,
     type: str = "",
-    embedder: str | Path | None = None,
+    embedder: Model | None = None,
     folder: str | Path | None = None,
     skill: str | Path | None = None,
     trust: bool = False,
@@ -31,6 +35,7 @@ def export(
 ) -> Export:
     """Return the context that the run handed out; with ``nominee``, the one that it tested, even if that failed.
 
+    A study stands for its best confirmed run.
     With an ``input`` and its ``type``, it gives what that task is told. ``embedder`` says where the run's is, if it has
     moved. ``folder`` gets a memory's files, and ``skill`` any context as an Agent Skill; each must be new or empty.
     Raises `InputError` if the run is unfinished, or is from elsewhere and would start code without ``trust``.
@@ -48,20 +53,36 @@ def export(
     check_run(artifact.provenance, parts if opens else [], trust, watcher or Watcher())
     for part in filter(artifact.provenance.allows, parts):
         allow_in_exports(part.spec)
+    system, briefing = artifact.conclusion.nomination.starting_messages[0].content, ""
+    briefed, reply_tokens = _read_profile(result.run, Path(db))
+    if artifact.prompts:  # one may stand between the instruction and the briefing
+        system, briefing = config.actor.instruction, briefed
     recipe = Recipe(
         method=artifact.maker,
         value=context.model_dump(mode="json") if artifact.context else None,
-        system=artifact.conclusion.nomination.starting_messages[0].content,
+        system=system,
         actor=None if config.agent else config.actor.actor,
         seed=config.seed,
         hides_types=not config.shown_type("any"),
         embedder=config.embedder,
         embedder_fingerprint=config.fingerprints.get("embedder"),
+        briefing=briefing,
+        prompt_text=config.prompt,
+        inputs=config.environment.inputs,
+        vectors=artifact.vectors(db),
     )
+    template = recipe.builder.template(context.largest()) if not config.environment.interactive else ""
     exported = Export(
-        run=run,
+        run=result.run,
         outcome=artifact.outcome,
-        context=context.as_text(),
+        context=context.as_text(context.guidance().over(config.prompt)),
+        template=template or None,
+        choices=config.environment.choices,
+        schema=config.environment.reply_schema,
+        max_tokens=config.actor.reply_tokens or reply_tokens,
+        temperature=config.actor.temperature,
+        model=artifact.model if context.needs_model and not config.agent else "",
+        usage=() if config.environment.interactive else describe_use(recipe, context, template),
         messages=None if context.varies else recipe.preamble(context.guidance()),
         stepwise=context.advises or context.pilots,
         files=context.files(),
@@ -81,7 +102,15 @@ def export(
         write_folder(user_path(skill), skill_files(artifact, user_path(skill).resolve().name))
     if input is None:
         return exported
-    guidance = exported.guidance(input, type)
-    return exported.model_copy(
-        update={"context": context.as_text(guidance), "messages": recipe.prompt(guidance, input)}
-    )
+    guidance, request = exported.guidance(input, type), exported.request(input, type)
+    told = {"context": context.as_text(guidance.over(config.prompt)), "messages": request["messages"], "template": None}
+    return exported.model_copy(update=told | {"choices": guidance.choices or exported.choices})
+
+
+def _read_profile(run: str, db: Path) -> tuple[str, int | None]:
+    """Return the environment's briefing and reply limit, as the test had them. Ledger format 1 kept neither."""
+    with Ledger(db) as ledger:
+        history = ledger.run(run)
+        basis = history.basis(len(history.transitions()))
+    profile = Profile.model_validate_json(basis.profile) if basis else None
+    return (profile.briefing, profile.reply_tokens) if profile else ("", None)

@@ -1,6 +1,7 @@
 """A context that has left its ledger, and still renders for a task."""
 
 import weakref
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -14,18 +15,21 @@ from evogate.api.trust import allow_in_exports, check_export
 from evogate.core.errors import InputError
 from evogate.core.options import ModelOptions, Style
 from evogate.core.paths import user_path
-from evogate.core.specs import conceal_url, reveal_url
+from evogate.core.specs import Model, conceal_url, reveal_url, to_spec
 from evogate.core.values import Frozen, storable
 from evogate.core.watch import Watcher
 from evogate.engine.actors.prompting import PromptBuilder
 from evogate.engine.context import EMPTY, Context, Guidance, Opener, Opening, Session
 from evogate.engine.gate.trial import Trial
 from evogate.engine.runtime.embeddings import embed_unjournaled
+from evogate.envs.inputs import Inputs, Parts
 from evogate.envs.taskfiles.sheets import read_text
 from evogate.machines.registry import maker
 from evogate.models.registry import open_embedder
 
 Messages = list[dict[str, str]]
+Input = str | Mapping[str, object]
+"""A task's text, or its fields."""
 
 
 class Recipe(Frozen):
@@ -42,6 +46,18 @@ class Recipe(Frozen):
     hides_types: bool
     embedder: str | None
     embedder_fingerprint: str | None
+    briefing: str = ""
+    """What follows the user's own prompt in the system message. Without such a prompt, it is part of ``system``."""
+    prompt_text: str = ""
+    """The user's own prompt, which the context may replace."""
+    inputs: Inputs = Inputs()
+    vectors: dict[str, str] = {}
+    """Those that the run stored for what the context retrieves by."""
+
+    @property
+    def builder(self) -> PromptBuilder:
+        """What the run's actor put its prompts together with."""
+        return PromptBuilder(self.actor, self.system, self.briefing, prompt=self.prompt_text, inputs=self.inputs)
 
     @property
     def context(self) -> Context:
@@ -50,11 +66,11 @@ class Recipe(Frozen):
 
     def preamble(self, guidance: Guidance) -> Messages:
         """Return the messages that stood before each task's input."""
-        return [message.as_dict() for message in PromptBuilder(self.actor, self.system).preamble(guidance)]
+        return [message.as_dict() for message in self.builder.preamble(guidance)]
 
-    def prompt(self, guidance: Guidance, input: str) -> Messages:
+    def prompt(self, guidance: Guidance, input: str, parts: Parts) -> Messages:
         """Return the whole prompt for an input, from the builder that the run's actor used."""
-        return [message.as_dict() for message in PromptBuilder(self.actor, self.system).question(guidance, input)]
+        return [message.as_dict() for message in self.builder.question(guidance, input, (), parts)]
 
 
 class Export(Frozen):
@@ -70,6 +86,17 @@ class Export(Frozen):
 
     Without an input, it is None for a context that tells each task something else.
     """
+    template: str | None = None
+    """For a prompt with placeholders: the user's turn that follows ``messages``, once those are filled."""
+    choices: tuple[str, ...] | None = None
+    schema: dict[str, Any] | None = None  # type: ignore[assignment]
+    """What the test held each reply to."""
+    max_tokens: int | None = None
+    temperature: float = 0.0
+    model: str = ""
+    """The model that it was tested with. There is none for a context that needs none."""
+    usage: tuple[str, ...] = ()
+    """The steps by which any program can apply the context."""
     stepwise: bool
     """Whether the test gave it piece by piece as the agent acted, which no one prompt can do."""
     files: dict[str, str]
@@ -82,16 +109,31 @@ class Export(Frozen):
     proved_by: str
     """The same, but for a context that was kept from an earlier run: then that run's chain head."""
     recipe: Recipe
-    _named_embedder: bool = PrivateAttr(False)
-    """Whether the embedder is the caller's own choice, which no file can claim."""
+    _named_embedder: Model | None = PrivateAttr(None)
+    """The caller's own choice, which no file can claim."""
 
-    def render(self, input: str, type: str = "") -> Messages:
+    def render(self, input: Input, type: str = "") -> Messages:
         """Return the whole prompt for a task, as chat messages. A library opens its embedder on the first call."""
-        return self.recipe.prompt(self.guidance(input, type), input)
+        text, parts = self.recipe.inputs.read(input)
+        return self.recipe.prompt(self.guidance(text, type), text, parts)
 
-    def guidance(self, input: str, type: str = "") -> Guidance:
+    def request(self, input: Input, type: str = "") -> dict[str, Any]:
+        """Return all that the test asked of the model for a task, in the form that a ``py:`` model is given.
+
+        If its ``choices`` are a single label, that is the reply, and no model need be asked.
+        """
+        text, parts = self.recipe.inputs.read(input)
+        guidance = self.guidance(text, type)
+        return {
+            "messages": self.recipe.prompt(guidance, text, parts),
+            "choices": list(guidance.choices or self.choices or ()) or None,
+            **self.model_dump(include={"schema", "max_tokens", "temperature"}),
+        }
+
+    def guidance(self, input: Input, type: str = "") -> Guidance:
         """Return the part of the context that a task with this input and type is given."""
-        opening = Opening("", storable(input).strip(), "" if self.recipe.hides_types else type, self.recipe.seed, len)
+        text = storable(input).strip() if isinstance(input, str) else self.recipe.inputs.read(input)[0]
+        opening = Opening("", text, "" if self.recipe.hides_types else type, self.recipe.seed, len)
         return self._opener(opening).guidance(None)
 
     def follow(self, goal: str = "", ask: Ask | None = None) -> Follower:
@@ -110,25 +152,27 @@ class Export(Frozen):
         context, recipe = self._context, self.recipe
         if context.advises or not context.retrieves or recipe.embedder is None:
             return lambda opening: Session(context.guidance(), opening)
-        if not self._named_embedder:
+        if self._named_embedder is None:
             check_export(recipe.embedder)
         embedder = open_embedder(reveal_url(recipe.embedder), ModelOptions.model_validate({}), Watcher())
         weakref.finalize(self, embedder.close)
         if recipe.embedder_fingerprint:
             check_fingerprint(embedder, recipe.embedder_fingerprint)
-        return context.opener(embed_unjournaled(embedder))
+        return context.opener(embed_unjournaled(embedder, recipe.vectors))
 
-    def with_embedder(self, embedder: str | Path | None) -> "Export":
+    def with_embedder(self, embedder: Model | None) -> "Export":
         """Return the export with an embedder of the caller's choice, or as it is for None."""
         if embedder is None:
             return self
-        recipe = self.recipe.model_copy(update={"embedder": conceal_url(str(embedder)), "embedder_fingerprint": None})
+        recipe = self.recipe.model_copy(
+            update={"embedder": conceal_url(to_spec(embedder)), "embedder_fingerprint": None}
+        )
         export = Export.model_validate(dict(self) | {"recipe": recipe})
-        export._named_embedder = True
+        export._named_embedder = embedder
         return export
 
 
-def load(path: str | Path, *, embedder: str | Path | None = None, trust: bool = False) -> Export:
+def load(path: str | Path, *, embedder: Model | None = None, trust: bool = False) -> Export:
     """Return the export that ``evogate export --json`` wrote. Raises `InputError` if the file is none.
 
     ``embedder`` says where a library's is, if it has moved. ``trust`` lets an export from elsewhere open the Python

@@ -14,8 +14,13 @@ Record = dict[str, Any]
 FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def records(run: str, kind: Literal["transitions", "episodes"], *, db: str | Path = DEFAULT_LEDGER) -> list[Record]:
-    """Return a dict for each of the run's transitions or episodes, with the columns of the ledger's view of them."""
+def records(
+    run: str, kind: Literal["transitions", "episodes"] = "episodes", *, db: str | Path = DEFAULT_LEDGER
+) -> list[Record]:
+    """Return a dict for each of the run's transitions or episodes, with the columns of the ledger's view of them.
+
+    >>> pandas.DataFrame(records("r1"))
+    """
     if kind not in ("transitions", "episodes"):
         raise InputError(f"There are no records '{kind}'. Choose transitions or episodes.")
     nested = "evidence" if kind == "transitions" else "episode"

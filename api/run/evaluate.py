@@ -6,22 +6,22 @@ from typing import Any
 from evogate.api.exports.artifact import check_embedder, read_artifact
 from evogate.api.options import DEFAULT_LEDGER, refuse, validate
 from evogate.api.result import Result
-from evogate.api.run.evolve import PlannedRun, execute_run
+from evogate.api.run.evolve import execute_run, plan_test
 from evogate.api.run.setup import new_setup
 from evogate.api.run.sources import Source, check_limit, check_suited, only_test, unseen_source
 from evogate.api.trust import Part, check_run, parts_of
 from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
 from evogate.core.options import ActorSettings, FileOptions, Options, options_with
+from evogate.core.specs import Model
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
 from evogate.engine.actors.verifier import verifier
 from evogate.engine.config import RunConfig
 from evogate.engine.gate.splits import CAPS, Splits
-from evogate.engine.runtime.estimate import estimate
 from evogate.envs.games.environment import names_a_game
 from evogate.envs.protocol import Split
-from evogate.envs.taskfiles.tasks import TaskSource
+from evogate.envs.taskfiles.columns import TaskSource
 from evogate.machines.builtin.evaluation import Origin, evaluation
 from evogate.machines.registry import maker
 
@@ -29,7 +29,7 @@ from evogate.machines.registry import maker
 def evaluate(
     run: str,
     tasks: TaskSource | None = None,
-    model: str | Path | None = None,
+    model: Model | None = None,
     *,
     db: str | Path = DEFAULT_LEDGER,
     watcher: Watcher | None = None,
@@ -58,7 +58,12 @@ def evaluate(
     if given.agent and model is not None:
         raise InputError("--model has no effect on eval where your own agent acts. Name another with --agent.")
     Ledger.check_new_run(Path(db), given.name)
-    check_run(artifact.provenance, _inherited_parts(config, given, options, tasks, model), given.trust, watcher)
+    check_run(
+        artifact.provenance,
+        _inherited_parts(config, artifact.model, given, options, tasks, model),
+        given.trust,
+        watcher,
+    )
 
     if tasks is None:
         source = _stored_test(config, artifact.splits, given, limit)
@@ -68,11 +73,11 @@ def evaluate(
     given = given.model_copy(update={"roles": {role: spec for role, spec in given.roles.items() if role in usable}})
 
     folder = config.agent.folder if config.agent and "agent" not in options else None
-    model = config.model if model is None else model
+    model = artifact.model if model is None else model
     with new_setup(machine, lambda: source, model, given, watcher, folder, seen=seen, earlier=config.models) as setup:
         if "embedder" not in options:
             check_embedder(setup.embedder, config)
-        return execute_run(PlannedRun(machine, setup, given.name, estimate(machine, setup)), Path(db), watcher)
+        return execute_run(plan_test(machine, setup, given.name, context), Path(db), watcher)
 
 
 def _inherited_options(
@@ -83,6 +88,7 @@ def _inherited_options(
     same_kind = in_game == config.environment.interactive
     roles = [verifier.ROLE, *config.environment.model_calls] if same_kind else []
     stored = dict(config) | dict(config.actor) | dict(config.model_options)
+    stored["margin"] = round(config.margin * 100, 9) or None
     stored["agent"] = config.agent and config.agent.spec
     stored["roles"] = {role: spec for role, spec in config.roles.items() if role in roles}
     if same_kind and (in_game or tasks is not None):
@@ -99,10 +105,21 @@ def _inherited_options(
 
 
 def _inherited_parts(
-    config: RunConfig, given: Options, stated: dict[str, Any], tasks: TaskSource | None, model: str | Path | None
+    config: RunConfig,
+    acting: str,
+    given: Options,
+    stated: dict[str, Any],
+    tasks: TaskSource | None,
+    model: Model | None,
 ) -> list[Part]:
     """What the new run starts only because the old one names it."""
-    used = {"writer": None, "embedder": given.embedder, "roles": given.roles, "agent": given.agent and config.agent}
+    used = {
+        "writer": None,
+        "model": acting,
+        "embedder": given.embedder,
+        "roles": given.roles,
+        "agent": given.agent and config.agent,
+    }
     config, named = config.model_copy(update=used), stated | {"model": model}
     if tasks is None:
         return parts_of(config, named | {"scorer": None})
@@ -116,4 +133,6 @@ def _stored_test(config: RunConfig, splits: Splits, options: Options, limit: int
     environment = config.environment.renew([task for tasks in splits.values() for task in tasks], options.max_steps)
     check_limit(limit)
     tested = only_test(splits[Split.TEST][:limit], "--limit")
-    return Source(config.tasks, len(splits[Split.TEST]), tested, environment, options.part(ActorSettings))
+    return Source(
+        config.tasks, len(splits[Split.TEST]), tested, environment, options.part(ActorSettings), config.prompt
+    )

@@ -1,87 +1,132 @@
-"""The ending alone, for two prompts that anyone wrote."""
+"""The ending alone, for two prompts that anyone wrote, or for two models."""
 
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from evogate.api.options import DEFAULT_LEDGER, refuse, validate
 from evogate.api.result import Result
-from evogate.api.run.evolve import PlannedRun, execute_run
+from evogate.api.run.evolve import PlannedRun, execute_run, plan_test
+from evogate.api.run.prompts import read_prompt
 from evogate.api.run.setup import new_setup
 from evogate.api.run.sources import unseen_source
 from evogate.api.trust import trust_answers
 from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
 from evogate.core.options import Options, options_with
-from evogate.core.paths import user_path
+from evogate.core.specs import Model
 from evogate.core.values import storable
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
 from evogate.engine.config import Start
 from evogate.engine.gate.splits import Past
-from evogate.engine.runtime.estimate import estimate
+from evogate.engine.runtime.estimate import Estimate
 from evogate.engine.runtime.setup import Setup
 from evogate.envs.protocol import Ability, Split
-from evogate.envs.taskfiles.sheets import read_text
-from evogate.envs.taskfiles.tasks import TaskSource
-from evogate.machines.builtin.gate import GATE
-from evogate.machines.common.prompt import Prompt
-
-MAX_PROMPT_CHARS = 1_000_000
+from evogate.envs.taskfiles.columns import TaskSource
+from evogate.machines.builtin.gate import GATE, NewPrompt
+from evogate.machines.common.prompt import NEW_MODEL
 
 
 def gate(
     old: str | Path,
-    new: str | Path,
+    new: str | Path | None,
     tasks: TaskSource,
-    model: str | Path | None = None,
+    model: Model | None = None,
     *,
     db: str | Path = DEFAULT_LEDGER,
     watcher: Watcher | None = None,
-    limit: int | None = None,
     **options: Any,
 ) -> Result:
     """Test the prompt in the file ``new`` against that in ``old`` on up to ``limit`` tasks, as a run.
 
-    The other arguments and the errors are those of `evolve`, but ``model`` may be left out for your own ``agent``.
+    ``new_model`` acts with the new prompt in place of ``model``, and ``new`` may then be None for the same prompt. The
+    other arguments and the errors are those of `evolve`, but ``model`` may be left out for your own ``agent``.
 
     >>> gate("old.txt", "new.txt", "tasks.csv", "model.gguf").outcome == "confirmed"
+    >>> gate("prompt.txt", None, "tasks.csv", "large.gguf", new_model="small.gguf", margin=5)
     """
     watcher = watcher or Watcher()
+    with _plan_gate(old, new, tasks, model, Path(db), watcher, **options) as plan:
+        return execute_run(plan, Path(db), watcher)
+
+
+def estimate_gate(
+    old: str | Path,
+    new: str | Path | None,
+    tasks: TaskSource,
+    model: Model | None = None,
+    *,
+    db: str | Path = DEFAULT_LEDGER,
+    watcher: Watcher | None = None,
+    **options: Any,
+) -> Estimate:
+    """Return what `gate` would cost with no early stop. It makes the same checks, and stores nothing."""
+    with _plan_gate(old, new, tasks, model, Path(db), watcher or Watcher(), **options) as plan:
+        return plan.cost
+
+
+@contextmanager
+def _plan_gate(
+    old: str | Path,
+    new: str | Path | None,
+    tasks: TaskSource,
+    model: Model | None,
+    db: Path,
+    watcher: Watcher,
+    /,
+    limit: int | None = None,
+    new_model: Model | None = None,
+    **options: Any,
+) -> Iterator[PlannedRun]:
     refuse(validate(Options, options), options_with(Trait.SEARCH), "has no effect on gate, which learns nothing")
-    if model is None and not options.get("agent"):
+    if new_model is not None:
+        options["roles"] = {**options.get("roles", {}), NEW_MODEL: new_model}
+    given = validate(Options, {"instruction": ""} | options)
+    two_models = NEW_MODEL in given.roles
+    if model is None and not given.agent:
         raise InputError("Name who gets the prompts: either a --model, or your own --agent.")
-    prompts = {file: _read_prompt(file, watcher) for file in (old, new)}
-    settings = {"file": storable(Path(new).name), "text": prompts[new].text}
-    given = validate(Options, {"instruction": ""} | options | {"settings": settings})
-    Ledger.check_new_run(Path(db), given.name)
-    trust_answers(Path(db), given.trust)
-    start = Start(name=storable(Path(old).name), method=GATE.name, context=prompts[old].model_dump_json())
-    source = partial(unseen_source, tasks, given, Past(), limit, watcher, None)
-    with new_setup(GATE, source, model or "", given, watcher, start=start) as setup:
-        for file, prompt in prompts.items():
-            _check_fits(file, prompt, setup)
-        return execute_run(PlannedRun(GATE, setup, given.name, estimate(GATE, setup)), Path(db), watcher)
+    if two_models and given.agent:
+        raise InputError("--new-model has no effect on your own agent. Leave one of them out.")
+    if new is None and not two_models:
+        raise InputError("Name what is new: a second prompt's file, or a --new-model.")
+    files = (old, old if new is None else new)
+    texts = [read_prompt(file, watcher) for file in files]
+    Ledger.check_new_run(db, given.name)
+    trust_answers(db, given.trust)
+    source = unseen_source(tasks, given, Past(), limit, watcher, None, texts)
+    fills = not source.environment.interactive and not given.agent
+    before, after = (
+        NewPrompt(
+            file=storable(Path(file).name),
+            text=text,
+            is_template=fills and bool(source.environment.inputs.placeholders(text)),
+        )
+        for file, text in zip(files, texts, strict=True)
+    )
+    after = after.model_copy(update={"for_new_model": two_models})
+    given = given.model_copy(update={"settings": after.model_dump()})
+    start = Start(name=before.file, method=GATE.name, context=before.context.model_dump_json())
+    with new_setup(GATE, lambda: source, model or "", given, watcher, start=start) as setup:
+        for prompt in (before, after):
+            _check_fits(prompt, setup)
+        yield plan_test(GATE, setup, given.name, after.context)
 
 
-def _read_prompt(file: str | Path, watcher: Watcher) -> Prompt:
-    text = read_text(user_path(file), note=watcher.note)
-    if len(text) > MAX_PROMPT_CHARS:
-        raise InputError(f"{file} is past the limit of {MAX_PROMPT_CHARS:,} characters for a prompt.")
-    return Prompt(text=storable(text).replace("\r\n", "\n").strip())
-
-
-def _check_fits(file: str | Path, prompt: Prompt, setup: Setup) -> None:
+def _check_fits(prompt: NewPrompt, setup: Setup) -> None:
     """An evolved context is cut to fit. A user's prompt must be tested as it is."""
     if setup.config.agent:
         return
-    actor, room = setup.actor, setup.model.window - setup.actor.reserved_tokens
-    inputs = [task.input for task in setup.splits[Split.TEST]]
+    actor = setup.actor_with(prompt.context)
+    inputs, room = [task.input for task in setup.splits[Split.TEST]], actor.backbone.window - actor.reserved_tokens
+    if actor.schema:
+        actor.backbone.check_schema(actor.schema)
     if Ability.STEPS in setup.environment.abilities:
         inputs, room = [""], room // 2
-    needed = actor.prompt_tokens(prompt.guidance(), max(inputs, key=setup.model.count))
+    needed = actor.prompt_tokens(prompt.context.guidance(), max(inputs, key=actor.backbone.count))
     if needed > room:
         raise InputError(
-            f"{file} does not fit the model's window: with the longest task it takes {needed} tokens, and there is "
-            f"room for {room}. Shorten it, or raise --window."
+            f"{prompt.file} does not fit the model's window: with the longest task it takes {needed} tokens, and there "
+            f"is room for {room}. Shorten it, or raise --window."
         )

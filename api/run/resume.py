@@ -15,7 +15,8 @@ from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
 from evogate.core.options import ModelOptions, Options, options_with
 from evogate.core.redaction import redacted
-from evogate.core.specs import conceal
+from evogate.core.specs import conceal, to_spec
+from evogate.core.usercode import is_function
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
 from evogate.db.history import History
@@ -44,7 +45,8 @@ def resume(
 
     ``skip`` leaves out tasks that always break. ``accept_change`` goes on although a model, agent, scorer or
     environment has changed. ``trust`` consents to what a run from elsewhere would start. ``model``, ``writer``,
-    ``embedder``, ``roles`` and ``agent`` say where those are now, and options such as ``threads`` suit this machine.
+    ``embedder``, ``roles``, ``agent`` and ``scorer`` say where those are now, or hand a callable over again. Options
+    such as ``threads`` suit this machine.
 
     Raises `InputError` for a change that is not accepted, and `Paused` when something keeps failing.
     """
@@ -93,19 +95,24 @@ def apply_overrides(stored: RunConfig, overrides: Mapping[str, Any]) -> RunConfi
     """Return the config with its models where they are now, and with the options that suit this machine."""
     if unknown := set(overrides) - {"model", *options_with(Trait.MOVABLE | Trait.LOCAL)}:
         raise InputError(f"The option '{min(unknown)}' is the run's own, and cannot be given here.")
-    roles = {role: os.fspath(spec) for role, spec in (overrides.get("roles") or {}).items()}
+    roles = {role: to_spec(spec) for role, spec in (overrides.get("roles") or {}).items()}
     if unknown := set(roles) - set(stored.roles):
         raise InputError(f"This run has no model of its own for '{min(unknown)}'. Leave that out.")
     local = {name: overrides[name] for name in options_with(Trait.LOCAL) if overrides.get(name) is not None}
     here = validate(Options, stored.model_options.model_dump() | {"workers": stored.workers} | local)
-    writer, embedder, agent = overrides.get("writer"), overrides.get("embedder"), overrides.get("agent")
+    model, writer, embedder, agent, scorer = (
+        to_spec(overrides.get(name)) for name in ("model", "writer", "embedder", "agent", "scorer")
+    )
     if agent and not stored.agent:
         raise InputError("This run has no agent of your own. Leave --agent out.")
+    if scorer and (stored.environment.interactive or not all(map(is_function, (scorer, stored.environment.spec)))):
+        raise InputError("--scorer only says where a run's own Python scorer is now. Leave it out.")
     return stored.model_copy(
         update={
-            "model": os.fspath(overrides.get("model") or stored.model),
-            "writer": os.fspath(writer) if writer else stored.writer,
-            "embedder": os.fspath(embedder) if embedder and stored.embedder else stored.embedder,
+            "model": model or stored.model,
+            "writer": writer or stored.writer,
+            "embedder": embedder if embedder and stored.embedder else stored.embedder,
+            "environment": stored.environment.with_spec(scorer) if scorer else stored.environment,
             "agent": AgentConfig(spec=conceal(agent), folder=os.getcwd()) if agent else stored.agent,
             "roles": stored.roles | roles,
             "model_options": here.part(ModelOptions),

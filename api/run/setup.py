@@ -4,30 +4,33 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
+from evogate.api.handed import require_callables
 from evogate.api.options import budget_of, refuse, validate
 from evogate.api.run.sources import Source
 from evogate.core.errors import InputError
 from evogate.core.options import ActorSettings, ModelOptions, Options
 from evogate.core.redaction import redacted
-from evogate.core.specs import conceal, conceal_url, reveal_url
+from evogate.core.specs import Model, conceal, conceal_url, reveal_url, to_spec
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
 from evogate.db.records import TaskRecord
 from evogate.engine.actors.verifier import verifier
 from evogate.engine.config import RunConfig, Seen, Start
+from evogate.engine.context import Context
+from evogate.engine.gate.margin import units_for_margin
 from evogate.engine.gate.splits import Splits, identity, units
 from evogate.engine.gate.statistics import detectable_gain
 from evogate.engine.machine import Method
 from evogate.engine.runtime.setup import Setup, actor_for, prompts_fingerprint
 from evogate.envs.protocol import Ability, Environment, Split
 from evogate.envs.scorers import folded
+from evogate.envs.taskfiles.environment import JUDGE
 from evogate.machines.registry import context_of, maker, only_tests, start_of
 from evogate.models.agent import AgentBackbone, AgentConfig
 from evogate.models.embedding import DEFAULT_EMBEDDER, Embedder
-from evogate.models.protocol import Backbone
+from evogate.models.protocol import Backbone, NoModel
 from evogate.models.registry import open_backbone, open_embedder
 
 
@@ -35,7 +38,7 @@ from evogate.models.registry import open_backbone, open_embedder
 def new_setup(
     method: Method[Any, Any],
     open_source: Callable[[], Source],
-    model: str | Path,
+    model: Model,
     options: Options,
     watcher: Watcher,
     agent_folder: str | None = None,
@@ -44,12 +47,14 @@ def new_setup(
     earlier: Collection[str] = (),
 ) -> Iterator[Setup]:
     """Open what a new run works with. What is cheap to check is checked before a model is fetched."""
-    if not isinstance(model, str | os.PathLike):
-        raise InputError("The model is a GGUF path, hf:ORG/NAME, a server's URL or py:FILE:FUNCTION.")
+    if not isinstance(spec := to_spec(model), str):
+        raise InputError("The model is a GGUF path, hf:ORG/NAME, a server's URL, py:FILE:FUNCTION or a callable.")
     settings = validate(method.settings, options.settings, f"{method.name} setting")
     embeds = method.embeds(settings) or context_of(start).retrieves
     if options.embedder and not embeds:
         raise InputError(f"--embedder has no effect on {method.name}, which retrieves nothing. Leave it out.")
+    if options.traces and method.replays(settings):
+        raise InputError(f"With these settings {method.name} plays its evolve tasks, and --traces gives none to play.")
     source = open_source()
     acting = _actor_settings(method, source, options)
     config = RunConfig(
@@ -64,21 +69,23 @@ def new_setup(
         actor=acting,
         agent=AgentConfig(spec=conceal(options.agent), folder=agent_folder or os.getcwd()) if options.agent else None,
         workers=options.workers,
-        model=os.fspath(model),
+        model=spec,
         writer=options.writer,
         embedder=(options.embedder or DEFAULT_EMBEDDER) if embeds else None,
         roles=dict(options.roles),
         model_options=options.part(ModelOptions),
         budget=budget_of(options),
         reuse=options.reuse,
-        full_test=options.full_test,
+        full_test=options.full_test or bool(options.margin),  # whose doubt falls too slowly for an early look
+        prompt=source.prompt,
+        margin=(options.margin or 0) / 100,
         fingerprints={},
         start=start,
         seen=seen or Seen(),
     )
     with open_setup(method, config, source.splits, watcher, earlier) as setup:
         _check_fits(setup)
-        watcher.note(_describe_tasks(source.size, setup))
+        watcher.note(_describe_tasks(source.size, setup, method.learns_from_all))
         yield setup
 
 
@@ -106,6 +113,7 @@ def open_setup(
 
     ``earlier`` has the models of the run that this one goes on with, which keep their formats.
     """
+    require_callables(config)
     options = config.model_options
     with ExitStack() as stack:
 
@@ -133,6 +141,8 @@ def open_setup(
                 raise InputError(f"The scorer asks a model, and there is none. Add --role {min(unanswered)}=MODEL.")
             model = writer = agent
             fingerprints["model"] = agent.fingerprint
+        elif not config.model and only_tests(config):  # its context settles every task
+            model = writer = NoModel()
         else:
             model = writer = open_model(config.model)
             record("model", model)
@@ -177,29 +187,48 @@ def _check_abilities(method: Method[Any, Any], config: RunConfig, environment: E
 
 
 def _check_fits(setup: Setup) -> None:
-    for tasks in setup.splits.values():
-        for task in tasks:
-            setup.actor.check_fits(task)
-    ending = setup.ending_cost(setup.start, seconds_a_call=0)
+    for task in (task for tasks in setup.playable.values() for task in tasks if not task.trace):
+        setup.actor.check_fits(task)
+        if (needed := setup.verdict_tokens(task)) > setup.model_for(JUDGE).window:
+            raise InputError(
+                f"Task {task.id} is past the judge's window: with the rubric and a reply it takes {needed} tokens. "
+                "Shorten them, lower --reply-tokens, or raise --window."
+            )
+    if setup.actor.schema:
+        setup.model.check_schema(setup.actor.schema)
+    check_budget(setup, setup.start)
+
+
+def check_budget(setup: Setup, nominee: Context) -> None:
+    """Raise `InputError` if the budget cannot pay for that nominee's test."""
+    ending = setup.ending_cost(nominee, seconds_a_call=0)
     if limit := setup.config.budget.exceeded_by(ending):
         tokens = f" and at least {ending.tokens:,.0f} tokens" if ending.tokens else ""
         raise InputError(
             f"A budget of {limit} cannot pay for the test alone, which takes {ending.calls:,.0f} calls{tokens}. "
-            "Raise the budget, or lower --split."
+            f"Raise the budget, or lower {'--limit' if only_tests(setup.config) else '--split'}."
         )
 
 
-def _describe_tasks(tasks: int, setup: Setup) -> str:
+def _describe_tasks(tasks: int, setup: Setup, learns_from_all: bool) -> str:
     sizes = setup.sizes.tasks
     if only_tests(setup.config):
         sizes = {Split.TEST: sizes[Split.TEST]}
-    unused, option = tasks - sum(sizes.values()), "--split" if len(sizes) > 1 else "--limit"
+    rows = [task for split in sizes for task in setup.splits[split] if not task.trace]
+    unused, option = tasks - len(rows), "--split" if len(sizes) > 1 else "--limit"
+    spare = sum(task.spare for task in setup.splits[Split.EVOLVE]) if learns_from_all else 0
     kind = setup.config.environment.describe(setup.environment.max_steps)
-    gain = detectable_gain(len(units(setup.splits[Split.TEST])))
+    independent = len(units(setup.splits[Split.TEST]))
+    power = f"This test can detect a gain of about {detectable_gain(independent) * 100:.0f} points or more."
+    if margin := setup.config.margin:
+        needed = units_for_margin(margin)
+        power = f"To rule out a loss of {margin * 100:g} points takes {needed} independent test tasks if none changes."
+        if independent < needed:
+            power += f" There are {independent}, so nothing can be confirmed: add tasks, or widen --margin."
     return (
         f"Tasks: {', '.join(f'{size} {split}' for split, size in sizes.items())}"
-        f"{f', {unused} unused (see {option})' if unused else ''}; {kind}. "
-        f"This test can detect a gain of about {gain * 100:.0f} points or more."
+        f"{f', {spare} more as examples' if spare else ''}{f', {unused} unused (see {option})' if unused else ''}; "
+        f"{kind}. {power}"
     )
 
 

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from evogate.api.options import refuse
+from evogate.api.run.logs import with_traces
+from evogate.api.run.prompts import note_unfilled, read_prompt
 from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
 from evogate.core.options import ActorSettings, FileOptions, Options, options_with
@@ -12,7 +14,8 @@ from evogate.engine.gate.duplicates.joining import join_near_duplicates
 from evogate.engine.gate.splits import GAME_SPLIT, Past, Splits, check_sizes, split_tasks, unseen
 from evogate.envs.games.environment import INSTRUCTION, load_game, names_a_game
 from evogate.envs.protocol import EnvironmentConfig, Split, Task
-from evogate.envs.taskfiles.tasks import TaskSource, load_tasks
+from evogate.envs.taskfiles.columns import TaskSource
+from evogate.envs.taskfiles.tasks import load_tasks
 
 ONE_GAME_TEMPERATURE = 0.7
 """At 0, every seed of one game could give the same episode, which counts once and proves nothing."""
@@ -26,6 +29,8 @@ class Source(NamedTuple):
     splits: Splits
     environment: EnvironmentConfig
     actor: ActorSettings
+    prompt: str = ""
+    """The user's own."""
 
 
 class _Listed(NamedTuple):
@@ -38,22 +43,44 @@ class _Listed(NamedTuple):
 
 def open_source(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> Source:
     """Read the tasks, and split them into evolve, validate and test."""
-    listed = _list_tasks(tasks, options, options.split or list(GAME_SPLIT.values()), watcher, past)
+    prompt = read_prompt(options.prompt, watcher) if options.prompt else past.prompt
+    if options.prompt and not prompt:
+        raise InputError(f"{options.prompt} is empty. Put your prompt there, or leave --prompt out.")
+    listed = _list_tasks(tasks, options, options.split or list(GAME_SPLIT.values()), watcher, past, [prompt])
     splits = split_tasks(listed.tasks, options.split, options.split_seed, listed.labels, past.seen)
-    return Source(listed.name, len(listed.tasks), splits, listed.environment, listed.actor)
+    if options.traces:
+        splits = with_traces(splits, listed.tasks, listed.environment, options, prompt, watcher)
+    check_sizes(splits, "--split" if options.split else "")
+    actor = listed.actor
+    if options.margin and not prompt and not options.start:  # there is only the instruction to shorten
+        if actor.instruction in (INSTRUCTION, ActorSettings.model_fields["instruction"].default, ""):
+            raise InputError("With --margin, evolve shortens what you have. Name that with --prompt or --from.")
+        prompt, actor = actor.instruction, actor.model_copy(update={"instruction": ""})
+    return Source(listed.name, len(listed.tasks), splits, listed.environment, actor, prompt)
 
 
 def unseen_source(
-    tasks: TaskSource, options: Options, past: Past, limit: int | None, watcher: Watcher, most: int | None
+    tasks: TaskSource,
+    options: Options,
+    past: Past,
+    limit: int | None,
+    watcher: Watcher,
+    most: int | None,
+    prompts: Sequence[str] = (),
 ) -> Source:
-    """Return test tasks alone, for a context with that past. ``most`` stands in for a ``limit`` not given."""
+    """Return test tasks alone, for a context with that past. ``most`` stands in for a ``limit`` not given.
+
+    ``prompts`` are to be tested on them, and may name their columns.
+    """
     check_limit(limit)
-    listed = _list_tasks(tasks, options, (1, 1, limit or GAME_SPLIT[Split.TEST]), watcher, past)
+    listed = _list_tasks(
+        tasks, options, (1, 1, limit or GAME_SPLIT[Split.TEST]), watcher, past, [past.prompt, *prompts]
+    )
     test = unseen(listed.tasks, past.seen, options.split_seed, listed.labels)
     if left_out := sum(task.split in (None, Split.TEST) for task in listed.tasks) - len(test):
         watcher.note(f"{left_out} tasks are left out: the context was learned or chosen on them, or on their group.")
     splits = only_test(test[: limit or most], "--limit" if limit else "")
-    return Source(listed.name, len(test), splits, listed.environment, listed.actor)
+    return Source(listed.name, len(test), splits, listed.environment, listed.actor, past.prompt)
 
 
 def check_limit(limit: int | None) -> None:
@@ -67,22 +94,36 @@ def only_test(tasks: Sequence[Task], option: str) -> Splits:
     return check_sizes({Split.EVOLVE: [], Split.VALIDATE: [], Split.TEST: tasks}, option, [Split.TEST])
 
 
-def _list_tasks(tasks: TaskSource, options: Options, counts: Sequence[int], watcher: Watcher, past: Past) -> _Listed:
-    return _list_game(tasks, options, counts) if names_a_game(tasks) else _list_file(tasks, options, watcher, past)
+def _list_tasks(
+    tasks: TaskSource, options: Options, counts: Sequence[int], watcher: Watcher, past: Past, prompts: Sequence[str]
+) -> _Listed:
+    listed = (
+        _list_game(tasks, options, counts)
+        if names_a_game(tasks)
+        else _list_file(tasks, options, watcher, past, prompts)
+    )
+    if not options.agent:  # which fills its own
+        note_unfilled("\n".join(prompts), listed.environment, watcher)
+    if any(prompts) and "instruction" not in options.model_fields_set:  # the prompt says what to do
+        return listed._replace(actor=listed.actor.model_copy(update={"instruction": ""}))
+    return listed
 
 
-def _list_file(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> _Listed:
+def _list_file(tasks: TaskSource, options: Options, watcher: Watcher, past: Past, prompts: Sequence[str]) -> _Listed:
     check_suited(options, game=False)
+    file, self_scoring = options.part(FileOptions), bool(options.agent)
     loaded = load_tasks(
-        tasks, options.part(FileOptions), self_scoring=bool(options.agent), labels=past.labels, timeout=options.timeout
+        tasks, file, self_scoring=self_scoring, labels=past.labels, prompts=prompts, timeout=options.timeout
     )
     joined, notes = loaded.tasks, list[str]()
     if options.join_duplicates:
         joined, notes = join_near_duplicates(loaded.tasks, past.tasks)
     for note in (*loaded.warnings, *notes):
         watcher.note(note)
-    labels = len(loaded.environment.choices or ())
-    return _Listed(loaded.source, joined, labels, loaded.environment, options.part(ActorSettings))
+    labels, actor = len(loaded.environment.choices or ()), options.part(ActorSettings)
+    if loaded.system and "instruction" not in options.model_fields_set:
+        actor = actor.model_copy(update={"instruction": loaded.system})
+    return _Listed(loaded.source, joined, labels, loaded.environment, actor)
 
 
 def _list_game(spec: str, options: Options, counts: Sequence[int]) -> _Listed:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evogate.api.exports.artifact import read_artifact
-from evogate.api.options import validate
+from evogate.api.options import refuse, validate
 from evogate.api.run.evolve import plan_run
 from evogate.api.run.setup import task_records
 from evogate.api.studies.members import members_by_study
@@ -15,6 +15,7 @@ from evogate.api.studies.rows import Row, Wanted, parse_rows
 from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
 from evogate.core.options import Options, options_with
+from evogate.core.specs import Model
 from evogate.core.values import digest_of
 from evogate.core.watch import Watcher
 from evogate.db.creating import create_runs
@@ -23,7 +24,8 @@ from evogate.db.records import TaskRecord
 from evogate.engine.config import RunConfig, StudyMembership
 from evogate.engine.runtime.estimate import Estimate
 from evogate.envs.protocol import Split
-from evogate.envs.taskfiles.tasks import TaskSource
+from evogate.envs.taskfiles.columns import TaskSource
+from evogate.envs.taskfiles.frames import list_rows
 from evogate.machines.registry import METHODS, method_named
 
 
@@ -67,7 +69,7 @@ class _Once(Watcher):
 def plan_study(
     methods: Sequence[Wanted],
     tasks: TaskSource,
-    model: str | Path,
+    model: Model,
     seeds: int,
     db: Path,
     watcher: Watcher,
@@ -75,12 +77,13 @@ def plan_study(
 ) -> StudyPlan:
     """Check each row as a new run, and add up their costs."""
     given = validate(Options, options)
+    refuse(given, ["margin"], "is for evolve, eval and gate, and a study compares gains")
     rows = parse_rows([methods] if isinstance(methods, str) else methods, given.settings)
     # One method's need of a verifier gives it to all, or their scores would not be of the same agent.
     acting = {key: value for row in rows for key, value in method_named(row.method).actor.items()}
     common = {key: value for key, value in (acting | dict(options)).items() if key != "name"}
     common["full_test"] = True  # rows are compared task by task
-    tasks = tasks if isinstance(tasks, str | os.PathLike) else list(tasks)
+    tasks = tasks if isinstance(tasks, str | os.PathLike) else list_rows(tasks)
     once, configs, costs, records = _Once(watcher), [], [], list[TaskRecord]()
     date: dict[str, Any] = {}
     models: list[str] = []

@@ -8,6 +8,7 @@ from typing import Any
 
 from joblib import cpu_count
 
+from evogate.api.handed import callable_keywords
 from evogate.api.inspection.log import show
 from evogate.api.options import DEFAULT_LEDGER, validate
 from evogate.api.result import is_finished
@@ -22,10 +23,11 @@ from evogate.core.declarations import Trait
 from evogate.core.errors import EvogateError, InputError
 from evogate.core.options import OPTIONS, StudyOptions, options_with
 from evogate.core.redaction import given_keys
+from evogate.core.specs import Model
 from evogate.core.watch import Watcher
 from evogate.db.ledger import Ledger
 from evogate.engine.runtime.estimate import Estimate
-from evogate.envs.taskfiles.tasks import TaskSource
+from evogate.envs.taskfiles.columns import TaskSource
 
 POLL_SECONDS = 1
 
@@ -33,7 +35,7 @@ POLL_SECONDS = 1
 def compare(
     methods: Sequence[Wanted],
     tasks: TaskSource,
-    model: str | Path,
+    model: Model,
     *,
     db: str | Path = DEFAULT_LEDGER,
     watcher: Watcher | None = None,
@@ -50,6 +52,8 @@ def compare(
     watcher, spread = watcher or Watcher(), _pop_study_options(options, "compare")
     with _connect(spread) as client:
         new = plan_study(methods, tasks, model, spread.seeds, Path(db), watcher, options)
+        if (client or spread.jobs > 1) and any(callable_keywords(config) for _, config in new.rows):
+            raise InputError("A callable cannot leave this process. Leave jobs and cluster out, or name it as py:.")
         with Ledger(Path(db), "create") as ledger:
             name = store_study(new, ledger, watcher)
         watcher.estimate(new.cost.calls, new.cost.tokens, new.cost.seconds)
@@ -60,7 +64,7 @@ def compare(
 def estimate_study(
     methods: Sequence[Wanted],
     tasks: TaskSource,
-    model: str | Path,
+    model: Model,
     *,
     db: str | Path = DEFAULT_LEDGER,
     watcher: Watcher | None = None,

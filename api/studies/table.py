@@ -9,9 +9,11 @@ from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
+from evogate.api.notebook import render_html
 from evogate.api.options import DEFAULT_LEDGER
 from evogate.api.result import Conclusion, Result, RunOutcome, Status, read_run
 from evogate.api.studies.members import Member, details, members_of
+from evogate.core.errors import InputError
 from evogate.core.values import Frozen, derive_seed, exact
 from evogate.db.history import History
 from evogate.db.ledger import Ledger
@@ -85,6 +87,19 @@ class Study(Frozen):
     seconds: float
     """What was paid in all."""
     explanation: str
+
+    def best_run(self) -> str:
+        """Return the best confirmed run of the confirmed row with the largest gain. Raises `InputError` if none."""
+        if self.status != "finished":
+            raise InputError(f"Study {self.study} is {self.status}. Let it finish first, or name one of its runs.")
+        rows = [row for row in self.rows if row.verdict == "confirmed"]
+        runs = [(row.gain or 0, run.score or 0, run) for row in rows for run in row.runs if run.outcome == "confirmed"]
+        if not runs:
+            raise InputError(f"Study {self.study} has no confirmed run. To take another, name it and add --nominee.")
+        return max(runs, key=lambda found: found[:2])[2].run
+
+    def _repr_html_(self) -> str:
+        return render_html("study", study=self)
 
 
 def show_study(study: str, *, db: str | Path = DEFAULT_LEDGER) -> Study:

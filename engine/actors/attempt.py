@@ -46,7 +46,7 @@ class Attempt:
         self._guidance = actor.fit_guidance(session, seen.text)
         opening = self._prompts.preamble(self._guidance)
         if not actor.interactive:
-            opening = self._prompts.question(self._guidance, seen.text, self._reflections)
+            opening = self._prompts.question(self._guidance, seen.text, self._reflections, task.parts)
         self._dialogue = Dialogue(opening, actor.backbone, actor.reserved_tokens)
         pilot = session.start_pilot(seen) if actor.interactive and session.start_pilot else None
 
@@ -55,7 +55,7 @@ class Attempt:
                 self._advice = session.advice(seen)
                 text = f"{seen.text}\n{self._advice.text}".strip()
                 self._dialogue.observe(text, partial(self._frame, seen), partial(self._add_menu, seen))
-            options = pilot and pilot.options()
+            options = pilot.options() if pilot else self._settled()
             thought = "" if options else (yield from self._think(seen))
             reply = yield from (self._follow(options) if options else self._choose(seen))
             after = yield from self._act(world, seen, reply)
@@ -73,6 +73,7 @@ class Attempt:
             start_score=self.first.score,
             feedback=seen.feedback,
             expected=seen.expected,
+            measures=dict(seen.measures or {}),
             notes=_joined(session.notes(), pilot.notes if pilot else None),
             goal=self.first.goal,
             last_observation=seen.text,
@@ -84,6 +85,10 @@ class Attempt:
         ending = self._actor.shorten(episode.last_observation, REFLECTION_TOKENS)
         self._dialogue.add(Message("user", f"{ending}\n\n{self._prompts.cue('reflect', score=episode.score)}".strip()))
         return " ".join((yield from self._write(REFLECTION_TOKENS)).split())
+
+    def _settled(self) -> Options | None:
+        only, *others = self._guidance.choices or ("", "")
+        return None if others else Options.of(only)
 
     def _think(self, seen: Observation) -> Job[str]:
         if not self._actor.thinks_at(len(self._steps)):
@@ -108,7 +113,8 @@ class Attempt:
         if offer != messages and self._dialogue.fits(offer, actor.reply_tokens):
             messages = offer
         request = self._request(messages, actor.reply_tokens, self._choices(seen))
-        request = dataclasses.replace(request, pattern=actor.environment.reply_pattern, tools=seen.tools)
+        request = dataclasses.replace(request, schema=actor.schema, pattern=actor.environment.reply_pattern)
+        request = dataclasses.replace(request, tools=seen.tools, listener=actor.listener)
         reply = yield from self._draw_action(request)
         if reply.tool_calls:  # a step takes one action
             return dataclasses.replace(reply, text=str(reply.tool_calls[0]), tool_calls=reply.tool_calls[:1])
@@ -174,6 +180,8 @@ class Attempt:
         return self._actor.add_menu(text, self._choices(seen) or (), self.first.goal or self.first.text)
 
     def _choices(self, seen: Observation) -> tuple[str, ...] | None:
+        if self._guidance.choices:
+            return self._guidance.choices
         choices = seen.choices if self._settings.allow_loops else self._loops.choices(seen, self._advice.action)
         if not self._advice.barred or not seen.choices:
             return choices
@@ -200,7 +208,8 @@ class Attempt:
         return self._actor.shorten(whole[0] if whole else reply.text, tokens + 8)
 
     def _request(self, messages: tuple[Message, ...], tokens: int, choices: tuple[str, ...] | None) -> Request:
-        return Request(messages, ACT, tokens, choices, None, self._settings.temperature, next(self._seeds))
+        temperature, seed = self._settings.temperature, next(self._seeds)
+        return Request(messages, ACT, tokens, choices, None, temperature, seed, role=self._actor.role)
 
 
 def _joined(notes: JsonValue, pilots: JsonValue) -> JsonValue:

@@ -1,14 +1,17 @@
 """The actor: the agent that plays an episode. It is the same for every context."""
 
 import copy
+import dataclasses
 from abc import ABC, abstractmethod
-from typing import Self
+from collections.abc import Callable
+from typing import Any, Self
 
 from evogate.core.errors import InputError
 from evogate.core.jobs import Job
 from evogate.core.messages import Message
 from evogate.core.options import ActorSettings, Style
 from evogate.engine.actors.prompting import PromptBuilder
+from evogate.engine.config import RunConfig
 from evogate.engine.context import Case, Guidance, Opener
 from evogate.engine.episode import Episode
 from evogate.envs.protocol import Ability, Environment, Task
@@ -20,6 +23,9 @@ class Actor(ABC):
 
     thought_tokens = 0
     """The most that an average step spends on thinking."""
+    role = ""
+    listener: Callable[[str], None] | None = None
+    schema: dict[str, Any] | None = None
 
     def __init__(
         self, settings: ActorSettings, environment: Environment, backbone: Backbone, style: Style | None
@@ -44,6 +50,25 @@ class Actor(ABC):
         """Return an episode's steps as this actor would have seen them, without its thoughts."""
         return tuple(Case(input=step.observation, reply=step.action) for step in episode.steps)
 
+    def prompted(self, config: RunConfig) -> Self:
+        """Return a copy with the run's prompt, the layout of its inputs and the schema of its replies."""
+        actor = copy.copy(self)
+        actor.prompts = dataclasses.replace(self.prompts, prompt=config.prompt, inputs=config.environment.inputs)
+        actor.schema = config.environment.reply_schema
+        return actor
+
+    def through(self, role: str, backbone: Backbone) -> Self:
+        """Return a copy for which that role's model acts."""
+        actor = copy.copy(self)
+        actor.role, actor.backbone = role, backbone
+        return actor
+
+    def heard_by(self, listener: Callable[[str], None] | None) -> Self:
+        """Return a copy whose action that function hears as it is written."""
+        actor = copy.copy(self)
+        actor.listener = listener
+        return actor
+
     def changed(self, **settings: object) -> Self:
         """Return a copy with other settings."""
         actor = copy.copy(self)
@@ -65,7 +90,8 @@ class Actor(ABC):
 
     def prompt_tokens(self, guidance: Guidance, input: str) -> int:
         """Count the prompt for an input under that guidance."""
-        return self.backbone.count_prompt((*self.prompts.preamble(guidance), Message("user", guidance.before(input))))
+        asked = guidance.before(self.prompts.template(guidance) + input)
+        return self.backbone.count_prompt((*self.prompts.preamble(guidance), Message("user", asked)))
 
     def check_fits(self, task: Task) -> None:
         """Raise `InputError` if the task is too long for the window even without a context."""
@@ -74,5 +100,5 @@ class Actor(ABC):
             raise InputError(
                 f"Task {task.id} ({task.input[:40]!r}...) is past the model's window: its prompt takes {needed} "
                 f"tokens and its reply {self.reserved_tokens}, and the window is {self.backbone.window}. "
-                "Shorten or remove the task, shorten the instruction, or raise --window."
+                "Shorten or remove the task, shorten the instruction or prompt, or raise --window."
             )

@@ -24,10 +24,11 @@ class AgentActor(Actor):
     def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]:
         session = opener(Opening(task.id, task.input, task.type, seed, self.backbone.count))
         given = {"id": task.id, "input": task.input, "type": task.type, "instruction": self.settings.instruction}
-        messages = self.prompts.question(session.guidance(None), canonical(given))
+        fields = {"fields": task.parts} if task.parts else {}
+        messages = self.prompts.question(session.guidance(None), canonical(given | fields))
         with open_world(self.environment, task, seed) as world:
             question = yield from call_world(world.reset)
-            reply: Reply = yield Request(messages, ACT, self.reply_tokens, question.choices, seed=seed)
+            reply: Reply = yield Request(messages, ACT, self.reply_tokens, question.choices, self.schema, seed=seed)
             outcome = AgentOutput.model_validate_json(reply.text)
             if outcome.score is not None:
                 graded = Observation(score=outcome.score, expected=task.answer_text)
@@ -44,6 +45,7 @@ class AgentActor(Actor):
             score=graded.score,
             feedback=outcome.feedback or graded.feedback,
             expected=graded.expected,
+            measures=dict(graded.measures or {}),
             notes=session.notes(),
             trace=outcome.trace,
         )

@@ -1,12 +1,13 @@
 """The one place where an actor's prompt is put together, for a test and for an export alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evogate.core.messages import Message
 from evogate.core.options import Style
 from evogate.core.prompts import Prompts
 from evogate.engine.context import Guidance
+from evogate.envs.inputs import Inputs, Parts
 
 PROMPTS = Prompts(__file__)
 
@@ -20,20 +21,34 @@ class PromptBuilder:
     instruction: str
     briefing: str = ""
     interactive: bool = False
+    prompt: str = ""
+    """The user's own. It follows the instruction, or with placeholders it is the user's turn."""
+    inputs: Inputs = field(default_factory=Inputs)
     _latest: tuple[Guidance, tuple[Message, ...]] | None = None
     """The episodes of a batch mostly have the very same guidance, so its preamble is kept."""
 
     def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
         """Return the messages that stand before a task's input."""
         if self.style is None:
-            return (Message("system", guidance.as_text()),)
+            return (Message("system", guidance.over(self.prompt).as_text()),)
         if self._latest is None or self._latest[0] is not guidance:
-            parts = {"instruction": self.instruction, "briefing": self.briefing, "guidance": guidance.text}
+            prompt = None if self.template(guidance) else guidance.over(self.prompt).prompt
+            instruction = "\n\n".join(filter(None, [self.instruction, prompt]))
+            parts = {"instruction": instruction, "briefing": self.briefing, "guidance": guidance.text}
             self._latest = guidance, (Message("system", PROMPTS.render("system", **parts)), *guidance.turns())
         return self._latest[1]
 
-    def question(self, guidance: Guidance, input: str, reflections: Sequence[str] = ()) -> tuple[Message, ...]:
+    def template(self, guidance: Guidance) -> str:
+        """Return the prompt that each task's text is filled into, if the prompt is such a one."""
+        prompt = self.prompt if guidance.prompt is None else guidance.prompt
+        return prompt if prompt and self.style and not self.interactive and self.inputs.placeholders(prompt) else ""
+
+    def question(
+        self, guidance: Guidance, input: str, reflections: Sequence[str] = (), parts: Parts | None = None
+    ) -> tuple[Message, ...]:
         """Return the whole prompt for a task of one step."""
+        if template := self.template(guidance):
+            input = self.inputs.fill(template, input, parts or {})
         if self.style is not None:
             input = guidance.before(self.observation(input, reflections=reflections, thinks=True))
         return (*self.preamble(guidance), Message("user", input))

@@ -140,10 +140,16 @@ class Explainer:
             summary=evidence.summary(),
             rules=self._rules(step),
             looks=list(evidence.looks) if isinstance(evidence, Trial) else [],
-            diff=list(difflib.unified_diff(old.outline(), new.outline(), n=1, lineterm=""))[2:],
+            diff=list(difflib.unified_diff(self._outline(old), self._outline(new), n=1, lineterm=""))[2:],
             contest=contest,
             evidence=evidence.model_dump(mode="json"),
         )
+
+    def _outline(self, context: Context | Guidance) -> list[str]:
+        """The user's prompt is part of each context that does not replace it."""
+        prompt = self._stored.config.prompt
+        keeps_prompt = prompt and (context if isinstance(context, Guidance) else context.largest()).prompt is None
+        return [*filter(None, prompt.splitlines() if keeps_prompt else ()), *context.outline()]
 
     def changes(self, step: RecordedStep) -> bool:
         """Say whether the context that is being worked on differs after the step."""

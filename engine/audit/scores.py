@@ -17,16 +17,18 @@ from evogate.engine.audit.stored import RecordedStep, StoredRun, require, rivals
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.ending import BudgetSpent, Ending, Nomination
 from evogate.engine.episode import CUT_OFF, Episode
+from evogate.engine.gate.judging import KNOWN_RIGHT, KNOWN_WRONG, JudgeCheck
 from evogate.engine.gate.sequential import run_test
 from evogate.engine.gate.trial import RULES, Trial, score_test
 from evogate.engine.machine import Edge
 from evogate.engine.runtime.budget import Cost
 from evogate.engine.runtime.journal import to_reply
 from evogate.engine.runtime.profile import Profile
-from evogate.engine.runtime.step import EXPLORED, LOOKED_AT, SHORTENED
+from evogate.engine.runtime.step import EXPLORED, LOOKED_AT, RECORDED, SHORTENED
 from evogate.engine.selection import Validation
 from evogate.envs.games.environment import match_action
 from evogate.envs.protocol import Split, Task
+from evogate.envs.scorers.judge import is_pass
 from evogate.models.agent import AgentOutput
 
 Episodes = Sequence[tuple[EpisodeRecord, Episode]]
@@ -66,20 +68,33 @@ class Scoring:
 
     def check_episodes(self, calls: Sequence[WholeCall], episodes: Episodes) -> None:
         """Check that the model gave each action, to its own question, and that a built-in scorer agrees."""
-        attempts = defaultdict(list)
+        attempts, verdicts = defaultdict(list), defaultdict(list)
         asked_by_agent = cache(lambda parameters: json.loads(parameters)["purpose"] == ACT)
-        for call in (call for call in calls if asked_by_agent(call.parameters)):
-            attempts[call.record.key.rpartition("/")[0]].append(call)
+        for call in calls:
+            if asked_by_agent(call.parameters):
+                attempts[call.record.key.rpartition("/")[0]].append(call)
+            else:
+                verdicts[call.record.key.rpartition("/")[0]].append(call.record.answer.reply)
         for record, episode in episodes:
             require(record.score == episode.score, f"Episode {record.key} has two different scores.")
-            if record.context in (SHORTENED, LOOKED_AT, EXPLORED):  # no agent played it
+            if record.context == RECORDED:
+                trace, last = self._tasks[record.task].trace, episode.steps[-1]
+                logged = trace and (trace.reply, trace.score) == (last.action, episode.score)
+                require(logged, f"Episode {record.key} is not what its trace says.")
+            if record.context in (SHORTENED, LOOKED_AT, EXPLORED, RECORDED):  # no agent played it
                 continue
             own = attempts[f"{record.key}/{record.attempt}"]
+            if self._stored.config.environment.is_judged and episode.score:
+                key = f"{record.key}/{record.attempt}"
+                require(any(map(is_pass, verdicts[key])), f"Episode {record.key} has a score that no judge gave.")
+            if record.context in (KNOWN_RIGHT, KNOWN_WRONG):
+                continue
             said, own_score = [call.record.answer.reply for call in own], None
             if own and not self._stored.config.environment.interactive:
-                asked, input = self._stored.history.last_message(own[0].prompt), self._tasks[record.task].input
-                wanted = canonical(input) if self._stored.config.agent else input.strip()
-                require(wanted in asked, f"Episode {record.key} was asked another question than its task's.")
+                asked, task = self._stored.history.last_message(own[0].prompt), self._tasks[record.task]
+                wanted = canonical(task.input) if self._stored.config.agent else task.input.strip()
+                is_own = wanted in asked or (task.parts and all(part in asked for part in task.parts.values()))
+                require(is_own, f"Episode {record.key} was asked another question than its task's.")
             if self._stored.config.agent and said:
                 outcome = AgentOutput.model_validate_json(said[0])
                 said, own_score = [outcome.output], outcome.score
@@ -122,7 +137,7 @@ class Scoring:
             by_text[record.context].append(episode)
         played = [(context, own) for text, own in by_text.items() if (context := self._stored.context(text))]
         if (reported := evidence.reported()) is not None:
-            told = [*(episode for _, own in played for episode in own), *by_text[EXPLORED]]
+            told = [*(episode for _, own in played for episode in own), *by_text[EXPLORED], *by_text[RECORDED]]
             said, found = Counter(reported), Counter(map(evidence.of, told))
             require(
                 said <= found if self._disturbed else said == found, "The evidence does not follow from the episodes."
@@ -130,7 +145,7 @@ class Scoring:
         if isinstance(evidence, Validation):
             self._check_validation(step, evidence, played)
         elif isinstance(evidence, Nomination | Trial):
-            self._check_ending(step, played)
+            self._check_ending(step, played, JudgeCheck.of(by_text[KNOWN_RIGHT], by_text[KNOWN_WRONG]))
         elif isinstance(evidence, BudgetSpent):
             self._check_budget(step.record.seq, evidence)
         self._check_rivals(step, edge, played)
@@ -172,7 +187,7 @@ class Scoring:
                 earned = {(episode.task, episode.score) for episode in _under(scored.context or EMPTY, played)}
                 require(scored.scores.items() <= earned, f"The {name} context did not earn its scores.")
 
-    def _check_ending(self, step: RecordedStep, played: Arms) -> None:
+    def _check_ending(self, step: RecordedStep, played: Arms, judge: JudgeCheck | None) -> None:
         stored, evidence, seq = self._stored, step.evidence, step.record.seq
         require(step.after == step.before, "The method's memory changed within the ending.")
         nominee = stored.nominee(step.before, seq)
@@ -204,10 +219,9 @@ class Scoring:
             again = score_test(config, tasks, 1, *play(tasks), rules=evidence.rules)
         count = sum(len(own) for _, own in played)
         require(self._disturbed or count == len(arms) * len(scored), "Test tasks were played more than once.")
-        for field, value in again.model_dump().items():
-            require(
-                _close(value, evidence.model_dump(include={field})[field]), f"The test's '{field}' does not recompute."
-            )
+        due_fields, told = again.model_copy(update={"judge": judge}).model_dump(), evidence.model_dump()
+        for field in due_fields | told:
+            require(_close(due_fields.get(field), told.get(field)), f"The test's '{field}' does not recompute.")
 
     def _tried(self, seq: int) -> int:
         history, lineage = self._stored.history, self._stored.config.lineage

@@ -4,6 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
+from statistics import fmean
+
+from pydantic import Field
 
 from evogate.core.values import Frozen, exact, total
 from evogate.engine.episode import Episode, Flaw
@@ -24,6 +27,7 @@ OTHER_ANSWERS = "any other answer"
 NEARLY_ALL = 0.9
 LEAST_TASKS = 10
 ANSWER_CHARS = 60
+MAX_MEASURES = 20
 
 
 class LabelScore(Frozen):
@@ -44,11 +48,12 @@ class LabelBalance(Frozen):
     """The labels on which the nominee is worse, by the largest drop first."""
     abandoned: tuple[str, ...]
     """Rare labels that the starting agent often got right, and the nominee never."""
+    margin: float = Field(default=0, exclude_if=lambda margin: not margin)
 
     @property
     def holds(self) -> bool:
         """Whether the nominee gives up no labels for its gain."""
-        return self.nominee >= self.empty and not self.abandoned
+        return self.nominee + self.margin >= self.empty and not self.abandoned
 
 
 class FlawCounts(Frozen):
@@ -74,6 +79,13 @@ class Wordy(Frozen):
     """The part of the gain that comes from tasks where either arm gave such a reply."""
 
 
+class Measure(Frozen):
+    """The mean of one of the scorer's further figures, in each arm whose episodes have it."""
+
+    empty: float | None = None
+    nominee: float | None = None
+
+
 class UsualAnswer(Frozen):
     """What the starting agent said to nearly everything."""
 
@@ -95,7 +107,7 @@ def find_labels(answers: Mapping[str, str]) -> Mapping[str, str]:
     return {id: usual if result == usual else OTHER_ANSWERS for id, result in results.items()}
 
 
-def weigh_labels(without: Arm, within: Arm, labels: Mapping[str, str]) -> LabelBalance:
+def weigh_labels(without: Arm, within: Arm, labels: Mapping[str, str], margin: float = 0) -> LabelBalance:
     """Compare the arms label by label. ``labels`` has each task's."""
     by_label = defaultdict(list)
     for id, label in labels.items():
@@ -111,6 +123,7 @@ def weigh_labels(without: Arm, within: Arm, labels: Mapping[str, str]) -> LabelB
         nominee=float(sum(exact(own.nominee) / own.tasks for own in scores) / len(scores)),
         worse=tuple(sorted(worse, key=lambda own: (own.nominee - own.empty) / own.tasks)),
         abandoned=tuple(own.label for own in rare if own.empty >= ABANDONED_WINS and not own.nominee),
+        margin=margin,
     )
 
 
@@ -143,6 +156,15 @@ def count_flaws(without: Arm, within: Arm | None, tasks: int) -> Form | None:
     if within is None:
         return Form(empty=_count(without))
     return Form(empty=_count(without), nominee=_count(within), gain=_gain_on(flawed, without, within, tasks))
+
+
+def average_measures(without: Arm, within: Arm | None) -> dict[str, Measure]:
+    """Return the means of the scorer's further figures, by name."""
+    means: dict[str, dict[str, float]] = defaultdict(dict)
+    for side, arm in {"empty": without, "nominee": within or {}}.items():
+        for name in sorted({name for episode in arm.values() for name in episode.measures})[:MAX_MEASURES]:
+            means[name][side] = fmean(own.measures[name] for own in arm.values() if name in own.measures)
+    return {name: Measure(**sides) for name, sides in means.items()}
 
 
 def count_wordy(without: Arm, within: Arm, tasks: int) -> Wordy | None:

@@ -36,6 +36,8 @@ class Past(NamedTuple):
     tasks: Sequence[Task] = ()
     """Those that it was learned or chosen on, as far as the ledger holds them."""
     labels: Sequence[str] = ()
+    prompt: str = ""
+    """The user's own, which it was added to."""
 
 
 def identity(task: Task) -> str:
@@ -110,7 +112,12 @@ def split_tasks(
             pool = _without(pool, bars[split])
             spreads = split is Split.TEST and any(task.repeats for task in tasks)
             splits[split] = (_spread if spreads else _take)(pool, wanted[split])
-    return check_sizes(splits, "--split" if counts else "")
+    return splits
+
+
+def evolve_cap(labels: int) -> int:
+    """Return the most evolve tasks that a run plays by default."""
+    return max(CAPS[Split.EVOLVE], EVOLVE_PER_LABEL * labels)
 
 
 def unseen(tasks: Sequence[Task], seen: Seen, seed: int, labels: int) -> list[Task]:
@@ -144,7 +151,7 @@ def check_sizes(splits: Splits, option: str, needed: Sequence[Split] = tuple(Spl
 def _default_counts(pool: Sequence[Unit], labels: int) -> dict[Split, int]:
     tasks = sum(map(len, pool))
     caps = {split: max(cap, cap * tasks // (len(pool) * TASKS_PER_UNIT)) for split, cap in CAPS.items()}
-    caps[Split.EVOLVE] = max(caps[Split.EVOLVE], EVOLVE_PER_LABEL * labels)
+    caps[Split.EVOLVE] = max(caps[Split.EVOLVE], evolve_cap(labels))
     counts = {split: min(caps[split], max(1, int(tasks * share))) for split, share in SHARES.items()}
     return counts | {Split.TEST: caps[Split.TEST]}
 

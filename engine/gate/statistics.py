@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from evogate.core.values import Frozen
 
@@ -20,7 +21,7 @@ DRAWS = 19_999
 class Comparison(Frozen):
     """The result of a paired test. Wins and losses count units."""
 
-    test: Literal["sign", "sign-flip"]
+    test: Literal["sign", "sign-flip", "margin"]
     units: int
     wins: int
     losses: int
@@ -31,6 +32,8 @@ class Comparison(Frozen):
     """Each end is a one-sided bound at ``alpha``."""
     p: float
     alpha: float
+    margin: float = Field(default=0, exclude_if=lambda margin: not margin)
+    """The loss that p is about. Without one, it is about there being no gain."""
 
 
 def compare(units: Sequence[Sequence[Fraction]], level: float, seed: int, share: float = 1.0) -> Comparison:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
+from pydantic import Field
+
 from evogate.core.options import Gate
 from evogate.core.values import derive_seed, digest_of, exact
 from evogate.db.migrations import gate as old_gate
@@ -12,15 +14,19 @@ from evogate.engine.gate.diagnostics import (
     Arm,
     Form,
     LabelBalance,
+    Measure,
     UsualAnswer,
     Wordy,
+    average_measures,
     count_flaws,
     count_wordy,
     find_labels,
     find_usual_answer,
     weigh_labels,
 )
+from evogate.engine.gate.judging import JudgeCheck
 from evogate.engine.gate.looks import Look
+from evogate.engine.gate.margin import compare_within
 from evogate.engine.gate.splits import units
 from evogate.engine.gate.statistics import Comparison, compare, level_of_tries
 from evogate.engine.machine import Evidence
@@ -56,12 +62,20 @@ class Trial(Evidence):
     """There are none in a test that could not stop early."""
     unplayed: int = 0
     """Test tasks that it stopped before."""
+    measures: dict[str, Measure] = Field(default={}, exclude_if=lambda measures: not measures)
+    judge: JudgeCheck | None = Field(default=None, exclude_if=lambda check: check is None)
+    alternatives: dict[str, Scores] = Field(default={}, exclude_if=lambda alternatives: not alternatives)
+    """What each cheap alternative scored on the tasks that were played."""
 
     @property
     def proves_gain(self) -> bool:
         """Whether p reaches its level, and no labels were given up for that."""
         test = self.comparison
         return test is not None and test.p <= test.alpha and (self.labels is None or self.labels.holds)
+
+    def played(self, tasks: Sequence[Task]) -> list[Task]:
+        """Return those of the test's tasks that were played."""
+        return [task for task in tasks if task.id in self.empty and task.id not in self.skipped]
 
     def differences(self) -> list[list[Fraction]]:
         """Return the nominee's score less the starting agent's, for each task of each unit."""
@@ -74,11 +88,12 @@ class Trial(Evidence):
         if self.nominee is None or self.comparison is None:
             return f"{start}."
         test = self.comparison
+        loss = f" for a loss of {test.margin * 100:g} points" if test.margin else ""
         digits = 3 if test.alpha >= 0.001 else 6
         return (
             f"{start} and the nominee {mean(self.nominee):.0%}: {test.gain * 100:+.1f} points "
             f"({100 - 200 * test.alpha:.{digits}g}% interval {test.low * 100:+.1f} to {test.high * 100:+.1f}; "
-            f"{self.tally()}; p = {test.p:.2g})."
+            f"{self.tally()}; p = {test.p:.2g}{loss})."
         )
 
     def tally(self) -> str:
@@ -130,13 +145,18 @@ def score_test(
             seed=seed,
             verifier=agreement([*without.values(), *within.values()]),
         )
-        trial = trial.model_copy(update={"comparison": compare(trial.differences(), level, seed, share)})
+        if config.margin:
+            comparison = compare_within(trial.differences(), level, config.margin)
+        else:
+            comparison = compare(trial.differences(), level, seed, share)
+        trial = trial.model_copy(update={"comparison": comparison})
     if rules == old_gate.RULES:
         return trial
     labels = _labels(config, tasks, without)
     found = {
         "rules": rules,
-        "labels": weigh_labels(without, within, labels) if within and labels else None,
+        "labels": weigh_labels(without, within, labels, config.margin) if within and labels else None,
+        "measures": average_measures(without, within),
         "form": count_flaws(without, within, len(empty)),
         "usual_answer": None if config.environment.interactive else find_usual_answer(without),
     }

@@ -14,6 +14,8 @@ def identify_try(setup: Setup, nominee: Context, run_token: str) -> str:
     config, model, abilities = setup.config, setup.model, setup.environment.abilities
     tasks = setup.splits[Split.TEST]
     helpers = [setup.model_for(purpose) for purpose in sorted(config.environment.model_calls)]
+    if nominee.role in setup.roles:
+        helpers.append(setup.roles[nominee.role])
     settled = model.is_pure and not config.actor.temperature and Ability.STEPS not in abilities and not helpers
     remembered = config.reuse and model.reuse_key and not config.actor.temperature
     repeats_itself = (
@@ -38,6 +40,8 @@ def identify_try(setup: Setup, nominee: Context, run_token: str) -> str:
         parts.append(setup.roles[verifier.ROLE].fingerprint)
     if config.start:
         parts.append(setup.start.id())
+    if config.prompt or config.margin:
+        parts += [config.prompt, config.margin]
     if len(stages_of(config, tasks)) > 1:  # the same scores, judged at other points, are another chance
         parts.append("may stop early")
     return digest_of(*parts, *(helper.fingerprint + helper.arithmetic for helper in helpers))

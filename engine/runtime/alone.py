@@ -1,17 +1,116 @@
-"""Playing one episode outside any run. Nothing is stored."""
+"""Playing episodes outside any run. Nothing is stored."""
 
-from evogate.engine.context import Context
-from evogate.engine.episode import Episode
+import itertools
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from evogate.core.errors import Breakdown, InputError
+from evogate.core.jobs import Job
+from evogate.db.records import Answer
+from evogate.engine.context import Context, Embed
+from evogate.engine.episode import Episode, Flaw
 from evogate.engine.runtime.batch import Batch, Work, retry
-from evogate.engine.runtime.embeddings import embed_unjournaled
-from evogate.engine.runtime.journal import CallLog
+from evogate.engine.runtime.journal import Asked, CallLog
 from evogate.engine.runtime.setup import Setup
 from evogate.envs.protocol import Task
 
+Listener = Callable[[str], None]
 
-def play_alone(setup: Setup, context: Context, task: Task) -> Episode:
-    """Play a task as a run would, with the same scheduler and the same retries."""
-    opener, played = retry(lambda: context.sessions(embed_unjournaled(setup.embedder))), list[Episode]()
-    work = Work(lambda: ("", setup.actor.play(opener, task, setup.config.seed)), played.append)
-    Batch(CallLog(), setup.model_in_episode, [work]).run()
-    return played[0]
+
+class Played(NamedTuple):
+    """An episode, with the tokens of its calls."""
+
+    episode: Episode
+    prompt_tokens: int
+    reply_tokens: int
+
+    @property
+    def reply(self) -> str:
+        """The last action."""
+        return self.episode.steps[-1].action
+
+    @property
+    def cut_off(self) -> bool:
+        return self.episode.steps[-1].flaw is Flaw.CUT_OFF and not self.episode.last_observation
+
+
+class _Order(NamedTuple):
+    task: Task
+    listener: Listener | None
+    played: Future[Played]
+
+
+class _Counter(CallLog):
+    """Keeps each task's answers, until they are counted."""
+
+    def __init__(self) -> None:
+        self.answers: dict[str, list[Answer]] = defaultdict(list)
+
+    def add_call(self, call: Asked, answer: Answer, *, reused: bool) -> None:
+        self.answers[call.key.partition("/")[0]].append(answer)
+
+
+class Desk:
+    """Plays tasks as they come, side by side, with a run's own scheduler and retries.
+
+    Any thread may `submit`. One thread calls `work`, and no other touches the models.
+    """
+
+    def __init__(self, setup: Setup, context: Context, embed: Embed) -> None:
+        self._setup, self._opener = setup, retry(lambda: context.sessions(embed))
+        self._open: dict[str, _Order] = {}
+        self._ids, self._lock, self._counter = itertools.count(), threading.Lock(), _Counter()
+        self._batch = Batch[Episode | None](self._counter, setup.model_in_episode, [])
+
+    @property
+    def waiting(self) -> int:
+        """How many tasks have no episode yet."""
+        return len(self._open)
+
+    def submit(self, task: Task, listener: Listener | None = None) -> Future[Played]:
+        """Add a task. ``listener`` hears the agent's reply grow. Cancelling the future spares what has not begun."""
+        order = _Order(task, listener, Future())
+        with self._lock:
+            self._open[id := str(next(self._ids))] = order
+            self._add(id)
+        return order.played
+
+    def work(self) -> None:
+        """Play until no task is left. A task that keeps breaking down fails alone, and the others start again."""
+        while self._open:
+            try:
+                self._batch.run()
+            except (Breakdown, InputError) as error:
+                with self._lock:
+                    culprit = error.task if isinstance(error, Breakdown) else None
+                    for id in [culprit] if culprit in self._open else list(self._open):
+                        self._close(str(id), error)
+                    self._batch = Batch(self._counter, self._setup.model_in_episode, [])
+                    for id in self._open:
+                        self._add(id)
+
+    def _add(self, id: str) -> None:
+        self._batch.add(Work(lambda: (id, self._play(id)), lambda episode: self._close(id, episode), id))
+
+    def _play(self, id: str) -> Job[Episode | None]:
+        task, listener, played = self._open[id]
+        if not played.running() and not played.set_running_or_notify_cancel():
+            return None
+        actor = self._setup.actor.heard_by(listener)
+        try:
+            actor.check_fits(task)
+            return (yield from actor.play(self._opener, task, self._setup.config.seed))
+        except InputError as error:  # which is this task's alone
+            played.set_exception(error)
+            return None
+
+    def _close(self, id: str, result: Episode | Exception | None) -> None:
+        played, answers = self._open.pop(id).played, self._counter.answers.pop(id, [])
+        if isinstance(result, Episode):
+            tokens = sum(own.prompt_tokens for own in answers), sum(own.reply_tokens for own in answers)
+            played.set_result(Played(result, *tokens))
+        elif result and not played.done():
+            played.set_exception(result)

@@ -54,6 +54,13 @@ class _Flight(Generic[T]):
     waiting: list[tuple[_Live[T], Asked]] = field(default_factory=list)
     failures: int = 0
 
+    @property
+    def request(self) -> Request:
+        return self.waiting[0][1].request
+
+    def accepts(self, reply: Reply) -> bool:
+        return self.request.accepts is None or self.request.accepts(reply)
+
 
 class Batch(Generic[T]):
     """The scheduler. Results never depend on the order in which jobs finish, since each sees only its own replies."""
@@ -74,6 +81,10 @@ class Batch(Generic[T]):
         self._flights: dict[int, _Flight[T]] = {}
         self._by_question: dict[str, _Flight[T]] = {}
         self._tickets = itertools.count()
+
+    def add(self, work: Work[T]) -> None:
+        """Add a job, from any thread. It starts at the model's next pause, or else at the next `run`."""
+        self._todo.append(work)
 
     def run(self) -> None:
         """Take every job to its end, or raise the breakdown that outlasted its retries."""
@@ -102,13 +113,19 @@ class Batch(Generic[T]):
                     return
                 if replies is None:
                     return
+                refused = [(ticket, reply) for ticket, reply in replies if not self._flights[ticket].accepts(reply)]
                 for ticket, reply in replies:
-                    self._land(self._flights.pop(ticket), reply)
+                    if (ticket, reply) not in refused:
+                        self._land(self._flights.pop(ticket), reply)
                 self._journal.commit()
+                if refused:
+                    purpose, said = self._flights[refused[0][0]].request.purpose, refused[0][1].text
+                    unreadable = Breakdown(f"the {purpose} replied {said!r:.60}, which is none of its choices")
+                    self._try_again(self._queues[backbone], [ticket for ticket, _ in refused], unreadable)
                 self._advance()
 
     def _land(self, flight: _Flight[T], reply: Reply) -> None:
-        answer = to_answer(reply, bool(flight.waiting[0][1].request.tools))
+        answer = to_answer(reply, bool(flight.request.tools))
         for index, (live, call) in enumerate(flight.waiting):
             self._by_question.pop(call.question or "", None)
             self._journal.add_call(call, answer, reused=index > 0)
@@ -118,13 +135,16 @@ class Batch(Generic[T]):
         if isinstance(breakdown, Unanswerable) and breakdown.ticket in self._flights:
             breakdown.task = self._flights[breakdown.ticket].waiting[0][0].work.task
         queued = {ticket for queue in self._queues.values() for ticket, _ in queue}
-        lost = [(ticket, flight) for ticket, flight in self._flights.items() if ticket not in queued]
+        lost = [ticket for ticket in self._flights if ticket not in queued]
         if not lost:
             raise breakdown
-        for ticket, flight in reversed(lost):
-            flight.failures += 1
-            into.appendleft((ticket, flight.waiting[0][1].request))
-        worst = max((flight for _, flight in lost), key=lambda flight: flight.failures)
+        self._try_again(into, lost, breakdown)
+
+    def _try_again(self, into: Queue, tickets: Sequence[int], breakdown: Breakdown) -> None:
+        for ticket in reversed(tickets):
+            self._flights[ticket].failures += 1
+            into.appendleft((ticket, self._flights[ticket].request))
+        worst = max((self._flights[ticket] for ticket in tickets), key=lambda flight: flight.failures)
         _wait_or_give_up(breakdown, worst.failures, worst.waiting[0][0].work.task)
 
     def _advance(self) -> None:

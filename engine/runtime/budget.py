@@ -26,10 +26,10 @@ class Cost(NamedTuple):
 
 
 class Budget(Frozen):
-    calls: int | None = Field(None, ge=1)
-    tokens: int | None = Field(None, ge=1)
+    calls: int | None = Field(default=None, ge=1)
+    tokens: int | None = Field(default=None, ge=1)
     """Whole prompts and replies, as a provider would bill them."""
-    seconds: float | None = Field(None, gt=0)
+    seconds: float | None = Field(default=None, gt=0)
 
     def limits(self) -> dict[str, str]:
         """Return the name of each limit that is set, such as ``500 calls``, by its unit."""

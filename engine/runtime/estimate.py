@@ -1,23 +1,32 @@
 """What a run will cost, before it starts."""
 
+from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
 from evogate.core.values import Frozen
-from evogate.engine.context import TURN_TOKENS, Guidance
+from evogate.engine.context import TURN_TOKENS, Context
+from evogate.engine.gate.judging import CHECKED_TASKS
 from evogate.engine.machine import Method
-from evogate.engine.runtime.driver import workload
-from evogate.engine.runtime.setup import STEP_TOKENS, Setup
-from evogate.envs.protocol import Ability, Split
-from evogate.models.protocol import Speed
+from evogate.engine.runtime.budget import Cost
+from evogate.engine.runtime.setup import Setup
+from evogate.envs.protocol import Ability, Split, Task
+from evogate.envs.taskfiles.environment import JUDGE, WORKING_TOKENS
+from evogate.models.protocol import Backbone, Speed
 
 # Rough values for a default run on short tasks.
 CONTEXT_FILLED = 0.85
 PLAYED_WITH_CONTEXT = 0.65
 LESSON_SHARED_TOKENS, LESSON_EPISODES, LESSON_REPLY_TOKENS = 160, 3, 14
 ACTION_TOKENS = 3
-SLOWDOWN = 1.2
-"""Attention over a long context, against the short one that the speed is measured with."""
+EPISODE_STEP_TOKENS = 90
+"""What is read at each step, with its menu."""
+QUESTION_TOKENS = 30
+"""What follows the reply in a judge's prompt."""
+CHOICE_TOKENS = 3
+"""A choice is settled by its first tokens."""
+WRAPPER_TOKENS = 12
+"""What a model is expected to put around a short answer."""
 
 
 class Estimate(Frozen):
@@ -32,36 +41,26 @@ class Estimate(Frozen):
     """The share of the search that the budget pays for, after the test."""
 
 
-def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
-    """Estimate a new run's cost, without asking its model anything."""
-    settings = method.settings_of(setup.config)
-    work = workload(method, settings, method.initial, method.first_memory(setup.start), setup)
-    sample, model = (setup.splits[Split.EVOLVE] or setup.splits[Split.TEST])[:50], setup.model
-    turns, tries = work.episodes * setup.actor.calls, work.episodes * setup.config.actor.attempts
-    turns += tries * setup.environment_calls
-    steps = setup.environment.max_steps
+def estimate(method: Method[Any, Any], setup: Setup, nominee: Context | None = None) -> Estimate:
+    """Estimate a new run's cost, without asking its model anything. A run that only tests knows its ``nominee``."""
+    settings, memory = method.settings_of(setup.config), method.first_memory(setup.start)
+    search = method.workload(settings, method.initial, memory, setup.sizes)
+    tests, sample = len(setup.splits[Split.TEST]), (setup.playable[Split.VALIDATE] or setup.splits[Split.TEST])[:50]
     input = fmean(map(setup.input_tokens, sample))
-    answer = fmean(model.count(task.answer_text) for task in sample)
-    history = (steps - 1) * setup.step_tokens
-    # A choice is settled by its first tokens; any other reply may run to its limit.
-    reply = 1.5 if Ability.CHOICES in setup.environment.abilities else (answer + setup.actor.reply_tokens) / 2
-    reply = ACTION_TOKENS if Ability.STEPS in setup.environment.abilities else reply
-    entries = work.context_entries * (input + answer + 2 * TURN_TOKENS)
-    context = min(entries, work.context_tokens, model.window // 2) * CONTEXT_FILLED
-    lesson = LESSON_EPISODES * (input + TURN_TOKENS + history / 4)
+    answer = fmean(setup.model.count(task.answer_text) for task in sample)
+    entries = search.context_entries * (input + answer + 2 * TURN_TOKENS)
+    context = min(entries, search.context_tokens, setup.model.window // 2) * CONTEXT_FILLED
+    reckoner = _Reckoner(setup, input, _expect_reply(setup, answer))
 
-    calls = turns + work.lessons + work.auxiliary_calls
-    tokens = turns * (setup.actor.prompt_tokens(Guidance(), "") + context * PLAYED_WITH_CONTEXT + input + reply)
-    tokens += turns * history / 2
-    tokens += work.lessons * (LESSON_SHARED_TOKENS + lesson + LESSON_REPLY_TOKENS)
-
-    seconds = None
-    acting = model.speed()
-    writing = acting if setup.writer is model else setup.writer.speed()
-    if acting and writing:  # shared prefixes are evaluated once, so only what differs takes time
-        read = tries * (input + TURN_TOKENS + (steps - 1) * STEP_TOKENS) + (work.contexts + 1) * context
-        seconds = _seconds(acting, read, tries * steps * (reply - 1 + setup.actor.thought_tokens))
-        seconds += _seconds(writing, work.lessons * lesson, work.lessons * LESSON_REPLY_TOKENS)
+    parts = [reckoner.episodes(tests, setup.start), reckoner.verdicts(search.episodes + 2 * tests, sample)]
+    if nominee:
+        parts.append(reckoner.episodes(tests, nominee, readings=tests if nominee.varies else 1))
+    else:
+        added = context * PLAYED_WITH_CONTEXT
+        parts.append(reckoner.episodes(search.episodes + tests, setup.start, added, search.contexts))
+        parts.append(reckoner.lessons(search.lessons))
+    total = Cost(search.auxiliary_calls).plus(*parts)
+    calls, tokens, seconds = round(total.calls), total.tokens, total.seconds if reckoner.is_timed else None
 
     budget = setup.config.budget
     limits = [(budget.calls, calls), (budget.tokens, tokens), (budget.seconds, seconds)]
@@ -75,5 +74,66 @@ def estimate(method: Method[Any, Any], setup: Setup) -> Estimate:
     )
 
 
-def _seconds(speed: Speed, read: float, written: float) -> float:
-    return SLOWDOWN * (read / speed.reading + written / speed.writing)
+def _expect_reply(setup: Setup, answer: float) -> float:
+    """Return the tokens of an average reply. One that may show its working is taken to use half its room."""
+    abilities, room = setup.environment.abilities, setup.actor.reply_tokens
+    if Ability.STEPS in abilities:
+        return ACTION_TOKENS
+    if Ability.CHOICES in abilities:
+        return min(CHOICE_TOKENS, answer)
+    return (
+        (answer + room) / 2 if room >= WORKING_TOKENS and not setup.actor.schema else min(room, answer + WRAPPER_TOKENS)
+    )
+
+
+class _Reckoner:
+    """Prices each kind of work. A prefix that calls share is read once, but lengthens every token's attention."""
+
+    def __init__(self, setup: Setup, input: float, reply: float) -> None:
+        self._setup, self._input, self._reply = setup, input, reply
+        self._history = (setup.environment.max_steps - 1) * setup.step_tokens
+        self._speeds: dict[Backbone, Speed | None] = {}
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether the speed of each model that was priced is known."""
+        return all(self._speeds.values())
+
+    def _seconds(self, model: Backbone, read: float, written: float, after: float) -> float:
+        if not read:
+            return 0
+        if model not in self._speeds:
+            self._speeds[model] = model.speed()
+        speed = self._speeds[model]
+        return speed.seconds(read, written, after) if speed else 0
+
+    def episodes(self, count: int, context: Context, added: float = 0, readings: int = 1) -> Cost:
+        """Price episodes under a context with ``added`` tokens more, of which so many differ and must be read."""
+        setup, actor, guidance = self._setup, self._setup.actor_with(context), context.largest()
+        tries, steps = count * setup.config.actor.attempts, setup.environment.max_steps
+        calls = count * actor.calls + (0 if setup.config.environment.is_judged else tries * setup.environment_calls)
+        prefix = actor.prompt_tokens(guidance, "")
+        # What follows a prompt's first placeholder is read again for each task.
+        own = self._input + TURN_TOKENS + actor.backbone.count(actor.prompts.template(guidance).partition("{")[2])
+        read = tries * (own + (steps - 1) * EPISODE_STEP_TOKENS) + prefix
+        read += readings * added / PLAYED_WITH_CONTEXT + (readings - 1) * guidance.tokens(actor.backbone.count)
+        written, depth = tries * steps * (self._reply - 1 + actor.thought_tokens), prefix + added + self._history / 2
+        tokens = calls * (depth + self._input + self._reply)
+        return Cost(calls, tokens, self._seconds(actor.backbone, read, max(0, written), depth))
+
+    def verdicts(self, episodes: int, sample: Sequence[Task]) -> Cost:
+        """Price the judge's calls on those episodes, and its check."""
+        setup = self._setup
+        if not setup.config.environment.is_judged:
+            return Cost()
+        checks = min(CHECKED_TASKS, sum(bool(task.answer_text) for task in setup.splits[Split.TEST]))
+        calls = episodes * setup.config.actor.attempts + 2 * checks
+        tokens = fmean(map(setup.verdict_tokens, sample)) - setup.actor.reply_tokens + self._reply
+        own = tokens - setup.verdict_tokens(Task(id="", input="")) + setup.actor.reply_tokens + QUESTION_TOKENS
+        return Cost(calls, calls * tokens, self._seconds(setup.model_for(JUDGE), calls * own, 0, tokens))
+
+    def lessons(self, count: int) -> Cost:
+        """Price the writer's calls."""
+        shown = LESSON_EPISODES * (self._input + TURN_TOKENS + self._history / 4)
+        seconds = self._seconds(self._setup.writer, count * shown, count * LESSON_REPLY_TOKENS, LESSON_SHARED_TOKENS)
+        return Cost(count, count * (LESSON_SHARED_TOKENS + shown + LESSON_REPLY_TOKENS), seconds)

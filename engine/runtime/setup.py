@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from evogate.core.messages import ACT, Request
 from evogate.core.prompts import Prompts
@@ -14,6 +15,7 @@ from evogate.engine.actors.verifier import verifier
 from evogate.engine.actors.verifier.actor import VerifiedActor
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY, Context
+from evogate.engine.gate.judging import CHECKED_TASKS
 from evogate.engine.gate.splits import Splits
 from evogate.engine.meter import Sizes
 from evogate.engine.runtime.budget import Cost
@@ -27,8 +29,8 @@ STEP_TOKENS = 60
 def actor_for(config: RunConfig, environment: Environment, model: Backbone, roles: Mapping[str, Backbone]) -> Actor:
     """Make the actor that a run's config asks for."""
     if config.actor.verify:
-        return VerifiedActor(config.actor, environment, model, roles.get(verifier.ROLE, model))
-    return (AgentActor if config.agent else ModelActor)(config.actor, environment, model)
+        return VerifiedActor(config.actor, environment, model, roles.get(verifier.ROLE, model)).prompted(config)
+    return (AgentActor if config.agent else ModelActor)(config.actor, environment, model).prompted(config)
 
 
 def prompts_fingerprint(own: Prompts, config: RunConfig) -> str:
@@ -60,24 +62,33 @@ class Setup:
 
     def model_in_episode(self, request: Request) -> Backbone:
         """Return the model that answers an actor, a verifier, a scorer or an environment."""
-        return self.model_for(request.purpose)
+        return self.model_for(request.role or request.purpose)
 
     def model_for(self, purpose: str) -> Backbone:
         """Return the model for a purpose within an episode. The user's own agent can only act."""
         return self.roles.get(purpose, self.writer if self.config.agent and purpose != ACT else self.model)
+
+    def actor_with(self, context: Context) -> Actor:
+        """Return the actor for a context, which may bring a model of its own."""
+        return self.actor.through(context.role, self.roles[context.role]) if context.role in self.roles else self.actor
 
     def writing(self, request: Request) -> Backbone:
         """Return the model that answers a method's request."""
         return self.roles.get(request.purpose, self.writer)
 
     def tasks(self, split: Split) -> list[Task]:
-        """Return a split's tasks, without those that the user skipped."""
-        return [task for task in self.splits[split] if task.id not in self.skipped]
+        """Return the tasks of a split that are played, without those that the user skipped."""
+        return [task for task in self.playable[split] if task.id not in self.skipped]
+
+    @cached_property
+    def playable(self) -> Splits:
+        """The splits without their spare tasks."""
+        return {split: [task for task in self.splits[split] if not task.spare] for split in Split}
 
     @property
     def sizes(self) -> Sizes:
         return Sizes(
-            {split: len(self.splits[split]) for split in Split},
+            {split: len(self.playable[split]) for split in Split},
             len(self.config.labels),
             self.config.actor.attempts,
             self.environment.max_steps,
@@ -100,7 +111,7 @@ class Setup:
 
     def cost(self, context: Context, tasks: Sequence[Task], seconds_a_call: float, actor: Actor | None = None) -> Cost:
         """Return what playing the tasks costs: at most for calls, and closely for the tokens of one-step tasks."""
-        actor = actor or self.actor
+        actor, tasks = actor or self.actor, [task for task in tasks if not task.trace]
         further = context.questions(self.environment.max_steps) + self.environment_calls
         each = actor.calls + further * actor.settings.attempts
         calls = len(tasks) * each
@@ -108,10 +119,24 @@ class Setup:
         if self.config.budget.tokens:  # counting is not free
             shared = self.actor.prompt_tokens(context.largest(), "") + self.actor.reserved_tokens
             shared += self.step_tokens * (self.environment.max_steps - 1) // 2
-            tokens = sum(min(shared + self.input_tokens(task), self.model.window) for task in tasks) * each
+            verdicts = actor.settings.attempts if self.config.environment.is_judged else 0
+            tokens = sum(min(shared + self.input_tokens(task), self.model.window) for task in tasks) * (each - verdicts)
+            tokens += sum(map(self.verdict_tokens, tasks)) * verdicts
         return Cost(calls, tokens, calls * seconds_a_call)
+
+    def verdict_tokens(self, task: Task) -> int:
+        """Count the most that a judge's call on a task takes, or 0 where there is no judge."""
+        if (request := self.config.environment.scoring_request(task)) is None:
+            return 0
+        asked = self.model_for(request.purpose).count_prompt(request.messages)
+        return asked + self.actor.reply_tokens + request.max_tokens
 
     def ending_cost(self, nominee: Context, seconds_a_call: float) -> Cost:
         """Return what testing that nominee costs."""
         test = self.tasks(Split.TEST)
-        return self.cost(self.start, test, seconds_a_call).plus(self.cost(nominee, test, seconds_a_call))
+        cost = self.cost(self.start, test, seconds_a_call).plus(self.cost(nominee, test, seconds_a_call))
+        if not self.config.environment.is_judged:
+            return cost
+        checked = [task for task in test if task.answer_text][:CHECKED_TASKS]
+        tokens = sum(map(self.verdict_tokens, checked)) if self.config.budget.tokens else 0
+        return cost.plus(Cost(len(checked), tokens, len(checked) * seconds_a_call).times(2))

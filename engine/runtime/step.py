@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import random
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from evogate.core.jobs import Job
@@ -13,7 +13,7 @@ from evogate.core.options import WIDTH
 from evogate.core.values import derive_seed, digest_of
 from evogate.db.records import EpisodeRecord
 from evogate.engine.actors.base import Actor
-from evogate.engine.context import EMPTY, Context, Opening, Session
+from evogate.engine.context import EMPTY, Case, Context, Opening, Session
 from evogate.engine.episode import Episode, Step, call_world, open_world
 from evogate.engine.meter import Kind, Meter
 from evogate.engine.runtime.batch import Batch, Work, retry
@@ -32,6 +32,7 @@ if TYPE_CHECKING:  # a reader needs the machines, and no way to write
 Scores = dict[str, float]
 """By task id."""
 SHORTENED, LOOKED_AT, EXPLORED = '{"kind":"shortened"}', '{"kind":"looked at"}', '{"kind":"explored"}'
+RECORDED = '{"kind":"recorded"}'
 """Each stands for the context of an episode that no agent played."""
 
 
@@ -76,7 +77,7 @@ class StepRunner:
         self.counts: dict[Hashable, int] = {}
         """The handler's token counts, in the order first asked for."""
         self._meter = meter
-        self._embed = partial(embeddings.of, self.journal)
+        self._embed = partial(embeddings.of, self.journal, progress=partial(meter.begin_batch, "embedding"))
         self._nominee = nominee
         self._batches = (f"{number}{setup.change}" for number in itertools.count(1))
 
@@ -110,10 +111,43 @@ class StepRunner:
         self, context: Context, tasks: Sequence[Task], doing: str, actor: Actor | None = None, epoch: int = 0
     ) -> dict[str, tuple[str, Episode]]:
         """Play the tasks, and return each one's episode with its key, in the tasks' order."""
+        if tasks and all(task.trace for task in tasks):
+            return self._episodes(RECORDED, tasks, partial(self._recall, epoch), "reading traces", None, epoch)
         actor = actor or self.setup.actor
         self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call, actor), context)
         kind: Kind = "empty" if context == EMPTY else "context"
         return self._episodes(context.stored(), tasks, self._player(context, actor, epoch), doing, kind, epoch)
+
+    def _recall(self, epoch: int, task: Task, _: int) -> Job[Episode]:
+        yield from ()
+        assert task.trace is not None
+        reply, score, feedback, work = dict(task.trace).values()
+        steps = (Step(observation=task.input, action=reply, score=score),)
+        told = {"feedback": feedback, "expected": task.answer_text and self._teach(task), "trace": work}
+        return Episode(task=task.id, type=task.type, steps=steps, score=score, **told).model_copy(
+            update={"epoch": epoch}
+        )
+
+    @cached_property
+    def _teach(self) -> Callable[[Task], str]:
+        return self.setup.config.environment.teacher()
+
+    def examples(self, split: Split) -> dict[str, Case]:
+        """Return a split's tasks as worked cases, by id, as far as their answers are replies to imitate."""
+        tasks = (task for task in self.setup.splits[split] if task.answer_text and task.id not in self.setup.skipped)
+        return {task.id: Case(input=task.input, reply=reply) for task in tasks if (reply := self._teach(task))}
+
+    def grade(self, mark: str, tasks: Sequence[Task], replies: Mapping[str, str]) -> list[Episode]:
+        """Have the scorer grade a given reply to each task that has one. ``mark`` stands for the context."""
+
+        def job(task: Task, seed: int) -> Job[Episode]:
+            with open_world(self.setup.environment, task, seed) as world:
+                score = (yield from call_world(world.step, replies[task.id])).score
+            steps = (Step(observation=task.input, action=replies[task.id], score=score),)
+            return Episode(task=task.id, type=task.type, steps=steps, score=score)
+
+        graded = self._episodes(mark, [task for task in tasks if task.id in replies], job, "checking the judge", None)
+        return [episode for _, episode in graded.values()]
 
     def interleave(
         self, contexts: Sequence[Context], doing: str
@@ -124,7 +158,7 @@ class StepRunner:
         drift, is as likely to fall on one context as on another.
         """
         setup, done = self.setup, 0
-        players = [(next(self._batches), c.stored(), self._player(c, setup.actor, 0)) for c in contexts]
+        players = [(next(self._batches), c.stored(), self._player(c, setup.actor_with(c), 0)) for c in contexts]
         draw = random.Random(derive_seed(setup.config.seed, "order of the test"))
 
         def play(tasks: Sequence[Task]) -> list[dict[str, Episode]]:

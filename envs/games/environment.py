@@ -20,6 +20,7 @@ from evogate.core.values import Frozen, derive_seed, storable
 from evogate.core.worker import Worker, Workers
 from evogate.envs.games import alfworld, custom, gym, jericho, miniwob, textworld, twx
 from evogate.envs.games.game import Counts, Game, Rules
+from evogate.envs.inputs import Inputs
 from evogate.envs.protocol import Ability, Awaited, Change, Observation, Task
 from evogate.envs.scorers import folded
 from evogate.envs.workspace.game import Workspace
@@ -59,6 +60,9 @@ class GameConfig(Frozen):
     runs_code: ClassVar = True
     choices: ClassVar = None
     hides_types: ClassVar = False
+    inputs: ClassVar = Inputs()
+    reply_schema: ClassVar = None
+    is_judged: ClassVar = False
 
     def open(self, workers: int | None, timeout: float) -> "Interactive":
         return Interactive(self, workers, timeout)
@@ -69,11 +73,20 @@ class GameConfig(Frozen):
     def count_input(self, task: Task, count: Callable[[str], int]) -> int:
         return self.opening_chars // 4
 
+    def scoring_request(self, task: Task) -> None:
+        return None
+
+    def teacher(self) -> Callable[[Task], str]:
+        return lambda task: ""
+
     def inherited_options(self) -> dict[str, Any]:
         return {"max_steps": self.max_steps}
 
     def renew(self, tasks: Sequence[Task], max_steps: int | None) -> Self:
         return self.model_copy(update={"max_steps": max_steps})
+
+    def with_spec(self, spec: str) -> Self:
+        return self.model_copy(update={"spec": spec})
 
     def without_scores(self) -> Self:
         return self

@@ -14,13 +14,16 @@ from evogate.core.errors import Breakdown, InputError
 from evogate.core.jobs import ModelCalls
 from evogate.core.options import DEFAULT_TIMEOUT
 from evogate.envs.protocol import Task
-from evogate.envs.scorers.grade import Grade
+from evogate.envs.scorers.grade import Form, Grade
 from evogate.envs.scorers.hosted import PythonScorer
 from evogate.envs.scorers.numbers import number_in
+from evogate.envs.scorers.schemas import Schema, infer_schema, make_check
+from evogate.envs.scorers.spans import look_like_spans
 from evogate.envs.scorers.spelling import find_cased, label_key
+from evogate.envs.scorers.tags import Tags, describe_tags, look_like_tags
 from evogate.envs.scorers.values import json_in
 from evogate.envs.scorers.wrappers import find_result
-from evogate.envs.taskfiles.environment import NUMERIC, REVISION, SCORERS, WORKING_TOKENS, QuestionsConfig
+from evogate.envs.taskfiles.environment import JUDGE, NUMERIC, REVISION, SCORERS, WORKING_TOKENS, QuestionsConfig
 
 MAX_LABELS = 500
 MAX_LABEL_CHARS = 80
@@ -32,13 +35,17 @@ COMMON = 5
 WRAPPER_TOKENS = 128
 """Room for what a model puts around an answer: a fence, a lead-in, or a few sentences of reason."""
 MEASURED_VALUES = 50
+ONE_VALUE = (
+    "The answers are lists, and a reply must give the whole list in its order. If the order is free, add --scorer set. "
+    "If any one item is right, name the column 'answers' and add --answer-column answers."
+)
 _DECIMAL_COMMA = re.compile(r"\d[.\s']\d{3},\d+\Z|\d,\d\d?\s?[%€]\Z|€\s?\d+,\d\d?\Z")
 
 
 def configure(
     tasks: Sequence[Task],
     places: Sequence[str],
-    scorer: str | None,
+    form: Form,
     known: Sequence[str],
     *,
     semicolons: bool,
@@ -48,24 +55,28 @@ def configure(
 
     ``known`` are the labels of the run that these tasks follow. They stay on offer, unless most labels are new.
     """
-    answers = [task.answer_text for task in tasks]
+    answers, scorer = [task.answer_text for task in tasks], form.scorer
     keys = set(map(label_key, answers if known else ()))
     if 2 * len(keys & set(map(label_key, known))) < len(keys):
         known = ()
     hidden = False
-    model_calls: ModelCalls = {}
-    if scorer and not scorer.startswith(usercode.PREFIX):
-        _check(scorer, answers, places)
+    model_calls: ModelCalls = {JUDGE: 1} if scorer == JUDGE else {}
+    if form.schema:
+        _check_schema(form.schema, answers, places)
+    if scorer and not usercode.is_function(scorer):
         offers_labels = scorer == "label"
     else:
-        default = "label" if known else _default_scorer(answers, semicolons)
+        default = "json" if form.schema else "label" if known else _default_scorer(tasks, semicolons)
         scorer, hidden, model_calls = _try_out(scorer, tasks, timeout) if scorer else (default, False, {})
         offers_labels = default == "label" and not hidden
+    if form.scorer and not usercode.is_function(scorer):
+        _check(scorer, answers, places)
+    tags = describe_tags(answers) if scorer == "set" else None
     cased = tuple(sorted({*find_cased(answers), *find_cased(known)}))
     room = WORKING_TOKENS
     if offers_labels:  # a server that cannot hold a model to them adds room for its wrappers
         room = max(len(answer.encode()) for answer in [*answers, *known]) + 16
-    elif scorer == "exact":
+    elif scorer in ("exact", "json", "set", "f1"):
         room = _measure_room(answers)
     return QuestionsConfig(
         scorer=scorer,
@@ -75,7 +86,24 @@ def configure(
         revision=REVISION,
         cased=cased,
         model_calls=model_calls,
+        reply_schema=form.schema or (infer_schema(answers) if scorer == "json" else _schema_of(tags)),
+        schema_is_given=bool(form.schema),
+        tags=tags,
+        rubric=form.rubric,
     )
+
+
+def _schema_of(tags: Tags | None) -> Schema | None:
+    if not tags or tags.separator or not tags.offered:
+        return None
+    return {"type": "array", "items": {"enum": list(tags.offered)}, "maxItems": len(tags.offered)}
+
+
+def _check_schema(schema: Schema, answers: Sequence[str], places: Sequence[str]) -> None:
+    check = make_check(schema)
+    for answer, place in zip(answers, places, strict=True):
+        if answer and (fault := check(answer)):
+            raise InputError(f"{place}: the answer does not follow the schema ({fault}). Mend one of them.")
 
 
 def _try_out(spec: str, tasks: Sequence[Task], timeout: float) -> tuple[str, bool, ModelCalls]:
@@ -104,10 +132,21 @@ def _measure_room(answers: Sequence[str]) -> int:
     return max(rooms) + WRAPPER_TOKENS
 
 
-def _default_scorer(answers: Sequence[str], semicolons: bool) -> str:
+def _default_scorer(tasks: Sequence[Task], semicolons: bool) -> str:
+    answers = [task.answer_text for task in tasks]
     numeric = _numeric_scorer(answers, semicolons)
+    if not numeric and look_like_tags(answers):
+        return "set"
     many_numbers = numeric and len(set(answers)) > MAX_NUMERIC_LABELS and not _are_versions(answers)
-    return "label" if _is_closed_set(answers) and not many_numbers else numeric or "exact"
+    if _is_closed_set(answers) and not many_numbers:
+        return "label"
+    if all(map(_has_fields, answers)):
+        return "json"
+    return numeric or ("f1" if look_like_spans(tasks) else "exact")
+
+
+def _has_fields(answer: str) -> bool:
+    return (json_in(answer) or "").startswith(("{", "[{"))
 
 
 def _numeric_scorer(answers: Sequence[str], semicolons: bool) -> str | None:
@@ -165,6 +204,8 @@ def find_doubts(scorer: str, answers: Sequence[str], places: Sequence[str]) -> l
         return ["A comma in an answer is read as a decimal mark. If it is none, add --scorer numeric or exact."]
     if scorer != "exact":
         return []
+    if all(answer.startswith("[") and json_in(answer) for answer in answers):
+        return [ONE_VALUE]
     most = (1 - NEARLY_ALL) * len(answers)
     texts = (place for answer, place in zip(answers, places, strict=True) if number_in(answer) is None)
     odd = list(islice(texts, int(most) + 1))
@@ -187,6 +228,10 @@ def _check(scorer: str, answers: Sequence[str], places: Sequence[str]) -> None:
             like = "1234.5" if scorer == "numeric" else "1234,5"
             raise InputError(
                 f"{place}: the answer {answer!r:.60} is not a number like {like}. Mend it, or change --scorer."
+            )
+        if scorer == "json" and json_in(answer) is None:
+            raise InputError(
+                f"{place}: the answer {answer!r:.60} is no JSON object or array. Mend it, or change --scorer."
             )
         if scorer == "regex":
             try:

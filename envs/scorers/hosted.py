@@ -1,12 +1,13 @@
 """The scorers that may never return: the user's function, and an answer that is a regular expression.
 
-Each runs in a worker, since only a process can be stopped.
+Each runs in a worker, since only a process can be stopped. A callable has to stay in this one.
 """
 
+import math
 import os
 import re
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, NamedTuple, SupportsFloat
@@ -14,14 +15,17 @@ from typing import Any, NamedTuple, SupportsFloat
 from pydantic import TypeAdapter
 
 from evogate.core import usercode
+from evogate.core.callables import is_callable_spec
 from evogate.core.errors import Breakdown
 from evogate.core.jobs import HostedJobs, Job, ModelCalls, call_hosted, then
 from evogate.core.redaction import known_keys, without_keys
 from evogate.core.text import MAX_FEEDBACK_CHARS
 from evogate.core.values import derive_seed, storable
-from evogate.core.worker import Worker, Workers
+from evogate.core.worker import LocalWorker, Worker, Workers
 from evogate.envs.protocol import Task
 from evogate.envs.scorers.grade import Grade
+
+MAX_NAME_CHARS = 60
 
 
 class ScorerIdentity(NamedTuple):
@@ -51,17 +55,28 @@ class _Function:
 
     def _grade(self, result: Any) -> Grade:
         value, feedback = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
-        if not _is_score(value):
+        further: Mapping[Any, Any] = {}
+        if isinstance(result, Mapping):
+            if "score" not in result:
+                raise Breakdown(f"returned {result!r:.80}, which lacks 'score'")
+            value, feedback, further = result["score"], result.get("feedback"), result
+        if not _is_number(value) or not 0 <= float(value) <= 1:
             raise Breakdown(f"returned {value!r:.80}, and must return 0 to 1")
-        return Grade(float(value), storable(without_keys(str(feedback or ""), self._keys))[:MAX_FEEDBACK_CHARS])
+        measures = {
+            storable(str(name))[:MAX_NAME_CHARS]: float(own)
+            for name, own in further.items()
+            if name not in ("score", "feedback") and _is_number(own)
+        }
+        feedback = storable(without_keys(str(feedback or ""), self._keys))[:MAX_FEEDBACK_CHARS]
+        return Grade(float(value), feedback, measures=measures)
 
     def close(self) -> None:
         pass
 
 
-def _is_score(value: object) -> bool:
-    with suppress(TypeError, ValueError):  # as from an array
-        return isinstance(value, SupportsFloat) and 0 <= float(value) <= 1
+def _is_number(value: object) -> bool:
+    with suppress(TypeError, ValueError, OverflowError):  # as from an array
+        return isinstance(value, SupportsFloat) and math.isfinite(value)
     return False
 
 
@@ -76,8 +91,9 @@ class _Matcher:
 class HostedScorer:
     """Keeps one worker, which starts at the first call and is replaced after a failure."""
 
-    def __init__(self, name: str, make: Callable[[], object], timeout: float) -> None:
-        self._workers = Workers(partial(Worker, name, make, folder=os.getcwd(), timeout=timeout))
+    def __init__(self, name: str, make: Callable[[], object], timeout: float, *, local: bool = False) -> None:
+        start = partial(Worker, name, make, folder=os.getcwd(), timeout=timeout)
+        self._workers = Workers(partial(LocalWorker, name, make) if local else start)
         weakref.finalize(self, self._workers.close)
 
     def _ask(self, method: str, *arguments: object) -> Any:
@@ -93,7 +109,7 @@ class HostedScorer:
 
 class PythonScorer(HostedScorer):
     def __init__(self, spec: str, timeout: float) -> None:
-        super().__init__(f"the scorer {spec}", partial(_Function, spec), timeout)
+        super().__init__(f"the scorer {spec}", partial(_Function, spec), timeout, local=is_callable_spec(spec))
 
     @cached_property
     def identity(self) -> ScorerIdentity:

@@ -69,6 +69,11 @@ def json_in(answer: str) -> str | None:
     return None
 
 
+def decode(text: str) -> Any:
+    """Return the value of a JSON text, with each number as an exact decimal."""
+    return _DECODER.decode(text)
+
+
 def to_canonical(value: Any) -> str:
     """Write a value with its keys sorted, and 1.0 as 1."""
     if isinstance(value, dict):

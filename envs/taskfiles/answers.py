@@ -22,10 +22,6 @@ PLURAL_COLUMNS = ("answers", "targets", "references", "possible_answers", *ALIAS
 SCORED_OPTIONS = "target_scores"
 """As the answer's column, this maps each option to 1 if it is right and else to 0, as BIG-bench does."""
 YES_AND_NO = {"true": "yes", "false": "no"}
-ONE_VALUE = (
-    "The answers are lists, and a reply must give the whole list. If any one item is right, name the column 'answers' "
-    "and add --answer-column answers."
-)
 
 
 class Answers(NamedTuple):
@@ -41,28 +37,33 @@ class Answers(NamedTuple):
     notes: Sequence[str] = ()
 
 
-def read_answers(tasks: list[Task], records: Sequence[Record], input: str, answer: str, scorer: str | None) -> Answers:
+def read_answers(
+    tasks: list[Task], records: Sequence[Record], inputs: Sequence[str], answer: str, scorer: str | None
+) -> Answers:
     """Read each task's options or accepted answers. The tasks come with their cells as the file has them."""
     places = [record.place for record in records]
-    columns = [column for column in list_columns(records) if column not in (input, answer)]
+    columns = [column for column in list_columns(records) if column not in (*inputs, answer)]
     if not any(task.answer_text for task in tasks):
         return Answers(tasks)
     candidates = find_option_columns(records, columns)
-    if answer == SCORED_OPTIONS and not (scorer or "").startswith(usercode.PREFIX):
+    if answer == SCORED_OPTIONS and not usercode.is_function(scorer):
         tasks, rows = _read_scored_options(tasks, places)
         candidates = iter([OptionColumns([answer], rows, certain=True)])
     for found in candidates:
         if chosen := add_options(tasks, places, found, scorer):
             return Answers(chosen.tasks, found.names, chosen.labels, notes=[chosen.note])
-    if (scorer or "").startswith(usercode.PREFIX):  # The user's scorer takes an answer as it is.
+    if usercode.is_function(scorer):  # The user's scorer takes an answer as it is.
         return Answers(tasks)
 
     used = [column for column in columns if column in ALIAS_COLUMNS]
     read, aliases = [], []
     for task, (place, cells, _) in zip(tasks, records, strict=True):
-        texts = _read_accepted(task.answer_text, plural=answer in PLURAL_COLUMNS)
+        texts = _read_accepted(task.answer_text, plural=answer in PLURAL_COLUMNS and scorer != "set")
         for column in used:
             texts += _read_accepted(cells.get(column, ""), plural=True)
+        if not task.answer_text and not any(texts):  # a judge does without
+            read.append(task)
+            continue
         if not any(texts):
             raise InputError(f"{place} has an empty list of answers. Fill it in, or delete the row.")
         first, *others = dict.fromkeys(filter(None, texts))
@@ -76,8 +77,6 @@ def read_answers(tasks: list[Task], records: Sequence[Record], input: str, answe
     notes = []
     if aliases:
         notes.append(f"{sum(bool(task.alternatives) for task in read)} tasks have several answers. Any one is right.")
-    elif not scorer and all(read_texts(read_literal(task.answer_text)) is not None for task in read):
-        notes.append(ONE_VALUE)
     return Answers(read, used, aliases=aliases, notes=notes)
 
 

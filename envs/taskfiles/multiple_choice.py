@@ -52,7 +52,7 @@ def add_options(
         best = min(readings, key=lambda way: readings[way].count(None))
         strays = readings[best].count(None)
         # The user's scorer may have a use of its own for the column.
-        if not asked or (2 * strays > len(asked) and (not found.certain or (scorer or "").startswith(usercode.PREFIX))):
+        if not asked or (2 * strays > len(asked) and (not found.certain or usercode.is_function(scorer))):
             return None
         at = asked[readings[best].index(None)]
         others = f" Other answers are {best}." if strays < len(asked) else ""

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import chardet
 
 from evogate.core.errors import InputError
+from evogate.core.text import column_key
 from evogate.core.values import storable
 from evogate.envs.protocol import SPLIT_NAMES, Split
 from evogate.envs.scorers import folded
@@ -54,6 +55,10 @@ class Record(NamedTuple):
 class MissingColumns(InputError):
     """A table lacks a needed column. The caller adds the next step, which depends on its options."""
 
+    def __init__(self, message: str, found: Sequence[str]) -> None:
+        super().__init__(message)
+        self.found = found
+
 
 def list_columns(records: Iterable[Record]) -> list[str]:
     """Return each column that any of the records has, in their order."""
@@ -67,11 +72,6 @@ def read_split(record: Record) -> Split:
             f"{record.place} has the split {name!r:.40}. Give every task one of evolve, validate and test."
         )
     return SPLIT_NAMES[folded(name)]
-
-
-def column_key(name: str) -> str:
-    """Return a column's name without differences of case or spacing."""
-    return "_".join(name.replace("\ufeff", "").casefold().split())
 
 
 def read_text(path: Path, encoding: str | None = None, max_mb: int = MAX_FILE_MB, note: Note = log_note) -> str:
@@ -241,7 +241,7 @@ def _is_array(value: object) -> bool:
 def _as_json(value: Any, depth: int = 0) -> str:
     if depth > MAX_NESTING:
         raise InputError(f"A task is nested past the limit of {MAX_NESTING} levels. Flatten it.")
-    if _is_array(value):
+    if hasattr(value, "tolist"):  # an array, or one of its numbers
         value = value.tolist()
     if isinstance(value, list | tuple):
         return "[" + ", ".join(_as_json(item, depth + 1) for item in value) + "]"
@@ -254,4 +254,5 @@ def _report_missing(name: str, needed: Sequence[str], found: Sequence[str]) -> I
     """Return the error for a table that has only the ``found`` columns."""
     missing = [column for column in needed if column not in map(column_key, found)]
     shown = ", ".join(f"{column:.40}" for column in found[:12]) or "none"
-    return MissingColumns(f"{name} has no column {' or '.join(map(repr, missing or needed))}. Its columns: {shown}.")
+    lacked = " or ".join(map(repr, missing or needed))
+    return MissingColumns(f"{name} has no column {lacked}. Its columns: {shown}.", found)

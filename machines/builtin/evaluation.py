@@ -54,12 +54,7 @@ def evaluation(origin: Method[Any, Any]) -> Method[Origin, Memory]:
 
     def workload(settings: Origin, state: Enum, memory: Memory, sizes: Sizes) -> Workload:
         context = origin.context.model_validate_json(settings.context)
-        guidance = context.largest()
-        entries = len(guidance.cases) + len(f"{guidance.text}{guidance.note}".splitlines())
-        contexts = sizes.tasks[Split.TEST] if context.varies else 1
-        questions = sizes.tasks[Split.TEST] * sizes.attempts * context.questions(sizes.steps)
-        tokens = len(guidance.as_text())
-        return Workload(auxiliary_calls=questions, contexts=contexts, context_entries=entries, context_tokens=tokens)
+        return Workload(auxiliary_calls=sizes.tasks[Split.TEST] * sizes.attempts * context.questions(sizes.steps))
 
     return Method(
         name=NAME,

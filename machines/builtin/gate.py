@@ -2,13 +2,15 @@
 
 from enum import Enum, auto
 
+from pydantic import Field
+
 from evogate.core.prompts import Prompts
 from evogate.core.values import Frozen
 from evogate.engine.ending import Ending
 from evogate.engine.machine import Edge, Evidence, Method
 from evogate.engine.meter import Workload
 from evogate.engine.tools import Tools
-from evogate.machines.common.prompt import Prompt
+from evogate.machines.common.prompt import NEW_MODEL, Prompt
 
 
 class State(Enum):
@@ -20,6 +22,16 @@ class NewPrompt(Frozen):
 
     file: str = ""
     text: str = ""
+    is_template: bool = Field(default=False, exclude_if=lambda template: not template)
+    """Whether the tasks fill its placeholders."""
+    for_new_model: bool = Field(default=False, exclude_if=lambda new: not new)
+
+    @property
+    def context(self) -> Prompt:
+        """The prompt as the agent gets it."""
+        if self.is_template:
+            return Prompt(prompt=self.text, for_new_model=self.for_new_model)
+        return Prompt(text=self.text, for_new_model=self.for_new_model)
 
 
 class Read(Evidence):
@@ -42,8 +54,9 @@ GATE = Method(
     context=Prompt,
     edges=(Edge("read", State.READ, Ending.NOMINATE),),
     handlers={State.READ: read},
-    nominee=lambda memory, _: Prompt(text=memory.text) if memory.file else None,
+    nominee=lambda memory, _: memory.context if memory.file else None,
     report=lambda memory: Read(file=memory.file).summary(),
-    workload=lambda settings, *_: Workload(context_entries=len(settings.text), context_tokens=len(settings.text) // 4),
+    workload=lambda *_: Workload(),
     prompts=Prompts(),
+    roles=(NEW_MODEL,),
 )

@@ -280,5 +280,6 @@ RSEA = Method(
     prompts=rewrite.PROMPTS,
     draft=lambda memory: memory.candidate or memory.working.context,
     adopt=adopt,
+    replays=lambda settings: settings.select_on == "evolve",
     fixed=("select_on",),
 )

@@ -135,7 +135,7 @@ def _strategies(experience: Experience, covered: Collection[str]) -> Iterator[Le
         if experience.labelled:
             # A label's first strategy is for all its inputs, and later ones are for those that still fail.
             wanted = [found for found in group if topic not in covered or failed(found.episode)]
-            if len(wanted) >= (2 if topic in covered else 1):
+            if group[0].episode.expected and len(wanted) >= (2 if topic in covered else 1):  # a trace may lack it
                 yield Lead(Kind.STRATEGY, tuple(wanted[:CONDITION_INPUTS]))
             continue
         best = sorted((f for f in experience.collected if f.topic == topic), key=lambda found: -found.episode.score)

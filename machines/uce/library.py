@@ -16,6 +16,26 @@ from evogate.models.embedding import Vectors, cosines
 Found = list[tuple[float, Unit]]
 """Units with their retrieval scores, the best first."""
 
+MANUAL = (
+    "The units are `recipe.value.units`, and the rules named here are in `recipe.value.retrieval`.",
+    "Embed with `recipe.embedder`, to length 1. A unit's vector is the mean over its `condition`, scaled to length 1.",
+    "A unit scores its cosine with the input, plus `type_boost` if its `type` is the task's, plus `fitness_weight` "
+    "times (`credit` + 1) / (`uses` + 2). Of each `kind`, take the best `limits[kind]`.",
+    "Drop units with `cases` that trail the best of those by more than `margin`. Keep the rest, the best first, while "
+    "their `tokens` add up to no more than `tokens`.",
+    "The note has a paragraph for each kind with a `text`: 'Memories:', 'Strategies:', 'Workflows:' or 'Skills:', and "
+    "then a line '- TEXT' for each unit.",
+    "Send the system message `recipe.system`, each case as a user's `input` and an assistant's `reply` (the best "
+    "unit's last), and the input.",
+)
+AGREEING = "If a strategy is taken, the only unit with `cases` is the best one that has the best strategy's `topics`."
+BESIDE_TASK = (
+    "Put the note and an empty line before the input. Before a case's input, put the note of the best strategy alone, "
+    "or without one the note that this input would get."
+)
+IN_SYSTEM = "Put an empty line and the note after the system message's text."
+"""How another program retrieves as `Index` does."""
+
 
 class Retrieval(Frozen):
     limits: dict[Kind, int]
@@ -70,6 +90,15 @@ class Library(Following):
             units = [unit for unit in units if unit.text] + [unit for unit in longest if unit.cases][:1]
         notes = sum(bool(unit.cases) for unit in units) if self.retrieval.beside_task else 0
         return self.shown([*units, *[unit for unit in units if unit.text] * notes])
+
+    def indexed(self) -> list[str]:
+        return [text for unit in self.units for text in unit.condition]
+
+    def manual(self) -> list[str]:
+        rules, steps = self.retrieval, list(MANUAL)
+        if rules.agree:
+            steps.insert(3, AGREEING)
+        return [*steps, BESIDE_TASK if rules.beside_task else IN_SYSTEM]
 
     def opener(self, embed: Embed) -> Opener:
         if not self.units:

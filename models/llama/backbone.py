@@ -1,9 +1,10 @@
 """A GGUF model as a backbone, with continuous batching."""
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.messages import Message, Reply
@@ -25,6 +26,9 @@ class Job:
     decoding: Generator[None, Logits, Reply]
     chooses: bool
     stem: int
+    listener: Callable[[str], None] | None
+    start: int
+    """The prompt's length."""
     slot: Slot | None = None
 
 
@@ -72,7 +76,8 @@ class LlamaBackbone(Backbone):
                     except CacheFull:
                         width = self._preempt(jobs)
                         continue
-                if finished:
+                # Someone who listens is waiting live, and so may others be who have not been admitted yet.
+                if finished or any(job.listener for job in jobs):
                     yield finished
         except BaseException:
             self.cache.clear()  # an aborted batch leaves cells that nothing accounts for
@@ -88,10 +93,12 @@ class LlamaBackbone(Backbone):
                 raise InputError(
                     f"A prompt of {len(prompt.tokens)} tokens is past the model's window of {self.window}."
                 )
-            decoding = self._decoders.reply(request, prompt)
+            decoding, start = self._decoders.reply(request, prompt), len(prompt.tokens)
             try:
                 next(decoding)
-                jobs.append(Job(ticket, prompt.tokens, decoding, request.choices is not None, prompt.stem))
+                chooses = request.choices is not None
+                listener = None if chooses or prompt.opens_thinking else request.listener
+                jobs.append(Job(ticket, prompt.tokens, decoding, chooses, prompt.stem, listener, start))
             except StopIteration as done:
                 finished.append((ticket, done.value))
         return finished
@@ -111,6 +118,8 @@ class LlamaBackbone(Backbone):
         for job, slot, row in rows:
             try:
                 job.decoding.send(self._native.logits(row))
+                if job.listener:
+                    job.listener(self._chat.text(job.tokens[job.start :]))
             except StopIteration as done:
                 finished.append((job.ticket, done.value))
                 jobs.remove(job)
@@ -141,6 +150,9 @@ class LlamaBackbone(Backbone):
     def _missing(self, job: Job) -> int:
         return 0 if job.slot else len(job.tokens) - self.cache.longest_prefix(job.tokens)[0]
 
+    def check_schema(self, schema: dict[str, Any]) -> None:
+        self._decoders.check_schema(schema)
+
     def speed(self) -> Speed:
         def tokens_a_second(sequences: int, length: int) -> float:
             self.cache.clear()
@@ -154,7 +166,7 @@ class LlamaBackbone(Backbone):
         try:
             tokens_a_second(1, 2)  # pages the weights in
             sequences = min(WIDTH // 2, self._native.sequences)
-            return Speed(reading=tokens_a_second(1, 64), writing=tokens_a_second(sequences, 1))
+            return Speed(tokens_a_second(1, 64), tokens_a_second(sequences, 1), self._native.attention_depth)
         finally:
             self.cache.clear()
 

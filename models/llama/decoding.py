@@ -8,6 +8,7 @@ import math
 from collections.abc import Generator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from typing import Any
 
 import llguidance
 import numpy as np
@@ -84,6 +85,10 @@ class Decoders:
                 "start a run with a larger --window, or use a model that thinks less"
             )
         return reply
+
+    def check_schema(self, schema: dict[str, Any]) -> None:
+        """Raise `InputError` if no grammar can be made of the schema."""
+        self._matcher(_json_grammar(canonical(schema)))
 
     def _free(self, tokens: list[int], sample: Sampler, limit: int, opening: str) -> Decoding:
         """Thoughts do not count against the limit."""

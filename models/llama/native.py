@@ -28,6 +28,8 @@ SEQUENCES = 2 * WIDTH
 """Half are at work, and half keep finished prompts for their prefixes."""
 ATTENTION_TILE = 64
 """The tokens that llama.cpp's CPU attention computes together. Fewer take a slower path."""
+ATTENTION_SPEED = 0.4
+"""Of an operation in attention, against one with quantized weights."""
 DEFAULT_WINDOW = 8192
 CELL_STEP = 256
 """llama.cpp rounds its cache up to a multiple of this."""
@@ -182,6 +184,12 @@ class Native:
         if context and memory:
             self._context, self._memory, self.cells = context, memory, cells
         return bool(memory)
+
+    @property
+    def attention_depth(self) -> float:
+        """The context at which a token's attention takes as long as the weights do."""
+        width = self.layers * lc.llama_model_n_embd(self.model)
+        return float(ATTENTION_SPEED * lc.llama_model_n_params(self.model) / (2 * width))
 
     @property
     def bytes(self) -> int:

@@ -59,6 +59,15 @@ def join_near_duplicates(tasks: Sequence[Task], earlier: Sequence[Task] = ()) ->
     return [task for task in joined if task.id not in links], notes
 
 
+def find_copies(texts: Sequence[str], originals: Sequence[str]) -> set[int]:
+    """Return the places of the texts that repeat one of the originals, or nearly do, whatever their answers."""
+    distinct = list(dict.fromkeys(map(str.strip, [*originals, *texts])))
+    known = set(map(str.strip, originals))
+    groups = find_near_duplicates(distinct, [""] * len(distinct)).groups
+    known |= {distinct[index] for group in groups if any(distinct[own] in known for own in group) for index in group}
+    return {place for place, text in enumerate(texts) if text.strip() in known}
+
+
 def _find_links(tasks: Sequence[Task]) -> set[str]:
     """The ids of the copies that chain many groups into one, as "thanks" does in a file of conversations."""
     if not any(task.group for task in tasks):

@@ -9,6 +9,7 @@ from typing import Self
 
 from pydantic import Field
 
+from evogate.core.placeholders import restore_placeholders
 from evogate.core.values import Frozen, total
 from evogate.engine.context import EMPTY, Guidance
 from evogate.engine.ending import Ending
@@ -42,6 +43,7 @@ def edges() -> list[Edge]:
         Edge("start", State.BASELINE, State.SAMPLE),
         Edge("reflect", State.SAMPLE, State.REWRITE, can_improve),
         Edge("skip", State.SAMPLE, State.NEXT),
+        Edge("propose_untried", State.REWRITE, State.VALIDATE, is_from_traces),
         Edge("retry", State.REWRITE, State.RETRY, is_usable),
         Edge("discard", State.REWRITE, State.NEXT),
         Edge("propose", State.RETRY, State.VALIDATE, beats_parent),
@@ -116,6 +118,7 @@ class Sampled(Evidence):
 class Written(Evidence):
     child: str
     fault: Fault | None
+    from_traces: bool = Field(default=False, exclude_if=lambda logged: not logged)
 
     def dropped(self) -> Guidance | None:
         return Guidance(text=self.child) if self.fault and self.child else None
@@ -153,6 +156,11 @@ def is_usable(evidence: Written) -> bool:
     return evidence.fault is None
 
 
+@guard(lambda e: "the child has no fault, and its minibatch is of traces, which cannot be played again")
+def is_from_traces(evidence: Written) -> bool:
+    return evidence.from_traces and evidence.fault is None
+
+
 @guard(lambda e: f"child {float(total(e.child.values())):.10g} > parent {float(total(e.parent.values())):.10g}")
 def beats_parent(evidence: Retried) -> bool:
     return total(evidence.child.values()) > total(evidence.parent.values())
@@ -182,22 +190,22 @@ def sample(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Sampled]:
 def rewrite(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     """Have the writer rewrite the parent from its episodes."""
     assert memory.minibatch is not None
-    current, limit = (memory.pool[memory.parent].context or EMPTY).guidance().text, context_limit(tools)
-    asked = build_request(
-        tools, PROMPTS, "rewrite", Rewritten, limit, tools.episodes(memory.minibatch), current=current
-    )
+    parent, limit = (memory.pool[memory.parent].context or EMPTY).guidance().over(tools.prompt), context_limit(tools)
+    limit += tools.count(tools.prompt) if tools.prompt else 0
+    shown = {"instruction": tools.bare_instruction, "current": "\n".join(filter(None, [parent.prompt, parent.text]))}
+    asked = build_request(tools, PROMPTS, "rewrite", Rewritten, limit, tools.episodes(memory.minibatch), **shown)
     (written,) = ask_forms(tools, [asked], Rewritten)
     fault = written if isinstance(written, Fault) else None
     # The user's instruction always stays, so the child need not hold it.
-    text = "" if isinstance(written, Fault) else written.instructions.removeprefix(tools.instruction).strip()
-    child = Prompt(text=text)
-    if not fault and tools.count(child.text) > limit:
+    text = "" if isinstance(written, Fault) else written.instructions.removeprefix(tools.bare_instruction).strip()
+    child = Prompt(prompt=restore_placeholders(tools.prompt, text)) if tools.prompt and text else Prompt(text=text)
+    if not fault and tools.count(text) > limit:
         fault = Fault.OVER_BUDGET
     elif not fault and child.id() in (EMPTY.id(), *memory.tried):
         fault = Fault.ALREADY_TRIED
     update = {} if fault else {"child": child, "tried": (*memory.tried, child.id())}
     memory = memory.model_copy(update={**update, "replies": memory.replies.plus([fault])})
-    return memory, Written(child=child.text, fault=fault)
+    return memory, Written(child=child.prompt or child.text, fault=fault, from_traces=tools.is_logged)
 
 
 def retry(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Retried]:

@@ -41,7 +41,7 @@ def fit_episodes(
     **values: Any,
 ) -> Request | None:
     """Return a request for a form, whose template shows as many of the episodes as fit, or None if none does."""
-    values |= {"instruction": tools.instruction, "interactive": tools.interactive, "labelled": tools.labels > 0}
+    values = {"instruction": tools.instruction, "interactive": tools.interactive, "labelled": tools.labels > 0} | values
     turns = partial(prompts.turns, template, **values)
     return fit_form(tools, purpose, form, tokens, lambda shown: turns(episodes=shown), episodes)
 

@@ -1,0 +1,1 @@
+"""An OpenAI-compatible endpoint that applies a run's context."""

@@ -1,0 +1,1 @@
+"""The search for the shortest context that holds the score."""
