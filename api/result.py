@@ -135,9 +135,10 @@ def read_run(history: History) -> tuple[Result, Conclusion | None]:
         trial = Trial.model_validate_json(transitions[-1].evidence)
         status, test = "finished", _test_result(trial, nomination)
         test_units = len(units([task for task in test_tasks if task.id in trial.empty]))
-        sentences = explain_verdict(outcome, nomination, trial, test_units, config.at(len(transitions)))
-        sentences += [record.summary for record in transitions if record.trigger == BUDGET_SPENT]
         nominee = method.nominee(memory, config.gate)
+        needs_model = (nominee or EMPTY).needs_model
+        sentences = explain_verdict(outcome, nomination, trial, test_units, config.at(len(transitions)), needs_model)
+        sentences += [record.summary for record in transitions if record.trigger == BUDGET_SPENT]
         conclusion = Conclusion(outcome, nomination, trial, nominee, method.starved(memory))
         context = start_of(config) if outcome == "empty" else nominee or EMPTY
         told = nomination.nominee if nomination.nominee and outcome != "empty" else context.guidance()

@@ -2,20 +2,24 @@
 
 from evogate.engine.config import RunConfig
 from evogate.engine.ending import PHRASE_WORDS, Nomination
+from evogate.engine.gate.alternatives import CLASSIFIER, NEAREST_LABEL
 from evogate.engine.gate.statistics import detectable_gain
 from evogate.engine.gate.trial import Trial
+from evogate.engine.selection import mean
 from evogate.machines.common.prompt import NEW_MODEL
+from evogate.machines.registry import DEFAULT_METHOD
 
 LABELS_NAMED = 3
 
 
 def explain_verdict(
-    outcome: str, nomination: Nomination, trial: Trial, test_units: int, config: RunConfig
+    outcome: str, nomination: Nomination, trial: Trial, test_units: int, config: RunConfig, needs_model: bool
 ) -> list[str]:
     """Return the sentences that say what a run decided, and why."""
     return [
         *_decision(outcome, trial, test_units, config),
         *_tokens(nomination),
+        *_alternatives(outcome, trial, config, needs_model),
         *_labels(trial),
         *_measures(trial),
         *([trial.judge.summary()] if trial.judge else []),
@@ -85,6 +89,22 @@ def _decision(outcome: str, trial: Trial, test_units: int, config: RunConfig) ->
             f"Chance could explain that gain (p is above {test.alpha:.2g}). This test detects gains of about "
             f"{detectable_gain(len(trial.units)) * 100:.0f} points; a smaller one needs more test tasks."
         )
+    return lines
+
+
+def _alternatives(outcome: str, trial: Trial, config: RunConfig, needs_model: bool) -> list[str]:
+    lines = []
+    if not needs_model and outcome != "empty":
+        lines.append("No language model is needed: what is handed out is a classifier.")
+    if not trial.alternatives:
+        return lines
+    by = "" if config.embedder else " (by words alone)"
+    names = {CLASSIFIER: f"a classifier with no language model{by}", NEAREST_LABEL: "the nearest example's label"}
+    scores = {name: mean(own) for name, own in trial.alternatives.items()}
+    listed = "; ".join(f"{names.get(name, name)} {score:.0%}" for name, score in scores.items())
+    lines.append(f"The cheap alternatives on the same tasks: {listed}.")
+    if config.method != DEFAULT_METHOD and max(scores.values()) > mean(trial.nominee or trial.empty):
+        lines.append("That is more than this run reached: evolve with no method named tries them too.")
     return lines
 
 

@@ -35,13 +35,13 @@ def demo(**given: Any) -> None:
 
 
 @options.command()
-@click.argument("method")
+@click.argument("method", default="auto")
 @click.option("--tasks", required=True, metavar="TASKS", help=TASKS_HELP)
 @click.option("--model", required=True, metavar="MODEL", help=MODEL_HELP)
 @options.dry_run
 @settings_file
 def evolve(**given: Any) -> None:
-    """Evolve a context with METHOD, and test it on held-out tasks."""
+    """Evolve a context with METHOD, by default auto, and test it on held-out tasks."""
     _start(**given)
 
 

@@ -1,7 +1,9 @@
 """Prompt templates, which live in a ``prompts`` folder beside the code that uses them."""
 
+import copy
 from collections.abc import Callable
 from pathlib import Path
+from typing import Self
 
 import jinja2
 
@@ -27,6 +29,12 @@ class Prompts:
             auto_reload=False,
         )
         self._templates.filters["brief"] = lambda text, chars: shortened(text, lambda part: len(part) <= chars)
+
+    def covering(self, *others: "Prompts") -> Self:
+        """Return it with a fingerprint that also changes when one of the others does."""
+        whole = copy.copy(self)
+        whole.fingerprint = digest_of(self.fingerprint, *(other.fingerprint for other in others))
+        return whole
 
     def render(self, template: str, /, **values: object) -> str:
         """Return the text of ``prompts/TEMPLATE.jinja``, with the keywords as its variables."""

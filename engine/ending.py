@@ -1,6 +1,6 @@
 """The ending that every method shares: nominate one context, test it, and confirm or revert."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ from evogate.core.options import Gate
 from evogate.core.text import phrases
 from evogate.core.values import Frozen
 from evogate.engine.context import EMPTY, Context, Guidance
+from evogate.engine.gate.alternatives import score_without_model
 from evogate.engine.gate.judging import JudgeCheck, known_replies
 from evogate.engine.gate.sequential import run_test
 from evogate.engine.gate.statistics import ALPHA
@@ -127,7 +128,9 @@ def all_edges(method: Method[Any, Any]) -> list[Edge]:
     return [*method.edges, *ways_out, *EDGES]
 
 
-def handle(state: Ending, runner: StepRunner, nominee: Context | None, report: str) -> Evidence:
+def handle(
+    state: Ending, runner: StepRunner, nominee: Context | None, report: str, alternatives: Mapping[str, Context]
+) -> Evidence:
     """Run one of the ending's states, and return its evidence."""
     setup = runner.setup
     if state is Ending.NOMINATE:
@@ -150,7 +153,14 @@ def handle(state: Ending, runner: StepRunner, nominee: Context | None, report: s
     if setup.config.environment.is_judged:
         graded = [runner.grade(mark, tasks, replies) for mark, replies in known_replies(tasks).items()]
         trial = trial.model_copy(update={"judge": JudgeCheck.of(*graded)})
-    return trial
+    scores = score_without_model(setup.config, setup.splits, setup.skipped, tasks, runner.embed)
+    for name, context in alternatives.items():
+        if trial.nominee and context == nominee:
+            scores[name] = {task.id: trial.nominee[task.id] for task in tasks}
+        else:
+            played = runner.play(context, tasks, f"playing test tasks with {name}")
+            scores[name] = {id: episode.score for id, (_, episode) in played.items()}
+    return trial.model_copy(update={"alternatives": scores})
 
 
 def _count_prompts(runner: StepRunner, nominee: Context) -> PromptTokens:

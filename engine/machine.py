@@ -133,6 +133,14 @@ class Method(Generic[S, M]):
     """Whether a run with those settings needs an embedder."""
     learns_from_all: bool = False
     """Whether it takes the rows past the evolve split's cap too, as `Tools.examples`."""
+    for_questions: bool = False
+    """Whether it needs a task file, whose answers it shows."""
+    refits: bool = False
+    """Whether its nominee may also have learned from the validate tasks."""
+    parts: "Sequence[Method[Any, Any]]" = ()
+    """The methods whose contexts it plays and nominates too."""
+    alternatives: Callable[[M], dict[str, Context]] = lambda memory: {}
+    """Returns cheap contexts by name, which the test also plays unless the run has a budget."""
     replays: Callable[[S], bool] = lambda settings: False
     """Whether a run with those settings must play its evolve tasks anew, which it cannot do with traces."""
     actor: Mapping[str, JsonValue] = field(default_factory=dict)
@@ -160,6 +168,14 @@ class Method(Generic[S, M]):
         """Return the nominee, or None if there is none or it is still the context to beat."""
         nominee = self.nominee(memory, gate)
         return None if nominee is None or (start != EMPTY and nominee.id() == start.id()) else nominee
+
+    def maker_of(self, context: Context | None) -> str:
+        """Return the name of the method whose kind of context that is: one of its parts, or else itself."""
+        return next((part.name for part in self.parts if isinstance(context, part.context)), self.name)
+
+    def alternatives_under(self, memory: M, config: RunConfig) -> dict[str, Context]:
+        """Return the cheap contexts that the test plays. A budget is not spent on them."""
+        return {} if config.budget.limits() else self.alternatives(memory)
 
     @property
     def initial(self) -> Enum:

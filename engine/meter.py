@@ -24,6 +24,8 @@ class Workload(NamedTuple):
     """The size of a full context, in entries about as long as a task with its answer."""
     context_tokens: int = 0
     """The most tokens that it may take."""
+    expected_share: float = 1.0
+    """The part of those episodes and lessons that a usual run needs."""
 
 
 class Sizes(NamedTuple):
@@ -65,7 +67,7 @@ class Meter:
     def begin_step(self, state: str, left: Workload) -> None:
         """Start timing a step, with that work left in the run."""
         self._state = state
-        self._left = {"episodes": left.episodes, "lessons": left.lessons}
+        self._left = {name: round(getattr(left, name) * left.expected_share) for name in ("episodes", "lessons")}
         self._clock = time.monotonic()
 
     def begin_batch(self, doing: str, done: int, total: int) -> None:

@@ -10,12 +10,14 @@ from evogate.core.messages import Reply, Request
 from evogate.core.values import Frozen, derive_seed
 from evogate.engine.context import Case, Context, Guidance
 from evogate.engine.episode import Episode
+from evogate.engine.examples.classifier import Example
 from evogate.engine.runtime.step import Scores, StepRunner
 from evogate.engine.runtime.unaided import StartPilot
 from evogate.envs.protocol import Ability, Practice, Split, Task
 from evogate.models.embedding import Vectors
 
 S = TypeVar("S", bound=Frozen)
+T = TypeVar("T", bound=Frozen)
 
 
 class Rollout(Frozen):
@@ -56,8 +58,8 @@ class Turn(NamedTuple):
 class Tools(Generic[S]):
     """What a handler can do: play tasks, ask the writer, embed, count tokens and draw random numbers.
 
-    No validate or test text passes through here, so none can reach a method's prompts. A call that the budget cannot
-    pay for raises `OutOfBudget`, and a broken model or environment raises `Breakdown`. Leave both to the engine.
+    No test text passes through here, and validate text only for a refit, so neither can reach a writer. A call that the
+    budget cannot pay for raises `OutOfBudget`, and a broken model or environment `Breakdown`. Leave both to the engine.
 
         played = tools.rollout(context, tools.rotation(0, 8).ids)
         failures = [episode for episode in tools.episodes(played) if episode.score < 1]
@@ -81,6 +83,9 @@ class Tools(Generic[S]):
         self.abilities = setup.environment.abilities
         self.interactive = Ability.STEPS in self.abilities
         own_actor = not (setup.config.agent or setup.config.actor.verify or Ability.PROGRAMS in self.abilities)
+        self.can_narrow = own_actor
+        """Whether a context can narrow a task's labels."""
+        self.verifies, self.is_one_game = setup.config.actor.verify, setup.config.environment.one_game
         self.can_pilot = setup.config.environment.lists_actions and own_actor and not setup.environment_calls
         """Whether code can take steps for the agent, at no cost in model calls."""
         self.labels = setup.sizes.labels
@@ -104,9 +109,17 @@ class Tools(Generic[S]):
         """Return the evolve tasks by id, without those that the user has skipped."""
         return {task.id: EvolveTask(task.input, task.type) for task in self._setup.tasks(Split.EVOLVE)}
 
-    def examples(self) -> dict[str, Case]:
-        """Return every evolve task that has a reply to imitate as a worked case, by id. That costs no call."""
+    def examples(self) -> list[Example]:
+        """Return every evolve task that has a reply to imitate as a worked case, the spare ones too, at no cost."""
         return self._runner.examples(Split.EVOLVE)
+
+    def examples_to_refit(self) -> list[Example]:
+        """Return the validate tasks as worked cases, for the last step of a method that sets `Method.refits`."""
+        return self._runner.examples(Split.VALIDATE)
+
+    def under(self, settings: T) -> "Tools[T]":
+        """Return the tools for a part of another method, with that method's settings."""
+        return Tools(self._runner, settings)
 
     def rotation(self, start: int, count: int, *, shuffled: bool = False, close_gaps: bool = False) -> Turn:
         """Take ``count`` evolve tasks from position ``start``. After the last task, a new epoch begins.

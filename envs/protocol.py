@@ -257,6 +257,10 @@ class EnvironmentConfig(Protocol):
         """Whether a model's verdict is the score."""
 
     @property
+    def one_game(self) -> bool:
+        """Whether the tasks are only seeds of a single game."""
+
+    @property
     def lists_actions(self) -> bool:
         """Whether an interactive episode begins with a list of the valid actions."""
 

@@ -7,10 +7,12 @@ from evogate.engine.config import RunConfig, Start
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.machine import Method
 from evogate.machines.apex.machine import APEX
+from evogate.machines.auto.machine import AUTO
 from evogate.machines.baselines.ace.machine import ACE
 from evogate.machines.baselines.awm.machine import AWM
 from evogate.machines.baselines.cheatsheet.machine import CHEATSHEET
 from evogate.machines.baselines.evotest.machine import EVOTEST
+from evogate.machines.baselines.examples import FEWSHOT, NEAREST
 from evogate.machines.baselines.gepa.machine import GEPA
 from evogate.machines.baselines.memory import MEMORY
 from evogate.machines.baselines.static import STATIC
@@ -21,9 +23,24 @@ from evogate.machines.rsiagent.machine import RSIAGENT
 from evogate.machines.shorten.machine import SHORTEN
 from evogate.machines.uce.machine import UCE
 
-_ALL: list[Method[Any, Any]] = [RSEA, UCE, APEX, RSIAGENT, STATIC, MEMORY, CHEATSHEET, AWM, ACE, GEPA, EVOTEST]
+_ALL: list[Method[Any, Any]] = [
+    AUTO,
+    RSEA,
+    UCE,
+    APEX,
+    RSIAGENT,
+    STATIC,
+    FEWSHOT,
+    NEAREST,
+    MEMORY,
+    CHEATSHEET,
+    AWM,
+    ACE,
+    GEPA,
+    EVOTEST,
+]
 METHODS = {method.name: method for method in _ALL}
-DEFAULT_METHOD = "auto"
+DEFAULT_METHOD = AUTO.name
 _BUILT_IN: dict[str, Method[Any, Any]] = {GATE.name: GATE, SHORTEN.name: SHORTEN}
 """A command or an option chooses these."""
 

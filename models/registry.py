@@ -49,7 +49,7 @@ def open_embedder(spec: str, options: ModelOptions, watcher: Watcher) -> Embedde
     from evogate.models.llama.embedder import LlamaEmbedder
 
     path, found, sha256 = _find_gguf(spec, watcher, earlier=[spec])  # its vectors must not depend on the machine
-    return LlamaEmbedder(path, spec=spec if sha256 else found, sha256=sha256)
+    return LlamaEmbedder(path, spec=spec if sha256 else found, sha256=sha256, threads=options.threads)
 
 
 def _find_gguf(spec: str, watcher: Watcher, earlier: Collection[str]) -> tuple[Path, str, str | None]:

@@ -15,7 +15,7 @@ from evogate.engine.context import EMPTY, Context
 from evogate.engine.gate.splits import Past, Splits, seen_in
 from evogate.engine.runtime.embeddings import select_vectors
 from evogate.envs.protocol import Split, Task
-from evogate.machines.registry import maker_of, start_of
+from evogate.machines.registry import maker_of, method_of, start_of
 from evogate.models.embedding import Embedder
 
 
@@ -38,7 +38,10 @@ class RunArtifact(NamedTuple):
     @property
     def seen(self) -> Seen:
         """The marks of the tasks that the context was learned or chosen on."""
-        return seen_in(self.splits, self.result.config.seen)
+        seen = seen_in(self.splits, self.result.config.seen)
+        return (
+            Seen(learned=tuple(sorted({*seen.learned, *seen.chosen}))) if method_of(self.result.config).refits else seen
+        )
 
     @property
     def model(self) -> str:
@@ -118,7 +121,9 @@ def read_artifact(run: str, db: str | Path, nominee: bool = False) -> RunArtifac
     config, found = result.config, (result, conclusion, splits, provenance)
     if nominee or result.outcome != "empty":
         outcome: RunOutcome = "confirmed" if result.outcome == "confirmed" else "unconfirmed"
-        return RunArtifact(*found, outcome, conclusion.nominee, maker_of(config).name, result.head)
+        return RunArtifact(
+            *found, outcome, conclusion.nominee, maker_of(config).maker_of(conclusion.nominee), result.head
+        )
     if config.start:
         same_agent = config.start.agent == config.agent_hash and config.start.labels in (None, config.labels)
         outcome = "confirmed" if config.start.confirmed and same_agent else "unconfirmed"

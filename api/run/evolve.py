@@ -33,7 +33,7 @@ from evogate.machines.registry import DEFAULT_METHOD, method_named
 from evogate.machines.shorten.machine import SHORTEN
 
 DEMO: dict[str, Any] = {
-    "method": "rsea",
+    "method": DEFAULT_METHOD,
     "tasks": examples.SUPPORT,
     "model": "hf:HuggingFaceTB/SmolLM2-360M-Instruct",
     "instruction": examples.SUPPORT_INSTRUCTION,
@@ -60,9 +60,10 @@ def evolve(
 ) -> Result:
     """Evolve a context with a method, test it on held-out tasks, and return the result.
 
-    ``method`` is a name from `methods`. ``tasks`` is a task file, a list of dicts or an environment. ``model`` is a
-    GGUF file, ``hf:ORG/NAME``, a server's URL or ``py:FILE:FUNCTION``. The run is stored in the ledger ``db``, and
-    ``watcher`` hears its progress. The other keywords are the fields of `Options`.
+    ``method`` is ``auto``, or another name from `methods`. ``tasks`` is a task file, a data frame, an iterable of dicts
+    or an environment. ``model`` is a GGUF file, ``hf:ORG/NAME``, a server's URL, ``py:FILE:FUNCTION`` or a callable.
+    The run is stored in the ledger ``db``, and ``watcher`` hears its progress. The other keywords are the fields of
+    `Options`.
 
     Raises `InputError` before anything is stored, and `Paused` when a model, agent or environment keeps failing.
 
@@ -109,8 +110,12 @@ def plan_run(
     options: dict[str, Any],
     row: str = "",
     earlier: Sequence[str] = (),
+    spares: bool = False,
 ) -> Iterator[PlannedRun]:
-    """Check a new run, and open what it needs. In a study, ``row`` names it in a note on its budget."""
+    """Check a new run, and open what it needs. In a study, ``row`` names it in a note on its budget.
+
+    ``spares`` keeps the rows past the caps for a method that does not use them, so that a study's runs have one split.
+    """
     machine, given = _choose_machine(method, options, watcher)
     Ledger.check_new_run(db, given.name)
     trust_answers(db, given.trust)
@@ -127,7 +132,7 @@ def plan_run(
             raise InputError(
                 f"The context of run {given.start} differs from task to task, so --margin cannot shorten it."
             )
-    source = partial(open_source, tasks, given, watcher, past)
+    source = partial(open_source, tasks, given, watcher, past, spares or machine.learns_from_all)
     with new_setup(machine, source, model, given, watcher, start=start, seen=past.seen, earlier=earlier) as setup:
         if origin and "embedder" not in options:
             check_embedder(setup.embedder, origin.result.config)

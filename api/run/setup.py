@@ -78,6 +78,7 @@ def new_setup(
         reuse=options.reuse,
         full_test=options.full_test or bool(options.margin),  # whose doubt falls too slowly for an early look
         prompt=source.prompt,
+        names_alternatives=True,
         margin=(options.margin or 0) / 100,
         fingerprints={},
         start=start,
@@ -180,6 +181,8 @@ def _check_abilities(method: Method[Any, Any], config: RunConfig, environment: E
         raise InputError(
             f"{method.name} needs tasks that can {' and '.join(sorted(missing))}. {advice} another method."
         )
+    if method.for_questions and config.environment.interactive:
+        raise InputError(f"{method.name} shows a task file's answers, and an environment has none. Use another method.")
     if config.actor.verify and Ability.SNAPSHOT not in environment.abilities:
         raise InputError(f"--verify needs tasks that can {Ability.SNAPSHOT}, as a workspace's can. Use --no-verify.")
     if config.start and Ability.STEPS in maker(config.start.method).needs - environment.abilities:

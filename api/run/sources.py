@@ -11,7 +11,7 @@ from evogate.core.errors import InputError
 from evogate.core.options import ActorSettings, FileOptions, Options, options_with
 from evogate.core.watch import Watcher
 from evogate.engine.gate.duplicates.joining import join_near_duplicates
-from evogate.engine.gate.splits import GAME_SPLIT, Past, Splits, check_sizes, split_tasks, unseen
+from evogate.engine.gate.splits import GAME_SPLIT, Past, Splits, check_sizes, split_tasks, unseen, with_spares
 from evogate.envs.games.environment import INSTRUCTION, load_game, names_a_game
 from evogate.envs.protocol import EnvironmentConfig, Split, Task
 from evogate.envs.taskfiles.columns import TaskSource
@@ -41,8 +41,8 @@ class _Listed(NamedTuple):
     actor: ActorSettings
 
 
-def open_source(tasks: TaskSource, options: Options, watcher: Watcher, past: Past) -> Source:
-    """Read the tasks, and split them into evolve, validate and test."""
+def open_source(tasks: TaskSource, options: Options, watcher: Watcher, past: Past, spares: bool = False) -> Source:
+    """Read the tasks, and split them into evolve, validate and test. ``spares`` keeps those past the caps too."""
     prompt = read_prompt(options.prompt, watcher) if options.prompt else past.prompt
     if options.prompt and not prompt:
         raise InputError(f"{options.prompt} is empty. Put your prompt there, or leave --prompt out.")
@@ -50,6 +50,8 @@ def open_source(tasks: TaskSource, options: Options, watcher: Watcher, past: Pas
     splits = split_tasks(listed.tasks, options.split, options.split_seed, listed.labels, past.seen)
     if options.traces:
         splits = with_traces(splits, listed.tasks, listed.environment, options, prompt, watcher)
+    elif spares and not options.split and not listed.environment.interactive:
+        splits = with_spares(splits, listed.tasks, options.split_seed, listed.labels)
     check_sizes(splits, "--split" if options.split else "")
     actor = listed.actor
     if options.margin and not prompt and not options.start:  # there is only the instruction to shorten

@@ -87,8 +87,14 @@ def plan_study(
     once, configs, costs, records = _Once(watcher), [], [], list[TaskRecord]()
     date: dict[str, Any] = {}
     models: list[str] = []
+    spares = any(method_named(row.method).learns_from_all for row in rows)
     for row, keywords in zip(rows, _options_by_row(rows, common, given, db), strict=True):
-        with plan_run(row.method, tasks, model, db, once, keywords | date, row.name, models) as (_, setup, _, cost):
+        with plan_run(row.method, tasks, model, db, once, keywords | date, row.name, models, spares) as (
+            _,
+            setup,
+            _,
+            cost,
+        ):
             models += setup.config.models  # one format for all rows, whatever memory is free
             date = setup.config.model_options.model_dump(include={"date"})  # one for all rows, even at midnight
             if records and records != task_records(setup.splits):

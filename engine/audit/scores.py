@@ -14,9 +14,10 @@ from evogate.core.values import canonical, total
 from evogate.db.migrations import gate as old_gate
 from evogate.db.records import EpisodeRecord, WholeCall
 from evogate.engine.audit.stored import RecordedStep, StoredRun, require, rivals
-from evogate.engine.context import EMPTY, Context
+from evogate.engine.context import EMPTY, Context, Opening
 from evogate.engine.ending import BudgetSpent, Ending, Nomination
 from evogate.engine.episode import CUT_OFF, Episode
+from evogate.engine.gate.alternatives import CLASSIFIER, NEAREST_LABEL, score_without_model
 from evogate.engine.gate.judging import KNOWN_RIGHT, KNOWN_WRONG, JudgeCheck
 from evogate.engine.gate.sequential import run_test
 from evogate.engine.gate.trial import RULES, Trial, score_test
@@ -66,7 +67,7 @@ class Scoring:
         )
         return edge
 
-    def check_episodes(self, calls: Sequence[WholeCall], episodes: Episodes) -> None:
+    def check_episodes(self, seq: int, calls: Sequence[WholeCall], episodes: Episodes) -> None:
         """Check that the model gave each action, to its own question, and that a built-in scorer agrees."""
         attempts, verdicts = defaultdict(list), defaultdict(list)
         asked_by_agent = cache(lambda parameters: json.loads(parameters)["purpose"] == ACT)
@@ -75,6 +76,7 @@ class Scoring:
                 attempts[call.record.key.rpartition("/")[0]].append(call)
             else:
                 verdicts[call.record.key.rpartition("/")[0]].append(call.record.answer.reply)
+        openers = cache(lambda text: (self._context(text) or EMPTY).opener(self._stored.embed(seq)))
         for record, episode in episodes:
             require(record.score == episode.score, f"Episode {record.key} has two different scores.")
             if record.context == RECORDED:
@@ -98,8 +100,12 @@ class Scoring:
             if self._stored.config.agent and said:
                 outcome = AgentOutput.model_validate_json(said[0])
                 said, own_score = [outcome.output], outcome.score
-            if any(step.piloted for step in episode.steps):
+            if any(step.piloted for step in episode.steps) and self._stored.config.environment.interactive:
                 self._check_piloted(record, episode)
+            elif episode.steps[-1].piloted and self._stored.is_of_this_version:
+                opening = Opening(record.task, self._tasks[record.task].input.strip(), episode.type, 0, len)
+                is_settled = openers(record.context)(opening).guidance(None).choices == (episode.steps[-1].action,)
+                require(is_settled, f"Episode {record.key} has a label that its classifier does not give.")
             for step in (step for step in episode.steps if not step.piloted):
                 given = step.action in said or any(match_action(reply, [step.action]) for reply in said)
                 given = given or any(step.action in _actions_in(call) for call in own)
@@ -217,11 +223,29 @@ class Scoring:
             again = run_test(config, tasks, self._tried(seq), play, evidence.rules)
         else:
             again = score_test(config, tasks, 1, *play(tasks), rules=evidence.rules)
-        count = sum(len(own) for _, own in played)
-        require(self._disturbed or count == len(arms) * len(scored), "Test tasks were played more than once.")
-        due_fields, told = again.model_copy(update={"judge": judge}).model_dump(), evidence.model_dump()
+        others = stored.method.alternatives_under(step.before, config)
+        count, due_count = (
+            sum(len(own) for _, own in played),
+            len(arms) + sum(own != nominee for own in others.values()),
+        )
+        require(self._disturbed or count == due_count * len(scored), "Test tasks were played more than once.")
+        alternatives = {name: own for name, own in evidence.alternatives.items() if name in (CLASSIFIER, NEAREST_LABEL)}
+        if stored.is_of_this_version:  # another's classifier may differ
+            tasks = evidence.played(tasks)
+            alternatives = score_without_model(config, stored.splits, self._skipped_by(seq), tasks, stored.embed(seq))
+        alternatives |= {
+            name: {own.task: own.score for own in _under(context, played)} for name, context in others.items()
+        }
+        due_fields, told = (
+            again.model_copy(update={"judge": judge, "alternatives": alternatives}).model_dump(),
+            evidence.model_dump(),
+        )
         for field in due_fields | told:
             require(_close(due_fields.get(field), told.get(field)), f"The test's '{field}' does not recompute.")
+
+    def _skipped_by(self, seq: int) -> tuple[str, ...]:
+        basis = self._stored.history.basis(seq)
+        return Profile.model_validate_json(basis.profile).skipped if basis else ()
 
     def _tried(self, seq: int) -> int:
         history, lineage = self._stored.history, self._stored.config.lineage

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 from evogate.db.history import History
 from evogate.db.records import TransitionRecord
 from evogate.engine.config import RunConfig
-from evogate.engine.context import EMPTY, Context
+from evogate.engine.context import EMPTY, Context, Embed
 from evogate.engine.ending import BUDGET_SPENT, BudgetSpent, Ending, Nomination
 from evogate.engine.gate.splits import Splits
 from evogate.engine.gate.trial import Trial
 from evogate.engine.machine import Evidence, Method
 from evogate.engine.runtime.chart import Chart
+from evogate.engine.runtime.embeddings import embed_stored
+from evogate.engine.runtime.profile import Profile
 from evogate.engine.selection import Scored
 from evogate.envs.protocol import Split, Task
 
@@ -45,6 +47,7 @@ class StoredRun:
         self.method = method
         self.start = start
         self.chart = Chart(method)
+        self._vectors: dict[str, dict[str, str]] = {}
         self._kinds: dict[str, type[Evidence]] = {
             Ending.NOMINATE.name: Nomination,
             Ending.TEST.name: Trial,
@@ -78,10 +81,19 @@ class StoredRun:
         """Return what that memory would send to the test at that step."""
         return self.method.nominated(memory, self.config.at(seq).gate, self.start)
 
+    def embed(self, seq: int) -> Embed:
+        """Return a function that gives the vectors which the run had stored by that step."""
+        basis = self.history.basis(seq)
+        fingerprint = Profile.model_validate_json(basis.profile).fingerprints.get("embedder", "") if basis else ""
+        if fingerprint not in self._vectors:
+            self._vectors[fingerprint] = self.history.embeddings(fingerprint)
+        return embed_stored(self._vectors[fingerprint], fingerprint)
+
     def context(self, stored: str) -> Context | None:
         """Parse an episode's context, or return None for an episode that no agent played."""
         found = json.loads(stored)
-        kinds = {kind.kind: kind for kind in (type(EMPTY), type(self.start), self.method.context)}
+        made = [method.context for method in (self.method, *self.method.parts)]
+        kinds = {kind.kind: kind for kind in (type(EMPTY), type(self.start), *made)}
         return kinds[found["kind"]].model_validate(found["value"]) if "value" in found else None
 
 

@@ -142,7 +142,7 @@ class Auditor:
         step = self._stored.taken(record, self._memory)
         edge = self._scoring.check_edge(step)
         self._check = "scores"
-        self._scoring.check_episodes(calls, episodes)
+        self._scoring.check_episodes(self._seq, calls, episodes)
         self._scoring.check_evidence(step, edge, episodes)
         if self._replay:
             self._check = "replay"

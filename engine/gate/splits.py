@@ -25,6 +25,8 @@ GAME_SPLIT = {Split.EVOLVE: 24, Split.VALIDATE: 20, Split.TEST: 60}
 """For games that can make any number of tasks. An episode costs as much as ten questions or more, so a game with its
 own splits validates on no more than this either."""
 EVOLVE_PER_LABEL = 5
+MAX_EXAMPLES = 20_000
+"""The most evolve tasks that serve as worked cases. Embedding them takes about two minutes."""
 TASKS_PER_UNIT = 5
 """With larger groups the caps grow in step, since power comes from units and not from tasks."""
 
@@ -113,6 +115,20 @@ def split_tasks(
             spreads = split is Split.TEST and any(task.repeats for task in tasks)
             splits[split] = (_spread if spreads else _take)(pool, wanted[split])
     return splits
+
+
+def with_spares(splits: Splits, tasks: Sequence[Task], seed: int, labels: int) -> Splits:
+    """Add the tasks that no split took to evolve, as spares, unless they are tied to one that is held out."""
+    held = {task.id for split in (Split.VALIDATE, Split.TEST) for task in splits[split]}
+    evolve = {task.id for task in splits[Split.EVOLVE]}
+    free = [
+        unit
+        for unit in units(tasks)
+        if all(task.id not in held and task.split in (None, Split.EVOLVE) for task in unit)
+    ]
+    left = [task for unit in shuffled(free, seed, labels > 0) for task in unit if task.id not in evolve]
+    spares = [task.model_copy(update={"spare": True}) for task in left[: max(0, MAX_EXAMPLES - len(evolve))]]
+    return {**splits, Split.EVOLVE: [*splits[Split.EVOLVE], *spares]}
 
 
 def evolve_cap(labels: int) -> int:

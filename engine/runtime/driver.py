@@ -109,7 +109,8 @@ def run_handler(
     if not isinstance(state, Ending):
         return method.handlers[state](Tools(runner, settings), memory)
     nominee = method.nominated(memory, runner.setup.config.gate, runner.setup.start)
-    return memory, ending.handle(state, runner, nominee, method.report(memory))
+    alternatives = method.alternatives_under(memory, runner.setup.config)
+    return memory, ending.handle(state, runner, nominee, method.report(memory), alternatives)
 
 
 def workload(method: Method[Any, Any], settings: Any, state: Enum, memory: Any, setup: Setup) -> Workload:

@@ -57,8 +57,9 @@ def estimate(method: Method[Any, Any], setup: Setup, nominee: Context | None = N
         parts.append(reckoner.episodes(tests, nominee, readings=tests if nominee.varies else 1))
     else:
         added = context * PLAYED_WITH_CONTEXT
-        parts.append(reckoner.episodes(search.episodes + tests, setup.start, added, search.contexts))
-        parts.append(reckoner.lessons(search.lessons))
+        episodes, lessons = (round(most * search.expected_share) for most in (search.episodes, search.lessons))
+        parts += [reckoner.episodes(episodes + tests, setup.start, added, search.contexts), reckoner.lessons(lessons)]
+        parts.append(Cost((search.episodes - episodes) * setup.actor.calls + search.lessons - lessons))
     total = Cost(search.auxiliary_calls).plus(*parts)
     calls, tokens, seconds = round(total.calls), total.tokens, total.seconds if reckoner.is_timed else None
 
@@ -110,6 +111,8 @@ class _Reckoner:
     def episodes(self, count: int, context: Context, added: float = 0, readings: int = 1) -> Cost:
         """Price episodes under a context with ``added`` tokens more, of which so many differ and must be read."""
         setup, actor, guidance = self._setup, self._setup.actor_with(context), context.largest()
+        if not context.needs_model:
+            return Cost()
         tries, steps = count * setup.config.actor.attempts, setup.environment.max_steps
         calls = count * actor.calls + (0 if setup.config.environment.is_judged else tries * setup.environment_calls)
         prefix = actor.prompt_tokens(guidance, "")

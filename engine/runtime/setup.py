@@ -113,7 +113,7 @@ class Setup:
         """Return what playing the tasks costs: at most for calls, and closely for the tokens of one-step tasks."""
         actor, tasks = actor or self.actor, [task for task in tasks if not task.trace]
         further = context.questions(self.environment.max_steps) + self.environment_calls
-        each = actor.calls + further * actor.settings.attempts
+        each = (actor.calls if context.needs_model else 0) + further * actor.settings.attempts
         calls = len(tasks) * each
         tokens = 0
         if self.config.budget.tokens:  # counting is not free

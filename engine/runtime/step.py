@@ -13,8 +13,10 @@ from evogate.core.options import WIDTH
 from evogate.core.values import derive_seed, digest_of
 from evogate.db.records import EpisodeRecord
 from evogate.engine.actors.base import Actor
-from evogate.engine.context import EMPTY, Case, Context, Opening, Session
+from evogate.engine.context import EMPTY, Context, Opening, Session
 from evogate.engine.episode import Episode, Step, call_world, open_world
+from evogate.engine.examples.classifier import Example
+from evogate.engine.examples.listing import list_examples
 from evogate.engine.meter import Kind, Meter
 from evogate.engine.runtime.batch import Batch, Work, retry
 from evogate.engine.runtime.budget import Cost, OutOfBudget
@@ -132,10 +134,10 @@ class StepRunner:
     def _teach(self) -> Callable[[Task], str]:
         return self.setup.config.environment.teacher()
 
-    def examples(self, split: Split) -> dict[str, Case]:
-        """Return a split's tasks as worked cases, by id, as far as their answers are replies to imitate."""
-        tasks = (task for task in self.setup.splits[split] if task.answer_text and task.id not in self.setup.skipped)
-        return {task.id: Case(input=task.input, reply=reply) for task in tasks if (reply := self._teach(task))}
+    def examples(self, split: Split) -> list[Example]:
+        """Return a split's tasks as worked cases, as far as their answers are replies to imitate."""
+        tasks = [task for task in self.setup.splits[split] if task.id not in self.setup.skipped]
+        return list_examples(tasks, self.setup.config.environment)
 
     def grade(self, mark: str, tasks: Sequence[Task], replies: Mapping[str, str]) -> list[Episode]:
         """Have the scorer grade a given reply to each task that has one. ``mark`` stands for the context."""

@@ -54,6 +54,7 @@ class GameConfig(Frozen):
     """The size of a first observation, for estimates."""
     model_calls: ModelCalls = Field(default={}, exclude_if=lambda calls: not calls)
     lists_actions: bool = Field(default=False, exclude_if=lambda lists: not lists)
+    one_game: bool = Field(default=False, exclude_if=lambda one: not one)
 
     interactive: ClassVar = True
     role: ClassVar = "environment"
@@ -236,7 +237,7 @@ def load_game(spec: str, counts: Counts, max_steps: int | None, timeout: float) 
     first = first if isinstance(first, Observation) else Observation(tasks[0].input)  # it waits for a model
     chars = len(first.goal + first.text + ", ".join(first.choices or ()))
     seen = {"opening_chars": chars, "model_calls": rules.model_calls, "lists_actions": bool(first.choices)}
-    return Loaded(tasks, config.model_copy(update=seen), rules)
+    return Loaded(tasks, config.model_copy(update=seen | {"one_game": rules.one_game}), rules)
 
 
 def _worker(config: GameConfig, timeout: float) -> Worker:

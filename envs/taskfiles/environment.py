@@ -80,6 +80,7 @@ class QuestionsConfig(Frozen):
     unscored: bool = Field(default=False, exclude=True)
 
     interactive: ClassVar = False
+    one_game: ClassVar = False
     role: ClassVar = "scorer"
     folder: ClassVar = ""
 

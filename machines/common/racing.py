@@ -16,20 +16,25 @@ DOUBT = 1.5
 
 
 def lead(challenger: Scores, rival: Scores) -> tuple[float, float]:
-    """Return the points by which a challenger leads on the tasks that it has played, and their standard error."""
-    differences = [exact(score) - exact(rival[id]) for id, score in challenger.items()]
+    """Return the points by which a challenger leads on the tasks that both have played, and their standard error."""
+    differences = [exact(score) - exact(rival[id]) for id, score in challenger.items() if id in rival]
     return float(sum(differences)), math.sqrt(sum(own * own for own in differences))
 
 
 def race(
-    tools: Tools[Any], challenger: Context, rival: Scores, tasks: Mapping[Split, Sequence[str]], slack: float = 0
+    tools: Tools[Any],
+    challenger: Context,
+    rival: Scores,
+    tasks: Mapping[Split, Sequence[str]],
+    slack: float = 0,
+    doubt: float = DOUBT,
 ) -> Scores:
-    """Score the challenger round by round, until it is clearly more than ``slack`` a task behind the rival."""
+    """Score the challenger round by round, until it is ``doubt`` errors more than ``slack`` a task behind the rival."""
     scores: Scores = {}
     for split, ids in tasks.items():
         for start in range(0, len(ids), ROUND):
             scores |= tools.score(challenger, split, ids[start : start + ROUND])
             points, error = lead(scores, rival)
-            if points + slack * len(scores) < -DOUBT * error:
+            if points + slack * len(scores) < -doubt * error:
                 return scores
     return scores

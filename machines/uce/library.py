@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, JsonValue
 
 from evogate.core.values import Frozen, digest_of
 from evogate.engine.context import Case, Embed, Guidance, Opener, Opening, Session
+from evogate.engine.examples.index import highest
 from evogate.envs.scorers import folded
 from evogate.machines.common.workflows.repertoire import Following
 from evogate.machines.uce.units import Kind, Unit
@@ -178,7 +178,7 @@ class Index:
         best = [
             (float(scores[row]), int(row))
             for kind, among in self._kinds.items()
-            for row in among[_highest(scores[among], self._retrieval.limits[kind])]
+            for row in among[highest(scores[among], self._retrieval.limits[kind])]
         ]
         return sorted((pair for pair in best if pair[0] > -np.inf), key=lambda pair: -pair[0])
 
@@ -194,13 +194,6 @@ class Index:
             tokens = unit.tokens + sum(other.tokens for other in written)
             self._with_notes[key] = unit.model_copy(update={"cases": (first, *unit.cases[1:]), "tokens": tokens})
         return self._with_notes[key]
-
-
-def _highest(scores: NDArray[np.float64], count: int) -> NDArray[np.intp]:
-    """Return the indices of the highest scores, the earlier first among equals. Only the contenders are sorted."""
-    least = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
-    contenders = np.flatnonzero(scores >= least)
-    return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
 
 
 class Retrieved(Session):

@@ -1,0 +1,1 @@
+"""`auto`, which races the ways that suit the tasks, and nominates the winner."""

@@ -1,0 +1,161 @@
+"""A context of worked cases, of which each task is shown its nearest. With labels, a classifier may go first."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from pydantic import Field
+
+from evogate.core.values import Frozen, digest
+from evogate.engine.context import Case, Context, Embed, Guidance, Opener, Opening, Session
+from evogate.engine.examples.classifier import NEIGHBOURS, RIDGE, SHARPNESS, Classifier, Opinion, list_texts
+from evogate.engine.examples.index import Features, Index
+
+SHORTLIST = 3
+CASES_PER_LABEL = 2
+CHARS_A_TOKEN = 4
+"""The limit is kept in characters, so that an export, which has no tokenizer, shows the same cases."""
+SENDING = (
+    "Send the system message `recipe.system`, with an empty line and the rules after it if there are any. Then send "
+    "each case as a user's `input` and an assistant's `reply`, the nearest last, and then the input."
+)
+
+
+class Contrast(Frozen):
+    """A rule that tells two labels apart."""
+
+    labels: tuple[str, str]
+    text: str
+
+
+class Sorting(Frozen):
+    """How a classifier and the model share the work."""
+
+    gap: float = 0
+    """The model chooses among the labels that trail the classifier's first by less. With 0 it is never asked."""
+    contrasts: tuple[Contrast, ...] = ()
+
+
+class Nearest(Context):
+    """Worked cases, from which each task is given its own."""
+
+    kind = "nearest"
+
+    cases: tuple[Case, ...]
+    shown: int
+    tokens: int
+    """The most that a task is given."""
+    features: Features = Features.MEANING
+    text: str = ""
+    """Rules for every task."""
+    sorting: Sorting | None = None
+    withheld: dict[str, tuple[int, ...]] = Field(default={}, exclude_if=lambda withheld: not withheld)
+    """For play on evolve tasks: the rows that each must not see, which are its own and its near-duplicates'."""
+
+    @property
+    def varies(self) -> bool:
+        return True
+
+    @property
+    def retrieves(self) -> bool:
+        return self.features is not Features.WORDS
+
+    @property
+    def needs_model(self) -> bool:
+        return self.sorting is None or self.sorting.gap > 0
+
+    def guidance(self) -> Guidance:
+        rules = [contrast.text for contrast in self.sorting.contrasts] if self.sorting else []
+        return Guidance(text="\n".join(filter(None, [self.text, *rules])), cases=self.cases)
+
+    def largest(self) -> Guidance:
+        count = SHORTLIST * CASES_PER_LABEL if self.sorting else self.shown
+        longest = sorted(self.cases, key=lambda case: -len(case.input) - len(case.reply))[:count]
+        return Guidance(text=self.guidance().text, cases=tuple(longest)) if self.needs_model else Guidance()
+
+    def procedures(self) -> list[str]:
+        if self.sorting is None:
+            return []
+        asked = "No model is asked."
+        if self.needs_model:
+            asked = f"The model chooses among the labels within {self.sorting.gap:g} of its first."
+        return [f"A classifier compares each input with these cases, by their {self.features.noun}. {asked}"]
+
+    def id(self) -> str:
+        return digest(self.model_dump_json())[:16]
+
+    def indexed(self) -> list[str]:
+        texts = list_texts(self.cases) if self.sorting else [case.input for case in self.cases]
+        return texts if self.retrieves else []
+
+    def manual(self) -> list[str]:
+        if self.features is not Features.MEANING:
+            return ["Its vectors hash the texts' words in evogate's own way, so use `serve` or `api.load`."]
+        names = (
+            ", and each distinct `reply` (with spaces for _ and -) as one more case of itself" if self.sorting else ""
+        )
+        steps = [
+            f"Embed the `input` of each of `recipe.value.cases` with `recipe.embedder`{names}. Take their mean from "
+            "each vector and from the new input's, and scale all to length 1."
+        ]
+        if self.sorting is None:
+            return [
+                *steps,
+                f"Take the {self.shown} cases with the highest cosine. The rules are `recipe.value.text`.",
+                SENDING,
+            ]
+        steps.append(
+            f"Take the {NEIGHBOURS} nearest. With k(a, b) = exp({SHARPNESS:g} (cosine - 1)), solve "
+            f"(K + {RIDGE:g} I) w = k(input). A label scores the sum of its cases' w."
+        )
+        if not self.needs_model:
+            return [*steps, "The reply is the label with the highest score."]
+        return [
+            *steps,
+            f"The choices are the best {SHORTLIST} labels that trail the first by less than "
+            "`recipe.value.sorting.gap`. "
+            f"If that is one, it is the reply. Else take the {CASES_PER_LABEL} nearest cases of each. The rules are "
+            "'Choose between: ' with the choices in alphabetical order, and a line for each of `contrasts` whose "
+            f"`labels` are both choices. {SENDING}",
+        ]
+
+    def opener(self, embed: Embed) -> Opener:
+        if self.sorting:
+            return partial(self._sort, Classifier(self.cases, self.features, embed), self.sorting)
+        return partial(self._retrieve, Index([case.input for case in self.cases], self.features, embed))
+
+    def _retrieve(self, index: Index, opening: Opening) -> Session:
+        rows = index.nearest(index.place(opening.input), self.shown, self.withheld.get(opening.task, ()))
+        return _Shown(Guidance(text=self.text), [self.cases[row] for row in rows], self.tokens, opening)
+
+    def _sort(self, classifier: Classifier, sorting: Sorting, opening: Opening) -> Session:
+        opinion = classifier.judge(classifier.index.place(opening.input), self.withheld.get(opening.task, ()))
+        labels = _shortlist(opinion, sorting.gap)
+        if len(labels) == 1:
+            return Session(Guidance(choices=labels), opening)
+        of_label = ([row for row in opinion.rows if self.cases[row].reply == label] for label in labels)
+        rows = sorted((row for own in of_label for row in own[:CASES_PER_LABEL]), key=opinion.rows.index)
+        rules = [contrast.text for contrast in sorting.contrasts if set(contrast.labels) <= set(labels)]
+        guidance = Guidance(text="\n".join([f"Choose between: {', '.join(labels)}", *rules]), choices=labels)
+        return _Shown(guidance, [self.cases[row] for row in rows], self.tokens, opening)
+
+
+def _shortlist(opinion: Opinion, gap: float) -> tuple[str, ...]:
+    (first, best), *others = opinion.scores.items()
+    return tuple(sorted([first, *(label for label, score in others if round(best - score, 4) < gap)][:SHORTLIST]))
+
+
+class _Shown(Session):
+    """Shows as many of the cases as fit, with the nearest last, where a small model heeds it most."""
+
+    def __init__(self, rules: Guidance, cases: Sequence[Case], tokens: int, opening: Opening) -> None:
+        super().__init__(rules, opening)
+        self._cases, self._chars = list(cases), CHARS_A_TOKEN * tokens
+
+    def guidance(self, budget: int | None) -> Guidance:
+        cases = self._cases
+        while True:
+            shown = self._guidance.model_copy(update={"cases": tuple(reversed(cases))})
+            is_short = shown.tokens(len) <= self._chars and (budget is None or shown.tokens(self._count) <= budget)
+            if is_short or not cases:
+                return shown
+            cases = cases[:-1]
