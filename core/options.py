@@ -99,7 +99,7 @@ class RunOptions(Frozen):
         None,
         _MODEL | Trait.INHERITED,
         metavar="MODEL",
-        shown="all-MiniLM-L6-v2",
+        shown="all-MiniLM-L6-v2, with e5-small-v2 for auto on labels",
         again="Where the same embedder is now.",
         see="models",
     )

@@ -133,6 +133,8 @@ class Method(Generic[S, M]):
     """Whether a run with those settings needs an embedder."""
     learns_from_all: bool = False
     """Whether it takes the rows past the evolve split's cap too, as `Tools.examples`."""
+    classifies: bool = False
+    """Whether it fits a classifier where there are labels, for which a larger default embedder pays."""
     for_questions: bool = False
     """Whether it needs a task file, whose answers it shows."""
     refits: bool = False

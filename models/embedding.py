@@ -7,8 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evogate.core.errors import Breakdown
+from evogate.core.values import digest_of
 
 DEFAULT_EMBEDDER = "hf:sentence-transformers/all-MiniLM-L6-v2"
+JOIN = "+hf:"
+LABELS_EMBEDDER = f"{DEFAULT_EMBEDDER}{JOIN}intfloat/e5-small-v2"
+"""Together they classify about a point better than either does, in under three times the first one's time."""
 MAX_CHARS = 4000
 """Of a text that is embedded. Sentence models read less than this."""
 
@@ -48,3 +52,22 @@ class Embedder(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Free the model."""
+
+
+class JoinedEmbedder(Embedder):
+    """Puts the vectors of several models end to end."""
+
+    def __init__(self, parts: Sequence[Embedder]) -> None:
+        self._parts = parts
+        self.spec, self.description = (
+            "+".join(part.spec for part in parts),
+            "; ".join(part.description for part in parts),
+        )
+        self.fingerprint = digest_of(*(part.fingerprint for part in parts))
+
+    def raw(self, texts: Sequence[str]) -> object:
+        return np.hstack([part.embed(texts) for part in self._parts])
+
+    def close(self) -> None:
+        for part in self._parts:
+            part.close()

@@ -77,6 +77,8 @@ class Backbone(ABC):
     window: int
     takes_tools = False
     """Whether it can be offered tools, and shown messages that call them."""
+    is_identified = True
+    """False if another model may have the same fingerprint."""
     is_pure = False
     """Whether a reply at temperature 0 is known to depend on the request alone, and not on its seed."""
 

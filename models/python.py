@@ -32,7 +32,8 @@ class PythonBackbone(Backbone):
         # The same code may be pointed at another model through a variable that it names.
         variables = sorted((name, storable(value)) for name, value in os.environ.items() if name in function.strings)
         # Nothing shows what a callable holds, so its answers serve no other run.
-        self.reuse_key = None if is_callable_spec(function.spec) else digest_of(function.fingerprint, variables)
+        self.is_identified = not is_callable_spec(function.spec)
+        self.reuse_key = digest_of(function.fingerprint, variables) if self.is_identified else None
         self.window = options.window or DEFAULT_WINDOW
         self._keys = known_keys()
 

@@ -1,6 +1,7 @@
 """From the MODEL that a user names to a backbone or an embedder. Each kind's libraries load only when it is used."""
 
 from collections.abc import Collection
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from evogate.core import usercode
@@ -9,7 +10,7 @@ from evogate.core.paths import user_path
 from evogate.core.specs import is_url
 from evogate.core.watch import Watcher
 from evogate.models import hub
-from evogate.models.embedding import Embedder
+from evogate.models.embedding import JOIN, Embedder, JoinedEmbedder
 from evogate.models.protocol import Backbone
 
 
@@ -35,7 +36,19 @@ def open_backbone(spec: str, options: ModelOptions, watcher: Watcher, earlier: C
 
 
 def open_embedder(spec: str, options: ModelOptions, watcher: Watcher) -> Embedder:
-    """Open the embedding model that ``spec`` names, in any of the forms that `open_backbone` takes."""
+    """Open the embedding model that ``spec`` names, in any of the forms that `open_backbone` takes.
+
+    ``hf:A+hf:B`` joins two or more.
+    """
+    if spec.startswith(hub.PREFIX) and JOIN in spec:
+        with ExitStack() as opened:
+            specs = [hub.PREFIX + name for name in spec.removeprefix(hub.PREFIX).split(JOIN)]
+            joined = JoinedEmbedder(
+                [opened.enter_context(closing(open_embedder(own, options, watcher))) for own in specs]
+            )
+            opened.pop_all()
+        return joined
+
     if usercode.is_function(spec):
         from evogate.models.python import PythonEmbedder
 

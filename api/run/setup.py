@@ -29,7 +29,7 @@ from evogate.envs.scorers import folded
 from evogate.envs.taskfiles.environment import JUDGE
 from evogate.machines.registry import context_of, maker, only_tests, start_of
 from evogate.models.agent import AgentBackbone, AgentConfig
-from evogate.models.embedding import DEFAULT_EMBEDDER, Embedder
+from evogate.models.embedding import DEFAULT_EMBEDDER, LABELS_EMBEDDER, Embedder
 from evogate.models.protocol import Backbone, NoModel
 from evogate.models.registry import open_backbone, open_embedder
 
@@ -57,6 +57,7 @@ def new_setup(
         raise InputError(f"With these settings {method.name} plays its evolve tasks, and --traces gives none to play.")
     source = open_source()
     acting = _actor_settings(method, source, options)
+    embedder = LABELS_EMBEDDER if method.classifies and source.environment.choices else DEFAULT_EMBEDDER
     config = RunConfig(
         version=version("evogate"),
         method=method.name,
@@ -71,7 +72,7 @@ def new_setup(
         workers=options.workers,
         model=spec,
         writer=options.writer,
-        embedder=(options.embedder or DEFAULT_EMBEDDER) if embeds else None,
+        embedder=(options.embedder or embedder) if embeds else None,
         roles=dict(options.roles),
         model_options=options.part(ModelOptions),
         budget=budget_of(options),

@@ -19,6 +19,8 @@ WORD_CHARS = 2000
 """Of each text, no more are read for its words."""
 PIECE = 4
 WORDS_IN_BOTH = 0.3
+LEAST_VARIANCE = 0.05
+"""This share of the mean variance is added to each dimension's, so that one which hardly varies stays small."""
 
 
 class Features(StrEnum):
@@ -45,6 +47,10 @@ class Index:
         }
         raw = self._read(texts)
         self._means = [part.mean(axis=0, dtype=np.float64).astype(np.float32) for part in raw]
+        self._spreads: list[Vectors | float] = [1.0] * len(raw)
+        if self._share < 1:  # or of two joined embedders, that with the wider spread would decide alone
+            variances = raw[0].var(axis=0, dtype=np.float64)
+            self._spreads[0] = np.sqrt(variances + LEAST_VARIANCE * variances.mean() + 1e-12).astype(np.float32)
         self.vectors = self._join(raw)
 
     def place(self, text: str) -> Vectors:
@@ -65,9 +71,10 @@ class Index:
 
     def _join(self, parts: Sequence[Vectors]) -> Vectors:
         shares = [share for share in (1 - self._share, self._share) if share]
-        centred = [
-            _scale(part - mean) * math.sqrt(share) for part, mean, share in zip(parts, self._means, shares, strict=True)
+        standard = [
+            (part - mean) / spread for part, mean, spread in zip(parts, self._means, self._spreads, strict=True)
         ]
+        centred = [_scale(part) * math.sqrt(share) for part, share in zip(standard, shares, strict=True)]
         return np.hstack(centred, dtype=np.float32)
 
     def _hash_words(self, texts: Sequence[str]) -> Vectors:

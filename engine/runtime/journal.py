@@ -48,6 +48,8 @@ class Asked(NamedTuple):
     model: str
     prompt: list[Link]
     parameters: str
+    may_inherit: bool = True
+    """Whether the run that this one was forked from may answer it."""
 
 
 def to_answer(reply: Reply, with_tools: bool) -> Answer:
@@ -121,15 +123,16 @@ class Journal(CallLog):
         )
         content = question_hash(prompt[-1].hash, parameters)
         model = backbone.reuse_key or f"{backbone.fingerprint} in run {self._recorder.history.run.token}"
-        circumstances = "" if backbone.is_pure else f"{request.seed} {self.trial}"
+        circumstances = "" if backbone.is_pure else f"{request.seed} {self.trial}{request.role}"
         identity = f"{model} {backbone.window} {content} {circumstances}"
         question = None if request.temperature else digest(identity)
         hash = request_hash(prompt[-1].hash, parameters, request.seed)
-        return Asked(key, request, hash, question, backbone.fingerprint, prompt, parameters)
+        return Asked(key, request, hash, question, backbone.fingerprint, prompt, parameters, backbone.is_identified)
 
     def answer(self, call: Asked) -> Answer | None:
         record = self._calls.get(call.key)
-        if record is None and not self.trial and (paid := self._parents.get((call.key, call.hash, call.model))):
+        inherits = record is None and not self.trial and call.may_inherit
+        if inherits and (paid := self._parents.get((call.key, call.hash, call.model))):
             self.add_call(call, paid, reused=True)
             return paid
         if record is not None and record.request != call.hash:

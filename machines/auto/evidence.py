@@ -13,7 +13,7 @@ class Planned(Evidence):
     ways: tuple[Way, ...]
 
     def summary(self) -> str:
-        return f"The tasks are {self.kind}. The contenders, cheapest first: {', '.join(dict.fromkeys(self.ways))}."
+        return f"For {self.kind}, the contenders are, cheapest first: {', '.join(dict.fromkeys(self.ways))}."
 
 
 class Chosen(Evidence):

@@ -236,6 +236,7 @@ AUTO = Method(
     draft=lambda memory: (memory.challenger or memory.leader or Contender(way=Way.START)).context,
     learns_from_all=True,
     refits=True,
+    classifies=True,
     parts=tuple(PARTS.values()),
     alternatives=Memory.alternatives,
     fixed=("race",),

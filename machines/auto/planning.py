@@ -9,6 +9,8 @@ from evogate.machines.auto.settings import Settings
 from evogate.machines.common.racing import lead
 
 SHORTLISTS = (Way.SHORTLIST, Way.CONTRASTS, Way.WIDER)
+FAR_BEHIND = 2
+"""In standard errors."""
 SMALLEST_WINDOW = 512
 """With less, a task has no room for cases beside it."""
 
@@ -56,11 +58,13 @@ def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:
         return "the classifier does not lead"
     if way is Way.CONTRASTS and any(own.way is Way.SHORTLIST and own.dropped_early for own in memory.standings):
         return "the model did clearly worse than the classifier on the shortlists"
+    behind, error = lead(memory.start, leader.scores)
+    if way in (Way.FEWSHOT, Way.NEAREST) and leader.way is Way.CLASSIFIER and -behind > FAR_BEHIND * error:
+        return "the model is far behind the classifier alone, and adds nothing to it with the nearest cases"
     if way is Way.WIDER and leader.way is Way.CLASSIFIER:
         return "the model added nothing where the classifier is least sure"
     if way is Way.RULES and leader.way not in (Way.FEWSHOT, Way.NEAREST):
         return "no cases lead that rules could add to"
     if way.is_method and leader.way is not Way.START:
-        behind, error = lead(memory.start, leader.scores)
         return f"{leader.way} has beaten the starting agent" if -behind > error or not tools.interactive else ""
     return ""

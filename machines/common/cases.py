@@ -8,7 +8,7 @@ from pydantic import Field
 from evogate.core.values import Frozen, digest
 from evogate.engine.context import Case, Context, Embed, Guidance, Opener, Opening, Session
 from evogate.engine.examples.classifier import NEIGHBOURS, RIDGE, SHARPNESS, Classifier, Opinion, list_texts
-from evogate.engine.examples.index import Features, Index
+from evogate.engine.examples.index import LEAST_VARIANCE, Features, Index
 
 SHORTLIST = 3
 CASES_PER_LABEL = 2
@@ -94,8 +94,9 @@ class Nearest(Context):
             ", and each distinct `reply` (with spaces for _ and -) as one more case of itself" if self.sorting else ""
         )
         steps = [
-            f"Embed the `input` of each of `recipe.value.cases` with `recipe.embedder`{names}. Take their mean from "
-            "each vector and from the new input's, and scale all to length 1."
+            f"Embed the `input` of each of `recipe.value.cases` with `recipe.embedder`{names}. Models joined by + each "
+            "give a part of the vector, of length 1. Standardise each dimension by those vectors' mean and variance "
+            f"(plus {LEAST_VARIANCE:g} of the mean variance), in the new input's vector too, and scale all to length 1."
         ]
         if self.sorting is None:
             return [
