@@ -93,6 +93,8 @@ class Tools(Generic[S]):
         self.max_steps = setup.environment.max_steps
         self.shown_type = setup.config.shown_type
         self.window = setup.model.window
+        self.has_writer = bool(setup.config.writer)
+        """Whether a model of its own writes the lessons."""
         self.writer_window = setup.writer.window
         self.token_budget = setup.config.budget.tokens
         self.episode_calls = setup.actor.calls

@@ -208,7 +208,9 @@ def before(request):
 """
 
 
-LEARNING = [method for method in METHODS if method != "static"]
+FROM_EXAMPLES = ["auto", "fewshot", "nearest"]
+"""These take the answers as they are, and have tests of their own."""
+LEARNING = [method for method in METHODS if method not in ("static", *FROM_EXAMPLES)]
 BRIEF = {
     "rsea": {"stop_when_perfect": False},  # a scripted learner soon is, and the later steps are to be tested too
     "uce": {"stop_when_perfect": False},

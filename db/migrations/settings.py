@@ -7,6 +7,7 @@ from pydantic import JsonValue
 _FORMER_VALUES: dict[str, dict[str, JsonValue]] = {
     "rsea": {"fit_budget": False, "copied_words": 0, "quoted_words": 0, "explore_steps": 0, "stop_when_perfect": False},
     "apex": {"terrain": False, "wander": 0},
+    "awm": {"explore_steps": 0},
     "uce": {"agree": False, "quoted_words": 0, "explore_steps": 0, "stop_when_perfect": False},
 }
 """By method, the value that behaves as runs did before the setting existed, where that is not its default."""

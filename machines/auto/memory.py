@@ -130,7 +130,7 @@ class Memory(Frozen):
 
     def report(self) -> str:
         if not self.leader:
-            return "No contender was raced to its end."
+            return f"No contender was raced to its end.{self.replies.sentence()}"
         count, scores = len(self.standings), self.leader.scores
         best = f"{self.leader.way} ({mean(scores):.0%} on {len(scores)} tasks)"
         return f"Of {count} contender{'' if count == 1 else 's'}, the best was: {best}.{self.replies.sentence()}"

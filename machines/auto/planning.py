@@ -56,8 +56,9 @@ def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:
         return "the model's window has no room for cases"
     if way in SHORTLISTS and leader.way not in (Way.CLASSIFIER, *SHORTLISTS):
         return "the classifier does not lead"
-    if way is Way.CONTRASTS and any(own.way is Way.SHORTLIST and own.dropped_early for own in memory.standings):
-        return "the model did clearly worse than the classifier on the shortlists"
+    did_worse = any(own.way is Way.SHORTLIST and own.dropped_early for own in memory.standings)
+    if way is Way.CONTRASTS and did_worse and not tools.has_writer:
+        return "the model, which would write them, did clearly worse than the classifier on the shortlists"
     behind, error = lead(memory.start, leader.scores)
     if way in (Way.FEWSHOT, Way.NEAREST) and leader.way is Way.CLASSIFIER and -behind > FAR_BEHIND * error:
         return "the model is far behind the classifier alone, and adds nothing to it with the nearest cases"

@@ -12,6 +12,7 @@ from evogate.machines.apex import credit, forks, refining
 from evogate.machines.apex.milestones import MAX_MILESTONES, Edit, Editor, Milestone, Returns, StrategyMap
 from evogate.machines.apex.policies import Policy, choose
 from evogate.machines.apex.summaries import variety
+from evogate.machines.apex.terrain import Terrain, Wanderer
 from evogate.machines.apex.tracking import Tracker
 
 
@@ -197,3 +198,28 @@ def test_a_key_action_that_is_done_already_is_passed_over():
 def test_variety_is_the_mean_jaccard_distance():
     one, other = (episode(*[("", "", action, 0) for action in actions]) for actions in ("abc", "bcd"))
     assert [variety([one, one]), variety([one, other]), variety([one, one, other])] == [0, 1 / 2, 1 / 3]
+
+
+def walk(*steps):
+    made = tuple(
+        Step(observation=text, choices=valid, action=action, score=score) for text, valid, action, score in steps
+    )
+    return Episode(task="t", type="", steps=made, score=made[-1].score)
+
+
+LEDGE, YARD = ("jump", "rest", "climb"), ("jump", "dig", "sing", "leave")
+
+
+def test_an_action_that_cost_points_is_a_hazard_in_that_place_alone():
+    terrain = Terrain.of(
+        [walk(("Yard", YARD, "jump", 0), ("Yard", YARD, "leave", 0.5), ("Ledge", LEDGE, "jump", 0.2))], {}
+    )
+    assert terrain.hazards() == [("Ledge", "jump")]
+
+
+def test_a_wanderer_draws_no_hazard_and_prefers_what_is_rare():
+    worn = [("Ledge", LEDGE, "rest", 0.5)] * 99
+    wanderer = Wanderer(Terrain.of([walk(*worn, ("Ledge", LEDGE, "jump", 0))], {}), random.Random(0))
+    wanderer.see("Ledge", LEDGE)
+    drawn = [wanderer.draw() for _ in range(100)]
+    assert (drawn.count("jump"), drawn.count("climb") > 80) == (0, True)

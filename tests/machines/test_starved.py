@@ -18,7 +18,7 @@ def memory_of(method, asked):
     }.get(method, {"replies": Replies(asked=asked, unusable=UNUSABLE)})
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if name != "static"])
+@pytest.mark.parametrize("name", [name for name in METHODS if name not in ("static", "fewshot", "nearest")])
 @pytest.mark.parametrize(("asked", "starved"), [(2, True), (3, False)])
 def test_a_method_is_starved_just_where_its_report_says_so(name, asked, starved):
     method = METHODS[name]

@@ -17,7 +17,7 @@ from evogate import api
 WORLDS = Path(__file__).parent / "scripts" / "worlds.py"
 Workshop = runpy.run_path(WORLDS)["Workshop"]
 LAST = "def act(request): return (request['choices'] or ['wait'])[-1]"
-BRIEF = {"uce": {"cycles": 1}, "rsea": {"generations": 1}}
+BRIEF = {"uce": {"cycles": 1}, "rsea": {"generations": 1}, "awm": {"episodes": 2}}
 
 
 def evolve(game, method="uce", folder=".", settings=(), **options):
@@ -61,6 +61,11 @@ def test_rsea_does_too():
     result = evolve("Workshop", "rsea")
     assert (result.outcome, result.test.empty, result.test.evolved) == ("confirmed", 0, 1)
     assert "grab {1} off, then stow {1} at {2}" in result.context
+
+
+def test_awm_does_too():
+    result = evolve("Workshop", "awm")
+    assert (result.outcome, result.test.empty, result.test.evolved) == ("confirmed", 0, 1)
 
 
 def test_rseas_later_candidates_keep_the_workflows():
