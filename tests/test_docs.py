@@ -16,7 +16,7 @@ from evogate.machines.registry import METHODS
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]}
 REAL_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"
-PAPERS = ["rsea", "uce", "apex", "rsiagent"]
+PAPERS = ["auto", "rsea", "uce", "apex", "rsiagent"]
 
 
 def page(name):
