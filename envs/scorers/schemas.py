@@ -12,7 +12,6 @@ from evogate.envs.scorers.values import json_in, parse_python
 Schema = dict[str, Any]
 MAX_KEYS = 100
 MAX_DEPTH = 8
-SPARSE = "It has those of these keys that apply: "
 TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
 
 
@@ -117,9 +116,6 @@ def _infer(values: Sequence[Any], depth: int) -> Schema:
             for place, key in enumerate(value):
                 places[key].append(place)
         keys = sorted(uses, key=lambda key: fmean(places[key]))
-        if 2 * sum(count == len(present) for count in uses.values()) < len(uses):
-            # Decoders fix the keys' order. A model that wants a key which it has passed must then invent a later one.
-            return schema | {"description": f"{SPARSE}{', '.join(key for key, _ in uses.most_common())}"}
         schema["properties"] = {key: _infer([own[key] for own in present if key in own], depth + 1) for key in keys}
         schema |= {"required": [key for key in keys if uses[key] == len(present)], "additionalProperties": False}
     return schema
@@ -143,8 +139,6 @@ def _arrange(value: Any, schema: object) -> Any:
 
 def describe_schema(schema: Schema) -> str:
     """Return the sentence that tells the agent the form of its reply. A flat object needs only its keys."""
-    if schema.keys() == {"type", "description"}:
-        return f"Reply with one JSON {schema['type']}. {schema['description']}"
     fields = schema.get("properties", {})
     is_flat = all(isinstance(own, dict) and own.keys() <= {"type", "title"} for own in fields.values())
     if not fields or not is_flat:

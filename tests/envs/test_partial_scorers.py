@@ -129,14 +129,6 @@ def test_no_schema_is_inferred_where_they_do_not(answer):
     assert (config.scorer, config.reply_schema) == ("json", None)
 
 
-def test_keys_that_most_answers_lack_are_named_and_left_free():
-    config = configured([{"abc"[n % 3]: n, "xy"[n % 2]: n} for n in range(20)])
-    assert config.reply_schema == {
-        "type": "object",
-        "description": "It has those of these keys that apply: x, y, a, b, c",
-    }
-
-
 def test_answers_are_taught_in_the_order_that_the_schema_enforces():
     config = configured([{"a": n, "b": n} for n in range(20)])
     assert config.teacher()(Task(id="t", input="?", answer="{'b': 1, 'a': 2}")) == '{"a": 2, "b": 1}'
