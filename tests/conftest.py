@@ -1,3 +1,7 @@
+import os
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads: the tests' own workers take the cores
+
 import gc
 import shutil
 from contextlib import chdir

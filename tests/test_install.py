@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 from support import SMALL_MODEL
 
+from evogate import api
+from evogate.models.embedding import LABELS_EMBEDDER
+
 ROOT = Path(__file__).parent.parent
 SHIPPED = ("api", "cli", "core", "db", "engine", "envs", "examples", "machines", "models")
 PIP = (sys.executable, "-m", "pip", "--quiet")
@@ -55,11 +58,13 @@ def test_a_wheel_from_a_git_url_runs_the_demo_beside_a_users_own_modules(tmp_pat
             {file.relative_to(top) for file in (top / folder).rglob("*")} for top in (clone, packages / "evogate")
         )
         assert own == shipped
+    for embedder in LABELS_EMBEDDER.split("+"):
+        api.fetch_model(embedder)
     (packages / "offline.py").write_text(NO_NETWORK)
     (packages / "offline.pth").write_text("import offline")
     for name in ("models.py", "db.py", "api.py"):
         (tmp_path / name).write_text("raise SystemExit('the wrong module')")
-    small = ["--model", SMALL_MODEL, "--split", "4,2,5", "--set", "generations=1", "--set", "layers=playbook"]
+    small = ["--model", SMALL_MODEL, "--split", "16,2,5", "--set", "race=0", "--set", "enough=0.01"]
     assert json.loads(run(venv / "bin" / "evogate", "demo", *small, "--json"))["status"] == "finished"
     everything = "from evogate import api; [getattr(api, name) for name in api.__all__]; print(api.__file__)"
     assert run(venv / "bin" / "python", "-c", everything).startswith(str(packages))

@@ -32,7 +32,7 @@ def test_json_is_one_document_even_when_the_model_prints():
     assert json.loads(cli("show", "r1", "--json").stdout) == json.loads(cli("resume", "--json").stdout) == result
     assert json.loads(cli("runs", "--json").stdout) == [result]
     assert {"seq", "source", "trigger", "target", "evidence"} <= json.loads(cli("log", "r1", "--json").stdout)[0].keys()
-    assert json.loads(cli("methods", "--json").stdout)[0]["name"] == "rsea"
+    assert json.loads(cli("methods", "--json").stdout)[0]["name"] == "auto"
 
 
 def test_export_gives_the_context_and_never_overwrites_the_ledger():
@@ -140,7 +140,7 @@ def test_a_dry_run_estimates_without_a_call_or_a_ledger():
 def test_unknown_names_list_the_known_ones():
     evolve()
     assert "Its latest runs: r1" in cli("show", "r9").stderr
-    assert "Choose from: rsea" in cli("diagram", "magic").stderr
+    assert "Choose from: auto, rsea" in cli("diagram", "magic").stderr
 
 
 def test_a_tasks_escape_codes_never_reach_the_terminal(tmp_path):

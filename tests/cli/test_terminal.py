@@ -69,6 +69,7 @@ def test_no_command_passes_an_escape_to_the_terminal(tmp_path):
         *([*words, "--json"] for words in reading),
     ]
     bad = [["show", HOSTILE], ["diagram", HOSTILE], ["models", HOSTILE], ["runs", HOSTILE], ["runs", f"--{HOSTILE}"]]
+    bad.append(["serve", HOSTILE])
     assert {words[0] for words in good + bad} == set(main.commands)
     _, shown = on_terminal(json.dumps(good + bad), program=[sys.executable, "-P", "-c", RUN_ALL])
     assert (shown.count("status 0"), shown.count("status 2")) == (len(good), len(bad))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evogate.core.errors import InputError
-from evogate.engine.gate.splits import split_tasks, units
+from evogate.engine.gate.splits import check_sizes, split_tasks, units
 from evogate.envs.protocol import Task
 
 
@@ -77,10 +77,10 @@ def test_a_split_column_is_obeyed_and_validate_can_come_out_of_train():
 )
 def test_a_split_that_cannot_work_is_refused(tasks, counts, message):
     with pytest.raises(InputError, match=message):
-        split_tasks(tasks, counts, 0)
+        check_sizes(split_tasks(tasks, counts, 0), "")
 
 
 def test_a_column_of_a_few_groups_is_named_as_the_cause():
     tasks = [Task(id=f"t{n}", input=f"q{n}", group=f"Team {n % 2}") for n in range(100)]
     with pytest.raises(InputError, match=r"2 groups give 50 evolve.*column 'group'"):
-        split_tasks(tasks, None, 0)
+        check_sizes(split_tasks(tasks, None, 0), "")

@@ -16,6 +16,7 @@ from evogate import api
 from evogate.core.errors import Breakdown
 from evogate.envs.protocol import Task
 from evogate.envs.scorers.choice import configure
+from evogate.envs.scorers.grade import Form
 from evogate.envs.taskfiles.environment import Questions, QuestionsConfig
 
 TEAMS = ["billing", "shipping", "account", "card_arrival"] * 3
@@ -26,7 +27,7 @@ ORDER = '{"part": "bolt", "count": 2, "rush": true}'
 
 def questions(answers, scorer=None, **options):
     tasks = [Task(id="t", input="?", answer=answer) for answer in answers]
-    return Questions(configure(tasks, answers, scorer, (), semicolons=False), **options)
+    return Questions(configure(tasks, answers, Form(scorer), (), semicolons=False), **options)
 
 
 def play(environment, answer, reply, input="?"):
@@ -302,7 +303,7 @@ OTHER_ORDER = [
 @pytest.mark.parametrize("repeats", [1, 5])
 def test_json_answers_are_compared_as_values(repeats):
     environment = questions([ORDER, '{"part": "nut"}'] * repeats)
-    assert [reply for reply in SAME_ORDER + OTHER_ORDER if play(environment, ORDER, reply).score] == SAME_ORDER
+    assert [reply for reply in SAME_ORDER + OTHER_ORDER if play(environment, ORDER, reply).score == 1] == SAME_ORDER
 
 
 @pytest.mark.parametrize("reply", ["{'a': None}", "```python\n{'a': None}\n```", "Answer: {'a': None}"])

@@ -275,7 +275,8 @@ def test_a_damaged_model_in_the_cache_is_noticed(gguf_path, tmp_path, monkeypatc
 
 
 def test_a_short_evolution_on_the_real_model_offline(gguf_path):
-    arguments = ["demo", "--model", SMALL_MODEL, "--split", "8,8,8", "--set", "generations=1", "--threads", 1, "--json"]
+    arguments = ["evolve", "rsea", "--tasks", api.DEMO["tasks"], "--instruction", api.DEMO["instruction"], "--json"]
+    arguments += ["--model", SMALL_MODEL, "--split", "8,8,8", "--set", "generations=1", "--threads", 1]
     planned = json.loads(evogate(*arguments, "--dry-run", HF_HUB_OFFLINE="1").stdout)
     assert not Path("evogate.db").exists()
     done = evogate(*arguments, HF_HUB_OFFLINE="1")

@@ -26,7 +26,7 @@ def test_a_real_server_killed_in_mid_run_pauses_it_and_the_run_resumes(gguf_path
                     server.kill()
 
         with pytest.raises(api.Paused, match="the server at"):
-            api.demo(model=f"http://127.0.0.1:{port}/v1", watcher=Killer(), **SHORT)
+            api.demo(method="rsea", model=f"http://127.0.0.1:{port}/v1", watcher=Killer(), **SHORT)
     before = sql("SELECT * FROM call")
     assert len(before) >= 3
     with pytest.raises(api.EvogateError, match="Start the server"):
