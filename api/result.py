@@ -124,7 +124,8 @@ def read_run(history: History) -> tuple[Result, Conclusion | None]:
     driven = history.is_driven()  # asked first, so that a run which ends just now does not look killed
     config = RunConfig.model_validate_json(history.run.config)
     transitions, events, usage = history.transitions(), history.events(), history.usage()
-    test_tasks = [Task.model_validate_json(task.body) for task in history.tasks() if task.split == Split.TEST]
+    tasks = history.tasks()
+    test_tasks = [Task.model_validate_json(task.body) for task in tasks if task.split == Split.TEST]
     outcome = OUTCOMES.get(transitions[-1].target) if transitions else None
     method, last = method_of(config), next(history.whole_transitions(len(transitions)), None)
     memory = method.memory.model_validate_json(last.memory) if last else method.memory()
@@ -137,7 +138,15 @@ def read_run(history: History) -> tuple[Result, Conclusion | None]:
         test_units = len(units([task for task in test_tasks if task.id in trial.empty]))
         nominee = method.nominee(memory, config.gate)
         needs_model = (nominee or EMPTY).needs_model
-        sentences = explain_verdict(outcome, nomination, trial, test_units, config.at(len(transitions)), needs_model)
+        sentences = explain_verdict(
+            outcome,
+            nomination,
+            trial,
+            test_units,
+            config.at(len(transitions)),
+            needs_model,
+            len(tasks) - len(test_tasks),
+        )
         sentences += [record.summary for record in transitions if record.trigger == BUDGET_SPENT]
         conclusion = Conclusion(outcome, nomination, trial, nominee, method.starved(memory))
         context = start_of(config) if outcome == "empty" else nominee or EMPTY

@@ -13,13 +13,19 @@ LABELS_NAMED = 3
 
 
 def explain_verdict(
-    outcome: str, nomination: Nomination, trial: Trial, test_units: int, config: RunConfig, needs_model: bool
+    outcome: str,
+    nomination: Nomination,
+    trial: Trial,
+    test_units: int,
+    config: RunConfig,
+    needs_model: bool,
+    learned: int,
 ) -> list[str]:
-    """Return the sentences that say what a run decided, and why."""
+    """Return the sentences that say what a run decided, and why. ``learned`` counts its tasks that are not test."""
     return [
         *_decision(outcome, trial, test_units, config),
         *_tokens(nomination),
-        *_alternatives(outcome, trial, config, needs_model),
+        *_alternatives(outcome, trial, config, needs_model, learned),
         *_labels(trial),
         *_measures(trial),
         *([trial.judge.summary()] if trial.judge else []),
@@ -92,19 +98,21 @@ def _decision(outcome: str, trial: Trial, test_units: int, config: RunConfig) ->
     return lines
 
 
-def _alternatives(outcome: str, trial: Trial, config: RunConfig, needs_model: bool) -> list[str]:
+def _alternatives(outcome: str, trial: Trial, config: RunConfig, needs_model: bool, learned: int) -> list[str]:
     lines = []
     if not needs_model and outcome != "empty":
         lines.append("No language model is needed: what is handed out is a classifier.")
     if not trial.alternatives:
         return lines
-    by = "" if config.embedder else " (by words alone)"
+    by = f", from {learned:,} rows{'' if config.embedder else ' and by words alone'},"
     names = {CLASSIFIER: f"a classifier with no language model{by}", NEAREST_LABEL: "the nearest example's label"}
     scores = {name: mean(own) for name, own in trial.alternatives.items()}
     listed = "; ".join(f"{names.get(name, name)} {score:.0%}" for name, score in scores.items())
     lines.append(f"The cheap alternatives on the same tasks: {listed}.")
-    if config.method != DEFAULT_METHOD and max(scores.values()) > mean(trial.nominee or trial.empty):
-        lines.append("That is more than this run reached: evolve with no method named tries them too.")
+    if scores.get(CLASSIFIER, 0) > mean(trial.nominee or trial.empty) and (
+        config.agent or config.method != DEFAULT_METHOD
+    ):
+        lines.append("To have that classifier raced and handed out, run evolve with no method and no --agent.")
     return lines
 
 

@@ -5,7 +5,7 @@ import inspect
 import re
 import secrets
 import weakref
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable
 from contextlib import suppress
 from types import CodeType
 from typing import Any
@@ -15,10 +15,8 @@ from evogate.core.values import digest_of
 
 PREFIX = "callable:"
 
-_held: MutableMapping[str, Callable[..., Any]] = weakref.WeakValueDictionary()
-"""Weak, since a closure may hold a whole model."""
-_pinned: dict[str, Callable[..., Any]] = {}
-"""Those that take no weak reference."""
+_held: dict[str, Callable[[], Callable[..., Any] | None]] = {}
+"""A reference to each. It is weak where it can be, since a closure may hold a whole model."""
 
 
 def is_callable_spec(spec: str | None) -> bool:
@@ -32,15 +30,15 @@ def hold(function: Callable[..., Any]) -> str:
         raise InputError(f"{_name(function)} is async, and evogate calls plain functions. Wrap it in one.")
     spec = f"{PREFIX}{_name(function)}#{secrets.token_hex(6)}"
     try:
-        _held[spec] = function
+        _held[spec] = weakref.WeakMethod(function) if inspect.ismethod(function) else weakref.ref(function)
     except TypeError:
-        _pinned[spec] = function
+        _held[spec] = lambda: function
     return spec
 
 
 def find(spec: str) -> Callable[..., Any] | None:
     """Return the callable of a spec, if this process still has it."""
-    return _held.get(spec, _pinned.get(spec))
+    return _held[spec]() if spec in _held else None
 
 
 def fingerprint(function: object) -> str:

@@ -201,6 +201,11 @@ class Context(Frozen):
         return False
 
     @property
+    def narrows(self) -> bool:
+        """Whether it narrows each task's labels."""
+        return False
+
+    @property
     def needs_model(self) -> bool:
         """False for a context that settles every task itself."""
         return True
@@ -235,7 +240,7 @@ class Context(Frozen):
         return "\n\n".join(filter(None, ["\n".join(self.procedures()), (told or self.guidance()).as_text()]))
 
     def indexed(self) -> list[str]:
-        """Return the texts that its opener embeds, so that an export can carry their vectors."""
+        """Return the texts that its opener searches, so that an export can carry their vectors."""
         return []
 
     def manual(self) -> list[str]:

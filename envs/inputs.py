@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 
+from pydantic import Field
+
 from evogate.core.errors import InputError
 from evogate.core.placeholders import fill, list_placeholders, unfill
 from evogate.core.text import column_key
@@ -20,6 +22,10 @@ class Inputs(Frozen):
 
     columns: tuple[str, ...] = (WHOLE,)
     template: str = ""
+    on_demand: tuple[str, ...] = Field(default=(), exclude_if=lambda columns: not columns)
+    """Those of the columns that only a prompt names. A prompt that does not name one is not given it."""
+    with_system: bool = Field(default=False, exclude_if=lambda varies: not varies)
+    """Whether a conversation's system message is part of its input."""
 
     @property
     def is_plain(self) -> bool:
@@ -39,7 +45,7 @@ class Inputs(Frozen):
         A text may be such a dict as JSON, or one of the user's ``prompts`` or the template, filled in.
         """
         if isinstance(given, str):
-            text = storable(given).strip()
+            text = storable(given).replace("\r\n", "\n").strip() if prompts else storable(given).strip()
             fillings = (unfill(prompt, self.placeholders(prompt), text) for prompt in prompts)
             if (found := next(filter(None, fillings), None) or self._read_fields(text)) is None:
                 return text, {}
@@ -74,9 +80,17 @@ class Inputs(Frozen):
             raise InputError(f"The prompt needs the fields {', '.join(self.columns)}. Give them as a JSON object.")
         if WHOLE in named and WHOLE not in parts:
             return fill(prompt, parts | {WHOLE: input})
-        unnamed = _label({column: text for column, text in parts.items() if column not in named})
+        unnamed = {column: parts[column] for column in self.following(prompt)}
+        rest = unnamed[WHOLE] if list(unnamed) == [WHOLE] else _label(unnamed)
         options = input.removeprefix(self.join(parts)[0]).strip()
-        return "\n\n".join(filter(None, [fill(prompt, parts), unnamed, options]))
+        return "\n\n".join(filter(None, [fill(prompt, parts), rest, options]))
+
+    def following(self, prompt: str) -> list[str]:
+        """Return the columns that a prompt does not name, and that follow it."""
+        named = self.placeholders(prompt)
+        if (self.is_plain and named) or (WHOLE in named and WHOLE not in self.columns):
+            return []
+        return [column for column in self.columns if column not in (*named, *self.on_demand)]
 
 
 def _label(parts: Parts) -> str:

@@ -14,9 +14,15 @@ from evogate.engine.config import RunConfig, Seen, Start
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.gate.splits import Past, Splits, seen_in
 from evogate.engine.runtime.embeddings import select_vectors
+from evogate.engine.runtime.profile import Profile
 from evogate.envs.protocol import Split, Task
 from evogate.machines.registry import maker_of, method_of, start_of
 from evogate.models.embedding import Embedder
+
+
+class Told(NamedTuple):
+    briefing: str
+    reply_tokens: int | None
 
 
 class RunArtifact(NamedTuple):
@@ -66,6 +72,13 @@ class RunArtifact(NamedTuple):
             return {}
         with Ledger(Path(db)) as ledger:
             return select_vectors(ledger.run(self.result.run).embeddings(fingerprint), fingerprint, texts)
+
+    def read_profile(self, db: str | Path) -> Told:
+        """Return the environment's briefing and reply limit, as the test had them. Ledger format 1 kept neither."""
+        with Ledger(Path(db)) as ledger:
+            basis = ledger.run(self.result.run).basis(self.result.transitions)
+        profile = Profile.model_validate_json(basis.profile) if basis else None
+        return Told(profile.briefing, profile.reply_tokens) if profile else Told("", None)
 
     def past(self, db: str | Path) -> Past:
         """Return what the context has met, in its own run and in each that it came from."""

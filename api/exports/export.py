@@ -13,9 +13,7 @@ from evogate.core.errors import InputError
 from evogate.core.paths import user_path
 from evogate.core.specs import Model
 from evogate.core.watch import Watcher
-from evogate.db.ledger import Ledger
 from evogate.engine.context import EMPTY
-from evogate.engine.runtime.profile import Profile
 
 UNCONFIRMED = "UNCONFIRMED: this context was not proved better than the starting agent."
 
@@ -54,7 +52,7 @@ def export(
     for part in filter(artifact.provenance.allows, parts):
         allow_in_exports(part.spec)
     system, briefing = artifact.conclusion.nomination.starting_messages[0].content, ""
-    briefed, reply_tokens = _read_profile(result.run, Path(db))
+    briefed, reply_tokens = artifact.read_profile(db)
     if artifact.prompts:  # one may stand between the instruction and the briefing
         system, briefing = config.actor.instruction, briefed
     recipe = Recipe(
@@ -99,18 +97,9 @@ def export(
         mark = {"UNCONFIRMED.txt": UNCONFIRMED} if exported.outcome == "unconfirmed" else {}
         write_folder(user_path(folder), exported.files | mark)
     if skill is not None:
-        write_folder(user_path(skill), skill_files(artifact, user_path(skill).resolve().name))
+        write_folder(user_path(skill), skill_files(artifact, user_path(skill).resolve().name, Path(db)))
     if input is None:
         return exported
     guidance, request = exported.guidance(input, type), exported.request(input, type)
     told = {"context": context.as_text(guidance.over(config.prompt)), "messages": request["messages"], "template": None}
     return exported.model_copy(update=told | {"choices": guidance.choices or exported.choices})
-
-
-def _read_profile(run: str, db: Path) -> tuple[str, int | None]:
-    """Return the environment's briefing and reply limit, as the test had them. Ledger format 1 kept neither."""
-    with Ledger(db) as ledger:
-        history = ledger.run(run)
-        basis = history.basis(len(history.transitions()))
-    profile = Profile.model_validate_json(basis.profile) if basis else None
-    return (profile.briefing, profile.reply_tokens) if profile else ("", None)

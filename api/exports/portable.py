@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,6 +20,7 @@ from evogate.core.values import Frozen, storable
 from evogate.core.watch import Watcher
 from evogate.engine.actors.prompting import PromptBuilder
 from evogate.engine.context import EMPTY, Context, Guidance, Opener, Opening, Session
+from evogate.engine.examples.classifier import no_embedder
 from evogate.engine.gate.trial import Trial
 from evogate.engine.runtime.embeddings import embed_unjournaled
 from evogate.envs.inputs import Inputs, Parts
@@ -114,15 +115,15 @@ class Export(Frozen):
 
     def render(self, input: Input, type: str = "") -> Messages:
         """Return the whole prompt for a task, as chat messages. A library opens its embedder on the first call."""
-        text, parts = self.recipe.inputs.read(input)
-        return self.recipe.prompt(self.guidance(text, type), text, parts)
+        messages: Messages = self.request(input, type)["messages"]
+        return messages
 
     def request(self, input: Input, type: str = "") -> dict[str, Any]:
         """Return all that the test asked of the model for a task, in the form that a ``py:`` model is given.
 
         If its ``choices`` are a single label, that is the reply, and no model need be asked.
         """
-        text, parts = self.recipe.inputs.read(input)
+        text, parts = self.recipe.inputs.read(input, *filter(None, [self.recipe.prompt_text, self.template]))
         guidance = self.guidance(text, type)
         return {
             "messages": self.recipe.prompt(guidance, text, parts),
@@ -150,8 +151,10 @@ class Export(Frozen):
     @cached_property
     def _opener(self) -> Opener:
         context, recipe = self._context, self.recipe
-        if context.advises or not context.retrieves or recipe.embedder is None:
-            return lambda opening: Session(context.guidance(), opening)
+        if context.advises or not context.indexed():
+            return partial(Session, context.guidance())
+        if not context.retrieves or recipe.embedder is None:
+            return context.opener(no_embedder)
         if self._named_embedder is None:
             check_export(recipe.embedder)
         embedder = open_embedder(reveal_url(recipe.embedder), ModelOptions.model_validate({}), Watcher())

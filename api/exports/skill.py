@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 from evogate.api.exports.artifact import RunArtifact
 from evogate.core.errors import InputError
@@ -15,15 +16,23 @@ MAX_LINES = 400
 """The specification advises under 500, with the rest in references."""
 
 
-def skill_files(artifact: RunArtifact, name: str) -> dict[str, str]:
+def skill_files(artifact: RunArtifact, name: str, db: Path) -> dict[str, str]:
     """Return the skill's files by path. The specification has a skill named as its folder is."""
     result, context = artifact.result, artifact.require_context()
+    if context.narrows:
+        raise InputError(
+            f"The context of run {result.run} has a classifier, which a skill cannot hold. Use --json or serve."
+        )
     if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name) or len(name) > MAX_NAME_CHARS:
         better = "-".join(re.findall(r"[a-z0-9]+", name.lower()))[:MAX_NAME_CHARS].strip("-") or "my-skill"
         raise InputError(
             f"A skill's folder is named with up to 64 lower-case letters, digits and single hyphens, such as {better}."
         )
-    system = artifact.conclusion.nomination.starting_messages[0].content
+    system, config = artifact.conclusion.nomination.starting_messages[0].content, result.config
+    if artifact.prompts:  # the one that is handed out takes the place of the user's own
+        prompt = context.guidance().over(config.prompt).prompt
+        parts = [config.actor.instruction, prompt, artifact.read_profile(db).briefing]
+        system = "\n\n".join(filter(None, parts))
     task = shortened(" ".join((system or context.guidance().text).split()), lambda text: len(text) <= TASK_CHARS)
     mark = "UNCONFIRMED: not proved better than having no skill. " if artifact.outcome == "unconfirmed" else ""
     description = f"{mark}Rules and worked cases that were learned on one kind of task. Use it for this: {task}"
@@ -47,7 +56,7 @@ def skill_files(artifact: RunArtifact, name: str) -> dict[str, str]:
         f"# {name}",
         mark.strip(),
         system and f"## The task\n\n{system}",
-        "## What was learned",
+        "## What was learned" if learned or context.procedures() else "",
         "Read what bears on the task at hand:" if files else "",
         "\n".join(f"- {line}" for line in context.procedures()),
         learned,

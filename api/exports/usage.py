@@ -3,6 +3,7 @@
 from evogate.api.exports.portable import Recipe
 from evogate.core.options import Style
 from evogate.engine.context import Context
+from evogate.envs.inputs import WHOLE
 
 
 def describe_use(recipe: Recipe, context: Context, template: str) -> tuple[str, ...]:
@@ -19,6 +20,9 @@ def describe_use(recipe: Recipe, context: Context, template: str) -> tuple[str, 
         )
     if template:
         steps.append("The user's message is `template`, with each {name} replaced by that field.")
+    if template and (rest := inputs.following(template)):
+        form = "its text" if rest == [WHOLE] else "'name: text' for each, laid out as in the input"
+        steps.append(f"After an empty line, add what `template` does not name ({', '.join(rest)}): {form}.")
     steps += context.manual() or ["Send `messages`, followed by the user's message with the input."]
     if recipe.actor is not Style.NOTHINKING:
         steps.append(f"The test had the model think first ({recipe.actor}), in a call of its own. `serve` does too.")

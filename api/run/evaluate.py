@@ -10,6 +10,7 @@ from evogate.api.run.evolve import execute_run, plan_test
 from evogate.api.run.setup import new_setup
 from evogate.api.run.sources import Source, check_limit, check_suited, only_test, unseen_source
 from evogate.api.trust import Part, check_run, parts_of
+from evogate.core.callables import is_callable_spec
 from evogate.core.declarations import Trait
 from evogate.core.errors import InputError
 from evogate.core.options import ActorSettings, FileOptions, Options, options_with
@@ -22,6 +23,7 @@ from evogate.engine.gate.splits import CAPS, Splits
 from evogate.envs.games.environment import names_a_game
 from evogate.envs.protocol import Split
 from evogate.envs.taskfiles.columns import TaskSource
+from evogate.envs.taskfiles.environment import JUDGE
 from evogate.machines.builtin.evaluation import Origin, evaluation
 from evogate.machines.registry import maker
 
@@ -91,9 +93,15 @@ def _inherited_options(
     stored["margin"] = round(config.margin * 100, 9) or None
     stored["agent"] = config.agent and config.agent.spec
     stored["roles"] = {role: spec for role, spec in config.roles.items() if role in roles}
+    if same_kind and not same_model and config.environment.is_judged:  # or the new model would judge itself
+        stored["roles"] = {JUDGE: config.model} | stored["roles"]
     if same_kind and (in_game or tasks is not None):
         stored |= config.environment.inherited_options()
     left_out = ["agent"] if in_game else options_with(Trait.GAMES)
+    if stated.get("scorer") not in (None, JUDGE):
+        left_out.append("rubric")
+    if stated.get("input_column") or stated.get("input_template"):
+        left_out += ["input_column", "input_template"]
     if not in_game and not config.agent:
         left_out.append("workers")
     if stated.get("agent"):
@@ -128,9 +136,11 @@ def _inherited_parts(
 
 
 def _stored_test(config: RunConfig, splits: Splits, options: Options, limit: int | None) -> Source:
-    refuse(options, FileOptions.model_fields, "needs --tasks")
+    is_handed = is_callable_spec(options.scorer) and is_callable_spec(config.environment.spec)
+    refuse(options, [name for name in FileOptions.model_fields if name != "scorer" or not is_handed], "needs --tasks")
     check_suited(options, game=config.environment.interactive)
     environment = config.environment.renew([task for tasks in splits.values() for task in tasks], options.max_steps)
+    environment = environment.with_spec(options.scorer) if options.scorer else environment
     check_limit(limit)
     tested = only_test(splits[Split.TEST][:limit], "--limit")
     return Source(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from evogate import examples
 from evogate.api.exports.artifact import check_embedder, read_artifact
-from evogate.api.options import DEFAULT_LEDGER, validate
+from evogate.api.options import DEFAULT_LEDGER, refuse, validate
 from evogate.api.result import Result, read_result
 from evogate.api.run.setup import check_budget, new_setup, task_records
 from evogate.api.run.sources import open_source
@@ -119,6 +119,10 @@ def plan_run(
     machine, given = _choose_machine(method, options, watcher)
     Ledger.check_new_run(db, given.name)
     trust_answers(db, given.trust)
+    if given.start:
+        refuse(
+            given, ["prompt"], "has no effect with --from, whose run brings the prompt that its context was proved with"
+        )
     start, past = None, Past()
     if origin := given.start and read_artifact(given.start, db):
         start, past = origin.as_start(), origin.past(db)

@@ -1,6 +1,5 @@
 """Putting a log's traces in the place of the evolve tasks, without any that gives a held-out task away."""
 
-import re
 from collections.abc import Sequence
 
 from evogate.core.errors import InputError
@@ -9,14 +8,12 @@ from evogate.core.paths import user_path
 from evogate.core.values import derive_seed
 from evogate.core.watch import Watcher
 from evogate.engine.gate.duplicates.joining import find_copies
+from evogate.engine.gate.duplicates.quoting import find_quoting, unwrap
 from evogate.engine.gate.splits import Splits, evolve_cap, identity, leak_keys
 from evogate.engine.writer import harmless
 from evogate.envs.protocol import EnvironmentConfig, Split, Task
 from evogate.envs.scorers.labels import Labels
 from evogate.envs.taskfiles.traces import Logged, read_traces
-
-QUOTED_WORDS = 4
-"""A held-out input of this many words counts wherever a trace holds it, such as inside a longer message."""
 
 
 def with_traces(
@@ -55,24 +52,12 @@ def _find_leaks(logged: Sequence[Logged], tasks: Sequence[Task], held: Sequence[
     """A row that is tied to a held-out one counts too. A trace's reply may be wrong, so no answer is compared."""
     keys = {key for task in held for key in leak_keys(task)}
     tied = [task for task in tasks if not keys.isdisjoint(leak_keys(task))]
-    inputs = [task.input for task in tied]
-    said = [(place, text) for place, one in enumerate(logged) for text in {one.task.input, *one.asked}]
-    found = {said[index][0] for index in find_copies([text for _, text in said], inputs)}
+    bare = unwrap([one.task.input for one in logged])
+    said = [(place, text) for place, one in enumerate(logged) for text in {one.task.input, bare[place], *one.asked}]
+    found = {said[index][0] for index in find_copies([text for _, text in said], [task.input for task in tied])}
     found |= {place for place, one in enumerate(logged) if not keys.isdisjoint(leak_keys(one.task))}
-    quotes: dict[tuple[str, ...], list[str]] = {}
-    for words in filter(lambda words: len(words) >= QUOTED_WORDS, map(_split, inputs)):
-        quotes.setdefault(tuple(words[:QUOTED_WORDS]), []).append(f" {' '.join(words)} ")
-    for place, one in enumerate(logged):
-        words = _split(one.shown)
-        starts = {tuple(words[at : at + QUOTED_WORDS]) for at in range(len(words))} & quotes.keys()
-        text = f" {' '.join(words)} "
-        if any(quote in text for start in starts for quote in quotes[start]):
-            found.add(place)
-    return found
-
-
-def _split(text: str) -> list[str]:
-    return re.findall(r"\w+", text.casefold())
+    others = [task for task in tasks if keys.isdisjoint(leak_keys(task))]
+    return found | find_quoting([one.shown for one in logged], tied, others)
 
 
 def _complete(

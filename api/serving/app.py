@@ -27,6 +27,7 @@ class Endpoint(NamedTuple):
     submit: Callable[[str, Listener], Future[Played]]
     key: str | None
     max_bytes: int
+    with_system: bool
 
     def app(self) -> Starlette:
         """Return the application."""
@@ -62,7 +63,7 @@ class Endpoint(NamedTuple):
 
     async def _complete(self, request: Request) -> Response:
         self._admit(request)
-        asked, completion = read_request(await self._read_body(request)), Completion(self.name)
+        asked, completion = read_request(await self._read_body(request), self.with_system), Completion(self.name)
         if not asked.streams:
             played = await asyncio.wrap_future(self.submit(asked.text, lambda _: None))
             return JSONResponse(completion.whole(played.reply, _finish(played), _usage(played)))

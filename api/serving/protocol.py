@@ -18,8 +18,8 @@ class Asked(NamedTuple):
     wants_usage: bool
 
 
-def read_request(data: bytes) -> Asked:
-    """Read a request. Its system message and its settings give way to those that were tested."""
+def read_request(data: bytes, with_system: bool) -> Asked:
+    """Read a request. Its settings give way to the tested ones, as does a system message that was no input."""
     try:
         body = json.loads(data)
     except (ValueError, RecursionError) as error:
@@ -33,7 +33,9 @@ def read_request(data: bytes) -> Asked:
         raise InputError("The last message must be the user's.")
     options = body.get("stream_options")
     return Asked(
-        chat.input(), bool(body.get("stream")), isinstance(options, dict) and bool(options.get("include_usage"))
+        chat.input(with_system=with_system),
+        bool(body.get("stream")),
+        isinstance(options, dict) and bool(options.get("include_usage")),
     )
 
 

@@ -70,7 +70,9 @@ def serve(
             arrived.set()
             return future
 
-        app = Endpoint(artifact.result.run, submit, key or None, max_bytes).app()
+        app = Endpoint(
+            artifact.result.run, submit, key or None, max_bytes, artifact.result.config.environment.inputs.with_system
+        ).app()
         server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off", timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

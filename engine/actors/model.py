@@ -44,7 +44,8 @@ class ModelActor(Actor):
             attempt = Attempt(self, seeds, reflections[-REFLECTIONS_SHOWN:])
             with open_world(self.environment, task, seed) as world:
                 episodes.append((yield from attempt.play(world, opener, task, seed)))
-            if episodes[-1].score == 1 or len(episodes) == self.settings.attempts:
+            is_settled = not self.interactive and episodes[-1].steps[-1].piloted  # so another try would end alike
+            if episodes[-1].score == 1 or is_settled or len(episodes) == self.settings.attempts:
                 best = max(episodes, key=lambda episode: episode.score)
                 scores = tuple(episode.score for episode in episodes) if reflections else ()
                 return best.model_copy(update={"reflections": tuple(reflections), "attempt_scores": scores})

@@ -47,7 +47,7 @@ class PromptBuilder:
         self, guidance: Guidance, input: str, reflections: Sequence[str] = (), parts: Parts | None = None
     ) -> tuple[Message, ...]:
         """Return the whole prompt for a task of one step."""
-        if template := self.template(guidance):
+        if (template := self.template(guidance)) or (self.style and parts and self.inputs.on_demand):
             input = self.inputs.fill(template, input, parts or {})
         if self.style is not None:
             input = guidance.before(self.observation(input, reflections=reflections, thinks=True))

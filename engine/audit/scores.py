@@ -95,7 +95,7 @@ class Scoring:
             if own and not self._stored.config.environment.interactive:
                 asked, task = self._stored.history.last_message(own[0].prompt), self._tasks[record.task]
                 wanted = canonical(task.input) if self._stored.config.agent else task.input.strip()
-                is_own = wanted in asked or (task.parts and all(part in asked for part in task.parts.values()))
+                is_own = wanted in asked or any(part and part in asked for part in task.parts.values())
                 require(is_own, f"Episode {record.key} was asked another question than its task's.")
             if self._stored.config.agent and said:
                 outcome = AgentOutput.model_validate_json(said[0])
@@ -216,7 +216,7 @@ class Scoring:
             )
             return [{id: arm[id] for id in ids} for arm in arms]
 
-        due = (old_gate.RULES, RULES) if stored.config.version in old_gate.VERSIONS else (RULES,)
+        due = old_gate.rules_of(stored.config.version, RULES)
         require(evidence.rules in due, "The test was judged by other rules than those of the run's version.")
         config, tasks = stored.config.at(seq), stored.splits[Split.TEST]
         if len(arms) > 1:

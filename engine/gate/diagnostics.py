@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from fractions import Fraction
 from statistics import fmean
 
@@ -107,8 +107,10 @@ def find_labels(answers: Mapping[str, str]) -> Mapping[str, str]:
     return {id: usual if result == usual else OTHER_ANSWERS for id, result in results.items()}
 
 
-def weigh_labels(without: Arm, within: Arm, labels: Mapping[str, str], margin: float = 0) -> LabelBalance:
-    """Compare the arms label by label. ``labels`` has each task's."""
+def weigh_labels(
+    without: Arm, within: Arm, labels: Mapping[str, str], margin: float = 0, excused: Collection[str] = ()
+) -> LabelBalance:
+    """Compare the arms label by label. ``labels`` has each task's, and those ``excused`` cannot be abandoned."""
     by_label = defaultdict(list)
     for id, label in labels.items():
         by_label[label].append(id)
@@ -117,7 +119,7 @@ def weigh_labels(without: Arm, within: Arm, labels: Mapping[str, str], margin: f
         for label, ids in sorted(by_label.items())
     ]
     worse = [own for own in scores if own.nominee < own.empty]
-    rare = [own for own in worse if _is_rare(own.tasks, len(without), len(scores))]
+    rare = [own for own in worse if own.label not in excused and _is_rare(own.tasks, len(without), len(scores))]
     return LabelBalance(
         empty=float(sum(exact(own.empty) / own.tasks for own in scores) / len(scores)),
         nominee=float(sum(exact(own.nominee) / own.tasks for own in scores) / len(scores)),
@@ -125,6 +127,17 @@ def weigh_labels(without: Arm, within: Arm, labels: Mapping[str, str], margin: f
         abandoned=tuple(own.label for own in rare if own.empty >= ABANDONED_WINS and not own.nominee),
         margin=margin,
     )
+
+
+def find_habits(arm: Arm, labels: Mapping[str, str]) -> set[str]:
+    """Return the labels that an arm gives to most tasks of other labels too. To be right with one takes no skill."""
+    given = {id: label_key(episode.steps[-1].answer or episode.steps[-1].action) for id, episode in arm.items()}
+    wrongly = Counter(given[id] for id, label in labels.items() if given[id] != label_key(label))
+    return {
+        label
+        for label, tasks in Counter(labels.values()).items()
+        if 2 * wrongly[label_key(label)] > len(labels) - tasks
+    }
 
 
 def _is_rare(tasks: int, all_tasks: int, labels: int) -> bool:

@@ -20,6 +20,7 @@ from evogate.engine.gate.diagnostics import (
     average_measures,
     count_flaws,
     count_wordy,
+    find_habits,
     find_labels,
     find_usual_answer,
     weigh_labels,
@@ -34,7 +35,7 @@ from evogate.engine.runtime.step import Scores
 from evogate.engine.selection import mean
 from evogate.envs.protocol import Task
 
-RULES = 2
+RULES = 3
 """The gate's rules today."""
 
 
@@ -153,9 +154,10 @@ def score_test(
     if rules == old_gate.RULES:
         return trial
     labels = _labels(config, tasks, without)
+    habits = set() if rules == old_gate.RULES_WITHOUT_HABITS else find_habits(without, labels)
     found = {
         "rules": rules,
-        "labels": weigh_labels(without, within, labels, config.margin) if within and labels else None,
+        "labels": weigh_labels(without, within, labels, config.margin, habits) if within and labels else None,
         "measures": average_measures(without, within),
         "form": count_flaws(without, within, len(empty)),
         "usual_answer": None if config.environment.interactive else find_usual_answer(without),

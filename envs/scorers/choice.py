@@ -140,7 +140,7 @@ def _default_scorer(tasks: Sequence[Task], semicolons: bool) -> str:
     many_numbers = numeric and len(set(answers)) > MAX_NUMERIC_LABELS and not _are_versions(answers)
     if _is_closed_set(answers) and not many_numbers:
         return "label"
-    if all(map(_has_fields, answers)):
+    if any(map(_has_fields, answers)) and all(_has_fields(answer) or answer == "[]" for answer in answers):
         return "json"
     return numeric or ("f1" if look_like_spans(tasks) else "exact")
 
@@ -202,8 +202,15 @@ def find_doubts(scorer: str, answers: Sequence[str], places: Sequence[str]) -> l
     """Return warnings about a scorer that was chosen by default, where another was nearly chosen."""
     if scorer == "decimal-comma":
         return ["A comma in an answer is read as a decimal mark. If it is none, add --scorer numeric or exact."]
+    if scorer == "set":
+        return ["The answers are read as tags in any order. If the order counts, add --scorer exact or label."]
     if scorer != "exact":
         return []
+    broken = [place for answer, place in zip(answers, places, strict=True) if not _has_fields(answer)]
+    if len(broken) <= (1 - NEARLY_ALL) * len(answers) and broken:
+        return [
+            f"The answers are compared whole, since that of {broken[0]} is no JSON object. Mend it to score fields."
+        ]
     if all(answer.startswith("[") and json_in(answer) for answer in answers):
         return [ONE_VALUE]
     most = (1 - NEARLY_ALL) * len(answers)

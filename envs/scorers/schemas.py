@@ -30,6 +30,8 @@ def find_flaw(schema: object) -> Flaw | None:
 
     if not isinstance(schema, dict) or not schema.keys() & {"type", "properties", "$ref", "anyOf", "oneOf", "allOf"}:
         return Flaw([], 'a JSON Schema is an object with a "type", and no example of an answer')
+    if not isinstance(schema.get("$schema", ""), str):
+        return Flaw(["$schema"], '"$schema" must be a text')
     try:
         jsonschema.validators.validator_for(schema).check_schema(schema)
     except jsonschema.SchemaError as error:
@@ -37,7 +39,13 @@ def find_flaw(schema: object) -> Flaw | None:
     broken = (
         Flaw(path, f"{ref!r} is no part of this schema") for path, ref in _refs(schema, []) if not _has(schema, ref)
     )
-    return next(broken, None)
+    if flaw := next(broken, None):
+        return flaw
+    try:
+        make_check(schema)("{}")
+    except RecursionError:
+        return Flaw(["$ref"], "it refers to itself without end")
+    return None
 
 
 def _refs(value: object, path: list[str | int]) -> Iterator[tuple[list[str | int], str]]:

@@ -19,6 +19,7 @@ NO_TAGS = ("", "none", "[]", "-", "n/a")
 MAX_TAGS = 200
 """More are not offered to the agent."""
 MAX_TAG_CHARS = 60
+_LEAD_IN = re.compile(r"\A(?:the )?(?:tags?|labels?|items?|categories|answer) (?:is|are) ", re.IGNORECASE)
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+|\s*(?:and|&) ")
 
 
@@ -33,7 +34,7 @@ class Tags(Frozen):
     def split(self, answer: str) -> list[str]:
         """Return the tags of an answer."""
         items = _read_list(json_in(answer))
-        items = answer.split(self.separator or ",") if items is None else items
+        items = re.split(f"[;|{self.separator or ','}]", answer) if items is None else items
         return [item.strip() for item in items if label_key(item) not in NO_TAGS]
 
     @property
@@ -49,7 +50,7 @@ def describe_tags(answers: Sequence[str]) -> Tags:
     """Find the answers' separator, and their tags if those are a closed set."""
     separator = ""
     if not all(_read_list(json_in(answer)) is not None for answer in answers):
-        separator = next((mark for mark in SEPARATORS if any(mark in answer for answer in answers)), ",")
+        separator = max(reversed(SEPARATORS), key=lambda mark: sum(mark in answer for answer in answers))
     tags = Tags(separator=separator)
     spellings = Counter(tag for answer in answers for tag in tags.split(answer))
     uses, offered = Counter[str](), dict[str, str]()
@@ -72,6 +73,7 @@ def look_like_tags(answers: Sequence[str]) -> bool:
         and all(len(tag) <= MAX_TAG_CHARS and number_in(tag) is None and "{" not in tag for tag in tags.offered)
         and all(len(own) == len(set(own)) for own in lists)
         and len(set(map(len, lists))) > 1
+        and (not tags.separator or len(set(map(frozenset, lists))) > len(company) + 1)  # or they are labels with commas
         and 2 * sum(count > 1 for count in company.values()) > len(company)
     )
 
@@ -95,18 +97,24 @@ def score_tags(task: Task, reply: str, tags: Tags) -> Grade:
 
 def _read_reply(reply: str, tags: Tags, wanted: dict[str, str]) -> list[str]:
     if (items := _read_list(read_json(reply, "["))) is None:
-        text = reply.rpartition("</think>")[2]
+        text = reply.rpartition("</think>")[2].strip()
         text = next(iter(find_fenced(text)), text)
         known = [*wanted.values(), *tags.offered]
-        marks = "".join(mark for mark in (*SEPARATORS, "\n") if not any(mark in tag for tag in known))
         lead, colon, rest = text.partition(":")
-        is_lead_in = (
-            colon and rest.strip() and not any(":" in tag or label_key(tag) in label_key(lead) for tag in known)
-        )
-        text = rest if is_lead_in else text
-        items = re.split(f"[{marks}]", text.strip().removeprefix("[").removesuffix("]")) if marks else [text]
+        if colon and rest.strip() and not any(":" in tag or label_key(tag) in label_key(lead) for tag in known):
+            text = rest
+        text = _LEAD_IN.sub("", text.strip().partition("\n\n")[0])
+        text = (peel(text)[-1] if _is_wrapped_whole(text) else text).removeprefix("[").removesuffix("]")
+        marks = [re.escape(mark) for mark in (*SEPARATORS, "\n", " and ") if not any(mark in tag for tag in known)]
+        items = re.split("|".join(marks), text) if marks else [text]
         items = [item.strip() if label_key(item) in wanted else _strip_item(item) for item in items]
     return [item for item in items if label_key(item) not in NO_TAGS]
+
+
+def _is_wrapped_whole(text: str) -> bool:
+    """Tell "a, b" from "a", "b", where each item has its own marks."""
+    mark = text[:1]
+    return mark == "<" or (not mark.isalnum() and mark not in text.rstrip(".").strip(mark))
 
 
 def _strip_item(item: str) -> str:

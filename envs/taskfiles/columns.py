@@ -52,15 +52,19 @@ def read_table(
     if not records:
         raise InputError(f"{name} has a header and no tasks. Add at least 10.")
 
-    system = ""
+    system: str | None = ""
     if found[0] == chats.COLUMN and not template and (not named or _holds_chats(records)):
         (records, system), named = _read_chats(records, answer), [WHOLE]
     columns = sheets.list_columns(records)
     check_names(template, TEMPLATE, [column for column in columns if column != answer])
     named = list_placeholders(template) or named or [column for column in columns if column == WHOLE]
-    if not template:
-        named += [column for column in dict.fromkeys(wanted) if column in columns and column not in named]
-    return Table(name, records, Inputs(columns=tuple(named), template=template), system)
+    added = (
+        [] if template else [column for column in dict.fromkeys(wanted) if column in columns and column not in named]
+    )
+    inputs = Inputs(
+        columns=(*named, *added), template=template, on_demand=tuple(added if named else ()), with_system=system is None
+    )
+    return Table(name, records, inputs, system or "")
 
 
 Read = Callable[[Sequence[str]], list[Record]]
@@ -92,7 +96,7 @@ def _holds_chats(records: Sequence[Record]) -> bool:
     return isinstance(messages, list) and all(isinstance(own, dict) and "role" in own for own in messages)
 
 
-def _read_chats(records: Sequence[Record], answer: str) -> tuple[list[Record], str]:
+def _read_chats(records: Sequence[Record], answer: str) -> tuple[list[Record], str | None]:
     """The last reply is the answer, unless a column has that. A system message that varies is part of the input."""
     read = [chats.read_chat(read_literal(record.cells.get(chats.COLUMN, "")), record.place) for record in records]
     varies = len({chat.system for chat in read}) > 1
@@ -101,4 +105,4 @@ def _read_chats(records: Sequence[Record], answer: str) -> tuple[list[Record], s
         cells = {column: cell for column, cell in record.cells.items() if column != chats.COLUMN}
         cells |= {WHOLE: chat.input(with_system=varies), answer: cells.get(answer) or chat.reply or ""}
         changed.append(record._replace(cells=cells))
-    return changed, "" if varies else read[0].system
+    return changed, None if varies else read[0].system

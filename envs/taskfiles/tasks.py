@@ -19,6 +19,7 @@ from evogate.envs.taskfiles.columns import TaskSource, read_table
 from evogate.envs.taskfiles.environment import JUDGE, SCORED_BY_AGENT, QuestionsConfig
 from evogate.envs.taskfiles.forms import RUBRIC, read_form
 
+NO_TAGS = "none"
 NAMED_AT_MOST = 5
 COLUMNS_NAMED = 30
 TELLING = 0.25
@@ -69,6 +70,10 @@ def load_tasks(
     further = set(columns) if user_scorer else set(list_placeholders(form.rubric)) & set(columns)
     further -= {"", answer, *(inputs.columns if inputs.is_plain and user_scorer else ())}
     hint = FORMULA if name.lower().endswith((".xlsx", ".xlsm")) else ""
+    if form.scorer == "set":  # a task may have no tags
+        records = [
+            record._replace(cells=record.cells | {answer: record.cells.get(answer) or NO_TAGS}) for record in records
+        ]
     _check_cells(records, [inputs.columns, [answer]] if needs_answer else [inputs.columns], hint)
     tasks = []
     for number, record in enumerate(records, 1):

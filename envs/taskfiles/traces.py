@@ -57,7 +57,7 @@ def _read_line(place: str, id: str, line: str, inputs: Inputs, prompt: str) -> L
     work = shortened(chats.transcribe(chat.work), lambda text: len(text) <= MAX_WORK_CHARS)
     feedback = _read_text(fields.get("feedback"))[:MAX_FEEDBACK_CHARS]
     trace = Trace(reply=chat.reply, score=1 if score is None else score, feedback=feedback, work=work)
-    input, parts = inputs.read(chat.input(), prompt)
+    input, parts = inputs.read(chat.input(with_system=inputs.with_system), prompt)
     optional = {key: _read_text(fields.get(key)) for key in ("answer", "type", "group")}
     task = Task.model_validate({"id": id, "input": input, "parts": parts, "trace": trace} | optional)
     asked = [inputs.read(turn.text, prompt)[0] for turn in chat.asked if turn.role == "user"]

@@ -36,7 +36,7 @@ from evogate.machines.baselines.examples import usable
 from evogate.machines.common import racing
 from evogate.machines.common.cases import Nearest
 
-DOUBT = 1.0
+ERRORS = 1.0
 """Standard errors by which a challenger must trail to be dropped, and a model must lead to replace the classifier."""
 PLAYED_SHARE = 0.4
 """Of a race's tasks, about this share is played by a contender on average. It serves only the estimate."""
@@ -130,12 +130,12 @@ def race(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Raced]:
             context,
             rival,
             {split: [id for id in ids if id in rival] for split, ids in tasks.items()},
-            doubt=DOUBT,
+            doubt=ERRORS,
         )
     else:
         scores = {id: score for split, ids in tasks.items() for id, score in tools.score(context, split, ids).items()}
     is_start = challenger.way is Way.START
-    errors = DOUBT if leader and leader.way is Way.CLASSIFIER and not is_start else 0
+    errors = ERRORS if leader and leader.way is Way.CLASSIFIER and not is_start else 0
     evidence = Raced(
         way=challenger.way,
         scores=scores,
@@ -161,7 +161,9 @@ def _record(tools: Tools[Settings], memory: Memory, raced: Contender, evidence: 
         update["start"] = raced.scores
     elif tools.gate is Gate.NONE:
         update["runner_up"] = raced
-    is_best_of_its_kind = raced.way not in memory.plain or takes_the_lead(evidence)
+    is_best_of_its_kind = (
+        raced.way not in memory.plain or racing.lead(raced.scores, memory.plain[raced.way].scores)[0] > 0
+    )
     if raced.way in (Way.FEWSHOT, Way.NEAREST) and not tools.labels and is_best_of_its_kind:
         update["plain"] = memory.plain | {raced.way: raced}
     return memory.model_copy(update=update)
@@ -180,7 +182,7 @@ def refit(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Refitted]:
     def widen(contender: Contender | None) -> Contender | None:
         if contender is None or not isinstance(context := contender.context, Nearest):
             return contender
-        features = cross_validate(examples, tools.embed).fit.features if context.sorting else context.features
+        features = cross_validate(examples, tools.embed).fit.features if not context.needs_model else context.features
         context = context.model_copy(update={"cases": tuple(one.case for one in examples), "features": features})
         return contender.model_copy(update={"stored": context.model_dump_json()})
 

@@ -9,8 +9,10 @@ from evogate.machines.auto.settings import Settings
 from evogate.machines.common.racing import lead
 
 SHORTLISTS = (Way.SHORTLIST, Way.CONTRASTS, Way.WIDER)
-FAR_BEHIND = 2
+FAR_AHEAD = 2
 """In standard errors."""
+GOOD = 0.7
+"""A classifier that scores less leaves room for a whole method."""
 SMALLEST_WINDOW = 512
 """With less, a task has no room for cases beside it."""
 
@@ -56,16 +58,18 @@ def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:
         return "the model's window has no room for cases"
     if way in SHORTLISTS and leader.way not in (Way.CLASSIFIER, *SHORTLISTS):
         return "the classifier does not lead"
-    did_worse = any(own.way is Way.SHORTLIST and own.dropped_early for own in memory.standings)
-    if way is Way.CONTRASTS and did_worse and not tools.has_writer:
-        return "the model, which would write them, did clearly worse than the classifier on the shortlists"
     behind, error = lead(memory.start, leader.scores)
-    if way in (Way.FEWSHOT, Way.NEAREST) and leader.way is Way.CLASSIFIER and -behind > FAR_BEHIND * error:
-        return "the model is far behind the classifier alone, and adds nothing to it with the nearest cases"
+    is_far_ahead = -behind > FAR_AHEAD * error
+    did_worse = any(own.way is Way.SHORTLIST and own.dropped_early for own in memory.standings)
+    if way is Way.CONTRASTS and leader.way is Way.CLASSIFIER and (did_worse or is_far_ahead) and not tools.has_writer:
+        return "the model, which would write them, is far behind the classifier"
     if way is Way.WIDER and leader.way is Way.CLASSIFIER:
         return "the model added nothing where the classifier is least sure"
     if way is Way.RULES and leader.way not in (Way.FEWSHOT, Way.NEAREST):
         return "no cases lead that rules could add to"
-    if way.is_method and leader.way is not Way.START:
-        return f"{leader.way} has beaten the starting agent" if -behind > error or not tools.interactive else ""
-    return ""
+    if not way.is_method or leader.way is Way.START:
+        return ""
+    if leader.way in (Way.FEWSHOT, Way.NEAREST, Way.RULES):
+        return "it would offer only cases and rules again"
+    is_good = mean(leader.scores) >= GOOD and -behind > error
+    return f"{leader.way} has beaten the starting agent" if is_good or (tools.interactive and -behind > error) else ""

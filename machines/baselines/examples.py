@@ -26,6 +26,7 @@ from evogate.machines.common.prompt import Prompt
 
 C = TypeVar("C", bound=Context)
 SAMPLE = 6
+MEASURED_CASES = 16
 
 
 class State(Enum):
@@ -97,7 +98,11 @@ def sample_cases(
 def index_cases(tools: Tools[Any], examples: Sequence[Example], shown: int) -> Nearest | None:
     """Return the context that retrieves from all those examples."""
     cases = tuple(one.case for one in examples)
-    return Nearest(cases=cases, shown=shown, tokens=context_limit(tools)) if cases else None
+    if not cases:
+        return None
+    sample = Guidance(cases=cases[:MEASURED_CASES])
+    chars_a_token = sum(len(case.input) + len(case.reply) for case in sample.cases) / sample.tokens(tools.count)
+    return Nearest(cases=cases, shown=shown, chars=int(chars_a_token * context_limit(tools)))
 
 
 def sample(tools: Tools[FewShotSettings], memory: Memory[Prompt]) -> tuple[Memory[Prompt], Collected]:

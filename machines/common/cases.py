@@ -12,9 +12,8 @@ from evogate.engine.examples.index import LEAST_VARIANCE, Features, Index
 
 SHORTLIST = 3
 CASES_PER_LABEL = 2
-CHARS_A_TOKEN = 4
-"""The limit is kept in characters, so that an export, which has no tokenizer, shows the same cases."""
 SENDING = (
+    "From the nearest on, skip any case that would take their inputs and replies past `recipe.value.chars` characters. "
     "Send the system message `recipe.system`, with an empty line and the rules after it if there are any. Then send "
     "each case as a user's `input` and an assistant's `reply`, the nearest last, and then the input."
 )
@@ -42,8 +41,8 @@ class Nearest(Context):
 
     cases: tuple[Case, ...]
     shown: int
-    tokens: int
-    """The most that a task is given."""
+    chars: int
+    """The most characters of cases that a task is given. An export has no tokenizer, and must show the same ones."""
     features: Features = Features.MEANING
     text: str = ""
     """Rules for every task."""
@@ -58,6 +57,10 @@ class Nearest(Context):
     @property
     def retrieves(self) -> bool:
         return self.features is not Features.WORDS
+
+    @property
+    def narrows(self) -> bool:
+        return self.sorting is not None
 
     @property
     def needs_model(self) -> bool:
@@ -84,8 +87,7 @@ class Nearest(Context):
         return digest(self.model_dump_json())[:16]
 
     def indexed(self) -> list[str]:
-        texts = list_texts(self.cases) if self.sorting else [case.input for case in self.cases]
-        return texts if self.retrieves else []
+        return list_texts(self.cases) if self.sorting else [case.input for case in self.cases]
 
     def manual(self) -> list[str]:
         if self.features is not Features.MEANING:
@@ -126,7 +128,7 @@ class Nearest(Context):
 
     def _retrieve(self, index: Index, opening: Opening) -> Session:
         rows = index.nearest(index.place(opening.input), self.shown, self.withheld.get(opening.task, ()))
-        return _Shown(Guidance(text=self.text), [self.cases[row] for row in rows], self.tokens, opening)
+        return _Shown(Guidance(text=self.text), [self.cases[row] for row in rows], self.chars, opening)
 
     def _sort(self, classifier: Classifier, sorting: Sorting, opening: Opening) -> Session:
         opinion = classifier.judge(classifier.index.place(opening.input), self.withheld.get(opening.task, ()))
@@ -137,7 +139,7 @@ class Nearest(Context):
         rows = sorted((row for own in of_label for row in own[:CASES_PER_LABEL]), key=opinion.rows.index)
         rules = [contrast.text for contrast in sorting.contrasts if set(contrast.labels) <= set(labels)]
         guidance = Guidance(text="\n".join([f"Choose between: {', '.join(labels)}", *rules]), choices=labels)
-        return _Shown(guidance, [self.cases[row] for row in rows], self.tokens, opening)
+        return _Shown(guidance, [self.cases[row] for row in rows], self.chars, opening)
 
 
 def _shortlist(opinion: Opinion, gap: float) -> tuple[str, ...]:
@@ -148,15 +150,16 @@ def _shortlist(opinion: Opinion, gap: float) -> tuple[str, ...]:
 class _Shown(Session):
     """Shows as many of the cases as fit, with the nearest last, where a small model heeds it most."""
 
-    def __init__(self, rules: Guidance, cases: Sequence[Case], tokens: int, opening: Opening) -> None:
-        super().__init__(rules, opening)
-        self._cases, self._chars = list(cases), CHARS_A_TOKEN * tokens
+    def __init__(self, rules: Guidance, cases: Sequence[Case], chars: int, opening: Opening) -> None:
+        shown: list[Case] = []
+        for case in cases:
+            if (size := len(case.input) + len(case.reply)) <= chars:
+                shown, chars = [case, *shown], chars - size
+        super().__init__(rules.model_copy(update={"cases": tuple(shown)}), opening)
 
     def guidance(self, budget: int | None) -> Guidance:
-        cases = self._cases
-        while True:
-            shown = self._guidance.model_copy(update={"cases": tuple(reversed(cases))})
-            is_short = shown.tokens(len) <= self._chars and (budget is None or shown.tokens(self._count) <= budget)
-            if is_short or not cases:
-                return shown
-            cases = cases[:-1]
+        """Only beside an input that takes much of the window do further cases go, the farthest first."""
+        shown = self._guidance
+        while budget is not None and shown.cases and shown.tokens(self._count) > budget:
+            shown = shown.model_copy(update={"cases": shown.cases[1:]})
+        return shown

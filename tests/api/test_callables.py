@@ -217,3 +217,13 @@ def test_records_go_into_a_frame(frame):
     result = api.evolve("fewshot", rows(), make_model([]), full_test=True)
     assert len(frame(api.records("r1"))["score"]) == 2 * result.test.tasks
     assert list(frame(api.records("r1", "transitions"))["trigger"]) == ["finish", "nominate", "confirm"]
+
+
+def test_eval_takes_the_scorer_again_and_a_method_lives_as_long_as_its_object():
+    class Client:
+        def ask(self, request):
+            return make_model([])(request)
+
+    client = Client()
+    api.evolve("fewshot", rows(), client.ask, scorer=lambda item: is_right(item))
+    assert api.evaluate("r1", scorer=is_right).test.evolved == 1

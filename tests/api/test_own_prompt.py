@@ -141,3 +141,24 @@ def test_gate_has_a_dry_run_and_budgets(tmp_path):
     assert "cannot pay for the test" in cli(*words, "--max-calls", 239).output
     result = json.loads(cli(*words, "--max-calls", 240, "--full-test", "--json").stdout)
     assert result["tokens"] == pytest.approx(estimate["tokens"], rel=0.1)
+
+
+@pytest.mark.parametrize(("old", "asked"), [("Route: {input}", "Route: it is number 3"), ("Route.", "it is number 3")])
+def test_a_column_that_only_the_new_prompt_names_is_kept_from_the_old_one(old, asked):
+    Path("old.txt").write_text(old)
+    Path("new.txt").write_text("Route: {input} Hint: {hint}")
+    tasks = [{"input": f"it is number {n}", "hint": "RULE", "answer": LABELS[n % 4]} for n in range(40)]
+    assert api.gate("old.txt", "new.txt", tasks, obeying("RULE", calls := [])).outcome == "confirmed"
+    assert asked in [call["messages"][-1]["content"] for call in calls]
+
+
+def test_a_skill_has_the_prompt_that_was_handed_out():
+    result = api.evolve("auto", rows(200), obeying("RULE"), prompt="prompt.txt", margin=5)
+    api.export("r1", skill="my-skill")
+    text = Path("my-skill/SKILL.md").read_text()
+    assert (result.context in text, FILLER in text) == (True, False)
+
+
+def test_a_further_run_takes_no_other_prompt():
+    with pytest.raises(api.InputError, match="--prompt has no effect with --from"):
+        api.evolve("rsea", rows(), obeying("RULE"), start="r1", prompt="prompt.txt")

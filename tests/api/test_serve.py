@@ -144,6 +144,15 @@ def test_a_program_may_go_on_sending_its_old_prompt():
     assert asked[-1]["messages"][-1]["content"] == "Sort: parcel 1"
 
 
+def test_a_system_message_that_was_part_of_the_tasks_reaches_the_model():
+    asked, turns = [], ("system", "user", "assistant")
+    chats = [{"messages": [{"role": role, "content": f"{role} {n}"} for role in turns]} for n in range(20)]
+    api.evolve("static", chats, model := lambda request: asked.append(request) or "x")
+    with serving(model=model) as client:
+        complete(client, "Hi", system="Policy 2")
+    assert asked[-1]["messages"][-1]["content"] == "System: Policy 2\nUser: Hi"
+
+
 def test_a_game_is_not_served(tmp_path):
     api.evolve("static", corridor(tmp_path), lambda request: "go", split=(1, 1, 5))
     with pytest.raises(api.InputError, match="interactive"):

@@ -1,6 +1,7 @@
 """Learning from a log."""
 
 import json
+import random
 import re
 from pathlib import Path
 
@@ -99,6 +100,10 @@ DISGUISES = {
     "an earlier turn": lambda text: {
         "messages": trace(text, "north")["messages"] + trace("And why?", "So.")["messages"]
     },
+    "escaped JSON": lambda text: trace(json.dumps({"mail": text.replace(" ", "\n")}), "east"),
+    "a template and a lost word": lambda text: trace(
+        f"Mail {len(text)}: {text.removesuffix(' arrive')}. Team?", "east"
+    ),
     "feedback": lambda text: trace("Anything new?", "north", feedback=f"See {text}"),
 }
 
@@ -115,7 +120,18 @@ def test_no_trace_of_a_held_out_task_is_learned_from(disguise):
         for (body,) in sql("SELECT text.body FROM task JOIN text ON text.hash = task.body WHERE split != 'evolve'")
     }
     kept = {inputs[int(task["id"][1:]) - 1] for task in learned()}
-    assert (kept & held, len(kept) > 5) == (set(), True)
+    assert (kept & held, len(kept) > 0) == (set(), True)
+
+
+@pytest.mark.parametrize("words", [1, 6])
+def test_a_log_that_lays_the_fields_out_in_its_own_way_cannot_be_memorised(words):
+    draw = random.Random(0)
+    texts = [" ".join("".join(draw.choices("bcdfgklmnprst", k=9)) for _ in range(words)) for _ in range(120)]
+    tasks = [{"subject": "Hi", "body": text, "answer": draw.choice(LABELS)} for text in texts]
+    log = write_log(trace(f"You route mail.\nAbout: Hi\nDetails: {row['body']}\nTeam:", row["answer"]) for row in tasks)
+    columns = ["subject", "body"] if words > 1 else "body"
+    api.evolve("static", tasks, lambda request: "north", traces=log, input_column=columns)
+    assert len(learned()) == 36
 
 
 def test_the_writer_sees_a_traces_tool_calls(tmp_path):

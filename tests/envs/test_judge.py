@@ -107,3 +107,12 @@ def test_a_malformed_rubric_is_refused_before_any_call(rubric, message):
 def test_a_task_past_the_judges_window_is_refused():
     with pytest.raises(api.InputError, match="past the judge's window"):
         evolve(rubric="Be kind. " * 300, window=600)
+
+
+def test_eval_under_another_model_keeps_the_judge():
+    def first(request):
+        return (fair if request["purpose"] == "judge" else actor)(request)
+
+    api.evolve("fewshot", TASKS, first, rubric=RUBRIC)
+    api.evaluate("r1", model=listening(asked := [], actor))
+    assert {request["purpose"] for request in asked} == {"act"}

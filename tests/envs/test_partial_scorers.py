@@ -37,6 +37,10 @@ def grade(scorer, answer, reply):
         ('{"a.b": 1}', '{"a": {"b": 1}}', 0),
         ('[{"a": 1}, {"a": 2}]', '[{"a": 1}]', 1 / 2),
         ('{"a": true}', '{"a": 1}', 0),
+        ('{"a": 1, "b": null, "c": null}', "{}", 0),
+        ('[{"a": 1}, {"a": 2}, {"a": 3}]', '[{"a": 2}, {"a": 3}]', 2 / 3),
+        ('[{"a": 1}, {"a": 2}]', '[{"a": 2}, {"a": 1}]', 1 / 3),
+        ("[]", '[{"a": 1}]', 0),
         ("{}", "{}", 1),
         ("{}", '{"a": 1}', 0),
         ('{"a": 1}', '{"a": 1} or {"a": 2}', 0),
@@ -59,6 +63,13 @@ def test_jsons_feedback_names_the_wrong_fields_alone():
         ('["red", "big"]', "Tags: big, and red", 1),
         ('["red", "big"]', "- big\n- red\n- red", 1),
         ("['red', 'big']", "[big, red]", 1),
+        *[
+            ("red, big", reply, 1)
+            for reply in ("**red, big**", '"big, red"', "<answer>red, big</answer>", "red and big")
+        ],
+        ("red, big", "The tags are red, big", 1),
+        ("red, big", "red, big\n\nIt is red, and it is not small.", 1),
+        ("red, big", "not red, big", 1 / 2),
         ("red|big", "red", 2 / 3),
         ("red, big", "red, old", 1 / 2),
         ("red", "red, big, old", 1 / 2),
@@ -105,6 +116,9 @@ WORDS = [f"{one} {other}" for one in ("red", "old", "big", "new", "shy") for oth
         ([["up"] * (n % 7) + ["left"] * (n // 7 + 1) for n in range(40)], None, "exact"),
         ([list(range(n, 2 * n)) for n in range(1, 20)], None, "exact"),
         (["Paris, France", "Lyon, France", "Rome, Italy"] * 10, None, "label"),
+        (["Yes", "No", "Yes, partly", "No, partly"] * 10, None, "label"),
+        ([*[", ".join(tags) for tags in TAGS] * 8, "red; old"], None, "set"),
+        ([[{"at": n}] if n % 3 else [] for n in range(40)], None, "json"),
         (["yes", "no", "no, never"] * 10, None, "label"),
     ],
 )
@@ -153,6 +167,8 @@ def test_both_arms_and_the_export_get_the_users_schema(wrap, tmp_path):
         ('{\n"type": "object",\n}', "line 3: it is not valid JSON"),
         ('{"type": "object",\n"properties": {\n"to": {},\n"count": {\n"type": "int"}}}', "line 5: 'int' is not valid"),
         ('{"type": "object",\n"properties": {"to": {"$ref": "other.json"}}}', "line 2: 'other.json' is no part"),
+        ('{\n"$ref": "#"}', "line 2: it refers to itself"),
+        ('{"type": "object",\n"$schema": 5}', "line 2: .*must be a text"),
         ('{"count": 1}', "line 1: a JSON Schema is an object with"),
         ('{"type": "object", "required": ["day"]}', "item 1: the answer does not follow the schema"),
     ],

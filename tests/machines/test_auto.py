@@ -223,7 +223,7 @@ def test_a_budget_is_kept_and_the_free_contender_still_wins(calls):
 def test_any_method_is_put_beside_a_classifier():
     result = evolve("rsea")
     assert result.test.alternatives["classifier"] > 0.9
-    assert ("by words alone" in result.explanation, "evolve with no method named" in result.explanation) == (True, True)
+    assert ("by words alone" in result.explanation, "run evolve with no method" in result.explanation) == (True, True)
     assert "the nearest example" in api.report("r1")
 
 
@@ -259,3 +259,54 @@ def test_another_program_can_follow_the_exports_steps():
         [labels[best]] for best in (weights.T @ targets).argmax(1)
     ]
     assert "exp(2 (cosine - 1)), solve (K + 0.1 I)" in " ".join(export.usage)
+
+
+def test_a_classifier_that_compares_words_is_exported_as_it_was_tested():
+    def blind(texts):
+        return [[zlib.crc32(text.encode()) % 7, 1, len(text) % 3] for text in texts]
+
+    api.evolve("auto", messages(200), guessing, embedder=blind)
+    export = api.export("r1")
+    assert (export.recipe.value["features"], export.request("my hamster")["choices"]) == ("words", ["pet"])
+    with pytest.raises(api.InputError, match="a skill cannot hold"):
+        api.export("r1", skill="my-skill")
+
+
+def test_a_weak_classifier_leaves_room_for_a_whole_method():
+    def learning(request):
+        if request["purpose"] != "act":
+            return json.dumps(dict.fromkeys(request["schema"]["properties"], "LESSON"))
+        knows = "Skills" in request["messages"][0]["content"]
+        return list(TOPICS)[int(request["messages"][-1]["content"].split()[-1]) % 4] if knows else guessing(request)
+
+    assert evolve(tasks=messages(300, 0.75), model=learning).test.evolved == 1
+
+
+def test_a_model_that_needs_a_case_of_each_label_gets_them():
+    def imitating(request):
+        shown = {message["content"] for message in request["messages"] if message["role"] == "assistant"}
+        if request["purpose"] != "act" or len(shown) < 4:
+            return guessing(request)
+        return list(TOPICS)[int(request["messages"][-1]["content"].split()[-1]) % 4]
+
+    assert evolve(tasks=messages(300, 0.5), model=imitating).test.evolved == 1
+
+
+def test_a_label_that_the_starting_agent_gives_to_everything_is_not_abandoned():
+    tasks = [row | {"answer": "other"} if number % 25 == 0 else row for number, row in enumerate(messages(400))]
+    assert evolve(tasks=tasks, model=lambda request: "other" if request["choices"] else "").outcome == "confirmed"
+
+
+def test_a_settled_task_is_not_tried_again():
+    evolve(tasks=messages(120, 0.3), attempts=2)
+    assert {
+        row["episode"]["reflections"] == [] for row in api.records("r1") if row["episode"]["steps"][0].get("piloted")
+    } == {True}
+
+
+def test_an_export_shows_the_cases_that_fitted_the_test():
+    tasks, calls = [row | {"input": f"{'長' * 80} {row['input']}"} for row in messages(60)], []
+    evolve("nearest", tasks, lambda request: calls.append(request["messages"]) or guessing(request), window=512)
+    tested = [own for own in calls if len(own) > 2]
+    assert [api.export("r1", nominee=True).render(own[-1]["content"]) for own in tested[:3]] == tested[:3]
+    assert max(map(len, tested)) < 10
