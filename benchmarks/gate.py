@@ -1,6 +1,7 @@
-"""How often the gate confirms a context, over seeded runs on scripted models: python benchmarks/gate.py [RUNS].
+"""How often the gate confirms a context, over seeded runs on scripted models: python benchmarks/gate.py [RUNS [WORD]].
 
 Every run has a ledger, a task file and a seed of its own. The tasks are made up, so no data set is needed.
+WORD keeps the scenes that have it in their name.
 """
 
 import hashlib
@@ -112,6 +113,15 @@ def run_memoriser(seed: int, folder: Path, copy: Copy | None, **options: Any) ->
     return api.evolve("rsea", make_rows(seed, copy), f"py:{__file__}:parrot", full_test=True, **options)
 
 
+def scattered(texts: list[str]) -> list[list[float]]:
+    return [[_chance(text, axis) - 0.5 for axis in range(16)] for text in texts]
+
+
+def run_auto(seed: int, folder: Path) -> api.Result:
+    model, embedder = f"py:{__file__}:parrot", f"py:{__file__}:scattered"
+    return api.evolve("auto", make_rows(seed), model, embedder=embedder, db=folder / "runs.db", seed=seed)
+
+
 def run_gate(seed: int, folder: Path, rows: Rows, model: str) -> api.Result:
     for name in ("old", "new"):
         (folder / name).write_text(f"The {name} prompt.")
@@ -128,7 +138,7 @@ def run_true_gain(seed: int, folder: Path) -> api.Result:
     return run_gate(seed, folder, rows, f"py:{__file__}:improver")
 
 
-def main(runs: int) -> None:
+def main(runs: int, word: str) -> None:
     scenes: dict[str, Callable[[int, Path], api.Result]] = {
         "useless, independent rows": lambda seed, folder: run_memoriser(seed, folder, None)
     }
@@ -139,7 +149,10 @@ def main(runs: int) -> None:
     )
     scenes["useless, a server that is bad for its first tenth"] = run_on_bad_server
     scenes["a true gain of 10 points"] = run_true_gain
+    scenes["auto, on texts that tell nothing"] = run_auto
     for name, scene in scenes.items():
+        if word not in name:
+            continue
         results = []
         for seed in range(runs):
             with tempfile.TemporaryDirectory() as folder:
@@ -150,4 +163,4 @@ def main(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 200)
+    main(int(sys.argv[1]) if sys.argv[1:] else 200, " ".join(sys.argv[2:]))
