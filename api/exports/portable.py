@@ -151,7 +151,7 @@ class Export(Frozen):
     @cached_property
     def _opener(self) -> Opener:
         context, recipe = self._context, self.recipe
-        if context.advises or not context.indexed():
+        if context.advises or not (context.retrieves or context.indexed()):
             return partial(Session, context.guidance())
         if not context.retrieves or recipe.embedder is None:
             return context.opener(no_embedder)

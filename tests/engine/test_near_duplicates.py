@@ -138,10 +138,11 @@ def test_a_limited_test_takes_one_row_of_each_group_first(tmp_path):
     assert len({text.rstrip("?!") for text in stored("test")}) == 20
 
 
-def test_a_split_column_keeps_its_test_and_loses_the_training_rows_that_repeat_it(tmp_path):
+@pytest.mark.parametrize("copy", ["Hello, {}!", "{}"])
+def test_a_split_column_keeps_its_test_and_loses_the_training_rows_that_repeat_it(copy, tmp_path):
     pairs = messages(30)
     train = [row | {"split": "train"} for row in tasks(pairs[:22], "{}")]
-    test = [row | {"split": "test"} for row in tasks(pairs[20:], "Hello, {}!")]
+    test = [row | {"split": "test"} for row in tasks(pairs[20:], copy)]
     done = cli(
         "evolve",
         "static",

@@ -43,10 +43,9 @@ def join_near_duplicates(tasks: Sequence[Task], earlier: Sequence[Task] = ()) ->
             "differ only in details such as punctuation, a greeting or a number. A group stays in one split, and "
             "counts once in the test."
         )
-    if leaking := {index for group in groups for index in _before_last_split(tasks, group)}:
+    if leaking := {index for group in _with_copies(tasks, groups) for index in _before_last_split(tasks, group)}:
         notes.append(
-            f"{len(leaking):,} rows are left out, since they nearly repeat a row that is held out from them. "
-            "To keep them, add --no-join-duplicates."
+            f"{len(leaking):,} rows are left out, since they repeat a row that is held out from them, or nearly do."
         )
     joined = [task for index, task in enumerate(joined) if index not in leaking]
     if links := _find_links(joined):
@@ -79,6 +78,14 @@ def _find_links(tasks: Sequence[Task]) -> set[str]:
         grouped = [task.id for task in copies if group_of[task.id]]
         links |= {id for id in grouped if group_of[id] != group_of[grouped[0]]}
     return links
+
+
+def _with_copies(tasks: Sequence[Task], groups: Sequence[list[int]]) -> list[list[int]]:
+    """Add each set of exact copies, whatever their answers."""
+    copies = defaultdict(list)
+    for index, task in enumerate(tasks):
+        copies[identity_key(task)].append(index)
+    return [*groups, *(own for own in copies.values() if len(own) > 1)]
 
 
 def _before_last_split(tasks: Sequence[Task], group: Sequence[int]) -> list[int]:
