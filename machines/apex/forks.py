@@ -114,6 +114,11 @@ def _from_a_milestone(
     return (), actions
 
 
+def options_vary(episodes: Sequence[Episode]) -> bool:
+    """Say whether the valid actions ever differ, so that they can tell places apart."""
+    return len({step.choices for episode in episodes for step in episode.steps}) > 1
+
+
 def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps: int, count: int) -> list[Option]:
     """Return the most promising untried options, each by the shortest way known.
 
@@ -121,7 +126,7 @@ def untried(map: StrategyMap, episodes: Sequence[tuple[int, Episode]], max_steps
     of what it led to there. Verbs take turns, and among equals the options furthest on go first.
     """
     played = [episode for _, episode in episodes]
-    by_text = len({step.choices for episode in played for step in episode.steps}) == 1
+    by_text = not options_vary(played)
     taken, options = set(map.forked), dict[tuple[str, str], Option]()
     for number, episode in episodes:
         for at, step in situations(map, episode, by_text):

@@ -93,7 +93,7 @@ def refine(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Edited]:
 
     def work(editor: Editor, writer: Writer, latest: Numbered, all: Numbered) -> None:
         played = [episode for _, episode in all]
-        if tools.settings.terrain and any(step.choices for episode in played for step in episode.steps):
+        if tools.settings.terrain and forks.options_vary(played):
             terrain = Terrain.of(played, forks.estimate_promise(played, verb_of, by_text=False))
             editor.map = editor.map.model_copy(update={"terrain": terrain})
         peaks = [(number, refining.to_its_peak(episode)) for number, episode in latest]

@@ -30,6 +30,8 @@ ATTENTION_TILE = 64
 """The tokens that llama.cpp's CPU attention computes together. Fewer take a slower path."""
 ATTENTION_SPEED = 0.4
 """Of an operation in attention, against one with quantized weights."""
+HEED_SECONDS = 0.05
+"""A signal that comes just before a wait does not end it, so a wait is no longer than this."""
 DEFAULT_WINDOW = 8192
 CELL_STEP = 256
 """llama.cpp rounds its cache up to a multiple of this."""
@@ -247,12 +249,14 @@ class Native:
 
     def _call(self, function: Callable[[], T]) -> T:
         self._abort = False
-        future = self._worker.submit(function)
         try:
+            future = self._worker.submit(function)
+            while not wait([future], HEED_SECONDS).done:
+                pass
             return future.result()
         except BaseException:
             self._abort = True
-            wait([future])
+            self._worker.submit(int).result()  # which waits for the call to end
             raise
 
     def evaluate(self, entries: Sequence[Entry], *, apart: bool = False) -> None:

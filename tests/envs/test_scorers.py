@@ -294,7 +294,7 @@ SAME_ORDER = [
     ORDER.replace("bolt", r"\u0062olt"),
 ]
 OTHER_ORDER = [
-    *(ORDER.replace(*change) for change in [("true", "1"), ("2", '"2"'), ("bolt", "Bolt"), ("}", ', "x": null}')]),
+    *(ORDER.replace(*change) for change in [("true", "1"), ("2", '"2"'), ("bolt", "Bolt"), ("}", ', "x": 0}')]),
     ORDER.replace("2", "2.000000000000000000000000000000001"),
     *[f"[{ORDER}]", f'{{"orders": [{ORDER}', f'{{"part": "nut"}} or {ORDER}', f"It is not {ORDER}", ORDER[:-1]],
 ]

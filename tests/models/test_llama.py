@@ -135,7 +135,7 @@ def test_ctrl_c_aborts_a_batch_and_the_model_works_on(model, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(llama_cpp, "llama_decode", interrupted)
         with pytest.raises(KeyboardInterrupt):
-            answers(model, [asking("halt " * 450)])
+            answers(model, [asking("word " * 450)])
     assert statuses == [2]  # aborted
     assert all(right(answers(model, QUESTIONS)))
 
