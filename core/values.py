@@ -17,6 +17,12 @@ class Frozen(BaseModel):
     )
 
 
+class FrozenGeneric(Frozen):
+    """The base of a generic value. Pydantic would search the source for its docstrings at each use, slowing imports."""
+
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
+
 class _Absent:
     def __get__(self, instance: object, owner: object) -> None:
         raise AttributeError("schema")

@@ -5,7 +5,7 @@ from enum import Enum
 from typing import Any, Generic, Self, TypeVar
 
 from evogate.core.options import Gate
-from evogate.core.values import Frozen, total
+from evogate.core.values import FrozenGeneric, total
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.machine import Edge, Evidence, guard
 from evogate.engine.runtime.step import Scores
@@ -18,7 +18,7 @@ SMALLEST_ROUND = 8
 """Fewer episodes at a time would waste the backbone's batch."""
 
 
-class Scored(Frozen, Generic[C]):
+class Scored(FrozenGeneric, Generic[C]):
     """A context with its score on each task of the split that selects."""
 
     context: C | None = None
@@ -103,7 +103,7 @@ def ties_working(evidence: Validation) -> bool:
     return total(evidence.candidate.values()) >= total(evidence.working.values())
 
 
-class Selecting(Frozen, Generic[C]):
+class Selecting(FrozenGeneric, Generic[C]):
     """The part of a method's memory that selection moves. A subclass gives both rivals a default."""
 
     candidate: C | None = None

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from evogate.core.options import Gate
 from evogate.core.prompts import Prompts
-from evogate.core.values import Frozen
+from evogate.core.values import Frozen, FrozenGeneric
 from evogate.engine.context import Case, Context, Guidance
 from evogate.engine.ending import Ending
 from evogate.engine.examples.classifier import Example
@@ -50,7 +50,7 @@ class NearestSettings(Frozen):
     """About the most tokens that a task is given. They never take more than half of the model's window."""
 
 
-class Memory(Frozen, Generic[C]):
+class Memory(FrozenGeneric, Generic[C]):
     context: C | None = None
 
     def nominee(self, gate: Gate) -> C | None:

@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 from pydantic import Field
 
 from evogate.core.options import Gate
-from evogate.core.values import Frozen
+from evogate.core.values import Frozen, FrozenGeneric
 from evogate.engine.context import EMPTY, Context
 from evogate.engine.episode import Episode
 from evogate.engine.machine import Evidence, guard
@@ -31,7 +31,7 @@ class StreamSettings(Frozen):
     """The most tokens that a task is given. They never take more than half of the model's window."""
 
 
-class Stream(Frozen, Generic[C]):
+class Stream(FrozenGeneric, Generic[C]):
     """The memory of a method that learns as tasks come."""
 
     context: C | None = None
