@@ -80,8 +80,8 @@ class Meter:
         before, self._clock = self._clock, time.monotonic()
         count, seconds = self._timed[kind]
         self._timed[kind] = (count + 1, seconds + self._clock - before)
-        self._left[kind] = max(0, self._left[kind] - 1)
         self._done += 1
+        self._left[kind] = max(0, self._total - self._done, self._left[kind] - 1)  # a batch may be beyond the plan
         self._show()
 
     def end_batch(self, usage: Usage, kind: Kind) -> None:
