@@ -61,6 +61,7 @@ def baseline(tasks: str, model: str, db: Path, attempts: int, options: dict[str,
 @click.option("--split")
 @click.option("--max-steps", type=int)
 @click.option("--threads", type=int)
+@click.option("--window", type=int)
 @click.option("--folder", type=click.Path(path_type=Path), default="exploration", help="For a ledger of each run.")
 def main(tasks: str, model: str, episodes: int, seeds: str, contestants: str, folder: Path, **given: Any) -> None:
     if not load_game(tasks, dict.fromkeys(Split, 1), None, 300).rules.one_game:

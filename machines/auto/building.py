@@ -154,7 +154,7 @@ def _rules(tools: Tools[Settings], memory: Memory, examples: Sequence[Example]) 
     layers, asked, faults = rewrite.in_small_calls(writing, Layers(), episodes)
     context = leader.model_copy(update={"text": layers.guidance().text}) if layers.skills else None
     replies: list[Fault | None] = [*faults, *[None] * (asked - len(faults))]
-    return Built(context, f"{len(layers.skills)} rules were written from the leader's failures.", replies)
+    return Built(context, f"Rules written from the leader's failures: {len(layers.skills)}.", replies)
 
 
 BUILDERS: dict[Way, Callable[[Tools[Settings], Memory, Sequence[Example]], Built]] = {

@@ -119,7 +119,7 @@ class Progress(Evidence):
     """How many of each are left."""
 
     def summary(self) -> str:
-        return f"There are {self.spans} spans to try, with {self.cuts} cuts and {self.rewordings} rewordings left."
+        return f"Spans to try: {self.spans}. Cuts left: {self.cuts}. Rewordings left: {self.rewordings}."
 
 
 class Memory(Frozen):
@@ -141,8 +141,8 @@ class Memory(Frozen):
         return self.model_copy(update=update | {"spans": spans, "gone": (*self.gone, *range(start, end))})
 
     def report(self) -> str:
-        tried = f"{self.cuts} cuts and {self.rewordings} rewordings were tried"
-        return f"{tried}." if self.shortest else f"{tried}, and none held the score."
+        tried = f"Cuts tried: {self.cuts}. Rewordings tried: {self.rewordings}."
+        return tried if self.shortest else f"{tried} None held the score."
 
 
 @guard(lambda e: f"{e.spans} spans and {e.cuts} cuts are left, both > 0")
