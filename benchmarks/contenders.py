@@ -12,7 +12,7 @@ from evogate.engine.gate.statistics import ALPHA, compare
 
 def main(db: str, run: str = "r1") -> None:
     for race in (entry.evidence for entry in api.log(run, db=db) if entry.source == "RACE"):
-        if leads := [[exact(own) - exact(race["rival"][id])] for id, own in race["scores"].items() if race["leader"]]:
+        if leads := [[exact(own) - exact(race["best"][id])] for id, own in race["candidate"].items() if race["leader"]]:
             test = compare(leads, ALPHA, 0)
             lead = f"{100 * test.gain:+.1f} ({100 * test.low:+.1f} to {100 * test.high:+.1f})"
             print(f"{race['way']} against {race['leader']}, on {len(leads)} tasks: {lead}")

@@ -51,6 +51,10 @@ class Evidence(Frozen):
         """Return the name of a line of the score curve, and the step's point on it."""
         return None
 
+    def to_beat(self) -> float | None:
+        """Return the best score before this step, at which the curve stays unless the step raises it."""
+        return None
+
     def dropped(self) -> Guidance | None:
         """Return a candidate that no memory holds, so that `why` can still show it."""
         return None

@@ -62,6 +62,9 @@ class Validation(Evidence):
     def plotted(self) -> tuple[str, float]:
         return self.split, mean(self.candidate)
 
+    def to_beat(self) -> float:
+        return mean(self.best)
+
     def points(self, rival: str) -> str:
         """Word the sum that a guard compares, of ``candidate``, ``working`` or ``best``."""
         scores: Scores = getattr(self, rival)

@@ -8,7 +8,7 @@ from evogate.engine.audit.stored import StoredRun
 from evogate.engine.ending import BUDGET_SPENT, all_edges
 from evogate.engine.gate.trial import Trial
 from evogate.engine.machine import Evidence
-from evogate.engine.selection import Validation, mean
+from evogate.engine.selection import mean
 
 KINDS = {
     "best_update": "best",
@@ -77,9 +77,9 @@ def curve(steps: Sequence[Step]) -> dict[str, Any]:
         elif point := evidence.plotted():
             line, score = point
             marks.append(Mark(at, y(score), line, step, step.decided))
-            if isinstance(evidence, Validation) and step.decided:
-                lines[line].append((at, y(mean(evidence.best))))
-                score = score if step.kind == "best" else mean(evidence.best)
+            if step.decided and (best := evidence.to_beat()) is not None:
+                lines[line].append((at, y(best)))
+                score = score if step.kind == "best" else best
             lines[line].append((at, y(score)))
         elif step.decided:
             marks.append(Mark(at, BOTTOM, "", step, True))

@@ -50,36 +50,41 @@ class Stepped(Evidence):
 
 
 class Raced(Evidence):
+    """The ledger's view ``decisions`` knows it by ``candidate`` and ``best``."""
+
     way: Way
-    scores: Scores
+    candidate: Scores
     """Lacks the tasks that were left once it was clearly behind."""
     leader: Way | None
-    rival: Scores
+    best: Scores
     """The leader's, on all tasks of the race."""
     errors: float
     """The standard errors by which it has to lead. Only a contender that costs more has to lead by any."""
     wins_ties: bool
 
     def reported(self) -> list[object]:
-        return list(self.scores.items())
+        return list(self.candidate.items())
 
     def plotted(self) -> tuple[str, float]:
-        return Split.VALIDATE, mean(self.scores)
+        return Split.VALIDATE, mean(self.candidate)
+
+    def to_beat(self) -> float | None:
+        return mean(self.best) if self.leader else None
 
     @property
     def rival_score(self) -> float:
         """The leader's score on the tasks that were played."""
-        return mean({id: self.rival[id] for id in self.scores if id in self.rival})
+        return mean({id: self.best[id] for id in self.candidate if id in self.best})
 
     @property
     def dropped_early(self) -> bool:
-        return len(self.scores) < len(self.rival)
+        return len(self.candidate) < len(self.best)
 
     def summary(self) -> str:
-        own = f"Contender {self.way} scored {mean(self.scores):.0%} on {len(self.scores)}"
+        own = f"Contender {self.way} scored {mean(self.candidate):.0%} on {len(self.candidate)}"
         if self.leader is None:
             return f"{own} tasks."
-        of, end = (f" of {len(self.rival)}", " It is dropped early.") if self.dropped_early else ("", "")
+        of, end = (f" of {len(self.best)}", " It is dropped early.") if self.dropped_early else ("", "")
         return f"{own}{of} tasks, where the leader, {self.leader}, has {self.rival_score:.0%}.{end}"
 
 
@@ -115,14 +120,14 @@ def is_made(evidence: Made | Stepped) -> bool:
 def _state_lead(evidence: Raced) -> str:
     if evidence.leader is None:
         return "it is the first"
-    points, error = lead(evidence.scores, evidence.rival)
+    points, error = lead(evidence.candidate, evidence.best)
     needed = f"{'>=' if evidence.wins_ties else '>'} {evidence.errors * error:.3g}"
-    return f"it played {len(evidence.scores)} of {len(evidence.rival)} tasks, and its lead of {points:+.4g} {needed}"
+    return f"it played {len(evidence.candidate)} of {len(evidence.best)} tasks, and its lead of {points:+.4g} {needed}"
 
 
 @guard(_state_lead)
 def takes_the_lead(evidence: Raced) -> bool:
     if evidence.leader is None:
         return True
-    points, error = lead(evidence.scores, evidence.rival)
+    points, error = lead(evidence.candidate, evidence.best)
     return not evidence.dropped_early and (points >= 0 if evidence.wins_ties else points > evidence.errors * error)

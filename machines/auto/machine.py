@@ -138,9 +138,9 @@ def race(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Raced]:
     errors = ERRORS if leader and leader.way is Way.CLASSIFIER and not is_start else 0
     evidence = Raced(
         way=challenger.way,
-        scores=scores,
+        candidate=scores,
         leader=leader.way if leader else None,
-        rival=rival,
+        best=rival,
         errors=errors,
         wins_ties=is_start,
     )

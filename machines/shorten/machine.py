@@ -83,32 +83,34 @@ class Baseline(Evidence):
 
 
 class Tried(Evidence):
-    candidate: Prompt
+    """The ledger's view ``decisions`` knows it by ``candidate`` and ``best``."""
+
+    prompt: Prompt
     tokens: int
     fault: Fault | None = None
-    scores: Scores = {}
+    candidate: Scores = {}
     """Lacks the tasks that were left once the candidate was clearly behind."""
-    rival: Scores = {}
+    best: Scores = {}
     """The starting agent's, on all tasks."""
     slack: float = 0
     span: Span | None = None
 
     def reported(self) -> list[object]:
-        return list(self.scores.items())
+        return list(self.candidate.items())
 
     def dropped(self) -> Guidance:
-        return self.candidate.guidance()
+        return self.prompt.guidance()
 
     def plotted(self) -> tuple[str, float] | None:
-        return (Split.VALIDATE, mean(self.scores)) if holds_score(self) else None
+        return (Split.VALIDATE, mean(self.candidate)) if holds_score(self) else None
 
     def summary(self) -> str:
         if self.fault:
             return f"The rewording is {self.fault}, and is not played."
-        before = mean({id: self.rival[id] for id in self.scores})
+        before = mean({id: self.best[id] for id in self.candidate})
         return (
-            f"A candidate of {self.tokens} tokens scored {mean(self.scores):.0%} on {len(self.scores)} of "
-            f"{len(self.rival)} tasks, where the starting agent has {before:.0%}."
+            f"A candidate of {self.tokens} tokens scored {mean(self.candidate):.0%} on {len(self.candidate)} of "
+            f"{len(self.best)} tasks, where the starting agent has {before:.0%}."
         )
 
 
@@ -136,7 +138,7 @@ class Memory(Frozen):
     def accept(self, evidence: Tried) -> Self:
         """Make the candidate the shortest, and forget the spans within the one that went."""
         start, end = evidence.span or (0, 0)
-        update = {"shortest": evidence.candidate, "tokens": (self.tokens[0], evidence.tokens)}
+        update = {"shortest": evidence.prompt, "tokens": (self.tokens[0], evidence.tokens)}
         spans = tuple(span for span in self.spans if not start <= span[0] < end)
         return self.model_copy(update=update | {"spans": spans, "gone": (*self.gone, *range(start, end))})
 
@@ -157,12 +159,12 @@ def rewordings_left(evidence: Progress) -> bool:
 
 @guard(
     lambda e: (
-        f"all {len(e.rival)} tasks were played, and {lead(e.scores, e.rival)[0]:+g} >= {-e.slack * len(e.rival):.3g}"
+        f"all {len(e.best)} tasks were played, and {lead(e.candidate, e.best)[0]:+g} >= {-e.slack * len(e.best):.3g}"
     )
 )
 def holds_score(evidence: Tried) -> bool:
-    points, _ = lead(evidence.scores, evidence.rival)
-    return 0 < len(evidence.scores) == len(evidence.rival) and points >= -evidence.slack * len(evidence.rival)
+    points, _ = lead(evidence.candidate, evidence.best)
+    return 0 < len(evidence.candidate) == len(evidence.best) and points >= -evidence.slack * len(evidence.best)
 
 
 def _whole(tools: Tools[Settings]) -> Guidance:
@@ -210,10 +212,10 @@ def reword(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Tried]:
     asked = build_request(tools, PROMPTS, "shorten", Reworded, tools.count(prompt), None, **shown)
     (written,) = ask_forms(tools, [asked], Reworded)
     if isinstance(written, Fault):
-        return memory, Tried(candidate=current, tokens=memory.tokens[1], fault=written)
+        return memory, Tried(prompt=current, tokens=memory.tokens[1], fault=written)
     candidate = current.model_copy(update={"prompt": restore_placeholders(prompt, written.prompt)})
     if (tokens := candidate.guidance().tokens(tools.count)) >= memory.tokens[1]:
-        return memory, Tried(candidate=candidate, tokens=tokens, fault=Fault.OVER_BUDGET)
+        return memory, Tried(prompt=candidate, tokens=tokens, fault=Fault.OVER_BUDGET)
     return memory, _try(tools, memory, candidate)
 
 
@@ -222,7 +224,7 @@ def _try(tools: Tools[Settings], memory: Memory, candidate: Prompt) -> Tried:
     rival = {id: memory.start[id] for ids in tasks.values() for id in ids}
     tokens = candidate.guidance().tokens(tools.count)
     scores = race(tools, candidate, rival, tasks, slack)
-    return Tried(candidate=candidate, tokens=tokens, scores=scores, rival=rival, slack=slack)
+    return Tried(prompt=candidate, tokens=tokens, candidate=scores, best=rival, slack=slack)
 
 
 def _worth_trying(tools: Tools[Settings], pieces: list[Piece], spans: list[Span]) -> tuple[Span, ...]:

@@ -310,3 +310,14 @@ def test_an_export_shows_the_cases_that_fitted_the_test():
     tested = [own for own in calls if len(own) > 2]
     assert [api.export("r1", nominee=True).render(own[-1]["content"]) for own in tested[:3]] == tested[:3]
     assert max(map(len, tested)) < 10
+
+
+def test_the_race_is_among_the_decisions_and_the_curve_never_falls():
+    evolve("auto", messages(120, odd_share=0.3), guessing)
+    raced = [entry.seq for entry in api.log("r1") if entry.source in ("RACE", "TEST")]
+    assert [entry.seq for entry in api.log("r1", decisions=True) if entry.trigger != "discard"] == raced
+    cli("report", "r1")
+    points = re.search(r'class="line validate" points="([\d. ,]+)"', Path("r1.html").read_text())[1]
+    heights = [float(point.partition(",")[2]) for point in points.split()]
+    assert len(raced) > 3
+    assert heights == sorted(heights, reverse=True)
