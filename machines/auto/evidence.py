@@ -57,7 +57,9 @@ class Raced(Evidence):
     """Lacks the tasks that were left once it was clearly behind."""
     leader: Way | None
     best: Scores
-    """The leader's, on all tasks of the race."""
+    """The leader's, on all tasks that this contender may play."""
+    leader_score: float | None
+    """On all that the leader has played."""
     errors: float
     """The standard errors by which it has to lead. Only a contender that costs more has to lead by any."""
     wins_ties: bool
@@ -69,7 +71,7 @@ class Raced(Evidence):
         return Split.VALIDATE, mean(self.candidate)
 
     def to_beat(self) -> float | None:
-        return mean(self.best) if self.leader else None
+        return self.leader_score
 
     @property
     def rival_score(self) -> float:

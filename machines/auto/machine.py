@@ -141,6 +141,7 @@ def race(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Raced]:
         candidate=scores,
         leader=leader.way if leader else None,
         best=rival,
+        leader_score=mean(leader.scores) if leader else None,
         errors=errors,
         wins_ties=is_start,
     )
