@@ -59,7 +59,7 @@ def main(run: str, db: str, asked: int) -> None:
     for clients in (1, CLIENTS):
         with serving(run, db) as ask, ThreadPoolExecutor(clients) as pool:
             ask(inputs[-1])
-            seconds, replies[clients] = timed(lambda ask=ask, pool=pool: list(pool.map(ask, inputs[: 2 * CLIENTS])))
+            seconds, replies[clients] = timed(lambda ask=ask, pool=pool: list(pool.map(ask, inputs[: 5 * CLIENTS])))
         figures[f"requests_a_second_of_{clients}"] = len(replies[clients]) / seconds
     figures["same_as_ask"] = sum(
         api.ask(run, text, db=db).reply == own for text, own in zip(inputs[:asked], replies[1], strict=False)
