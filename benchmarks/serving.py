@@ -10,7 +10,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from pathlib import Path
 
 import click
 import openai
+from backbone import timed
 
 from evogate import api
 
@@ -36,12 +36,6 @@ def serving(run: str, db: str, *more: str) -> Iterator[Callable[[str], str]]:
             )
         finally:
             server.send_signal(signal.SIGTERM)
-
-
-def timed(work: Callable[..., object], *arguments: object) -> tuple[float, object]:
-    started = time.perf_counter()
-    result = work(*arguments)
-    return time.perf_counter() - started, result
 
 
 @click.command(help=__doc__)

@@ -1,12 +1,16 @@
 """Frozen values, and the one way to serialise, hash and compare them."""
 
 import hashlib
+import itertools
 import json
 from collections import Counter
 from collections.abc import Iterable
 from fractions import Fraction
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict
+
+T = TypeVar("T")
 
 
 class Frozen(BaseModel):
@@ -67,3 +71,8 @@ def exact(score: float) -> Fraction:
 def total(scores: Iterable[float]) -> Fraction:
     """Return the sum of the scores, each taken as its `exact` fraction."""
     return sum((exact(score) * count for score, count in Counter(scores).items()), Fraction(0))
+
+
+def in_turn(groups: Iterable[Iterable[T]]) -> list[T]:
+    """Return each group's first item, then each one's second, and so on."""
+    return [item for turn in itertools.zip_longest(*groups) for item in turn if item is not None]

@@ -111,6 +111,11 @@ class Tools(Generic[S]):
         """Return the evolve tasks by id, without those that the user has skipped."""
         return {task.id: EvolveTask(task.input, task.type) for task in self._setup.tasks(Split.EVOLVE)}
 
+    @property
+    def can_select_on_evolve(self) -> bool:
+        """Whether evolve tasks can be scored beside validate: they are no traces, and the start holds nothing."""
+        return not self.is_logged and not self.start.guidance().outline()
+
     def examples(self) -> list[Example]:
         """Return every evolve task that has a reply to imitate as a worked case, the spare ones too, at no cost."""
         return self._runner.examples(Split.EVOLVE)

@@ -52,7 +52,7 @@ class Inputs(Frozen):
             if not set(self.columns) <= found.keys():
                 return self.read(found[WHOLE]) if WHOLE in found else (text, {})
             given = found
-        cells = {column_key(str(key)): _as_text(value) for key, value in given.items()}
+        cells = {column_key(str(key)): to_text(value) for key, value in given.items()}
         if missing := [column for column in self.columns if column not in cells]:
             raise InputError(f"The input lacks the field '{missing[0]}'. Give each of: {', '.join(self.columns)}.")
         return self.join(cells)
@@ -63,7 +63,7 @@ class Inputs(Frozen):
         labelled = "\n".join(f"{column}: {{{column}}}" for column in self.columns)
         with suppress(ValueError, RecursionError):
             if isinstance(value := json.loads(text), dict):
-                cells = {column_key(key): _as_text(item) for key, item in value.items()}
+                cells = {column_key(key): to_text(item) for key, item in value.items()}
                 return cells if set(self.columns) <= cells.keys() else None
         return unfill(self.template or labelled, self.columns, text)
 
@@ -98,6 +98,7 @@ def _label(parts: Parts) -> str:
     return gap.join(f"{column}: {text}" for column, text in parts.items() if text)
 
 
-def _as_text(value: object) -> str:
+def to_text(value: object) -> str:
+    """Return a field's text: a string as it is, nothing for None, and any other value as JSON."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
     return "" if value is None else storable(text).strip()

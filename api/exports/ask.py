@@ -1,6 +1,6 @@
 """Using a run's context on one task. Nothing is stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -62,7 +62,7 @@ def ask(
     >>> ask("r1", "Where is my parcel?").reply
     """
     artifact, watcher = read_artifact(run, db, nominee), watcher or Watcher()
-    asked = choose_task(artifact, text, type, task)
+    asked = choose_task(artifact, artifact.prompts, text, type, task)
     with open_desk(artifact, Path(db), watcher, trust, overrides, unscored=text is not None) as desk:
         future = desk.submit(asked)
         desk.work()
@@ -115,10 +115,12 @@ def _for_use(config: RunConfig, context: Context, unscored: bool) -> RunConfig:
     )
 
 
-def choose_task(artifact: RunArtifact, given: str | Mapping[str, object] | None, type: str, id: str | None) -> Task:
-    """Return the task that a user's text or fields stand for. Raises `InputError`."""
+def choose_task(
+    artifact: RunArtifact, prompts: Sequence[str], given: str | Mapping[str, object] | None, type: str, id: str | None
+) -> Task:
+    """Return the task of a user's text or fields, or of one of the ``prompts`` filled in. Raises `InputError`."""
     config, splits = artifact.result.config, artifact.splits
-    text, parts = (None, {}) if given is None else config.environment.inputs.read(given, *artifact.prompts)
+    text, parts = (None, {}) if given is None else config.environment.inputs.read(given, *prompts)
     if not config.environment.interactive:
         if not text or id:
             raise InputError("Give the text to answer. --task is for interactive environments.")

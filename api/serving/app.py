@@ -100,7 +100,8 @@ class Endpoint(NamedTuple):
             raise HTTPException(415, "The body must be sent as application/json.")
         body = bytearray()
         async for part in request.stream():
-            if len(body := body + part) > self.max_bytes:
+            body += part
+            if len(body) > self.max_bytes:
                 raise too_large
         return bytes(body)
 

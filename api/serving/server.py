@@ -61,12 +61,12 @@ def serve(
         _listen(host, port) as listener,
         open_desk(artifact, Path(db), watcher, trust, overrides, unscored=True) as desk,
     ):
-        arrived = threading.Event()
+        arrived, prompts = threading.Event(), artifact.prompts
 
         def submit(text: str, hear: Listener) -> Future[Played]:
             if desk.waiting >= MAX_WAITING:
                 raise HTTPException(429, "Too many requests are waiting.", {"Retry-After": "1"})
-            future = desk.submit(choose_task(artifact, text, "", None), hear)
+            future = desk.submit(choose_task(artifact, prompts, text, "", None), hear)
             arrived.set()
             return future
 

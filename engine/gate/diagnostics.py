@@ -131,13 +131,17 @@ def weigh_labels(
 
 def find_habits(arm: Arm, labels: Mapping[str, str]) -> set[str]:
     """Return the labels that an arm gives to most tasks of other labels too. To be right with one takes no skill."""
-    given = {id: label_key(episode.steps[-1].answer or episode.steps[-1].action) for id, episode in arm.items()}
+    given = {id: _given_label(episode) for id, episode in arm.items()}
     wrongly = Counter(given[id] for id, label in labels.items() if given[id] != label_key(label))
     return {
         label
         for label, tasks in Counter(labels.values()).items()
         if 2 * wrongly[label_key(label)] > len(labels) - tasks
     }
+
+
+def _given_label(episode: Episode) -> str:
+    return label_key(episode.steps[-1].answer or episode.steps[-1].action)
 
 
 def _is_rare(tasks: int, all_tasks: int, labels: int) -> bool:
@@ -206,7 +210,7 @@ def _count(arm: Arm) -> FlawCounts:
 
 def find_usual_answer(arm: Arm) -> UsualAnswer | None:
     """Return the answer that an arm gave to nearly every question, unless that was always right."""
-    answers = Counter(label_key(episode.steps[-1].answer or episode.steps[-1].action) for episode in arm.values())
+    answers = Counter(_given_label(episode) for episode in arm.values())
     if len(arm) < LEAST_TASKS:
         return None
     answer, count = answers.most_common(1)[0]

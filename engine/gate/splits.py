@@ -26,7 +26,7 @@ GAME_SPLIT = {Split.EVOLVE: 24, Split.VALIDATE: 20, Split.TEST: 60}
 own splits validates on no more than this either."""
 EVOLVE_PER_LABEL = 5
 MAX_EXAMPLES = 20_000
-"""The most evolve tasks that serve as worked cases. Embedding them takes about two minutes."""
+"""The most evolve tasks that serve as worked cases. Embedding them takes minutes."""
 TASKS_PER_UNIT = 5
 """With larger groups the caps grow in step, since power comes from units and not from tasks."""
 

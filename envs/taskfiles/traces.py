@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 from evogate.core.errors import InputError
 from evogate.core.text import MAX_FEEDBACK_CHARS, column_key, shortened
-from evogate.core.values import storable
-from evogate.envs.inputs import Inputs
+from evogate.envs.inputs import Inputs, to_text
 from evogate.envs.protocol import Task, Trace
 from evogate.envs.taskfiles import chats
 from evogate.envs.taskfiles.sheets import MAX_CELL_CHARS, Note, read_text
@@ -55,10 +54,10 @@ def _read_line(place: str, id: str, line: str, inputs: Inputs, prompt: str) -> L
         raise InputError(f"{place} does not end with the assistant's reply. Add that, or delete the line.")
     score = _read_score(fields.get("score"), place)
     work = shortened(chats.transcribe(chat.work), lambda text: len(text) <= MAX_WORK_CHARS)
-    feedback = _read_text(fields.get("feedback"))[:MAX_FEEDBACK_CHARS]
+    feedback = to_text(fields.get("feedback"))[:MAX_FEEDBACK_CHARS]
     trace = Trace(reply=chat.reply, score=1 if score is None else score, feedback=feedback, work=work)
     input, parts = inputs.read(chat.input(with_system=inputs.with_system), prompt)
-    optional = {key: _read_text(fields.get(key)) for key in ("answer", "type", "group")}
+    optional = {key: to_text(fields.get(key)) for key in ("answer", "type", "group")}
     task = Task.model_validate({"id": id, "input": input, "parts": parts, "trace": trace} | optional)
     asked = [inputs.read(turn.text, prompt)[0] for turn in chat.asked if turn.role == "user"]
     return Logged(task, asked, "\n".join([input, work, chat.reply, feedback]), score is not None)
@@ -73,11 +72,3 @@ def _read_score(value: Any, place: str) -> float | None:
     except (TypeError, ValueError, OverflowError):
         pass
     raise InputError(f"{place}: the score {value!r:.40} must be a number from 0 to 1, or true or false. Scale it.")
-
-
-def _read_text(value: object) -> str:
-    return (
-        ""
-        if value is None
-        else storable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).strip()
-    )

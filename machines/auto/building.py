@@ -1,11 +1,10 @@
 """Making each contender's context."""
 
-import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from evogate.core.values import Frozen
+from evogate.core.values import Frozen, in_turn
 from evogate.engine.context import Context
 from evogate.engine.examples.classifier import CrossValidation, Example, cross_validate, rows_by_unit
 from evogate.engine.tools import Tools
@@ -48,7 +47,7 @@ class Difference(Frozen):
 def raced_tasks(tools: Tools[Settings], way: Way) -> dict[Split, list[str]]:
     """Return a contender's tasks. Evolve tasks join where a classifier plays for free, if each can be left out."""
     tasks = {Split.VALIDATE: tools.task_ids(Split.VALIDATE)}
-    is_free = tools.labels and tools.can_narrow and not tools.is_logged and not tools.start.guidance().outline()
+    is_free = tools.labels and tools.can_narrow and tools.can_select_on_evolve
     if is_free and way in (Way.CLASSIFIER, Way.START, Way.SHORTLIST, Way.WIDER, Way.NEAREST):
         tasks[Split.EVOLVE] = tools.task_ids(Split.EVOLVE)[: tools.settings.race]
     return tasks
@@ -106,7 +105,7 @@ def _contrasts(tools: Tools[Settings], memory: Memory, examples: Sequence[Exampl
         sides = [
             [examples[row].case for row in rows if examples[row].case.reply == label][:CONTRAST_CASES] for label in pair
         ]
-        cases = [case for turn in itertools.zip_longest(*sides) for case in turn if case]
+        cases = in_turn(sides)
         requests.append(fit_form(tools, "contrast", Difference, CONTRAST_TOKENS, _contrast_turns(pair), cases))
     replies = ask_forms(tools, requests, Difference)
     contrasts = [

@@ -1,6 +1,5 @@
 """Plain examples: a fixed sample of worked cases (`fewshot`), or each task's nearest (`nearest`). No model is asked."""
 
-import itertools
 import random
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from pydantic import Field
 
 from evogate.core.options import Gate
 from evogate.core.prompts import Prompts
-from evogate.core.values import Frozen, FrozenGeneric
+from evogate.core.values import Frozen, FrozenGeneric, in_turn
 from evogate.engine.context import Case, Context, Guidance
 from evogate.engine.ending import Ending
 from evogate.engine.examples.classifier import Example
@@ -88,8 +87,7 @@ def sample_cases(
     for one in {one.unit: one for one in draw.sample(list(examples), len(examples))}.values():
         by_label[one.case.reply if tools.labels else ""].append(one.case)
     count = count or max(SAMPLE, tools.labels)
-    in_turn = (case for turn in itertools.zip_longest(*by_label.values()) for case in turn if case)
-    for case in itertools.islice(in_turn, 4 * count):
+    for case in in_turn(by_label.values())[: 4 * count]:
         if len(cases) < count and Guidance(cases=(*cases, case)).tokens(tools.count) <= context_limit(tools):
             cases.append(case)
     return Prompt(cases=tuple(draw.sample(cases, len(cases)))) if cases else None

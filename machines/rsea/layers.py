@@ -55,9 +55,6 @@ class Layers(Following):
         )
         return guidance if self.cases_as_turns else Guidance(text=guidance.as_text())
 
-    def id(self) -> str:
-        return self._with_repertoire(super().id())
-
     def within(self, tokens: int, count: Callable[[str], int]) -> "Layers":
         """Leave out entries until the rest fit: spare cases first, then the oldest of the longer layer."""
         skills, playbook, layers = list(self.skills), list(self.playbook), self

@@ -173,7 +173,7 @@ def _whole(tools: Tools[Settings]) -> Guidance:
 
 def _tasks(tools: Tools[Settings]) -> dict[Split, list[str]]:
     """Nothing is learned from a task's text, so the evolve tasks help to choose, unless the start has seen them."""
-    unseen = not tools.is_logged and not tools.start.guidance().outline()
+    unseen = tools.can_select_on_evolve
     return {
         split: tools.task_ids(split) for split in (Split.VALIDATE, Split.EVOLVE) if unseen or split is Split.VALIDATE
     }

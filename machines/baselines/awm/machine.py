@@ -90,9 +90,6 @@ class Workflows(Following):
     def guidance(self) -> Guidance:
         return Guidance(text="\n".join([HEADING, *(one.text for one in self.workflows)]) if self.workflows else "")
 
-    def id(self) -> str:
-        return self._with_repertoire(super().id())
-
 
 class Memory(Stream[Workflows]):
     successes: dict[str, tuple[Rollout, ...]] = {}

@@ -111,6 +111,9 @@ class Following(Context):
     def procedures(self) -> list[str]:
         return self.repertoire.outline() if self.repertoire else []
 
+    def id(self) -> str:
+        return self._with_repertoire(super().id())
+
     def _with_repertoire(self, id: str) -> str:
         """Return the id of the whole, given that of the rest."""
         return digest_of(id, self.repertoire.model_dump())[:16] if self.repertoire else id

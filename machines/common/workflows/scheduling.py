@@ -3,12 +3,12 @@
 import itertools
 import random
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from statistics import fmean
 
 from pydantic import JsonValue
 
-from evogate.core.values import digest_of
+from evogate.core.values import digest_of, in_turn
 from evogate.engine.context import Pilot
 from evogate.engine.runtime.unaided import StartPilot
 from evogate.envs.protocol import Observation
@@ -58,7 +58,7 @@ class Scheduler:
                 waiting[found[0].key].append(task)
             elif self._is_unsolved(task, found[0] if found else None):
                 unsolved[self._wording(task)[0]].append(task)
-        turns = _in_turn([_in_turn(list(waiting.values())), _in_turn(list(unsolved.values()))])
+        turns = in_turn([in_turn(list(waiting.values())), in_turn(list(unsolved.values()))])
         followed = set(itertools.chain(*waiting.values()))
         return {task: self._follow(task) if task in followed else self._explore(task) for task in turns[:size]}
 
@@ -125,7 +125,3 @@ class Scheduler:
 
 def _notes(way: Way, plan: str = "") -> JsonValue:
     return Try(way=way, plan=plan).model_dump(mode="json")
-
-
-def _in_turn(groups: Sequence[Sequence[str]]) -> list[str]:
-    return [task for turn in itertools.zip_longest(*groups) for task in turn if task]
