@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import itertools
 import os
 import re
 from collections import deque
@@ -267,8 +268,9 @@ class Native:
         """
         size = self._part_size if apart and self.shares_prefixes and not self.gpu_layers else BATCH
         self._logits = {}
-        for start in range(0, len(entries), size):
-            part = entries[start : start + size]
+        starts = range(0, max(1, len(entries) - ATTENTION_TILE + 1), size)  # a short rest joins the last part
+        for start, end in itertools.pairwise([*starts, len(entries)]):
+            part = entries[start:end]
             status = self._decode(part)
             if status == 1:
                 firsts = {id: entry.position for entry in reversed(entries[:start]) for id in entry.sequences}
