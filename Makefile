@@ -45,5 +45,5 @@ $(BIN)/python:
 
 .venv/environments: pyproject.toml | .venv/linked
 	@echo "Installing every environment's library. ALFWorld's planner is compiled (about 3 minutes)."
-	$(PIP) install --quiet -e '.[alfworld,gym,jericho,miniwob,textworld,twx]' --config-settings editable_mode=strict
+	$(PIP) install --quiet -e '.[alfworld,browsergym,gym,jericho,miniwob,textworld,twx]' --config-settings editable_mode=strict
 	@touch $@

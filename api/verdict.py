@@ -2,7 +2,7 @@
 
 from evogate.engine.config import RunConfig
 from evogate.engine.ending import PHRASE_WORDS, Nomination
-from evogate.engine.gate.alternatives import CLASSIFIER, NEAREST_LABEL
+from evogate.engine.gate.alternatives import CLASSIFIER, DOING_NOTHING, NEAREST_LABEL
 from evogate.engine.gate.statistics import detectable_gain
 from evogate.engine.gate.trial import Trial
 from evogate.engine.selection import mean
@@ -24,6 +24,7 @@ def explain_verdict(
     """Return the sentences that say what a run decided, and why. ``learned`` counts its tasks that are not test."""
     return [
         *_decision(outcome, trial, test_units, config),
+        *filter(None, [config.environment.caveat]),
         *_tokens(nomination),
         *_alternatives(outcome, trial, config, needs_model, learned),
         *_labels(trial),
@@ -109,6 +110,8 @@ def _alternatives(outcome: str, trial: Trial, config: RunConfig, needs_model: bo
     scores = {name: mean(own) for name, own in trial.alternatives.items()}
     listed = "; ".join(f"{names.get(name, name)} {score:.0%}" for name, score in scores.items())
     lines.append(f"The cheap alternatives on the same tasks: {listed}.")
+    if outcome != "empty" and trial.nominee and scores.get(DOING_NOTHING, -1) >= mean(trial.nominee):
+        lines.append("So the nominee is no better than giving up at once.")
     if scores.get(CLASSIFIER, 0) > mean(trial.nominee or trial.empty) and (
         config.agent or config.method != DEFAULT_METHOD
     ):

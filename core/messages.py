@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
-from evogate.core.values import Frozen, canonical
+from evogate.core.values import Frozen, canonical, storable
 
 ACT = "act"
 """The purpose of the agent's own requests."""
 _STRUCTURED = "json"
+MAX_NAME_CHARS, MAX_MALFORMED_CHARS = 200, 2000
 
 
 class Tool(Frozen):
@@ -28,10 +29,33 @@ class ToolCall(Frozen):
     name: str
     arguments: dict[str, JsonValue] = {}
     id: str = ""
+    malformed: str = Field(default="", exclude_if=lambda malformed: not malformed)
+    """What the model gave in place of the arguments, if that was no JSON object."""
+
+    @classmethod
+    def read(cls, name: object, arguments: object, id: str = "") -> Self:
+        """Return the call that a model gave, whatever is wrong with it. The arguments may be JSON in a text."""
+        name = storable(str(name or ""))[:MAX_NAME_CHARS]
+        try:
+            given = json.loads(arguments) if isinstance(arguments, str) and arguments.strip() else arguments or {}
+            return cls(name=name, arguments=json.loads(storable(canonical(given))), id=id)
+        except (ValueError, TypeError, RecursionError):
+            return cls(name=name, id=id, malformed=storable(str(arguments))[:MAX_MALFORMED_CHARS])
 
     def __str__(self) -> str:
-        return f"{self.name}({canonical(self.arguments)})"
+        return f"{self.name}({self.malformed or canonical(self.arguments)})"
 
+
+class Calling(NamedTuple):
+    """How a reply may use the tools. One without a call is a text."""
+
+    least: int = 0
+    most: int = 1
+    per_task: bool = False
+    """Whether the tools belong to the last message, and earlier ones had others."""
+
+
+ONE_CALL_OR_TEXT = Calling()
 
 Action = str | ToolCall
 
@@ -91,6 +115,7 @@ class Request:
     pattern: str | None = None
     """A regular expression for the reply. Only llama.cpp holds a model to it, since small models need that."""
     tools: tuple[Tool, ...] = ()
+    calling: Calling = ONE_CALL_OR_TEXT
     role: str = ""
     """The role whose model answers, where that is not the purpose's."""
     accepts: "Callable[[Reply], bool] | None" = field(default=None, compare=False)

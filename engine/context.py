@@ -7,8 +7,9 @@ from typing import ClassVar, NamedTuple, Protocol
 
 from pydantic import Field, JsonValue
 
+from evogate.core.calls import read_calls, with_own_tools
 from evogate.core.jobs import Job
-from evogate.core.messages import Message
+from evogate.core.messages import Action, Message, Tool, ToolCall
 from evogate.core.values import Frozen, digest
 from evogate.envs.games.environment import match_action
 from evogate.envs.protocol import Observation
@@ -23,6 +24,36 @@ class Case(Frozen):
 
     input: str
     reply: str
+    calls: tuple[ToolCall, ...] = Field(default=(), exclude_if=lambda calls: not calls)
+    """Those that the reply stands for."""
+    tools: tuple[Tool, ...] = Field(default=(), exclude_if=lambda tools: not tools)
+    """Those that came with this input alone."""
+    is_result: bool = Field(default=False, exclude_if=lambda is_result: not is_result)
+    """Whether the input is what the call of the case before returned."""
+    work: str = Field(default="", exclude_if=lambda work: not work)
+    """The calls and results by which the user's own agent came to the reply."""
+
+    @classmethod
+    def of(cls, input: str, reply: str, tools: tuple[Tool, ...] = (), work: str = "") -> "Case":
+        """Return a question's case. Where it has tools, the reply may be their calls as text."""
+        return cls(input=input, reply=reply, calls=read_calls(reply) if tools else (), tools=tools, work=work)
+
+    @property
+    def asked(self) -> str:
+        """The input, as it is shown."""
+        return with_own_tools(self.input, self.tools)
+
+
+class ToolNote(Frozen):
+    """What a context says of one tool."""
+
+    description: str = ""
+    """Takes the place of the tool's own."""
+    rules: tuple[str, ...] = ()
+
+    def describe(self, own: str) -> str:
+        """Return what the agent reads, given the tool's own description."""
+        return " ".join(filter(None, [self.description or own, *self.rules]))
 
 
 class Guidance(Frozen):
@@ -38,6 +69,19 @@ class Guidance(Frozen):
     """Takes the place of the user's own prompt."""
     choices: tuple[str, ...] | None = Field(default=None, exclude_if=lambda choices: choices is None)
     """The labels that the task is narrowed to. If that is one, no model is asked."""
+    tools: dict[str, ToolNote] = Field(default={}, exclude_if=lambda tools: not tools)
+    """By each tool's name."""
+
+    def offer(self, tools: Sequence[Tool]) -> tuple[Tool, ...]:
+        """Return the tools as the agent is shown them."""
+        notes = [self.tools.get(tool.name) for tool in tools]
+        return tuple(
+            tool.model_copy(update={"description": note.describe(tool.description)}) if note else tool
+            for tool, note in zip(tools, notes, strict=True)
+        )
+
+    def _tool_lines(self) -> list[str]:
+        return [f"{name}: {note.describe('')}" for name, note in self.tools.items()]
 
     def over(self, prompt: str) -> "Guidance":
         """Return it with the user's prompt, unless it has one in place of that."""
@@ -48,29 +92,45 @@ class Guidance(Frozen):
         return f"{self.note}\n\n{input}" if self.note else input
 
     def turns(self) -> list[Message]:
-        """Return the cases as pairs of user and assistant messages."""
-        return [
-            message
-            for case in self.cases
-            for message in (Message("user", case.input), Message("assistant", case.reply))
-        ]
+        """Return the cases as a message and the assistant's reply each."""
+        turns: list[Message] = []
+        for place, case in enumerate(self.cases):
+            called = turns[-1].tool_calls if turns and case.is_result else ()
+            asked = Message("tool", case.input, tool_call_id=called[0].id) if called else Message("user", case.asked)
+            calls = tuple(call.model_copy(update={"id": f"k{place:05}{n:03}"}) for n, call in enumerate(case.calls))
+            turns += [asked, Message("assistant", "" if calls else case.reply, calls)]
+        return turns
 
     def as_text(self) -> str:
         """Return all of it as one text, for an agent that takes no messages."""
         # Role names on lines of their own resemble a chat template, so small models follow them even as text.
-        cases = [f"user\n{case.input}\nassistant\n{case.reply}" for case in self.cases]
-        return "\n\n".join(filter(None, [self.prompt, self.text, self.note, *cases])).strip()
+        cases = [
+            "\n".join(
+                [
+                    "tool" if own.is_result else "user",
+                    own.asked,
+                    *(("work", own.work) if own.work else ()),
+                    "assistant",
+                    own.reply,
+                ]
+            )
+            for own in self.cases
+        ]
+        return "\n\n".join(
+            filter(None, [self.prompt, self.text, "\n".join(self._tool_lines()), self.note, *cases])
+        ).strip()
 
     def outline(self) -> list[str]:
         """Return a line for each entry, for diffs."""
         cases = (" ".join(f"{case.input} -> {case.reply}".split()) for case in self.cases)
         lines = [line for text in (self.prompt or "", self.text, self.note) for line in text.splitlines()]
-        return [line for line in (*lines, *cases) if line]
+        return [line for line in (*lines, *self._tool_lines(), *cases) if line]
 
     def tokens(self, count: Callable[[str], int]) -> int:
         """Count its tokens with that function."""
-        text = (self.prompt or "") + self.text + self.note
-        return count(text) + sum(count(turn.content) + TURN_TOKENS for turn in self.turns())
+        text = (self.prompt or "") + self.text + self.note + "".join(self._tool_lines())
+        turns = (own for case in self.cases for own in (case.asked + case.work, case.reply))
+        return count(text) + sum(count(turn) + TURN_TOKENS for turn in turns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,21 +162,21 @@ Ask = Callable[[str, tuple[str, ...]], Job[str]]
 class Options(NamedTuple):
     """The actions that a pilot would take next."""
 
-    actions: Mapping[str, str]
+    actions: Mapping[str, Action]
     """By the answer that chooses each. Without a model, the first is taken."""
     question: str = ""
     """Put to the model alone, where there are several."""
 
     @classmethod
-    def of(cls, action: str) -> "Options":
+    def of(cls, action: Action) -> "Options":
         """Return the only option."""
-        return cls({action: action})
+        return cls({str(action): action})
 
     @property
-    def first(self) -> str:
+    def first(self) -> Action:
         return next(iter(self.actions.values()))
 
-    def chosen_by(self, reply: str) -> str:
+    def chosen_by(self, reply: str) -> Action:
         """Return the action that a reply to the question stands for, or the first if it is none of the answers."""
         answer = match_action(reply, tuple(self.actions))
         return self.actions[answer] if answer else self.first

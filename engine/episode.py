@@ -9,7 +9,7 @@ from pydantic import ConfigDict, Field, JsonValue
 
 from evogate.core.errors import Breakdown, InputError, describe
 from evogate.core.jobs import Job
-from evogate.core.messages import Reply, ToolCall
+from evogate.core.messages import Action, Reply, Tool, ToolCall
 from evogate.core.values import Frozen
 from evogate.envs.protocol import Awaited, Environment, Observation, Task, World
 
@@ -46,6 +46,11 @@ class Step(Frozen):
     """What the scorer read the action as, where that is not the action itself."""
     piloted: bool = Field(default=False, exclude_if=lambda piloted: not piloted)
     """Whether the context's pilot took it, or put it to the model as one of a few."""
+
+    @property
+    def taken(self) -> Action:
+        """The action as the environment took it."""
+        return self.call or self.action
 
 
 class VerifierResult(StrEnum):
@@ -92,6 +97,8 @@ class Episode(Frozen):
     """The steps that it took to cut its detours."""
     measures: dict[str, float] = Field(default={}, exclude_if=lambda measures: not measures)
     """The scorer's further figures."""
+    tools: tuple[Tool, ...] = Field(default=(), exclude_if=lambda tools: not tools)
+    """Those of a question that is answered by calls."""
 
     @property
     def input(self) -> str:
@@ -113,7 +120,9 @@ class Episode(Frozen):
         shown = [*((step.observation, step.choices) for step in self.steps), (self.last_observation, self.last_choices)]
         scores = [self.start_score, *(step.score for step in self.steps)]
         goals = [self.goal, *("" for _ in self.steps)]
-        return [Observation(*own, score, goal=goal) for own, score, goal in zip(shown, scores, goals, strict=True)]
+        failures = [False, *(step.failed for step in self.steps)]
+        rows = zip(shown, scores, goals, failures, strict=True)
+        return [Observation(*own, score, goal=goal, failed=failed) for own, score, goal, failed in rows]
 
     def course(self) -> list[object]:
         """Return what happened, whichever task it was."""

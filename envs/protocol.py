@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol, Self
 from pydantic import ConfigDict, Field, JsonValue
 
 from evogate.core.jobs import Job, ModelCalls
-from evogate.core.messages import Action, Request, Tool
+from evogate.core.messages import ONE_CALL_OR_TEXT, Action, Calling, Request, Tool
 from evogate.core.values import Frozen
 from evogate.envs.inputs import Inputs, Parts
 
@@ -81,6 +81,12 @@ class Task(Frozen):
     """Set for a task from a log, which is never played: this stands for each of its episodes."""
     spare: bool = Field(default=False, exclude_if=lambda spare: not spare)
     """Set for an evolve task past the split's cap. It is never played, and serves only as a worked case."""
+    tools: tuple[Tool, ...] = Field(default=(), exclude_if=lambda tools: not tools)
+    """Those of a question that is answered by calls."""
+    idle_score: float | None = Field(default=None, exclude_if=lambda score: score is None)
+    """What doing nothing scores, where that is known."""
+    trial_of: str = Field(default="", exclude_if=lambda task: not task)
+    """Names the task of which this is one of several trials."""
 
     @property
     def answer_text(self) -> str:
@@ -143,7 +149,8 @@ class Observation:
     unreadable: bool = False
     """Whether the reply held nothing that could be an answer or an action, such as none of the labels."""
     tools: tuple[Tool, ...] = ()
-    """The tools that the next action may call."""
+    """The tools that the next action may call, in place of the environment's."""
+    calling: Calling = ONE_CALL_OR_TEXT
     measures: Mapping[str, float] | None = None
     """A scorer's further figures."""
 
@@ -195,6 +202,10 @@ class Environment(Protocol):
     @property
     def background(self) -> str:
         """What its author tells anyone about it."""
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        """The tools that every step may call."""
 
     @property
     def reply_pattern(self) -> str | None:
@@ -263,6 +274,14 @@ class EnvironmentConfig(Protocol):
     @property
     def lists_actions(self) -> bool:
         """Whether an interactive episode begins with a list of the valid actions."""
+
+    @property
+    def calling(self) -> Calling | None:
+        """How replies use tools, if there are any."""
+
+    @property
+    def caveat(self) -> str:
+        """What every verdict has to say of these tasks."""
 
     @property
     def hides_types(self) -> bool:

@@ -17,6 +17,7 @@ from pydantic import Field, JsonValue, ValidationError
 
 from evogate.core import usercode
 from evogate.core.callables import is_callable_spec
+from evogate.core.calls import call_from, write_calls
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.messages import ACT, Reply, Request
 from evogate.core.options import ModelOptions
@@ -30,7 +31,7 @@ from evogate.models.protocol import MAX_REPLY_CHARS, Backbone, LastingBreakdown,
 from evogate.models.python import DEFAULT_WINDOW
 
 COMMAND = "cmd:"
-MAX_TRACE_CHARS = 20_000
+MAX_TRACE_CHARS, MAX_RESULT_CHARS = 20_000, 400
 SCRIPTS = (".py", ".js", ".mjs", ".ts", ".sh", ".ps1", ".rb", ".pl", ".jar", ".R")
 
 
@@ -72,6 +73,8 @@ class Runner:
             raise Breakdown("was edited while the run went on")
         returned = self._call(given)
         fields: Any = {"output": returned} if isinstance(returned, str) else returned
+        if isinstance(fields, Mapping) and isinstance(fields.get("calls"), list | tuple):
+            fields = _with_calls(fields)
         if not isinstance(fields, Mapping) or (fields.get("output") is None and fields.get("score") is None):
             shown = redacted(repr(returned))
             raise Breakdown(f"returned {shown:.80}, and must return a string, or an object with output or score")
@@ -88,6 +91,16 @@ class Runner:
 
     def close(self) -> None:
         pass
+
+
+def _with_calls(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Calls beside an output are the work that led to it. Without one, they are the answer."""
+    calls = [call_from(own) for own in fields["calls"]]
+    if fields.get("output") is None:
+        return {**fields, "output": write_calls(calls)}
+    results = [own.get("result") if isinstance(own, Mapping) else None for own in fields["calls"]]
+    work = [f"{call} -> {_text([result], MAX_RESULT_CHARS)}" for call, result in zip(calls, results, strict=True)]
+    return {**fields, "trace": [*work, *filter(None, [_text(fields.get("trace"), MAX_TRACE_CHARS)])]}
 
 
 def _words(spec: str) -> list[str]:

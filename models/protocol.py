@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any, NamedTuple
 
 from evogate.core.errors import Breakdown
-from evogate.core.messages import Message, Reply, Request
+from evogate.core.messages import Message, Reply, Request, Tool
 from evogate.core.values import Frozen, storable
 from evogate.models.thoughts import split_thoughts
 
@@ -75,8 +75,6 @@ class Backbone(ABC):
     description: str
     """What runs where, for people."""
     window: int
-    takes_tools = False
-    """Whether it can be offered tools, and shown messages that call them."""
     is_identified = True
     """False if another model may have the same fingerprint."""
     is_pure = False
@@ -97,9 +95,10 @@ class Backbone(ABC):
         """Count a text's tokens. Without a tokenizer, that is a cautious three bytes to the token."""
         return -(-len(text.encode()) // 3)
 
-    def count_prompt(self, messages: Sequence[Message]) -> int:
+    def count_prompt(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> int:
         """Count the tokens of a whole prompt."""
-        return sum(self.count(message.to_row()[1]) + 4 for message in messages)
+        texts = [*(message.to_row()[1] for message in messages), *(tool.model_dump_json() for tool in tools)]
+        return sum(self.count(text) + 4 for text in texts)
 
     def check_schema(self, schema: dict[str, Any]) -> None:  # noqa: B027
         """Raise `InputError` if it is known beforehand that replies cannot be held to that schema."""

@@ -6,12 +6,14 @@ import time
 from collections.abc import Sequence
 
 from evogate.core.callables import is_callable_spec
+from evogate.core.calls import call_from, write_calls
 from evogate.core.errors import Breakdown, describe
-from evogate.core.messages import Reply, Request, ToolCall
+from evogate.core.messages import Reply, Request
 from evogate.core.options import WIDTH, ModelOptions
 from evogate.core.redaction import known_keys, without_keys
 from evogate.core.usercode import UserFunction
 from evogate.core.values import digest_of, storable
+from evogate.models.calls import call_id, describe_offer
 from evogate.models.embedding import Embedder
 from evogate.models.protocol import Backbone, Queue, Replies, parse_reply
 
@@ -21,9 +23,7 @@ GATHER_SECONDS = 0.05
 
 
 class PythonBackbone(Backbone):
-    """Offered tools, the function may return a dict with a call's ``name`` and ``arguments`` in place of a text."""
-
-    takes_tools = True
+    """Offered tools, the function may return a call as a dict, or a list of those, in place of a text."""
 
     def __init__(self, function: UserFunction, options: ModelOptions) -> None:
         self._function = function.call
@@ -62,20 +62,22 @@ class PythonBackbone(Backbone):
             "seed": request.seed,
         }
         if request.tools:
-            argument["tools"] = [tool.model_dump() for tool in request.tools]
+            argument |= describe_offer(request.tools, request.calling)
         try:
             text = self._function(argument)
-            if request.tools and isinstance(text, dict):
-                call = ToolCall.model_validate({"id": f"call-{len(request.messages)}"} | text)
-                return Reply("", "", False, self.count_prompt(request.messages), self.count(str(call)), (call,))
         except (Exception, SystemExit) as error:
             raise Breakdown(f"the model {self.spec} raised {describe(error)}") from error
+        read = self.count_prompt(request.messages, request.tools)
+        if request.tools and isinstance(text, dict | list):
+            given = text if isinstance(text, list) else [text]
+            calls = tuple(call_from(own, call_id(request, number)) for number, own in enumerate(given))
+            return Reply("", "", False, read, min(request.max_tokens, self.count(write_calls(calls))), calls)
         if not isinstance(text, str):
             raise Breakdown(f"the model {self.spec} returned {type(text).__name__}, and must return a string")
         return parse_reply(
             without_keys(text, self._keys),
             cut_off=False,
-            prompt_tokens=self.count_prompt(request.messages),
+            prompt_tokens=read,
             reply_tokens=min(request.max_tokens, -(-len(text) // 3)),
         )
 

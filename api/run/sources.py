@@ -1,6 +1,7 @@
 """From what the user names as tasks to a run's splits and environment."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from evogate.api.options import refuse
@@ -12,8 +13,10 @@ from evogate.core.options import ActorSettings, FileOptions, Options, options_wi
 from evogate.core.watch import Watcher
 from evogate.engine.gate.duplicates.joining import join_near_duplicates
 from evogate.engine.gate.splits import GAME_SPLIT, Past, Splits, check_sizes, split_tasks, unseen, with_spares
-from evogate.envs.games.environment import INSTRUCTION, load_game, names_a_game
+from evogate.envs.games.environment import load_game, names_a_game
+from evogate.envs.games.game import INSTRUCTION
 from evogate.envs.protocol import EnvironmentConfig, Split, Task
+from evogate.envs.taskfiles import bfcl
 from evogate.envs.taskfiles.columns import TaskSource
 from evogate.envs.taskfiles.tasks import load_tasks
 
@@ -113,10 +116,11 @@ def _list_tasks(
 
 def _list_file(tasks: TaskSource, options: Options, watcher: Watcher, past: Past, prompts: Sequence[str]) -> _Listed:
     check_suited(options, game=False)
+    if bfcl.is_named(tasks):
+        refuse(options, FileOptions.model_fields, "has no effect on bfcl: tasks")
     file, self_scoring = options.part(FileOptions), bool(options.agent)
-    loaded = load_tasks(
-        tasks, file, self_scoring=self_scoring, labels=past.labels, prompts=prompts, timeout=options.timeout
-    )
+    read = partial(load_tasks, options=file, self_scoring=self_scoring, labels=past.labels, prompts=prompts)
+    loaded = bfcl.load_questions(tasks) if bfcl.is_named(tasks) else read(tasks, timeout=options.timeout)
     joined, notes = loaded.tasks, list[str]()
     if options.join_duplicates:
         joined, notes = join_near_duplicates(loaded.tasks, past.tasks)
@@ -132,7 +136,7 @@ def _list_game(spec: str, options: Options, counts: Sequence[int]) -> _Listed:
     check_suited(options, game=True)
     wanted = dict(zip(Split, counts, strict=True))
     tasks, environment, rules = load_game(spec, wanted, options.max_steps, options.timeout)
-    defaults = {"instruction": INSTRUCTION, "temperature": ONE_GAME_TEMPERATURE if rules.one_game else 0.0}
+    defaults = {"instruction": rules.instruction, "temperature": ONE_GAME_TEMPERATURE if rules.one_game else 0.0}
     unstated = {name: value for name, value in defaults.items() if name not in options.model_fields_set}
     return _Listed(environment.spec, tasks, 0, environment, options.part(ActorSettings).model_copy(update=unstated))
 

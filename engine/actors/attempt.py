@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import JsonValue
 
+from evogate.core.calls import write_calls
 from evogate.core.jobs import Job
-from evogate.core.messages import ACT, Message, Reply, Request
+from evogate.core.messages import ACT, Action, Message, Reply, Request, Tool, ToolCall
 from evogate.engine.actors.dialogue import Dialogue
 from evogate.engine.actors.loops import Loops
 from evogate.engine.context import Advice, Opener, Opening, Options
@@ -35,6 +36,7 @@ class Attempt:
         self._loops = Loops(heed_score=Ability.SNAPSHOT not in actor.environment.abilities)
         self._steps: list[Step] = []
         self._advice = Advice()
+        self._asked = ""
         self.work: tuple[Change, ...] = ()
 
     def play(self, world: World, opener: Opener, task: Task, seed: int) -> Job[Episode]:
@@ -43,7 +45,7 @@ class Attempt:
         self.first = seen = yield from call_world(world.reset)
         session = opener(Opening(task.id, opening_text(seen.goal, seen.text), task.type, seed, actor.backbone.count))
         yield from session.prepare(self._ask_alone)
-        self._guidance = actor.fit_guidance(session, seen.text)
+        self._guidance = actor.fit_guidance(session, seen.text, self._tools_at(seen))
         opening = self._prompts.preamble(self._guidance)
         if not actor.interactive:
             opening = self._prompts.question(self._guidance, seen.text, self._reflections, task.parts)
@@ -51,13 +53,13 @@ class Attempt:
         pilot = session.start_pilot(seen) if actor.interactive and session.start_pilot else None
 
         while not seen.done and len(self._steps) < actor.environment.max_steps:
+            self._offer_tools(seen)
             if actor.interactive:
                 self._advice = session.advice(seen)
                 text = f"{seen.text}\n{self._advice.text}".strip()
                 self._dialogue.observe(text, partial(self._frame, seen), partial(self._add_menu, seen))
             options = pilot.options() if pilot else self._settled()
-            thought = "" if options else (yield from self._think(seen))
-            reply = yield from (self._follow(options) if options else self._choose(seen))
+            thought, reply = yield from self._decide(seen, options)
             after = yield from self._act(world, seen, reply)
             self._record(seen, thought, reply, after, piloted=bool(options))
             if pilot:
@@ -78,6 +80,7 @@ class Attempt:
             goal=self.first.goal,
             last_observation=seen.text,
             last_choices=() if seen.done else seen.choices or (),
+            tools=task.tools,
         )
 
     def reflect(self, episode: Episode) -> Job[str]:
@@ -85,6 +88,25 @@ class Attempt:
         ending = self._actor.shorten(episode.last_observation, REFLECTION_TOKENS)
         self._dialogue.add(Message("user", f"{ending}\n\n{self._prompts.cue('reflect', score=episode.score)}".strip()))
         return " ".join((yield from self._write(REFLECTION_TOKENS)).split())
+
+    def _tools_at(self, seen: Observation) -> tuple[Tool, ...]:
+        return seen.tools or self._actor.environment.tools
+
+    def _offer_tools(self, seen: Observation) -> None:
+        """What is shown depends on all that the user has said. A tool's result leaves it as it is."""
+        is_result = bool(self._steps and self._steps[-1].call)
+        if not (tools := self._tools_at(seen)):
+            self._dialogue.tools = ()
+        elif seen.tools or not is_result:
+            self._asked += "" if is_result else f"\n{seen.goal}\n{seen.text}"
+            self._dialogue.tools, briefing = self._actor.fit_tools(self._guidance, tools, self._asked.strip())
+            if self._actor.interactive:
+                self._dialogue.opening = self._prompts.preamble(self._guidance, briefing)
+
+    def _decide(self, seen: Observation, options: Options | None) -> Job[tuple[str, Reply]]:
+        if options:
+            return "", (yield from self._follow(options))
+        return (yield from self._think(seen)), (yield from self._choose(seen))
 
     def _settled(self) -> Options | None:
         only, *others = self._guidance.choices or ("", "")
@@ -102,8 +124,13 @@ class Attempt:
         """A question that the window has no room for is not asked, and the first option is taken."""
         answers = tuple(options.actions)
         if len(answers) == 1 or not self._dialogue.fits([Message("user", options.question)], self._room_for(answers)):
-            return Reply(options.first)
-        return Reply(options.chosen_by((yield from self._ask_alone(options.question, answers))))
+            return self._as_reply(options.first)
+        return self._as_reply(options.chosen_by((yield from self._ask_alone(options.question, answers))))
+
+    def _as_reply(self, action: Action) -> Reply:
+        if isinstance(action, str):
+            return Reply(action)
+        return Reply(str(action), tool_calls=(action.model_copy(update={"id": f"w{len(self._steps):08}"}),))
 
     def _choose(self, seen: Observation) -> Job[Reply]:
         """The menu is shown for this reply alone. Left in the dialogue, it would drown what the agent saw."""
@@ -114,10 +141,12 @@ class Attempt:
             messages = offer
         request = self._request(messages, actor.reply_tokens, self._choices(seen))
         request = dataclasses.replace(request, schema=actor.schema, pattern=actor.environment.reply_pattern)
-        request = dataclasses.replace(request, tools=seen.tools, listener=actor.listener)
+        request = dataclasses.replace(
+            request, tools=self._dialogue.tools, calling=seen.calling, listener=actor.listener
+        )
         reply = yield from self._draw_action(request)
-        if reply.tool_calls:  # a step takes one action
-            return dataclasses.replace(reply, text=str(reply.tool_calls[0]), tool_calls=reply.tool_calls[:1])
+        if calls := reply.tool_calls[: 1 if actor.interactive else None]:  # a step takes one action
+            return dataclasses.replace(reply, text=write_calls(calls), tool_calls=calls)
         if actor.interactive and not reply.cut_off:  # as the environment takes it, so that it can be replayed
             return dataclasses.replace(reply, text=match_action(reply.text, seen.choices or ()) or reply.text)
         return reply
@@ -133,8 +162,12 @@ class Attempt:
             return Observation(
                 cue, seen.choices, seen.score, failed=True, cue=seen.cue, work=self.work, tools=seen.tools
             )
-        after = yield from call_world(world.step, next(iter(reply.tool_calls), reply.text))
+        after = yield from call_world(world.step, self._call_in(reply) or reply.text)
         return dataclasses.replace(after, score=0.0, feedback=CUT_OFF) if reply.cut_off else after
+
+    def _call_in(self, reply: Reply) -> ToolCall | None:
+        """A question's calls are scored as one text."""
+        return reply.tool_calls[0] if reply.tool_calls and self._actor.interactive else None
 
     def _record(self, seen: Observation, thought: str, reply: Reply, after: Observation, *, piloted: bool) -> None:
         text = "" if reply.tool_calls else self._actor.shorten(reply.text, self._actor.reply_tokens + 8)
@@ -143,7 +176,7 @@ class Attempt:
         step = Step(
             observation=seen.text,
             action=reply.text,
-            call=next(iter(reply.tool_calls), None),
+            call=self._call_in(reply),
             thought=thought,
             choices=(seen.choices or ()) if self._actor.interactive else (),
             score=after.score,
@@ -175,7 +208,7 @@ class Attempt:
 
     def _add_menu(self, seen: Observation, text: str) -> str:
         """A context's advice takes the menu's place, since a small model heeds what stands last."""
-        if self._advice.text or seen.tools:
+        if self._advice.text or self._tools_at(seen):
             return text
         return self._actor.add_menu(text, self._choices(seen) or (), self.first.goal or self.first.text)
 
@@ -203,7 +236,10 @@ class Attempt:
 
     def _write(self, tokens: int) -> Job[str]:
         """Ask for free text that only the agent reads. If it is cut off, its whole sentences stay."""
-        reply: Reply = yield self._request(self._dialogue.messages, tokens, None)
+        request = self._request(self._dialogue.messages, tokens, None)
+        if tools := self._dialogue.tools:  # which it has to see, and may not call
+            request = dataclasses.replace(request, tools=tools, calling=self.first.calling._replace(least=0, most=0))
+        reply: Reply = yield request
         whole = re.match(r".*[^\d\s][.!?](?=\s|$)", reply.text, re.DOTALL) if reply.cut_off else None
         return self._actor.shorten(whole[0] if whole else reply.text, tokens + 8)
 

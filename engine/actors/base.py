@@ -48,7 +48,7 @@ class Actor(ABC):
 
     def cases(self, episode: Episode) -> tuple[Case, ...]:
         """Return an episode's steps as this actor would have seen them, without its thoughts."""
-        return tuple(Case(input=step.observation, reply=step.action) for step in episode.steps)
+        return tuple(Case.of(step.observation, step.action, episode.tools) for step in episode.steps)
 
     def prompted(self, config: RunConfig) -> Self:
         """Return a copy with the run's prompt, the layout of its inputs and the schema of its replies."""
@@ -91,11 +91,21 @@ class Actor(ABC):
     def prompt_tokens(self, guidance: Guidance, input: str) -> int:
         """Count the prompt for an input under that guidance."""
         asked = guidance.before(self.prompts.template(guidance) + input)
-        return self.backbone.count_prompt((*self.prompts.preamble(guidance), Message("user", asked)))
+        messages = (*self.prompts.preamble(guidance), Message("user", asked))
+        return self.backbone.count_prompt(messages, self.environment.tools)
+
+    def _count_least(self, task: Task) -> int:
+        """Tools and their policy can be left out of a prompt, but for one tool."""
+        if not (tools := task.tools or self.environment.tools):
+            return self.prompt_tokens(Guidance(), task.input)
+        longest = max(tools, key=lambda tool: len(tool.model_dump_json()))
+        return self.backbone.count_prompt(
+            (*self.prompts.preamble(Guidance(), ""), Message("user", task.input)), [longest]
+        )
 
     def check_fits(self, task: Task) -> None:
         """Raise `InputError` if the task is too long for the window even without a context."""
-        needed = self.prompt_tokens(Guidance(), task.input)
+        needed = self._count_least(task)
         if needed + self.reserved_tokens > self.backbone.window:
             raise InputError(
                 f"Task {task.id} ({task.input[:40]!r}...) is past the model's window: its prompt takes {needed} "

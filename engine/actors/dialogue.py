@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from evogate.core.messages import Message
+from evogate.core.messages import Message, Tool
 from evogate.core.text import shortened
 from evogate.models.protocol import Backbone
 
@@ -15,13 +15,15 @@ class Dialogue:
 
     def __init__(self, opening: Sequence[Message], backbone: Backbone, reserved: int) -> None:
         """``reserved`` is the number of tokens that a step needs after its observation."""
-        self._opening, self._backbone, self._reserved = tuple(opening), backbone, reserved
+        self.opening, self._backbone, self._reserved = tuple(opening), backbone, reserved
+        self.tools: tuple[Tool, ...] = ()
+        """Those that the next request offers."""
         self._steps: list[list[Message]] = []
 
     @property
     def messages(self) -> tuple[Message, ...]:
         """The conversation so far."""
-        return (*self._opening, *(message for step in self._steps for message in step))
+        return (*self.opening, *(message for step in self._steps for message in step))
 
     def observe(self, text: str, frame: Callable[[str, bool], str], add_menu: Callable[[str], str]) -> None:
         """Begin a step with as much of an observation as fits.
@@ -48,8 +50,8 @@ class Dialogue:
 
     def fits(self, messages: Sequence[Message], reply_tokens: int) -> bool:
         """Say whether a prompt leaves the window room for its reply."""
-        return self._backbone.count_prompt(messages) + reply_tokens <= self._backbone.window
+        return self._backbone.count_prompt(messages, self.tools) + reply_tokens <= self._backbone.window
 
     def _spare(self, text: str) -> int:
-        used = self._backbone.count_prompt((*self.messages, Message("user", text)))
+        used = self._backbone.count_prompt((*self.messages, Message("user", text)), self.tools)
         return self._backbone.window - self._reserved - used

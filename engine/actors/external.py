@@ -9,6 +9,7 @@ from evogate.engine.context import Opener, Opening
 from evogate.engine.episode import CUT_OFF, Episode, Step, call_world, flaw_of, open_world
 from evogate.envs.protocol import Environment, Observation, Task
 from evogate.models.agent import AgentOutput
+from evogate.models.calls import describe_offer
 from evogate.models.protocol import Backbone
 
 
@@ -24,10 +25,11 @@ class AgentActor(Actor):
     def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]:
         session = opener(Opening(task.id, task.input, task.type, seed, self.backbone.count))
         given = {"id": task.id, "input": task.input, "type": task.type, "instruction": self.settings.instruction}
-        fields = {"fields": task.parts} if task.parts else {}
-        messages = self.prompts.question(session.guidance(None), canonical(given | fields))
+        guidance, fields = session.guidance(None), {"fields": task.parts} if task.parts else {}
         with open_world(self.environment, task, seed) as world:
             question = yield from call_world(world.reset)
+            offer = describe_offer(guidance.offer(question.tools), question.calling) if question.tools else {}
+            messages = self.prompts.question(guidance, canonical(given | fields | offer))
             reply: Reply = yield Request(messages, ACT, self.reply_tokens, question.choices, self.schema, seed=seed)
             outcome = AgentOutput.model_validate_json(reply.text)
             if outcome.score is not None:
@@ -48,4 +50,5 @@ class AgentActor(Actor):
             measures=dict(graded.measures or {}),
             notes=session.notes(),
             trace=outcome.trace,
+            tools=task.tools,
         )

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from evogate.core.jobs import Job
+from evogate.core.messages import Message, Tool
 from evogate.core.options import ActorSettings, Style
 from evogate.core.text import shortened
 from evogate.core.values import derive_seed
@@ -11,6 +12,8 @@ from evogate.engine.actors.attempt import REFLECTION_TOKENS, Attempt
 from evogate.engine.actors.base import Actor
 from evogate.engine.actors.menu import choose_relevant
 from evogate.engine.actors.prompting import PROMPTS
+from evogate.engine.actors.relevance import choose_shown
+from evogate.engine.actors.results import trim_result
 from evogate.engine.context import Case, Guidance, Opener, Session
 from evogate.engine.episode import Episode, open_world
 from evogate.envs.protocol import Ability, Environment, Task
@@ -61,10 +64,15 @@ class ModelActor(Actor):
         return self.reply_tokens + sum(tokens + CUE_TOKENS for tokens in (self.longest_thought, reflections) if tokens)
 
     def cases(self, episode: Episode) -> tuple[Case, ...]:
+        if episode.tools:
+            return super().cases(episode)
         aim, cases = episode.goal or episode.steps[0].observation, list[Case]()
-        for step in episode.steps:
-            text = self.prompts.observation(step.observation, goal="" if cases else episode.goal, ending=step.cue)
-            cases.append(Case(input=self.add_menu(text, step.choices, aim), reply=step.action))
+        for place, step in enumerate(episode.steps):
+            is_result, calls = bool(cases and cases[-1].calls), (step.call,) if step.call else ()
+            seen = trim_result(step.observation, episode.steps[place:]) if is_result else step.observation
+            text = self.prompts.observation(seen, goal="" if cases else episode.goal, ending=step.cue)
+            text = text if calls or self.environment.tools else self.add_menu(text, step.choices, aim)
+            cases.append(Case(input=text, reply=step.action, calls=calls, is_result=is_result))
         return tuple(cases)
 
     def thinks_at(self, step: int) -> bool:
@@ -72,14 +80,31 @@ class ModelActor(Actor):
         style = self.settings.actor
         return style is not Style.NOTHINKING and (style is not Style.PLAN or step == 0)
 
-    def fit_guidance(self, session: Session, first: str) -> Guidance:
-        """Return guidance that leaves room for a question, or half of the window for the steps of a longer episode."""
+    def fit_guidance(self, session: Session, first: str, tools: Sequence[Tool]) -> Guidance:
+        """Return guidance that leaves room for a question, or half of the window for the steps of a longer episode.
+
+        Beside tools it takes a quarter at most, so that those always have room.
+        """
         room = self.backbone.window - self.reserved_tokens
-        most, input = (room // 2, "") if self.interactive else (room, first)
         guidance = session.guidance(None)
+        if tools:
+            return guidance if guidance.tokens(self.backbone.count) <= room // 4 else session.guidance(room // 4)
+        most, input = (room // 2, "") if self.interactive else (room, first)
         if self.prompt_tokens(guidance, input) <= most:
             return guidance
         return session.guidance(most - self.prompt_tokens(Guidance(), input) - MARGIN_TOKENS)
+
+    def fit_tools(self, guidance: Guidance, tools: Sequence[Tool], asked: str) -> tuple[tuple[Tool, ...], str]:
+        """Return the tools and the briefing to show. In an episode they leave a third of the window to its steps."""
+        room = self.backbone.window - self.reserved_tokens - MARGIN_TOKENS
+        most, input = (2 * room // 3, "") if self.interactive else (room, asked)
+
+        def fits(shown: tuple[Tool, ...], briefing: str) -> bool:
+            messages = (*self.prompts.preamble(guidance, briefing), Message("user", guidance.before(input)))
+            return self.backbone.count_prompt(messages, shown) <= most
+
+        whole = guidance.offer(tools), self.prompts.briefing
+        return whole if fits(*whole) else choose_shown(*whole, asked, fits)
 
     def add_menu(self, text: str, choices: Sequence[str], goal: str) -> str:
         """Put the valid actions after an observation, as ``--show-actions`` asks."""

@@ -1,7 +1,7 @@
 """The one place where an actor's prompt is put together, for a test and for an export alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evogate.core.messages import Message
 from evogate.core.options import Style
@@ -27,8 +27,10 @@ class PromptBuilder:
     _latest: tuple[Guidance, tuple[Message, ...]] | None = None
     """The episodes of a batch mostly have the very same guidance, so its preamble is kept."""
 
-    def preamble(self, guidance: Guidance) -> tuple[Message, ...]:
-        """Return the messages that stand before a task's input."""
+    def preamble(self, guidance: Guidance, briefing: str | None = None) -> tuple[Message, ...]:
+        """Return the messages that stand before a task's input, with the whole briefing or that part of it."""
+        if briefing is not None and briefing != self.briefing:
+            return replace(self, briefing=briefing, _latest=None).preamble(guidance)
         if self.style is None:
             return (Message("system", guidance.over(self.prompt).as_text()),)
         if self._latest is None or self._latest[0] is not guidance:

@@ -30,7 +30,7 @@ def _lacks(what: str) -> NoReturn:
 
 class _Model(Backbone):
     spec = fingerprint = description = "absent"
-    reuse_key, takes_tools = None, True
+    reuse_key = None
 
     def __init__(self, window: int) -> None:
         self.window = window
@@ -55,7 +55,7 @@ class _Environment:
 
     def __init__(self, profile: Profile) -> None:
         self.abilities = frozenset(profile.abilities)
-        self.briefing, self.background = profile.briefing, profile.background
+        self.briefing, self.background, self.tools = profile.briefing, profile.background, profile.tools
         self.max_steps, self.reply_tokens = profile.max_steps, profile.reply_tokens
 
     def world(self, task: Task, seed: int) -> NoReturn:

@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from string import digits
 from typing import Any
 
+from evogate.core.calls import write_calls
 from evogate.core.messages import ACT
 from evogate.core.options import Gate
 from evogate.core.values import canonical, total
@@ -17,7 +18,7 @@ from evogate.engine.audit.stored import RecordedStep, StoredRun, require, rivals
 from evogate.engine.context import EMPTY, Context, Opening
 from evogate.engine.ending import BudgetSpent, Ending, Nomination
 from evogate.engine.episode import CUT_OFF, Episode
-from evogate.engine.gate.alternatives import CLASSIFIER, NEAREST_LABEL, score_without_model
+from evogate.engine.gate.alternatives import WITHOUT_MODEL, score_without_model
 from evogate.engine.gate.judging import KNOWN_RIGHT, KNOWN_WRONG, JudgeCheck
 from evogate.engine.gate.sequential import run_test
 from evogate.engine.gate.trial import RULES, Trial, score_test
@@ -108,7 +109,9 @@ class Scoring:
                 require(is_settled, f"Episode {record.key} has a label that its classifier does not give.")
             for step in (step for step in episode.steps if not step.piloted):
                 given = step.action in said or any(match_action(reply, [step.action]) for reply in said)
-                given = given or any(step.action in _actions_in(call) for call in own)
+                given = given or (
+                    not self._stored.config.agent and any(step.action in _actions_in(call) for call in own)
+                )
                 require(given, f"Episode {record.key} has an action that the model did not give.")
             if own_score is None and self._scorer:
                 cut_off = episode.feedback == CUT_OFF and not episode.score
@@ -127,7 +130,7 @@ class Scoring:
         pilot = context.pilot(seen[0])
         for step, after in zip(episode.steps, seen[1:], strict=True):
             options = pilot and pilot.options()
-            due = step.piloted and step.action in options.actions.values() if options else not step.piloted
+            due = step.piloted and step.action in map(str, options.actions.values()) if options else not step.piloted
             require(due, f"Episode {record.key} has an action that its workflow does not give.")
             if pilot:
                 pilot.observe(step.action, after)
@@ -229,7 +232,7 @@ class Scoring:
             len(arms) + sum(own != nominee for own in others.values()),
         )
         require(self._disturbed or count == due_count * len(scored), "Test tasks were played more than once.")
-        alternatives = {name: own for name, own in evidence.alternatives.items() if name in (CLASSIFIER, NEAREST_LABEL)}
+        alternatives = {name: own for name, own in evidence.alternatives.items() if name in WITHOUT_MODEL}
         if stored.is_of_this_version:  # another's classifier may differ
             tasks = evidence.played(tasks)
             alternatives = score_without_model(config, stored.splits, self._skipped_by(seq), tasks, stored.embed(seq))
@@ -271,7 +274,7 @@ def _actions_in(call: WholeCall) -> list[str]:
     if not json.loads(call.parameters).get("tools"):
         return []
     reply = to_reply(call.record.answer, with_tools=True)
-    return [reply.text, *map(str, reply.tool_calls)]
+    return [reply.text, write_calls(reply.tool_calls), *map(str, reply.tool_calls)]
 
 
 def _under(wanted: Context | None, played: Arms) -> list[Episode]:

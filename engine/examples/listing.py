@@ -13,7 +13,7 @@ def list_examples(tasks: Sequence[Task], environment: EnvironmentConfig) -> list
     teach, tasks = environment.teacher(), [task for task in tasks if task.answer_text][:MAX_EXAMPLES]
     unit_of = {task.id: unit[0].id for unit in units(tasks) for task in unit}
     return [
-        Example(task.id, Case(input=task.input, reply=reply), unit_of[task.id])
+        Example(task.id, Case.of(task.input, reply, task.tools), unit_of[task.id])
         for task in tasks
         if (reply := teach(task))
     ]

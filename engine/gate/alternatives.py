@@ -9,7 +9,7 @@ from evogate.engine.examples.listing import list_examples
 from evogate.engine.gate.splits import Splits
 from evogate.envs.protocol import Split, Task
 
-CLASSIFIER, NEAREST_LABEL = "classifier", "nearest label"
+CLASSIFIER, NEAREST_LABEL, DOING_NOTHING = WITHOUT_MODEL = "classifier", "nearest label", "doing nothing"
 
 
 def score_without_model(
@@ -18,7 +18,10 @@ def score_without_model(
     """Score a classifier that learns from all but the test, and the nearest case's label, on those test tasks.
 
     A run without an embedder has them compare words. They need labels, and a scorer that runs no code of the user's.
+    Tasks that say what doing nothing scores give that instead.
     """
+    if idle := {task.id: task.idle_score for task in tasks if task.idle_score is not None}:
+        return {DOING_NOTHING: idle}
     if not config.names_alternatives or not config.labels or not (score := config.environment.rescorer()):
         return {}
     learned = ([task for task in splits[split] if task.id not in skipped] for split in (Split.EVOLVE, Split.VALIDATE))

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
+from math import comb
 from statistics import fmean
 
 from pydantic import Field
 
 from evogate.core.values import Frozen, exact, total
 from evogate.engine.episode import Episode, Flaw
+from evogate.envs.protocol import Task
 from evogate.envs.scorers import label_key
 from evogate.envs.scorers.wrappers import find_result
 
@@ -182,6 +184,20 @@ def average_measures(without: Arm, within: Arm | None) -> dict[str, Measure]:
         for name in sorted({name for episode in arm.values() for name in episode.measures})[:MAX_MEASURES]:
             means[name][side] = fmean(own.measures[name] for own in arm.values() if name in own.measures)
     return {name: Measure(**sides) for name, sides in means.items()}
+
+
+def measure_reliability(tasks: Sequence[Task], without: Arm, within: Arm | None) -> dict[str, Measure]:
+    """Return pass^k, the chance that k trials of a task all succeed, for each k that all played tasks allow."""
+    trials = defaultdict(list)
+    for task in tasks:
+        if task.trial_of and task.id in without:
+            trials[task.trial_of].append(task.id)
+
+    def chance(arm: Arm, k: int) -> float:
+        return fmean(comb(sum(arm[id].score == 1 for id in ids), k) / comb(len(ids), k) for ids in trials.values())
+
+    ks = range(1, min(map(len, trials.values()), default=0) + 1)
+    return {f"pass^{k}": Measure(empty=chance(without, k), nominee=chance(within, k) if within else None) for k in ks}
 
 
 def count_wordy(without: Arm, within: Arm, tasks: int) -> Wordy | None:

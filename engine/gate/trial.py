@@ -23,6 +23,7 @@ from evogate.engine.gate.diagnostics import (
     find_habits,
     find_labels,
     find_usual_answer,
+    measure_reliability,
     weigh_labels,
 )
 from evogate.engine.gate.judging import JudgeCheck
@@ -158,7 +159,7 @@ def score_test(
     found = {
         "rules": rules,
         "labels": weigh_labels(without, within, labels, config.margin, habits) if within and labels else None,
-        "measures": average_measures(without, within),
+        "measures": average_measures(without, within) | measure_reliability(tasks, without, within),
         "form": count_flaws(without, within, len(empty)),
         "usual_answer": None if config.environment.interactive else find_usual_answer(without),
     }

@@ -199,8 +199,6 @@ class Batch(Generic[T]):
                 self._awaiting[request] = (live, time.monotonic() + STRAGGLER_SECONDS)
                 return None
             live.turn, live.with_tools, backbone = live.turn + 1, bool(request.tools), self._answerer(request)
-            if request.tools and not backbone.takes_tools:
-                raise LastingBreakdown(f"the environment offers tools, which the model {backbone.spec} cannot call")
             call = self._journal.place(f"{live.key}/{live.turn}", request, backbone)
             answer = self._journal.answer(call)
             if answer is None:

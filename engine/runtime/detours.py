@@ -91,7 +91,7 @@ def _replay(
             if seen.done or seen.score >= score:
                 break
             if step.call or seen.choices is None or step.action in seen.choices:
-                after = yield from call_world(take, step.call or step.action)
+                after = yield from call_world(take, step.taken)
                 steps.append(
                     Step(
                         observation=seen.text,

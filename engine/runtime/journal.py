@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from evogate.core.errors import EvogateError
-from evogate.core.messages import Message, Reply, Request
+from evogate.core.messages import ONE_CALL_OR_TEXT, Message, Reply, Request
 from evogate.core.values import canonical, digest
 from evogate.db.records import (
     Answer,
@@ -120,6 +120,7 @@ class Journal(CallLog):
             }
             | ({"pattern": request.pattern} if request.pattern else {})
             | ({"tools": [tool.model_dump() for tool in request.tools]} if request.tools else {})
+            | ({"calling": request.calling} if request.calling != ONE_CALL_OR_TEXT else {})
         )
         content = question_hash(prompt[-1].hash, parameters)
         model = backbone.reuse_key or f"{backbone.fingerprint} in run {self._recorder.history.run.token}"

@@ -1,5 +1,8 @@
 """What a step knows of its models and environment. It is stored, so that a replay needs neither."""
 
+from pydantic import Field
+
+from evogate.core.messages import Tool
 from evogate.core.values import Frozen
 from evogate.engine.runtime.setup import Setup
 from evogate.envs.protocol import Ability
@@ -17,6 +20,7 @@ class Profile(Frozen):
     reply_tokens: int
     skipped: tuple[str, ...]
     change: str
+    tools: tuple[Tool, ...] = Field(default=(), exclude_if=lambda tools: not tools)
 
 
 def profile_of(setup: Setup) -> Profile:
@@ -34,4 +38,5 @@ def profile_of(setup: Setup) -> Profile:
         reply_tokens=environment.reply_tokens,
         skipped=tuple(sorted(setup.skipped)),
         change=setup.change,
+        tools=environment.tools,
     )

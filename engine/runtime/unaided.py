@@ -18,10 +18,18 @@ def play_unaided(environment: Environment, task: Task, seed: int, start: StartPi
         first = seen = yield from call_world(world.reset)
         pilot = start(first)
         while pilot and not seen.done and len(steps) < environment.max_steps and (options := pilot.options()):
-            after = yield from call_world(world.step, options.first)
-            pilot.observe(options.first, after)
-            choices = seen.choices or ()
-            steps.append(Step(observation=seen.text, action=options.first, choices=choices, score=after.score))
+            after = yield from call_world(world.step, action := options.first)
+            pilot.observe(str(action), after)
+            steps.append(
+                Step(
+                    observation=seen.text,
+                    action=str(action),
+                    call=None if isinstance(action, str) else action,
+                    choices=seen.choices or (),
+                    score=after.score,
+                    failed=after.failed,
+                )
+            )
             seen = after
     return Episode(
         task=task.id,

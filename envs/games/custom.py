@@ -1,6 +1,5 @@
 """A user's own environment: a class with ``tasks``, ``reset`` and ``step``."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,13 +10,13 @@ from evogate.core.errors import Breakdown, InputError
 from evogate.core.jobs import Job, then
 from evogate.core.messages import Action, Tool
 from evogate.core.text import MAX_FEEDBACK_CHARS
-from evogate.core.values import Frozen, canonical
-from evogate.envs.games.game import Counts, Game, Rules
-from evogate.envs.protocol import SPLIT_NAMES, Ability, Change, Observation, Task
+from evogate.core.values import Frozen
+from evogate.envs.games.game import Counts, Game, split_settings
+from evogate.envs.games.interpreter import Interpreter
+from evogate.envs.games.userclass import as_given, describe_first, list_tasks, make_instance, read_rules
+from evogate.envs.protocol import Ability, Change, Observation, Task
 
-MAX_TASKS = 100_000
 STATED = ("max_steps", "replayable", "workers", "one_game", "briefing", "model_calls")
-ABOUT = ("type", "group", "split")
 
 
 class Returned(Frozen):
@@ -37,57 +36,28 @@ class Custom(Game):
     """Plays ``py:FILE:CLASS``, and checks all that the user's class returns."""
 
     def __init__(self, argument: str) -> None:
-        loaded = usercode.load_function(f"{usercode.PREFIX}{argument}")
-        self._make = loaded.call
+        argument, settings = split_settings(argument, "python")
         self._name = argument.rpartition(":")[2]
-        if missing := [name for name in ("tasks", "reset", "step") if not hasattr(self._make, name)]:
-            raise InputError(
-                f"{self._name} has no '{missing[0]}'. An environment is a class with tasks(), reset(task, seed) "
-                "and step(action)."
-            )
-        self._game: Any = self._make()
+        self._elsewhere = Interpreter(settings["python"], argument) if settings else None
+        loaded = self._elsewhere or usercode.load_function(f"{usercode.PREFIX}{argument}")
+        self._make = loaded.call
+        needs = "An environment is a class with tasks(), reset(task, seed) and step(action)."
+        self._game: Any = make_instance(self._make, self._name, ("tasks", "reset", "step"), needs)
         self._playing = False
-        stated = {name: getattr(self._game, name) for name in STATED if hasattr(self._game, name)}
-        if hasattr(self._game, "probe"):
-            stated["extras"] = frozenset([Ability.SNAPSHOT, Ability.NEW_TASKS])
-        try:
-            self.rules = Rules(**{"max_steps": 20, "replayable": False, **stated, "fingerprint": loaded.fingerprint})
-        except ValidationError as invalid:
-            raise InputError(f"{self._name} has a wrong {_describe_first(invalid)}. Mend it.") from invalid
+        extras = frozenset([Ability.SNAPSHOT, Ability.NEW_TASKS] if hasattr(self._game, "probe") else [])
+        given = {"max_steps": 20, "replayable": False, "fingerprint": loaded.fingerprint, "extras": extras}
+        self.rules = read_rules(self._game, self._name, STATED, given)
 
     def tasks(self, counts: Counts) -> list[Task]:
-        listed = self._game.tasks() if callable(self._game.tasks) else self._game.tasks
-        tasks = [self._task(number, given) for number, given in zip(range(1, MAX_TASKS + 2), listed, strict=False)]
-        if not 0 < len(tasks) <= MAX_TASKS:
-            raise InputError(f"{self._name} must list 1 to {MAX_TASKS:,} tasks. About 200 work well.")
-        if len({task.split is None for task in tasks}) > 1:
-            raise InputError(f"Only some tasks of {self._name} have a split. Give it to all, or to none.")
+        tasks = list_tasks(self._game, self._name)
         if Ability.SNAPSHOT in self.rules.extras and not all(task.input for task in tasks):
             raise InputError(f"{self._name} has a probe, and a task without an 'input' for its verifier. Add one.")
         return tasks
 
-    def _task(self, number: int, given: object) -> Task:
-        try:
-            data = json.loads(canonical(given))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Task {number} of {self._name} is not JSON ({error}). Use dicts and lists.") from error
-        known = data if isinstance(data, dict) else {}
-        fields: dict[str, Any] = {key: "" if known.get(key) is None else str(known[key]) for key in ("input", *ABOUT)}
-        split = fields.pop("split").strip().lower()
-        if split and split not in SPLIT_NAMES:
-            raise InputError(f"Task {number} of {self._name} has the split {split!r}. Use evolve, validate or test.")
-        # Without its group and split, so that the same task in two splits is seen as a duplicate.
-        data = {key: value for key, value in known.items() if key not in ABOUT[1:]} if known else data
-        return Task(id=f"t{number}", split=SPLIT_NAMES.get(split), data={"task": data}, **fields)
-
     def reset(self, task: Task, seed: int) -> Observation | Job[Observation]:
-        assert isinstance(task.data, dict)
-        self.close()
+        self._end_episode()
         self._game, self._score = self._make(), 0.0  # a new one, so that no episode can leave a trace in the next
-        given = task.data["task"]
-        if task.practice and isinstance(given, dict):
-            given = given | {"input": task.input}
-        returned = self._game.reset(given, seed)
+        returned = self._game.reset(as_given(task), seed)
         self._playing = True
         return then(returned, lambda first: self._begin(self._validate("reset", first), task.input))
 
@@ -111,7 +81,7 @@ class Custom(Game):
         try:
             return Returned.model_validate({"text": returned} if isinstance(returned, str) else {**returned})
         except ValidationError as invalid:
-            raise Breakdown(f"returned a wrong {_describe_first(invalid)} from {method}") from invalid
+            raise Breakdown(f"returned a wrong {describe_first(invalid)} from {method}") from invalid
 
     def _observe(self, seen: Returned, goal: str = "") -> Observation:
         """A score or a work that is left out stays as it was."""
@@ -122,11 +92,11 @@ class Custom(Game):
         return Observation(**fields, goal=goal, start=self._start)
 
     def close(self) -> None:
+        self._end_episode()
+        if self._elsewhere:
+            self._elsewhere.close()
+
+    def _end_episode(self) -> None:
         playing, self._playing = self._playing, False
         if playing and hasattr(self._game, "close"):
             self._game.close()
-
-
-def _describe_first(invalid: ValidationError) -> str:
-    error = invalid.errors()[0]
-    return f"'{error['loc'][0]}' ({error['msg']})"

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.jobs import HostedJobs, ModelCalls, call_hosted, then
-from evogate.core.messages import Action
+from evogate.core.messages import ONE_CALL_OR_TEXT, Action, Calling
 from evogate.core.redaction import known_keys, without_keys
 from evogate.core.specs import conceal, reveal
 from evogate.core.text import MAX_FEEDBACK_CHARS
@@ -23,6 +23,9 @@ from evogate.envs.games.game import Counts, Game, Rules
 from evogate.envs.inputs import Inputs
 from evogate.envs.protocol import Ability, Awaited, Change, Observation, Task
 from evogate.envs.scorers import folded
+from evogate.envs.tools.browser import BrowserGym
+from evogate.envs.tools.own import OwnTools
+from evogate.envs.tools.tau.game import TauBench
 from evogate.envs.workspace.game import Workspace
 
 KINDS: dict[str, Callable[[str], Game]] = {
@@ -34,8 +37,10 @@ KINDS: dict[str, Callable[[str], Game]] = {
     "miniwob": miniwob.MiniWob,
     "workspace": Workspace,
     "py": custom.Custom,
+    "tools": OwnTools,
+    "tau": TauBench,
+    "browsergym": BrowserGym,
 }
-INSTRUCTION = "You act in a text environment. Complete your task, one action at a time."
 MAX_OBSERVATION_CHARS = 1_000_000
 MAX_CHOICES = 10_000
 INVALID = "That is not one of the valid actions."
@@ -55,6 +60,8 @@ class GameConfig(Frozen):
     model_calls: ModelCalls = Field(default={}, exclude_if=lambda calls: not calls)
     lists_actions: bool = Field(default=False, exclude_if=lambda lists: not lists)
     one_game: bool = Field(default=False, exclude_if=lambda one: not one)
+    calling: Calling | None = Field(default=None, exclude_if=lambda calling: calling is None)
+    caveat: str = Field(default="", exclude_if=lambda caveat: not caveat)
 
     interactive: ClassVar = True
     role: ClassVar = "environment"
@@ -123,7 +130,8 @@ class Referee:
         return self._jobs.begin(then(self._game.reset(task, seed), partial(self._check_first, task)))
 
     def _check_first(self, task: Task, first: Observation) -> Observation:
-        first = self._check(dataclasses.replace(first, goal=task.input) if self._practice else first)
+        is_told = not self._practice or first.text == task.input
+        first = self._check(first if is_told else dataclasses.replace(first, goal=task.input))
         if first.done:
             raise Breakdown("began an episode that is already done, or that has an empty list of actions")
         return first
@@ -177,7 +185,7 @@ class Interactive:
         self.abilities = rules.extras | ({Ability.STEPS, Ability.REPLAY} if rules.replayable else {Ability.STEPS})
         self.background = rules.background or rules.briefing
         told = ("Reply with one action, and nothing else.", rules.briefing, rules.background)
-        self.briefing = " ".join(filter(None, told))
+        self.tools, self.briefing = rules.tools, rules.briefing if rules.tools else " ".join(filter(None, told))
         self.max_steps = config.max_steps or rules.max_steps
         self.reply_tokens, self.reply_pattern = rules.reply_tokens, rules.reply_pattern
         self.at_once, self._rules = workers or rules.workers, rules
@@ -237,7 +245,8 @@ def load_game(spec: str, counts: Counts, max_steps: int | None, timeout: float) 
     first = first if isinstance(first, Observation) else Observation(tasks[0].input)  # it waits for a model
     chars = len(first.goal + first.text + ", ".join(first.choices or ()))
     seen = {"opening_chars": chars, "model_calls": rules.model_calls, "lists_actions": bool(first.choices)}
-    return Loaded(tasks, config.model_copy(update=seen | {"one_game": rules.one_game}), rules)
+    stated = {"one_game": rules.one_game, "calling": ONE_CALL_OR_TEXT if rules.tools else None, "caveat": rules.caveat}
+    return Loaded(tasks, config.model_copy(update=seen | stated), rules)
 
 
 def _worker(config: GameConfig, timeout: float) -> Worker:

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.jobs import Job, ModelCalls
-from evogate.core.messages import Action
+from evogate.core.messages import Action, Tool
 from evogate.core.paths import command_line
 from evogate.core.values import Frozen
 from evogate.envs.protocol import Ability, Observation, Split, Task
@@ -21,6 +21,7 @@ from evogate.envs.protocol import Ability, Observation, Split, Task
 Counts = Mapping[Split, int]
 """How many tasks each split wants, for a game that can make any number."""
 
+INSTRUCTION = "You act in a text environment. Complete your task, one action at a time."
 FIRST_SEED = {Split.EVOLVE: 1, Split.VALIDATE: 1_000_001, Split.TEST: 2_000_001}
 """Far apart, so that a larger split never takes a seed from another."""
 
@@ -46,6 +47,11 @@ class Rules(Frozen):
     """What anyone should know about the place, the verifier too."""
     extras: frozenset[Ability] = frozenset()
     model_calls: ModelCalls = {}
+    tools: tuple[Tool, ...] = ()
+    """With any, the briefing is the agent's policy, of which only the relevant parts are shown if it is too long."""
+    instruction: str = INSTRUCTION
+    """The starting agent's, unless the user gives one."""
+    caveat: str = ""
 
 
 class Game(ABC):
@@ -112,6 +118,16 @@ def seed_of(task: Task) -> int:
     """Return the seed of a task from `seed_tasks`."""
     assert isinstance(task.data, int)
     return task.data
+
+
+def split_settings(argument: str, *known: str) -> tuple[str, dict[str, str]]:
+    """Return an argument without its closing ``,KEY=VALUE`` parts, and those. A path may have commas of its own."""
+    settings: dict[str, str] = {}
+    while found := re.fullmatch(r"(.*),\s*(\w+)\s*=([^,]*)", argument):
+        if found[2].lower() not in known:
+            raise InputError(f"These tasks have no setting '{found[2]}'. Choose from: {', '.join(known)}.")
+        argument, settings[found[2].lower()] = found[1], found[3].strip()
+    return argument, settings
 
 
 def file_hash(path: Path) -> str:

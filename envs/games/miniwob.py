@@ -10,18 +10,10 @@ from importlib.metadata import version
 from typing import Any
 
 from evogate.core.errors import InputError
+from evogate.envs.games import chromium
 from evogate.envs.games.game import Counts, Game, Rules, import_extra, seed_of, seed_tasks, tidy
 from evogate.envs.protocol import Observation, Task
 
-FLAGS = (
-    "--headless",
-    "--disable-gpu",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",  # the pages are files, and the browser is to reach nothing else
-)
 SETTLE_SECONDS = 0.5
 """For menus and tabs that slide open."""
 KINDS = {"a": "link", "input_checkbox": "checkbox", "input_radio": "radio", "input_submit": "button"}
@@ -98,8 +90,7 @@ class MiniWob(Game):
 def _start_browser() -> Any:
     """Selenium would download a browser and a driver that it is not given."""
     webdriver = import_extra("selenium.webdriver", "miniwob", "miniwob")
-    names = ("chromium", "chromium-browser", "google-chrome")
-    browser = os.environ.get("MINIWOB_CHROME_BINARY") or next(filter(None, map(shutil.which, names)), "")
+    browser = chromium.find()
     driver = os.environ.get("MINIWOB_CHROMEDRIVER") or shutil.which("chromedriver") or ""
     if not os.path.isfile(browser) or not os.path.isfile(driver):
         raise InputError(
@@ -108,9 +99,7 @@ def _start_browser() -> Any:
         )
     options = webdriver.ChromeOptions()
     options.binary_location = browser
-    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium's sandbox refuses root
-        options.add_argument("--no-sandbox")
-    for flag in FLAGS:
+    for flag in ("--headless", *chromium.list_flags(hosts=())):
         options.add_argument(flag)
     return webdriver.Chrome(options=options, service=webdriver.ChromeService(driver))
 

@@ -8,15 +8,16 @@ from typing import Any, ClassVar, Self, cast
 from pydantic import Field
 
 from evogate.core import usercode
+from evogate.core.calls import with_own_tools
 from evogate.core.errors import Breakdown
 from evogate.core.jobs import Job, ModelCalls, then
-from evogate.core.messages import Action, Request
+from evogate.core.messages import ONE_CALL_OR_TEXT, Action, Calling, Request
 from evogate.core.options import DEFAULT_TIMEOUT
 from evogate.core.values import Frozen, digest_of
 from evogate.db.migrations import scoring as old_scoring
 from evogate.envs.inputs import Inputs
 from evogate.envs.protocol import Ability, Awaited, Observation, Task
-from evogate.envs.scorers import judge
+from evogate.envs.scorers import calls, judge
 from evogate.envs.scorers.fields import score_fields
 from evogate.envs.scorers.grade import Form, Grade, Scorer
 from evogate.envs.scorers.hosted import PythonScorer, RegexScorer
@@ -37,6 +38,7 @@ SCORERS: dict[str, Callable[["QuestionsConfig", float], Scorer]] = {
     "json": lambda *_: score_fields,
     "set": lambda config, _: partial(score_tags, tags=config.tags or Tags()),
     "f1": lambda *_: score_overlap,
+    calls.NAME: lambda *_: calls.score_calls,
     JUDGE: lambda config, _: Judge(config.rubric),
 }
 """Each built-in scorer, made from a run's config and its timeout."""
@@ -77,12 +79,14 @@ class QuestionsConfig(Frozen):
     """False for one that was inferred from the answers."""
     tags: Tags | None = Field(default=None, exclude_if=lambda tags: tags is None)
     rubric: str = Field(default="", exclude_if=lambda rubric: not rubric)
+    calling: Calling | None = Field(default=None, exclude_if=lambda calling: calling is None)
     unscored: bool = Field(default=False, exclude=True)
 
     interactive: ClassVar = False
     one_game: ClassVar = False
     role: ClassVar = "scorer"
     folder: ClassVar = ""
+    caveat: ClassVar = ""
 
     @property
     def spec(self) -> str:
@@ -116,7 +120,7 @@ class QuestionsConfig(Frozen):
         return f"scorer: {self.scorer} ({len(self.choices)} labels)" if self.choices else f"scorer: {self.scorer}"
 
     def count_input(self, task: Task, count: Callable[[str], int]) -> int:
-        return count(task.input)
+        return count(with_own_tools(task.input, task.tools))
 
     def scoring_request(self, task: Task) -> Request | None:
         return Judge(self.rubric).request(task, "") if self.is_judged else None
@@ -124,6 +128,8 @@ class QuestionsConfig(Frozen):
     def teacher(self) -> Callable[[Task], str]:
         if self.hides_answers or self.scorer == "regex":  # a pattern is no reply to imitate
             return lambda task: ""
+        if self.calling:
+            return calls.teach_calls
         spell: Callable[[str], str] = str
         if self.choices and self.revision < REVISION:
             spell = partial(old_scoring.spell, labels=self.choices)
@@ -138,6 +144,8 @@ class QuestionsConfig(Frozen):
         options["schema"] = self.reply_schema if self.schema_is_given else None
         if not self.inputs.is_plain:
             options |= {"input_column": self.inputs.columns, "input_template": self.inputs.template or None}
+        if self.calling:
+            return {}
         return options if self.scorer == SCORED_BY_AGENT.scorer else options | {"scorer": self.scorer}
 
     def renew(self, tasks: Sequence[Task], max_steps: int | None) -> Self:
@@ -186,6 +194,7 @@ class Questions:
     max_steps = 1
     at_once = reply_pattern = None
     background = ""
+    tools = ()
 
     def __init__(self, config: QuestionsConfig, timeout: float = DEFAULT_TIMEOUT) -> None:
         self.config, self.reply_tokens = config, config.reply_tokens
@@ -245,7 +254,9 @@ class Question:
     task: Task
 
     def reset(self) -> Observation:
-        return Observation(self.task.input, self.environment.config.choices)
+        config = self.environment.config
+        calling = config.calling or ONE_CALL_OR_TEXT
+        return Observation(self.task.input, config.choices, tools=self.task.tools, calling=calling)
 
     def step(self, action: Action) -> Awaited:
         reply = str(action)

@@ -63,7 +63,11 @@ class Memory(FrozenGeneric, Generic[C]):
     def view(self) -> list[Table]:
         """Show the cases."""
         cases = self.context.guidance().cases if self.context else ()
-        return [Table(title="Worked cases", rows=[dict(case) for case in cases])] if cases else []
+        return (
+            [Table(title="Worked cases", rows=[{"input": case.input, "reply": case.reply} for case in cases])]
+            if cases
+            else []
+        )
 
 
 class Collected(Evidence):
@@ -76,7 +80,7 @@ class Collected(Evidence):
 
 def usable(examples: Sequence[Example]) -> list[Example]:
     """Return the examples that may stand in a prompt: those without control tokens."""
-    return [one for one in examples if harmless(one.case.input + one.case.reply)]
+    return [one for one in examples if harmless(one.case.asked + one.case.reply)]
 
 
 def sample_cases(
@@ -99,7 +103,7 @@ def index_cases(tools: Tools[Any], examples: Sequence[Example], shown: int) -> N
     if not cases:
         return None
     sample = Guidance(cases=cases[:MEASURED_CASES])
-    chars_a_token = sum(len(case.input) + len(case.reply) for case in sample.cases) / sample.tokens(tools.count)
+    chars_a_token = sum(len(case.asked) + len(case.reply) for case in sample.cases) / sample.tokens(tools.count)
     return Nearest(cases=cases, shown=shown, chars=int(chars_a_token * context_limit(tools)))
 
 

@@ -72,7 +72,7 @@ class Nearest(Context):
 
     def largest(self) -> Guidance:
         count = SHORTLIST * CASES_PER_LABEL if self.sorting else self.shown
-        longest = sorted(self.cases, key=lambda case: -len(case.input) - len(case.reply))[:count]
+        longest = sorted(self.cases, key=lambda case: -len(case.asked) - len(case.reply))[:count]
         return Guidance(text=self.guidance().text, cases=tuple(longest)) if self.needs_model else Guidance()
 
     def procedures(self) -> list[str]:
@@ -153,7 +153,7 @@ class _Shown(Session):
     def __init__(self, rules: Guidance, cases: Sequence[Case], chars: int, opening: Opening) -> None:
         shown: list[Case] = []
         for case in cases:
-            if (size := len(case.input) + len(case.reply)) <= chars:
+            if (size := len(case.asked) + len(case.reply)) <= chars:
                 shown, chars = [case, *shown], chars - size
         super().__init__(rules.model_copy(update={"cases": tuple(shown)}), opening)
 

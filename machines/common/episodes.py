@@ -3,10 +3,12 @@
 import itertools
 from collections.abc import Sequence
 
+from evogate.core.text import shortened
 from evogate.engine.context import Case
 from evogate.engine.episode import CUT_OFF, Episode
 from evogate.engine.writer import harmless
 
+WORK_CHARS = 800
 STUCK = 0.1
 """The share of successes below which an interactive agent would only repeat its mistakes, and so explores."""
 
@@ -41,7 +43,9 @@ def case_of(episode: Episode, own_words: bool) -> Case | None:
         return None
     action = "" if failed(episode) else episode.steps[0].action
     reply = action if own_words else episode.expected or action
-    return Case(input=episode.steps[0].observation, reply=reply) if reply else None
+    work = episode.trace if not failed(episode) and harmless(episode.trace) else ""
+    work = shortened(work, lambda part: len(part) <= WORK_CHARS)
+    return Case.of(episode.steps[0].observation, reply, episode.tools, work) if reply else None
 
 
 def verb_of(action: str) -> str:

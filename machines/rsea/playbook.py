@@ -35,7 +35,7 @@ def revise_cases(
         for episode in topic.episodes:
             case = case_of(episode, own_words)
             wanted = len(kept) + len(gained) < room or (failed(episode) and not overused)
-            if case and wanted and case not in known and tools.count(case.input + case.reply) <= longest:
+            if case and wanted and case not in known and tools.count(case.asked + case.work + case.reply) <= longest:
                 known.add(case)
                 gained.append(Play(topic=topic.name, how=case))
             if len(gained) == min(NEW_CASES, room):

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from evogate.core.values import Frozen, digest_of
-from evogate.engine.context import Case, Embed, Guidance, Opener, Opening, Session
+from evogate.engine.context import Embed, Guidance, Opener, Opening, Session
 from evogate.engine.examples.index import highest
 from evogate.envs.scorers import folded
 from evogate.machines.common.workflows.repertoire import Following
@@ -190,7 +190,7 @@ class Index:
         if (key := (row, len(rule), *(rule or withheld))) not in self._with_notes:
             rows = rule or [near for _, near in self._nearest(self._vectors[row], unit.type, withheld)]
             written = [self._units[near] for near in rows if self._units[near].text]
-            first = Case(input=self._library.shown(written).before(unit.cases[0].input), reply=unit.cases[0].reply)
+            first = unit.cases[0].model_copy(update={"input": self._library.shown(written).before(unit.cases[0].input)})
             tokens = unit.tokens + sum(other.tokens for other in written)
             self._with_notes[key] = unit.model_copy(update={"cases": (first, *unit.cases[1:]), "tokens": tokens})
         return self._with_notes[key]

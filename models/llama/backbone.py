@@ -1,19 +1,21 @@
 """A GGUF model as a backbone, with continuous batching."""
 
-import os
 import time
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from evogate.core.errors import Breakdown, InputError
-from evogate.core.messages import Message, Reply
+from evogate.core.messages import Message, Reply, Tool
 from evogate.core.options import WIDTH, ModelOptions
 from evogate.models.llama.cache import Cache, Slot
 from evogate.models.llama.chat import Chat
 from evogate.models.llama.decoding import Decoders
 from evogate.models.llama.native import CacheFull, Logits, Native, verify_model_file
+from evogate.models.llama.parking import common_length
 from evogate.models.protocol import Backbone, Queue, Replies, Speed, Unanswerable
 
 DEEP_TOKENS = 384
@@ -67,8 +69,8 @@ class LlamaBackbone(Backbone):
     def count(self, text: str) -> int:
         return len(self._chat.tokenize(text))
 
-    def count_prompt(self, messages: Sequence[Message]) -> int:
-        return len(self._chat.prompt(messages).tokens)
+    def count_prompt(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> int:
+        return len(self._chat.prompt(messages, tools).tokens)
 
     def complete(self, queue: Queue) -> Replies:
         jobs: list[Job] = []
@@ -94,7 +96,7 @@ class LlamaBackbone(Backbone):
         finished: list[tuple[int, Reply]] = []
         while queue and len(jobs) + len(finished) < WIDTH:
             ticket, request = queue.popleft()
-            prompt = self._chat.prompt(request.messages)
+            prompt = self._chat.prompt(request.messages, request.tools, request.calling)
             if len(prompt.tokens) >= self.window:
                 raise InputError(
                     f"A prompt of {len(prompt.tokens)} tokens is past the model's window of {self.window}."
@@ -103,7 +105,7 @@ class LlamaBackbone(Backbone):
             try:
                 next(decoding)
                 chooses = request.choices is not None
-                listener = None if chooses or prompt.opens_thinking else request.listener
+                listener = None if chooses or request.tools or prompt.opens_thinking else request.listener
                 jobs.append(Job(ticket, prompt.tokens, decoding, chooses, prompt.stem, listener, start))
             except StopIteration as done:
                 finished.append((ticket, done.value))
@@ -152,7 +154,8 @@ class LlamaBackbone(Backbone):
         if self._native.gpu_layers or not self._native.spare_bytes or not all(job.chooses for job in jobs):
             return []
         deepest = sorted(jobs, key=lambda job: (not job.slot, -len(job.tokens)))[:DEEP_EPISODES]
-        shared = len(os.path.commonprefix([job.tokens for job in jobs]))
+        ends = (np.array(end(job.tokens for job in jobs), np.int32) for end in (min, max))
+        shared = common_length(*ends)
         if len(deepest[0].tokens) - shared < DEEP_TOKENS or not self._is_later_step(deepest[0]):
             return []
         self.cache.park_episodes(but=[job.tokens for job in deepest])

@@ -2,6 +2,7 @@
 
 import ctypes
 import datetime
+import json
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
@@ -11,9 +12,12 @@ import jinja2
 import llama_cpp as lc
 from llama_cpp.llama_chat_format import Jinja2ChatFormatter
 
+from evogate.core.calls import openai_tool
 from evogate.core.errors import InputError
-from evogate.core.messages import Message
+from evogate.core.messages import ONE_CALL_OR_TEXT, Calling, Message, Tool
+from evogate.models.calls import plain_messages
 from evogate.models.llama.native import Native
+from evogate.models.llama.syntax import find_syntax, template_call
 
 GUARD = "\ufdd0"
 """A Unicode non-character. It breaks up control tokens typed in a message while the template is applied."""
@@ -71,18 +75,36 @@ class Chat:
             self._takes_system = GUARD in self._render([Message("system", GUARD), Message("user", "?")])
         except (jinja2.TemplateError, ValueError):
             self._takes_system = False
+        endings = [text for token in self.endings if (text := self.text([token]))]
+        self.syntax = find_syntax(template.decode(), self._apply, self._control, endings)
+        """How the model writes calls. Without one, it is given the plain format."""
 
-    def prompt(self, messages: Sequence[Message]) -> Prompt:
+    def prompt(
+        self, messages: Sequence[Message], tools: Sequence[Tool] = (), calling: Calling = ONE_CALL_OR_TEXT
+    ) -> Prompt:
         """Apply the template. Only it can write a control token: the same characters in a message stay text."""
+        if self.syntax is None and (tools or any(message.tool_calls for message in messages)):
+            messages, tools = plain_messages(messages, tools, calling), ()
         if not self._takes_system and messages[0].role == "system":
             messages = [Message("user", f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:]]
-        text = self._render([message._replace(content=self._guarded(message)) for message in messages])
+        offered = [self._guard_values(openai_tool(tool)) for tool in tools]
+        text = self._apply(list(map(self._for_template, messages)), offered)
         if self._skips_thoughts and not text.rstrip().endswith(("<think>", "</think>")):
             text += "<think>\n"  # the instruction has switched thinking on, and a constrained reply would skip it
         if self.has_channels:
             text += HARMONY_FINAL
+        tokens, stem = self._tokenize_parts(text, self._guarded(messages[-1]).strip())
+        if tokens[: len(self._start)] != self._start:
+            tokens = self._start + tokens
+        return Prompt(tokens, text.rstrip().endswith("<think>"), stem)
+
+    def tokenize_marks(self, text: str) -> list[int]:
+        """Return the tokens of a piece of the template, which may have control tokens."""
+        return self._tokenize_parts(text, "")[0]
+
+    def _tokenize_parts(self, text: str, last: str) -> tuple[list[int], int]:
         tokens: list[int] = []
-        stem, last = 0, self._guarded(messages[-1]).strip()
+        stem = 0
         for index, part in enumerate(self._control.split(text)):
             if index % 2:
                 tokens.append(self._controls[part])
@@ -90,18 +112,36 @@ class Chat:
                 stem = len(tokens) if last and part.rstrip().endswith(last) else stem
                 stripped = part.lstrip() if tokens and tokens[-1] in self._strips_after else part
                 tokens += self._plain(stripped.replace(GUARD, ""))
-        if tokens[: len(self._start)] != self._start:
-            tokens = self._start + tokens
-        return Prompt(tokens, text.rstrip().endswith("<think>"), stem)
+        return tokens, stem
 
     def _guarded(self, message: Message) -> str:
         content = STRAY_SWITCH.sub(f"/{GUARD}", message.content) if message.role == "system" else message.content
-        return self._control.sub(lambda match: GUARD.join(match[0]), content)
+        return self._guard(content)
+
+    def _guard(self, text: str) -> str:
+        return self._control.sub(lambda match: GUARD.join(match[0]), text)
+
+    def _guard_values(self, value: Any) -> Any:
+        """A template may print a tool as Python does, which would spell the guard out. So a space breaks it up."""
+        text = json.dumps(value, ensure_ascii=False)
+        return json.loads(self._control.sub(lambda match: f"{match[0][0]} {match[0][1:]}", text))
+
+    def _for_template(self, message: Message) -> dict[str, Any]:
+        fields: dict[str, Any] = {"role": message.role, "content": self._guarded(message)}
+        if message.tool_call_id:
+            fields["tool_call_id"] = message.tool_call_id
+        if message.tool_calls and self.syntax and self.syntax.is_rendered:
+            fields["tool_calls"] = self._guard_values(list(map(template_call, message.tool_calls)))
+        elif message.tool_calls and self.syntax:
+            fields["content"] = f"{fields['content']}\n{self.syntax.write(message.tool_calls, self._guard)}".lstrip()
+        return fields
 
     def _render(self, messages: Sequence[Message]) -> str:
-        as_dicts: list[Any] = [message.as_dict() for message in messages]
+        return self._apply([message.as_dict() for message in messages], [])
+
+    def _apply(self, messages: list[Any], tools: list[Any]) -> str:
         # Models that can answer without thinking do so: a laptop pays dearly for every thought.
-        return self._format(messages=as_dicts, enable_thinking=False).prompt
+        return self._format(messages=messages, tools=tools or None, enable_thinking=False).prompt
 
     def tokenize(self, text: str) -> list[int]:
         """Return a text's tokens, of which none is a control token."""

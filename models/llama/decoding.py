@@ -4,10 +4,11 @@ Each decoder is a generator. It appends to the sequence's tokens, and yields whe
 follow them. Tokens that are forced are appended together, and so cost no step of their own.
 """
 
+import dataclasses
 import math
 from collections.abc import Generator
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import llguidance
@@ -15,8 +16,9 @@ import numpy as np
 from llguidance.llamacpp import lltokenizer_from_vocab
 
 from evogate.core.errors import InputError
-from evogate.core.messages import Reply, Request
+from evogate.core.messages import Reply, Request, ToolCall
 from evogate.core.values import canonical
+from evogate.models.calls import call_id, call_schema, plain_request, read_json_calls, read_plain
 from evogate.models.llama.chat import Chat, Prompt
 from evogate.models.llama.native import Logits, Native
 from evogate.models.protocol import Unanswerable, parse_reply
@@ -63,15 +65,18 @@ class Decoders:
 
     def reply(self, request: Request, prompt: Prompt) -> Generator[None, Logits, Reply]:
         """Decode a whole reply onto the end of ``prompt.tokens``."""
-        tokens, start = prompt.tokens, len(prompt.tokens)
+        if request.tools and self._chat.syntax is None:
+            return read_plain((yield from self.reply(plain_request(request), prompt)), request)
+        tokens, start, calls = prompt.tokens, len(prompt.tokens), list[ToolCall]()
         sample = Sampler(request.temperature, request.seed)
         opening = "<think>" if prompt.opens_thinking else ""
-        if request.choices is None and request.schema is None and request.pattern is None:
+        if not request.tools and request.choices is None and request.schema is None and request.pattern is None:
             text = yield from self._free(tokens, sample, request.max_tokens, opening)
         else:
             text = (yield from self._think(tokens, sample)) if opening else ""
             if text is not None:
-                answer = yield from self._constrained(tokens, sample, request)
+                decode = partial(self._call, calls) if request.tools else self._constrained
+                answer = yield from decode(tokens, sample, request)
                 text = None if answer is None else text + answer
         reply = parse_reply(
             opening + (self._chat.text(tokens[start:]) if text is None else text),
@@ -84,7 +89,7 @@ class Decoders:
                 f"the model's thoughts filled its window of {self._native.window:,} tokens, so it was cut off; "
                 "start a run with a larger --window, or use a model that thinks less"
             )
-        return reply
+        return reply if reply.cut_off else dataclasses.replace(reply, tool_calls=tuple(calls))
 
     def check_schema(self, schema: dict[str, Any]) -> None:
         """Raise `InputError` if no grammar can be made of the schema."""
@@ -128,6 +133,51 @@ class Decoders:
         )
         matcher = self._matcher(grammar).deep_copy()
         return self._follow(tokens, sample, matcher, min(len(tokens) + request.max_tokens, self._native.window))
+
+    def _call(self, calls: list[ToolCall], tokens: list[int], sample: Sampler, request: Request) -> Decoding:
+        """Return the text before any calls, and add those to ``calls``. Each is held to its tool's schema."""
+        syntax, (least, most, _) = self._chat.syntax, request.calling
+        assert syntax is not None
+        opening, start = self._chat.tokenize_marks(syntax.opening), len(tokens)
+        end = min(start + request.max_tokens, self._native.window)
+        begins = least > 0 or (yield from self._until_call(tokens, sample, opening[:1], end, may_call=most > 0))
+        text = self._chat.text(tokens[start:])
+        if not begins:
+            return None if begins is None else text
+        matcher = self._matcher(
+            _json_grammar(canonical(call_schema(request.tools, most if syntax.is_list else None, syntax.key)))
+        )
+        while True:
+            tokens += opening
+            if (written := (yield from self._follow(tokens, sample, matcher.deep_copy(), end))) is None:
+                return None
+            for call in read_json_calls(written, request):
+                calls.append(call.model_copy(update={"id": call_id(request, len(calls))}))
+            if syntax.is_list or len(calls) >= most or len(tokens) >= end:
+                return text
+            tokens += self._chat.tokenize_marks(syntax.closing)
+            if len(tokens) >= end or sample((yield)) in self._chat.endings:
+                return text
+            tokens += self._chat.tokenize("\n")
+
+    def _until_call(
+        self, tokens: list[int], sample: Sampler, mark: list[int], end: int, *, may_call: bool
+    ) -> Generator[None, Logits, bool | None]:
+        """Write freely, and say whether a call begins. None stands for a text that was cut off."""
+        start = len(tokens)
+        while len(tokens) < end:
+            logits = yield
+            if not may_call:
+                logits[mark] = -np.inf
+            if (token := sample(logits)) in self._chat.endings:
+                return False
+            piece = self._chat.piece(token).strip()
+            is_first = not self._chat.text(tokens[start:]).strip() if len(tokens) < start + 4 else False
+            is_mark = [token] == mark and (is_first or piece.endswith((b">", b"]")))
+            if may_call and (is_mark or (is_first and piece.startswith((b"{", b"[{")))):
+                return True
+            tokens.append(token)
+        return None
 
     def _choose(self, tokens: list[int], sample: Sampler, node: Trie) -> Decoding:
         while len(node.below) > 1:

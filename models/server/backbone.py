@@ -13,10 +13,11 @@ from evogate.core.errors import InputError
 from evogate.core.messages import Reply, Request
 from evogate.core.options import ModelOptions
 from evogate.core.watch import Watcher
+from evogate.models.calls import call_id, read_plain
 from evogate.models.protocol import Adaptation, Backbone, LastingBreakdown, Queue, Replies, Unanswerable
 from evogate.models.server.client import Refusal
 from evogate.models.server.completions import Completion, NoContent, read_completion
-from evogate.models.server.dialects import WRAPPER_TOKENS, Body, Change, Dialect, unwrapped
+from evogate.models.server.dialects import WRAPPER_TOKENS, Body, Change, Dialect, unwrapped, wire_name
 from evogate.models.server.discovery import Kind, connect, identify
 from evogate.models.server.negotiation import Negotiator
 from evogate.models.server.truncation import TruncationCheck
@@ -133,16 +134,28 @@ class ServerBackbone(Backbone):
                 time.sleep(EMPTY_WAIT_SECONDS)
                 continue
             self._empty_replies = 0
+            reply = self._read_calls(reply, request)
             return dataclasses.replace(
                 reply,
                 text=unwrapped(reply.text, request),
-                prompt_tokens=reply.prompt_tokens or self.count_prompt(request.messages),
+                prompt_tokens=reply.prompt_tokens or self.count_prompt(request.messages, request.tools),
                 reply_tokens=reply.reply_tokens or len(reply.thinking + reply.text) // 3,
             )
 
+    def _read_calls(self, reply: Reply, request: Request) -> Reply:
+        """The server's own ids are random, and would make a resumed run differ from an undisturbed one."""
+        if self._negotiator.dialect.is_plain and not reply.tool_calls:
+            return read_plain(reply, request)
+        names = {wire_name(tool.name): tool.name for tool in request.tools}
+        calls = [
+            call.model_copy(update={"name": names.get(call.name, call.name), "id": call_id(request, number)})
+            for number, call in enumerate(reply.tool_calls if request.tools and not reply.cut_off else ())
+        ]
+        return dataclasses.replace(reply, tool_calls=tuple(calls))
+
     def _ask_with_room(self, request: Request) -> Reply:
         """A server counts thoughts against ``max_tokens``, so a thinking model needs more than its reply does."""
-        wanted, prompt_tokens = self._room, self.count_prompt(request.messages)
+        wanted, prompt_tokens = self._room, self.count_prompt(request.messages, request.tools)
         room = self._fit_room(wanted, request, prompt_tokens)
         while self._is_starved(completion := self._ask(request, room), request, room):
             prompt_tokens = completion.reply.prompt_tokens or prompt_tokens
@@ -167,8 +180,8 @@ class ServerBackbone(Backbone):
         """Say whether thoughts took the answer's tokens. An answer that is too long by itself is the model's fault."""
         reply = completion.reply
         thoughts = completion.thought_tokens or self.count(reply.thinking)
-        if not reply.text:
-            return True
+        if not reply.text and not reply.tool_calls:  # a server drops a call that it has cut off
+            return not (request.tools and reply.cut_off) or _shows_thoughts(completion, request)
         return reply.cut_off and thoughts > 0 and (thoughts > room or self.count(reply.text) < request.max_tokens)
 
     def _ask_without_thoughts(self, request: Request, room: int, starved: Completion) -> Reply:

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any, NamedTuple
 
+from evogate.core.calls import call_from
 from evogate.core.errors import Breakdown, describe
 from evogate.core.messages import Reply
 from evogate.core.values import storable
@@ -36,6 +37,7 @@ def read_completion(response: Any, base: str) -> Completion:
             prompt_tokens=read_prompt_tokens(response),
             reply_tokens=written,
         )
+        calls = tuple(map(call_from, message.get("tool_calls") or ()))
         apart = message.get("reasoning_content") or message.get("reasoning") or ""
         thinking = _join_parts(content, "thinking") if isinstance(content, list) else ""
         thinking = reply.thinking or storable(thinking or _join_parts(apart, "text"))[:MAX_REPLY_CHARS]
@@ -46,9 +48,9 @@ def read_completion(response: Any, base: str) -> Completion:
         raise NoContent(f"the server at {base} sent no chat completion ({describe(error)})") from error
     if finish in GAVE_UP or choice.get("error"):
         raise NoContent(f"the server at {base} gave up on a reply (finish_reason: {finish!r:.40})")
-    if not reply.text and not reply.cut_off:
+    if not reply.text and not calls and not reply.cut_off:
         raise NoContent(f"the server at {base} sent a reply with no content (finish_reason: {finish!r:.40})")
-    return Completion(dataclasses.replace(reply, thinking=thinking), hidden)
+    return Completion(dataclasses.replace(reply, thinking=thinking, tool_calls=calls), hidden)
 
 
 def read_prompt_tokens(response: Any) -> int:

@@ -9,12 +9,15 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import Any, Self
 
+from evogate.core.calls import openai_call, openai_tool, with_results
 from evogate.core.messages import Message, Request
 from evogate.core.values import canonical
+from evogate.models.calls import plain_request
 from evogate.models.server.discovery import Kind
 
 WRAPPER_TOKENS = 128
 """For the JSON around a choice, or the fence and reason that a model adds where its server ignores the schema."""
+MAX_WIRE_NAME = 64
 
 Body = dict[str, Any]
 
@@ -50,6 +53,12 @@ class Change(Enum):
         r"schema|response.?format|structured.output|json.(object|mode|output)",
         "refused response_format, so nothing is enforced, and the prompt states the form of the reply",
     )
+    NO_PARALLEL_CALLS = r"parallel.tool.calls", "refused parallel_tool_calls, so further calls of a step are dropped"
+    NO_TOOL_CHOICE = r"tool.choice", "refused tool_choice, so the model alone decides whether to call a tool"
+    NO_TOOLS = (
+        r"\btools?\b|tool.(call|choice|use)|function.call",
+        "refused tools, so the prompt describes them, and each reply is JSON",
+    )
     ALTERNATE = (
         r"alternat|successive|consecutive|in a row",
         "needs roles that alternate, so neighbouring messages of one role are joined",
@@ -82,7 +91,9 @@ class Dialect:
     def write(self, request: Request) -> Body:
         """Return the body of a chat completion for the request."""
         changes = self.changes
-        constraint, instruction = self._constrain(request)
+        if self.is_plain:
+            request = plain_request(request)
+        constraint, instruction = self._offer(request) if request.tools else self._constrain(request)
         wrapper = WRAPPER_TOKENS if request.choices and not self._takes_choices else 0
         body: Body = {"model": self.model, "messages": self._arrange(request.messages, instruction), **constraint}
         body[self.limit_field] = request.max_tokens + wrapper
@@ -101,6 +112,21 @@ class Dialect:
     @property
     def limit_field(self) -> str:
         return "max_completion_tokens" if Change.MAX_COMPLETION_TOKENS in self.changes else "max_tokens"
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether tools and calls go as ordinary text."""
+        return Change.NO_TOOLS in self.changes
+
+    def _offer(self, request: Request) -> tuple[Body, str]:
+        tools = [tool.model_copy(update={"name": wire_name(tool.name)}) for tool in request.tools]
+        body: Body = {"tools": [_inert_values(openai_tool(tool)) for tool in tools]}
+        least, most, _ = request.calling
+        if (least or not most) and Change.NO_TOOL_CHOICE not in self.changes:
+            body["tool_choice"] = "required" if least else "none"
+        if Change.NO_PARALLEL_CALLS not in self.changes:
+            body["parallel_tool_calls"] = most > 1
+        return body, ""
 
     @property
     def _takes_choices(self) -> bool:
@@ -130,16 +156,36 @@ class Dialect:
             described["strict"], instruction = True, ""
         return {"response_format": {"type": "json_schema", "json_schema": described}}, instruction
 
-    def _arrange(self, messages: Sequence[Message], instruction: str) -> list[dict[str, str]]:
+    def _arrange(self, messages: Sequence[Message], instruction: str) -> list[Body]:
+        messages = with_results(messages)
         if instruction:
             place = 1 if messages[0].role == "system" else 0
             messages = _join(messages[:place], Message("system", instruction), *messages[place:])
         if Change.NO_SYSTEM in self.changes and messages[0].role == "system":
             messages = _join([Message("user", messages[0].content)], *messages[1:])
         if Change.ALTERNATE in self.changes:
-            runs = itertools.groupby(messages, key=lambda message: message.role)
-            messages = [Message(role, "\n\n".join(message.content for message in run)) for role, run in runs]
-        return [{"role": message.role, "content": _inert(message.content)} for message in messages]
+            runs = itertools.groupby(messages, key=lambda message: message._replace(content=""))
+            messages = [kind._replace(content="\n\n".join(message.content for message in run)) for kind, run in runs]
+        return list(map(_write_message, messages))
+
+
+def wire_name(name: str) -> str:
+    """Return a tool's name in the characters that OpenAI's API allows."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:MAX_WIRE_NAME] or "_"
+
+
+def _write_message(message: Message) -> Body:
+    body: Body = {"role": message.role, "content": _inert(message.content)}
+    if message.tool_call_id:
+        body["tool_call_id"] = message.tool_call_id
+    if message.tool_calls:
+        calls = (call.model_copy(update={"name": wire_name(call.name)}) for call in message.tool_calls)
+        body["tool_calls"] = _inert_values(list(map(openai_call, calls)))
+    return body
+
+
+def _inert_values(value: object) -> Any:
+    return json.loads(_inert(canonical(value)))
 
 
 def _join(opening: Sequence[Message], first: Message, *rest: Message) -> list[Message]:

@@ -1,0 +1,1 @@
+"""tau-bench (Yao et al., 2024): its retail and airline domains, written from the benchmark's rules."""
