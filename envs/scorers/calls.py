@@ -20,7 +20,12 @@ Allowed = dict[str, list[Any]]
 def _list_wanted(task: Task) -> list[tuple[Tool, Allowed]]:
     tools, answer = {tool.name: tool for tool in task.tools}, task.answer
     given: Any = answer if isinstance(answer, list) else []
-    return [(tools[name], allowed) for call in given for name, allowed in call.items()]
+    # Two of BFCL's answers list no value at all where they mean the empty list, and no reply could pass them.
+    return [
+        (tools[name], {argument: values or [[]] for argument, values in allowed.items()})
+        for call in given
+        for name, allowed in call.items()
+    ]
 
 
 def score_calls(task: Task, reply: str) -> Grade:

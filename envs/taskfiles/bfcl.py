@@ -1,5 +1,6 @@
 """The single-turn questions of the Berkeley Function Calling Leaderboard, named as ``bfcl:FILE``."""
 
+import json
 import os
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -12,7 +13,7 @@ from evogate.envs.protocol import Task
 from evogate.envs.scorers import calls
 from evogate.envs.taskfiles.chats import read_chat
 from evogate.envs.taskfiles.environment import QuestionsConfig
-from evogate.envs.taskfiles.sheets import read_json_objects, read_text
+from evogate.envs.taskfiles.sheets import read_text
 from evogate.envs.taskfiles.tasks import TaskSet
 
 PREFIX = "bfcl:"
@@ -45,9 +46,11 @@ def load_questions(source: str) -> TaskSet:
 
 
 def _read(file: Path) -> list[dict[str, Any]]:
-    found = read_json_objects(file.name, read_text(file), "id")
-    objects = [own for own in found if isinstance(own, dict)]
-    if not objects or len(objects) < len(found):
+    try:
+        objects = [json.loads(line) for line in read_text(file, "utf-8").split("\n") if line.strip()]
+    except (ValueError, RecursionError):
+        objects = []
+    if not objects or not all(isinstance(own, dict) for own in objects):
         raise InputError(f"{file} is no file of BFCL, which has a JSON object on each line.")
     return objects
 

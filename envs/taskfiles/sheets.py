@@ -116,7 +116,7 @@ def read_records(path: Path, needed: Sequence[str], encoding: str | None, note: 
         raise InputError(f"{suffix} files cannot be read. Unpack {path.name}, and name the task file in it.")
     if suffix in (".json", ".jsonl", ".ndjson"):
         text = read_text(path, encoding, note=note)
-        return from_objects(path.name, read_json_objects(path.name, text, needed[0]), needed)
+        return from_objects(path.name, _json_objects(path.name, text, needed[0]), needed)
     if suffix == ".parquet":
         from evogate.envs.taskfiles.parquet import read_rows
 
@@ -189,7 +189,7 @@ class _Number(str):
     """A JSON number as it was written."""
 
 
-def read_json_objects(name: str, text: str, input: str) -> list[object]:
+def _json_objects(name: str, text: str, input: str) -> list[object]:
     """Return the items of a list, of an object that holds one list of objects, or of a series of objects."""
     decoder = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=lambda _: None)
     values: list[Any] = []
