@@ -71,9 +71,12 @@ class Guidance(Frozen):
     """The labels that the task is narrowed to. If that is one, no model is asked."""
     tools: dict[str, ToolNote] = Field(default={}, exclude_if=lambda tools: not tools)
     """By each tool's name."""
+    offered: tuple[Tool, ...] = Field(default=(), exclude_if=lambda offered: not offered)
+    """A question's tools, where they are narrowed for it."""
 
     def offer(self, tools: Sequence[Tool]) -> tuple[Tool, ...]:
         """Return the tools as the agent is shown them."""
+        tools = self.offered or tools
         notes = [self.tools.get(tool.name) for tool in tools]
         return tuple(
             tool.model_copy(update={"description": note.describe(tool.description)}) if note else tool
@@ -143,6 +146,8 @@ class Opening:
     seed: int
     """For the session's own random draws."""
     count: Callable[[str], int]
+    tools: tuple[Tool, ...] = ()
+    """Those of a question."""
 
 
 class Advice(NamedTuple):

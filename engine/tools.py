@@ -6,7 +6,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
-from evogate.core.messages import Reply, Request
+from evogate.core.calls import call_from
+from evogate.core.messages import Reply, Request, ToolCall
 from evogate.core.values import Frozen, derive_seed
 from evogate.engine.context import Case, Context, Guidance
 from evogate.engine.episode import Episode
@@ -86,7 +87,13 @@ class Tools(Generic[S]):
         self.can_narrow = own_actor
         """Whether a context can narrow a task's labels."""
         self.verifies, self.is_one_game = setup.config.actor.verify, setup.config.environment.one_game
-        self.can_pilot = setup.config.environment.lists_actions and own_actor and not setup.environment_calls
+        self.offered = setup.environment.tools
+        """The tools that the agent may call at every step."""
+        self.calling = setup.config.environment.calling
+        self.may_replay = Ability.REPLAY in self.abilities or not self.offered
+        """False for tools that may have effects outside an episode, which only the agent calls."""
+        has_options = setup.config.environment.lists_actions or bool(self.offered)
+        self.can_pilot = has_options and self.may_replay and own_actor and not setup.environment_calls
         """Whether code can take steps for the agent, at no cost in model calls."""
         self.labels = setup.sizes.labels
         """The size of the closed set of answers, or 0."""
@@ -119,6 +126,11 @@ class Tools(Generic[S]):
     def examples(self) -> list[Example]:
         """Return every evolve task that has a reply to imitate as a worked case, the spare ones too, at no cost."""
         return self._runner.examples(Split.EVOLVE)
+
+    def reference_calls(self, id: str) -> list[ToolCall]:
+        """Return the calls that an evolve task of an environment with tools gives as right, if it gives any."""
+        (task,) = self._tasks(Split.EVOLVE, [id])
+        return list(map(call_from, task.answer)) if self.offered and isinstance(task.answer, list) else []
 
     def examples_to_refit(self) -> list[Example]:
         """Return the validate tasks as worked cases, for the last step of a method that sets `Method.refits`."""
@@ -197,6 +209,8 @@ class Tools(Generic[S]):
     def shorten(self, episodes: Sequence[Episode], *, most_steps: float = math.inf) -> list[Episode]:
         """Cut the detours from interactive episodes on evolve tasks, by replays of ``most_steps`` in all for each."""
         episodes = [episode for episode in episodes if episode.task not in self._setup.skipped]
+        if not self.may_replay:
+            return episodes
         tasks = self._tasks(Split.EVOLVE, [episode.task for episode in episodes])
         return self._runner.shorten(tasks, episodes, most_steps)
 

@@ -43,7 +43,8 @@ class Attempt:
         """Play until the episode is done or out of steps."""
         actor = self._actor
         self.first = seen = yield from call_world(world.reset)
-        session = opener(Opening(task.id, opening_text(seen.goal, seen.text), task.type, seed, actor.backbone.count))
+        known = opening_text(seen.goal, seen.text)
+        session = opener(Opening(task.id, known, task.type, seed, actor.backbone.count, task.tools))
         yield from session.prepare(self._ask_alone)
         self._guidance = actor.fit_guidance(session, seen.text, self._tools_at(seen))
         opening = self._prompts.preamble(self._guidance)

@@ -23,7 +23,7 @@ class AgentActor(Actor):
         """The agent's window is its own affair."""
 
     def play(self, opener: Opener, task: Task, seed: int) -> Job[Episode]:
-        session = opener(Opening(task.id, task.input, task.type, seed, self.backbone.count))
+        session = opener(Opening(task.id, task.input, task.type, seed, self.backbone.count, task.tools))
         given = {"id": task.id, "input": task.input, "type": task.type, "instruction": self.settings.instruction}
         guidance, fields = session.guidance(None), {"fields": task.parts} if task.parts else {}
         with open_world(self.environment, task, seed) as world:

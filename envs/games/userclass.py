@@ -1,5 +1,6 @@
 """Reading a user's class: its members, what it states of itself, and its tasks."""
 
+import copy
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -60,7 +61,7 @@ def _read_task(name: str, number: int, given: object) -> Task:
 def as_given(task: Task) -> Any:
     """Return a task as the user listed it. One to practise on has its own input."""
     assert isinstance(task.data, dict)
-    given = task.data["task"]
+    given = copy.deepcopy(task.data["task"])  # which the user's code may change
     return given | {"input": task.input} if task.practice and isinstance(given, dict) else given
 
 

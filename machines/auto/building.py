@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from evogate.core.values import Frozen, in_turn
@@ -17,6 +18,7 @@ from evogate.machines.common.asking import ask_forms, context_limit, prompts_bes
 from evogate.machines.common.cases import Contrast, Nearest, Sorting
 from evogate.machines.common.episodes import failed
 from evogate.machines.common.lessons import if_then
+from evogate.machines.common.narrowing import Narrowing
 from evogate.machines.common.prompt import Prompt
 from evogate.machines.rsea import rewrite
 from evogate.machines.rsea.layers import Layers
@@ -140,6 +142,14 @@ def _nearest(tools: Tools[Settings], memory: Memory, examples: Sequence[Example]
     )
 
 
+def _narrowed(tools: Tools[Settings], memory: Memory, examples: Sequence[Example], cases: bool = False) -> Built:
+    if (narrowing := Narrowing.learn([one.case for one in examples])) is None:
+        return Built(None, "The cases bear out no way to narrow the tools.")
+    base = memory.plain[Way.FEWSHOT].context if cases else None
+    told = f"Rules for narrowing the tools that {len(examples):,} cases bear out: {len(narrowing.outline())}."
+    return Built((base or Prompt()).model_copy(update={"narrowing": narrowing}), told)
+
+
 def _rules(tools: Tools[Settings], memory: Memory, examples: Sequence[Example]) -> Built:
     """RSEA's writer words the rules, from the leader's failures."""
     leader, settings = memory.leader and memory.leader.context, tools.settings
@@ -164,4 +174,6 @@ BUILDERS: dict[Way, Callable[[Tools[Settings], Memory, Sequence[Example]], Built
     Way.FEWSHOT: _fewshot,
     Way.NEAREST: _nearest,
     Way.RULES: _rules,
+    Way.NARROWED: _narrowed,
+    Way.NARROWED_CASES: partial(_narrowed, cases=True),
 }

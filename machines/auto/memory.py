@@ -31,6 +31,8 @@ class Way(StrEnum):
     FEWSHOT = "fewshot"
     NEAREST = "nearest"
     RULES = "cases with rules"
+    NARROWED = "narrowed tools"
+    NARROWED_CASES = "narrowed tools with cases"
     RSEA = "rsea"
     UCE = "uce"
     APEX = "apex"

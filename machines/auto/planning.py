@@ -23,12 +23,16 @@ def choose_ways(tools: Tools[Settings], has_examples: bool) -> tuple[str, list[W
         return "a workspace", [Way.START, *([Way.RSIAGENT] if tools.verifies else []), Way.RSEA]
     if tools.is_one_game:
         return "one game under many seeds", [Way.START, Way.APEX, Way.RSEA]
+    if tools.offered:
+        return "an agent with tools", [Way.START, Way.RSEA]
     if tools.can_pilot:
         return "a game that lists its actions", [Way.START, Way.UCE, Way.APEX]
     if tools.interactive:
         return "a game of many tasks", [Way.START, Way.RSEA, Way.APEX]
     if not has_examples:
         return "questions with no answers to show", [Way.START, Way.RSEA]
+    if tools.calling:
+        return "questions that are answered by calls", [Way.START, Way.NARROWED, Way.FEWSHOT, Way.NARROWED_CASES]
     if not tools.labels:
         return "free answers", [Way.START, *[Way.FEWSHOT] * tools.settings.draws, Way.NEAREST, Way.RULES, Way.RSEA]
     with_model = [Way.FEWSHOT, Way.NEAREST, Way.RULES, Way.RSEA]
@@ -65,6 +69,8 @@ def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:
         return "the model, which would write them, is far behind the classifier"
     if way is Way.WIDER and leader.way is Way.CLASSIFIER:
         return "the model added nothing where the classifier is least sure"
+    if way is Way.NARROWED_CASES and not _beats_start(memory, Way.FEWSHOT):
+        return "cases alone did not beat the starting agent"
     if way is Way.RULES and leader.way not in (Way.FEWSHOT, Way.NEAREST):
         return "no cases lead that rules could add to"
     if not way.is_method or leader.way is Way.START:
@@ -73,3 +79,7 @@ def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:
         return "it would offer only cases and rules again"
     is_good = mean(leader.scores) >= GOOD and -behind > error
     return f"{leader.way} has beaten the starting agent" if is_good or (tools.interactive and -behind > error) else ""
+
+
+def _beats_start(memory: Memory, way: Way) -> bool:
+    return way in memory.plain and lead(memory.plain[way].scores, memory.start)[0] > 0

@@ -3,7 +3,8 @@
 from pydantic import Field
 
 from evogate.core.values import digest_of
-from evogate.engine.context import Case, Context, Guidance
+from evogate.engine.context import Case, Context, Embed, Guidance, Opener, Opening, Session
+from evogate.machines.common.narrowing import Narrowing
 
 NEW_MODEL = "new"
 """The role of the model that `gate` tests against the run's own."""
@@ -17,6 +18,28 @@ class Prompt(Context):
     """Takes the place of the user's own, and may have placeholders."""
     cases: tuple[Case, ...] = Field(default=(), exclude_if=lambda cases: not cases)
     for_new_model: bool = Field(default=False, exclude_if=lambda new: not new)
+    narrowing: Narrowing | None = Field(default=None, exclude_if=lambda narrowing: narrowing is None)
+
+    @property
+    def varies(self) -> bool:
+        return self.narrowing is not None
+
+    def procedures(self) -> list[str]:
+        return self.narrowing.outline() if self.narrowing else []
+
+    def manual(self) -> list[str]:
+        return (
+            ["It narrows each question's tools by evogate's own code, so use `serve` or `api.load`."]
+            if self.narrowing
+            else []
+        )
+
+    def opener(self, embed: Embed) -> Opener:
+        return self._narrow if self.narrowing else super().opener(embed)
+
+    def _narrow(self, opening: Opening) -> Session:
+        offered = self.narrowing.apply(opening.tools, opening.input) if self.narrowing and opening.tools else ()
+        return Session(self.guidance().model_copy(update={"offered": offered}), opening)
 
     @property
     def role(self) -> str:
@@ -26,4 +49,5 @@ class Prompt(Context):
         return Guidance(text=self.text, prompt=self.prompt, cases=self.cases)
 
     def id(self) -> str:
-        return digest_of(super().id(), self.role)[:16] if self.role else super().id()
+        further = [*filter(None, [self.role]), *self.procedures()]
+        return digest_of(super().id(), *further)[:16] if further else super().id()

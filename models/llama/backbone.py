@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.messages import Message, Reply, Tool
 from evogate.core.options import WIDTH, ModelOptions
@@ -15,13 +13,7 @@ from evogate.models.llama.cache import Cache, Slot
 from evogate.models.llama.chat import Chat
 from evogate.models.llama.decoding import Decoders
 from evogate.models.llama.native import CacheFull, Logits, Native, verify_model_file
-from evogate.models.llama.parking import common_length
 from evogate.models.protocol import Backbone, Queue, Replies, Speed, Unanswerable
-
-DEEP_TOKENS = 384
-"""An episode is long once it has this many tokens of its own."""
-DEEP_EPISODES = 2
-"""One step alone may have too few tokens for llama.cpp's fast attention."""
 
 
 @dataclass(eq=False)
@@ -144,26 +136,7 @@ class LlamaBackbone(Backbone):
             jobs.sort(key=self._missing)
         # So the last few tokens of episodes' choices go by themselves, and episodes keep the same neighbours.
         choosing = [job for job in jobs if job.chooses and job.slot and job.slot.is_in_an_episodes_reply]
-        return choosing or sorted(self._deepest(jobs[:width]) or jobs[:width], key=lambda job: job.tokens)
-
-    def _deepest(self, jobs: list[Job]) -> list[Job]:
-        """Return the few long episodes that go on to their end while the others wait outside the cache, if any do.
-
-        On a CPU, every cell in the cache slows attention down, and a choice writes too little to gain from a batch.
-        """
-        if self._native.gpu_layers or not self._native.spare_bytes or not all(job.chooses for job in jobs):
-            return []
-        deepest = sorted(jobs, key=lambda job: (not job.slot, -len(job.tokens)))[:DEEP_EPISODES]
-        ends = (np.array(end(job.tokens for job in jobs), np.int32) for end in (min, max))
-        shared = common_length(*ends)
-        if len(deepest[0].tokens) - shared < DEEP_TOKENS or not self._is_later_step(deepest[0]):
-            return []
-        self.cache.park_episodes(but=[job.tokens for job in deepest])
-        return deepest
-
-    def _is_later_step(self, job: Job) -> bool:
-        shared, donor = self.cache.longest_prefix(job.tokens)
-        return job.slot.carries_on if job.slot else donor.leads_to(shared, job.stem)
+        return choosing or sorted(jobs[:width], key=lambda job: job.tokens)
 
     def _preempt(self, jobs: list[Job]) -> int:
         """The jobs at work outgrew the cache. The last one waits, with its tokens, and the batch is one narrower."""

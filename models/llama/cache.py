@@ -99,14 +99,6 @@ class Cache:
             slot.buffer[:shared] = donor.buffer[:shared]
         slot.length = shared
 
-    def park_episodes(self, but: Sequence[Sequence[int]]) -> None:
-        """Move the idle slots of episodes out of the cache, but for those that these prompts go on from."""
-        wanted = [self.longest_prefix(tokens)[1] for tokens in but]
-        for slot in self._slots:
-            if slot.carries_on and slot.length and not slot.busy and slot not in wanted:
-                self._park(slot)
-                self.evict(slot)
-
     def _park(self, slot: Slot) -> None:
         """Keep a copy of the stem of a slot that is about to be reused, if nothing else holds it."""
         stem = slot.buffer[: min(slot.stem, slot.length)]

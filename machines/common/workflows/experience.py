@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from enum import StrEnum
 
 from evogate.core.values import Frozen
 from evogate.engine.episode import Episode
+from evogate.machines.common.learned import Way
 from evogate.machines.common.workflows.induction import Course, Draft, best_drafts, goal_of, make_drafts, make_workflows
 from evogate.machines.common.workflows.places import Places
 from evogate.machines.common.workflows.repertoire import Repertoire
@@ -13,17 +13,6 @@ from evogate.machines.common.workflows.verbs import learn_verbs, transitions
 from evogate.machines.common.workflows.whereabouts import learn_whereabouts
 from evogate.machines.common.workflows.wordings import Values, fill, fixed_words
 from evogate.machines.common.workflows.words import Words
-
-
-class Way(StrEnum):
-    SURVEY = "survey"
-    """At random, to see what the verbs do."""
-    ROAM = "roam"
-    """Toward what the goal names."""
-    VARY = "vary"
-    """By a plan that is known from other goals, perhaps changed."""
-    FOLLOW = "follow"
-    """By the best plan for the goal's wording, as a test task would be."""
 
 
 class Try(Frozen):

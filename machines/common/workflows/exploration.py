@@ -11,7 +11,10 @@ from evogate.engine.episode import Episode
 from evogate.engine.machine import Evidence, guard
 from evogate.engine.tools import Rollout, Tools
 from evogate.envs.protocol import Ability
-from evogate.machines.common.workflows.experience import Experience, Try, Way
+from evogate.machines.common.learned import Way
+from evogate.machines.common.routines.learning import Learner
+from evogate.machines.common.routines.routine import Routine, Routines
+from evogate.machines.common.workflows.experience import Experience, Try
 from evogate.machines.common.workflows.induction import Course
 from evogate.machines.common.workflows.repertoire import Repertoire
 from evogate.machines.common.workflows.scheduling import Scheduler
@@ -24,7 +27,7 @@ BATCHES = 4
 
 class ExploringSettings(Frozen):
     explore_steps: int = Field(30_000, ge=0)
-    """Steps that may be taken without a model, to find workflows where actions are listed. 0 finds none."""
+    """Steps that may be taken without a model, to find workflows in a game or of tool calls. 0 finds none."""
 
 
 class Exploration(Frozen):
@@ -35,7 +38,7 @@ class Exploration(Frozen):
     """The new wins, without their detours."""
     steps: int = 0
     """With those of the replays that cut the detours."""
-    repertoire: Repertoire | None = None
+    repertoire: Repertoire | Routines | None = None
 
     def report(self) -> str:
         """Say in a sentence what the exploration took and found, if it took anything."""
@@ -58,7 +61,7 @@ class Explored(Evidence):
     budget: int
     finished: bool
     """Whether nothing was left to try, or no steps to try it with."""
-    workflows: tuple[Workflow, ...]
+    workflows: tuple[Workflow | Routine, ...]
 
     def reported(self) -> list[object]:
         return list(self.scores)
@@ -71,12 +74,7 @@ class Explored(Evidence):
         )
 
     def about(self, entry: str) -> list[str]:
-        return [
-            f"It is for {own.goals()}: {own.text()}. It was found on {', '.join(own.sources)}, "
-            f"and scored {own.credit:g} on {own.tries} other evolve tasks."
-            for own in self.workflows
-            if own.id == entry
-        ]
+        return [f"It is for {own.goals()}: {own.text()}. {own.record()}" for own in self.workflows if own.id == entry]
 
 
 def _workflows(count: int) -> str:
@@ -100,6 +98,8 @@ def can_explore(tools: Tools[Any]) -> bool:
 
 def explore(tools: Tools[Any], memory: Exploration) -> tuple[Exploration, Explored]:
     """Play a few batches, each planned from all that came before, and induce the workflows anew."""
+    if tools.offered:
+        return _explore_calls(tools)
     budget, inputs = tools.settings.explore_steps, {id: task.input for id, task in tools.evolve_tasks.items()}
     episodes = [episode for episode in tools.episodes(*memory.rollouts) if episode.task in inputs]
     shortened = [course for course in memory.shortened if course.task in inputs]
@@ -135,6 +135,24 @@ def explore(tools: Tools[Any], memory: Exploration) -> tuple[Exploration, Explor
         workflows=after.repertoire.workflows if after.repertoire else (),
     )
     return after, evidence
+
+
+def _explore_calls(tools: Tools[Any]) -> tuple[Exploration, Explored]:
+    """Calls take a moment each, so one round does it all."""
+    learner = Learner(tools, tools.settings.explore_steps)
+    routines, played = learner.learn(), learner.played
+    evidence = Explored(
+        scores=tuple((episode.task, episode.score) for _, episode in played),
+        tries=Counter(way for way, _ in played),
+        gains=Counter(way for way, episode in played if episode.score),
+        solved=len({episode.task for _, episode in played if episode.score == 1}),
+        tasks=len(tools.evolve_tasks),
+        steps=learner.steps,
+        budget=tools.settings.explore_steps,
+        finished=True,
+        workflows=routines.workflows if routines else (),
+    )
+    return Exploration(rollouts=tuple(learner.rollouts[-1:]), steps=learner.steps, repertoire=routines), evidence
 
 
 def _new_wins(played: Sequence[Episode], experience: Experience) -> list[Episode]:

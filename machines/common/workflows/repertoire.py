@@ -8,6 +8,8 @@ from evogate.core.values import Frozen, digest_of
 from evogate.engine.context import Context, Pilot
 from evogate.engine.machine import Row, Table
 from evogate.envs.protocol import Observation
+from evogate.machines.common.learned import describe_workflow, outline_workflow
+from evogate.machines.common.routines.routine import Routines
 from evogate.machines.common.workflows.places import Places
 from evogate.machines.common.workflows.tracker import Tracker
 from evogate.machines.common.workflows.verbs import Verbs
@@ -70,17 +72,14 @@ class Repertoire(Frozen):
 
     def outline(self) -> list[str]:
         """Return a line for each workflow, for the search, and for each thing whose whereabouts are known."""
-        lines = [f"{own.id} (workflow) for {own.goals()}: {own.text()}" for own in self.workflows]
+        lines = list(map(outline_workflow, self.workflows))
         if search := self._describe_search():
             lines.append(f"search (skill): {search}")
         return lines + [f"where (memory) is {thing}: {self._describe_places(thing)}" for thing in self.whereabouts]
 
     def tables(self) -> list[Table]:
         """Return the same for `show`, with each workflow's record."""
-        workflows: list[Row] = [
-            {"id": own.id, "goals": own.goals(), "steps": own.text(), "tries": own.tries, "won": round(own.credit, 2)}
-            for own in self.workflows
-        ]
+        workflows = list(map(describe_workflow, self.workflows))
         search: list[Row] = [{"skill": text} for text in [self._describe_search()] if text]
         things: list[Row] = [{"thing": thing, "places": self._describe_places(thing)} for thing in self.whereabouts]
         parts = {"Workflows with slots": workflows, "Search": search, "Where things tend to be": things}
@@ -99,7 +98,7 @@ class Repertoire(Frozen):
 class Following(Context):
     """A context that may also have a repertoire, which code follows for as long as it has a step to take."""
 
-    repertoire: Repertoire | None = Field(default=None, exclude_if=lambda repertoire: repertoire is None)
+    repertoire: Repertoire | Routines | None = Field(default=None, exclude_if=lambda repertoire: repertoire is None)
 
     @property
     def pilots(self) -> bool:

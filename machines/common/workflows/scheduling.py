@@ -12,7 +12,8 @@ from evogate.core.values import digest_of, in_turn
 from evogate.engine.context import Pilot
 from evogate.engine.runtime.unaided import StartPilot
 from evogate.envs.protocol import Observation
-from evogate.machines.common.workflows.experience import Experience, Try, Way
+from evogate.machines.common.learned import Way
+from evogate.machines.common.workflows.experience import Experience, Try
 from evogate.machines.common.workflows.explorers import Roamer, Surveyor
 from evogate.machines.common.workflows.induction import Draft
 from evogate.machines.common.workflows.places import Places

@@ -80,3 +80,9 @@ class Workflow(Plan):
     def goals(self) -> str:
         """Return the wordings on one line."""
         return " / ".join(" ".join(wording) for wording in self.wordings)
+
+    def record(self) -> str:
+        """Say where it comes from, and how it did."""
+        return (
+            f"It was found on {', '.join(self.sources)}, and scored {self.credit:g} on {self.tries} other evolve tasks."
+        )
