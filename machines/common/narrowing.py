@@ -10,6 +10,8 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
+from text_to_num import alpha2digit
+
 from evogate.core.calls import describe_tools, properties_of, required_of, resolve
 from evogate.core.messages import Tool
 from evogate.core.values import Frozen
@@ -51,7 +53,7 @@ class _Argument(NamedTuple):
             return self.name not in given if move is Move.HIDE else None
         value = given[self.name]
         if move is Move.STATED:
-            return all(own in self.stated for own in (value if isinstance(value, list) else [value]))
+            return sorted(map(str, value)) == sorted(self.stated) if isinstance(value, list) else value in self.stated
         return value is (move is Move.SET)
 
     def narrow(self, move: Move) -> dict[str, Any]:
@@ -59,8 +61,7 @@ class _Argument(NamedTuple):
             return self.schema | {"enum": [move is Move.SET]}
         if self.schema.get("type") != "array":
             return self.schema | {"enum": self.stated}
-        items = {"type": "string", "enum": self.stated}
-        return self.schema | {"items": items, "minItems": 1, "maxItems": len(self.stated)}
+        return {key: own for key, own in self.schema.items() if key not in ("items", "enum")} | {"const": self.stated}
 
 
 def _list_arguments(tool: Tool, question: str) -> Iterator[_Argument]:
@@ -77,7 +78,9 @@ def _list_arguments(tool: Tool, question: str) -> Iterator[_Argument]:
         elif allowed:
             noun, cue = "choice", "states" if stated else "does not state"
         else:
-            spare = len(re.findall(VALUES[noun], question)) > sum(_name_type(schemas[one]) == noun for one in required)
+            spare = len(re.findall(VALUES[noun], alpha2digit(question, "en", 0))) > sum(
+                _name_type(schemas[one]) == noun for one in required
+            )
             may_hold = spare or (noun == "value" and _shares_words(schema, tool, asked))
             cue = "names" if named else "may hold" if may_hold else "has nothing for"
         kind = f"{'a required' if name in required else 'an optional'} {noun} that the question {cue}"
