@@ -15,7 +15,8 @@ from evogate.core.errors import InputError
 
 TASKS_HELP = (
     "A CSV, TSV, JSON, JSON Lines or xlsx file; or alfworld:DIR, twx:GAME[:PARAMS], textworld:PATH, jericho:FILE, "
-    "gym:ID, miniwob:PAGE, workspace:DIR or py:FILE:NAME."
+    "gym:ID, miniwob:PAGE, workspace:DIR or py:FILE:NAME; or, with tool calls, tools:FILE:NAME, tau:DIR, bfcl:FILE or "
+    "browsergym:ID."
 )
 settings_file = click.option(
     "--config", metavar="FILE.toml", help="The method's settings, in any encoding and up to 1 MB. --set overrides them."

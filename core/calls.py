@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from evogate.core.errors import InputError
 from evogate.core.messages import Message, Tool, ToolCall
+from evogate.core.values import canonical, storable
 
 DEEPEST = 3
 """Of a nested argument, no more levels are described. A schema may refer to itself."""
@@ -43,6 +45,14 @@ def tool_from(given: Any) -> Tool:
     if not isinstance(inner, Mapping):
         return Tool.model_validate(given)
     return Tool.model_validate({name: inner[name] for name in Tool.model_fields if inner.get(name) is not None})
+
+
+def read_tools(given: Any) -> tuple[Tool, ...]:
+    """Return the tools that a user gives, or raise `InputError`."""
+    try:
+        return tuple(map(tool_from, json.loads(storable(canonical(given)))))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError("'tools' must be a list of functions, each with a name and its parameters.") from error
 
 
 def openai_tool(tool: Tool) -> dict[str, Any]:

@@ -22,6 +22,9 @@ class Tool(Frozen):
     description: str = ""
     parameters: dict[str, JsonValue] = {}
 
+    def __hash__(self) -> int:
+        return hash(self.name)
+
 
 class ToolCall(Frozen):
     """A model's call of a tool. The message with the result quotes its ``id``."""
@@ -41,6 +44,9 @@ class ToolCall(Frozen):
             return cls(name=name, arguments=json.loads(storable(canonical(given))), id=id)
         except (ValueError, TypeError, RecursionError):
             return cls(name=name, id=id, malformed=storable(str(arguments))[:MAX_MALFORMED_CHARS])
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def __str__(self) -> str:
         return f"{self.name}({self.malformed or canonical(self.arguments)})"

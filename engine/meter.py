@@ -52,7 +52,7 @@ class Meter:
 
     def __init__(self, before: Usage, watcher: Watcher) -> None:
         self.spent = Cost.of(before)
-        self._watcher = watcher
+        self._watcher, self.note = watcher, watcher.note
         self._state = ""
         self._left = {"episodes": 0, "lessons": 0}
         self._timed = {"episodes": (0, 0.0), "lessons": (0, 0.0)}

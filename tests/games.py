@@ -9,7 +9,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+from scripted import toolkits
 from support import EXAMPLES, need
+
+from evogate.core.calls import call_from
+from evogate.core.messages import ToolCall
 
 TWC = "numLocations=1,numItemsToPutAway=2,includeDoors=0"
 COINS = "tw-coin_collector --level 2"
@@ -118,6 +122,24 @@ def custom(folder):
     return f"py:{EXAMPLES / 'lockbox.py'}:Lockbox", solve
 
 
+def own_tools(folder):
+    return f"tools:{toolkits.__file__}:Depot", lambda task, first: [*map(call_from, task.answer), "Done."]
+
+
+def tau(folder):
+    return f"{toolkits.write_retail(folder)},user=none", own_tools(folder)[1]
+
+
+def browsergym(folder):
+    library("browsergym")
+    need(shutil.which("chromium"), "Chromium")
+
+    def solve(task, first):
+        return [ToolCall(name="click", arguments={"id": re.search(r"\[(\w+)\] button", first.text)[1]})]
+
+    return "browsergym:miniwob.click-test", solve
+
+
 def sandboxed():
     need(shutil.which("bwrap"), "bubblewrap")
 
@@ -132,4 +154,17 @@ def workspace(folder):
     return f"workspace:{EXAMPLES}/workspace", solve
 
 
-GAMES = [workspace, custom, gym, twx, textworld_file, textworld_generated, jericho, miniwob, alfworld]
+GAMES = [
+    workspace,
+    custom,
+    gym,
+    twx,
+    textworld_file,
+    textworld_generated,
+    jericho,
+    miniwob,
+    alfworld,
+    own_tools,
+    tau,
+    browsergym,
+]

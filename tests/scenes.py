@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+from scripted import toolkits
 from support import ASKERS, ASKING, BRIEF, LABELS, learner, rows, source, write_csv
 
 from evogate.core.options import OPTIONS
@@ -112,6 +113,13 @@ SCENES = {
     "shortened": shortened,
     "workflows under auto": lambda: Scene(
         "auto", f"py:{WORLDS}:Ship", (ANY_ACTION,), {"split": "24,8,5", "workers": 2}
+    ),
+    "routines under auto": lambda: Scene(
+        "auto", f"tools:{toolkits.__file__}:Depot", (toolkits.LOOKS_THEN_STOPS,), {"split": "16,8,14"}
+    ),
+    "narrowed tools": lambda: Scene("auto", toolkits.write_bfcl("."), (toolkits.FIRST_TOOL,)),
+    "tau with its user": lambda: Scene(
+        "rsea", toolkits.write_retail("."), (toolkits.CUSTOMER_AND_CLERK,), {"workers": 1}
     ),
 }
 """Each writes its files into the working folder."""

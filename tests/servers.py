@@ -1,18 +1,22 @@
-"""A real llama-server, and a stand-in for the servers that cannot run here. Both listen on loopback only."""
+"""A real llama-server, a stand-in for the servers that cannot run here, and evogate's own. All are on loopback."""
 
 import json
 import os
+import queue
+import re
 import shutil
 import socket
 import subprocess
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import httpx
+import openai
 import pytest
 from support import LABELS, rows
 
@@ -97,3 +101,26 @@ def stand_in(answer, models=({"id": "m", "owned_by": "library"},), pages=None):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+class Address(api.Watcher):
+    def __init__(self):
+        self.found = queue.Queue()
+
+    def note(self, text):
+        if url := re.search(r"http://\S+", text):
+            self.found.put(url[0])
+
+
+@contextmanager
+def serving(run="r1", api_key="none", **options):
+    stop, address = threading.Event(), Address()
+    with ThreadPoolExecutor(1) as pool:
+        served = pool.submit(api.serve, run, port=0, stop=stop, watcher=address, **options)
+        served.add_done_callback(lambda _: address.found.put(None))
+        try:
+            url = address.found.get(timeout=120) or served.result()
+            with openai.OpenAI(base_url=url, api_key=api_key, max_retries=0) as client:
+                yield client
+        finally:
+            stop.set()

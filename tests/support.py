@@ -297,3 +297,9 @@ def asking(text, max_tokens=12, system=None, **fields):
 def answers(model, requests):
     replies = dict(pair for finished in model.complete(deque(enumerate(requests))) for pair in finished)
     return [replies[ticket] for ticket in range(len(requests))]
+
+
+def public_data(name):
+    folder = Path(os.environ.get("EVOGATE_DATA", "nowhere"), name)
+    need(folder.is_dir(), f"$EVOGATE_DATA/{name}")
+    return folder

@@ -8,6 +8,7 @@ from evogate.api.studies.members import members_by_study
 from evogate.api.studies.table import study_of
 from evogate.api.trust import Provenance
 from evogate.core.errors import InputError
+from evogate.core.messages import Tool
 from evogate.db.ledger import Ledger
 from evogate.engine.audit.stored import stored_splits
 from evogate.engine.config import RunConfig, Seen, Start
@@ -23,6 +24,7 @@ from evogate.models.embedding import Embedder
 class Told(NamedTuple):
     briefing: str
     reply_tokens: int | None
+    tools: tuple[Tool, ...] = ()
 
 
 class RunArtifact(NamedTuple):
@@ -74,11 +76,11 @@ class RunArtifact(NamedTuple):
             return select_vectors(ledger.run(self.result.run).embeddings(fingerprint), fingerprint, texts)
 
     def read_profile(self, db: str | Path) -> Told:
-        """Return the environment's briefing and reply limit, as the test had them. Ledger format 1 kept neither."""
+        """Return the environment's briefing, reply limit and tools, as the test had them. Format 1 kept none."""
         with Ledger(Path(db)) as ledger:
             basis = ledger.run(self.result.run).basis(self.result.transitions)
         profile = Profile.model_validate_json(basis.profile) if basis else None
-        return Told(profile.briefing, profile.reply_tokens) if profile else Told("", None)
+        return Told(profile.briefing, profile.reply_tokens, profile.tools) if profile else Told("", None)
 
     def past(self, db: str | Path) -> Past:
         """Return what the context has met, in its own run and in each that it came from."""

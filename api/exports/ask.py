@@ -11,7 +11,9 @@ from evogate.api.result import RunOutcome
 from evogate.api.run.resume import apply_overrides
 from evogate.api.run.setup import open_setup
 from evogate.api.trust import check_run, parts_of
+from evogate.core.calls import read_tools
 from evogate.core.errors import InputError
+from evogate.core.messages import Tool
 from evogate.core.values import Frozen
 from evogate.core.watch import Watcher
 from evogate.engine.actors.verifier import verifier
@@ -49,12 +51,13 @@ def ask(
     nominee: bool = False,
     type: str = "",
     task: str | None = None,
+    tools: Sequence[Mapping[str, Any]] = (),
     trust: bool = False,
     **overrides: Any,
 ) -> Answer:
     """Have the run's agent answer ``text`` with the context that the run handed out. Nothing is stored.
 
-    An input of several fields is a dict, or that as JSON.
+    An input of several fields is a dict, or that as JSON. A question that is answered by calls has its ``tools``.
     In an interactive environment it plays the run's ``task``, by default its first, with ``text`` as the goal if given.
     ``nominee`` and ``type`` are as in `export`, and the other keywords as in `resume`. Raises `InputError` if the run
     is unfinished, and `EvogateError` when the model keeps failing.
@@ -62,7 +65,7 @@ def ask(
     >>> ask("r1", "Where is my parcel?").reply
     """
     artifact, watcher = read_artifact(run, db, nominee), watcher or Watcher()
-    asked = choose_task(artifact, artifact.prompts, text, type, task)
+    asked = choose_task(artifact, artifact.prompts, text, type, task, read_tools(tools))
     with open_desk(artifact, Path(db), watcher, trust, overrides, unscored=text is not None) as desk:
         future = desk.submit(asked)
         desk.work()
@@ -116,7 +119,12 @@ def _for_use(config: RunConfig, context: Context, unscored: bool) -> RunConfig:
 
 
 def choose_task(
-    artifact: RunArtifact, prompts: Sequence[str], given: str | Mapping[str, object] | None, type: str, id: str | None
+    artifact: RunArtifact,
+    prompts: Sequence[str],
+    given: str | Mapping[str, object] | None,
+    type: str,
+    id: str | None,
+    tools: Sequence[Tool] = (),
 ) -> Task:
     """Return the task of a user's text or fields, or of one of the ``prompts`` filled in. Raises `InputError`."""
     config, splits = artifact.result.config, artifact.splits
@@ -124,7 +132,11 @@ def choose_task(
     if not config.environment.interactive:
         if not text or id:
             raise InputError("Give the text to answer. --task is for interactive environments.")
-        return Task(id="asked", input=text, parts=parts, type=config.shown_type(type))
+        if config.environment.calling and not tools:
+            raise InputError(
+                "This run's questions come with their tools. Give those as 'tools', in Python or to serve."
+            )
+        return Task(id="asked", input=text, parts=parts, type=config.shown_type(type), tools=tuple(tools))
     tasks = {task.id: task for split in Split for task in splits[split]}
     if text == "":
         raise InputError("The text is empty. Give a goal, or leave it out.")

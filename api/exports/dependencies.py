@@ -50,7 +50,10 @@ def _places(config: RunConfig) -> Iterator[Path]:
     if kind == "gym":
         yield from _named(re.split("[:,=]", argument), Path(source.folder), set(), modules=True)
     else:
-        yield from _of_spec(source.spec if kind == "py" else argument, Path(source.folder))
+        argument = re.sub(r"(,\s*\w+\s*=[^,]*)+$", "", argument)  # its settings
+        yield from _of_spec(
+            f"{usercode.PREFIX}{argument}" if kind in ("py", "tools") else argument, Path(source.folder)
+        )
 
 
 def _of_spec(spec: str, folder: Path) -> Iterator[Path]:

@@ -52,7 +52,7 @@ def export(
     for part in filter(artifact.provenance.allows, parts):
         allow_in_exports(part.spec)
     system, briefing = artifact.conclusion.nomination.starting_messages[0].content, ""
-    briefed, reply_tokens = artifact.read_profile(db)
+    briefed, reply_tokens, tools = artifact.read_profile(db)
     if artifact.prompts:  # one may stand between the instruction and the briefing
         system, briefing = config.actor.instruction, briefed
     recipe = Recipe(
@@ -68,8 +68,10 @@ def export(
         prompt_text=config.prompt,
         inputs=config.environment.inputs,
         vectors=artifact.vectors(db),
+        tools=tools,
     )
     template = recipe.builder.template(context.largest()) if not config.environment.interactive else ""
+    calling = config.environment.calling
     exported = Export(
         run=result.run,
         outcome=artifact.outcome,
@@ -77,6 +79,8 @@ def export(
         template=template or None,
         choices=config.environment.choices,
         schema=config.environment.reply_schema,
+        tools=context.guidance().offer(tools),
+        calls=calling and (calling.least, calling.most),
         max_tokens=config.actor.reply_tokens or reply_tokens,
         temperature=config.actor.temperature,
         model=artifact.model if context.needs_model and not config.agent else "",

@@ -1,18 +1,20 @@
 """A context that has left its ledger, and still renders for a task."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import PrivateAttr, ValidationError
+from pydantic import Field, PrivateAttr, ValidationError
 
 from evogate.api.exports.artifact import check_fingerprint
 from evogate.api.exports.follower import Ask, Follower
 from evogate.api.result import RunOutcome, TestResult
 from evogate.api.trust import allow_in_exports, check_export
+from evogate.core.calls import read_tools
 from evogate.core.errors import InputError
+from evogate.core.messages import Calling, Tool
 from evogate.core.options import ModelOptions, Style
 from evogate.core.paths import user_path
 from evogate.core.specs import Model, conceal_url, reveal_url, to_spec
@@ -26,9 +28,10 @@ from evogate.engine.runtime.embeddings import embed_unjournaled
 from evogate.envs.inputs import Inputs, Parts
 from evogate.envs.taskfiles.sheets import read_text
 from evogate.machines.registry import maker
+from evogate.models.calls import describe_offer
 from evogate.models.registry import open_embedder
 
-Messages = list[dict[str, str]]
+Messages = list[dict[str, Any]]
 Input = str | Mapping[str, object]
 """A task's text, or its fields."""
 
@@ -54,6 +57,8 @@ class Recipe(Frozen):
     inputs: Inputs = Inputs()
     vectors: dict[str, str] = {}
     """Those that the run stored for what the context retrieves by."""
+    tools: tuple[Tool, ...] = Field(default=(), exclude_if=lambda tools: not tools)
+    """The environment's, as they are without a context."""
 
     @property
     def builder(self) -> PromptBuilder:
@@ -92,6 +97,10 @@ class Export(Frozen):
     choices: tuple[str, ...] | None = None
     schema: dict[str, Any] | None = None  # type: ignore[assignment]
     """What the test held each reply to."""
+    tools: tuple[Tool, ...] = Field(default=(), exclude_if=lambda tools: not tools)
+    """The environment's, with the context's descriptions and rules."""
+    calls: tuple[int, int] | None = Field(default=None, exclude_if=lambda calls: calls is None)
+    """The fewest and the most tool calls that the test allowed in a reply."""
     max_tokens: int | None = None
     temperature: float = 0.0
     model: str = ""
@@ -118,23 +127,26 @@ class Export(Frozen):
         messages: Messages = self.request(input, type)["messages"]
         return messages
 
-    def request(self, input: Input, type: str = "") -> dict[str, Any]:
+    def request(self, input: Input, type: str = "", tools: Sequence[Mapping[str, Any]] = ()) -> dict[str, Any]:
         """Return all that the test asked of the model for a task, in the form that a ``py:`` model is given.
 
-        If its ``choices`` are a single label, that is the reply, and no model need be asked.
+        If its ``choices`` are a single label, that is the reply, and no model need be asked. A question that is
+        answered by calls has its own ``tools``.
         """
         text, parts = self.recipe.inputs.read(input, *filter(None, [self.recipe.prompt_text, self.template]))
-        guidance = self.guidance(text, type)
+        own = read_tools(tools)
+        guidance = self.guidance(text, type, own)
         return {
             "messages": self.recipe.prompt(guidance, text, parts),
             "choices": list(guidance.choices or self.choices or ()) or None,
             **self.model_dump(include={"schema", "max_tokens", "temperature"}),
+            **(describe_offer(guidance.offer(own or self.recipe.tools), Calling(*self.calls)) if self.calls else {}),
         }
 
-    def guidance(self, input: Input, type: str = "") -> Guidance:
+    def guidance(self, input: Input, type: str = "", tools: tuple[Tool, ...] = ()) -> Guidance:
         """Return the part of the context that a task with this input and type is given."""
         text = storable(input).strip() if isinstance(input, str) else self.recipe.inputs.read(input)[0]
-        opening = Opening("", text, "" if self.recipe.hides_types else type, self.recipe.seed, len)
+        opening = Opening("", text, "" if self.recipe.hides_types else type, self.recipe.seed, len, tools)
         return self._opener(opening).guidance(None)
 
     def follow(self, goal: str = "", ask: Ask | None = None) -> Follower:
@@ -151,7 +163,7 @@ class Export(Frozen):
     @cached_property
     def _opener(self) -> Opener:
         context, recipe = self._context, self.recipe
-        if context.advises or not (context.retrieves or context.indexed()):
+        if context.advises or not context.varies:
             return partial(Session, context.guidance())
         if not context.retrieves or recipe.embedder is None:
             return context.opener(no_embedder)

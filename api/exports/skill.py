@@ -71,8 +71,18 @@ def _quote(text: str) -> str:
 
 
 def _markdown(guidance: Guidance) -> str:
-    cases = [_fence(f"Input: {case.input}\nReply: {case.reply}") for case in guidance.cases]
-    return "\n\n".join(filter(None, [guidance.text, guidance.note, "### Worked cases" if cases else "", *cases]))
+    cases = [
+        _fence(
+            "\n".join(
+                filter(
+                    None, [f"{'Result' if own.is_result else 'Input'}: {own.asked}", own.work, f"Reply: {own.reply}"]
+                )
+            )
+        )
+        for own in guidance.cases
+    ]
+    notes = "\n".join(f"- {line}" for line in Guidance(tools=guidance.tools).outline())
+    return "\n\n".join(filter(None, [guidance.text, notes, guidance.note, "### Worked cases" if cases else "", *cases]))
 
 
 def _fence(text: str) -> str:

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from evogate.api.serving.protocol import Body, Completion, error_body, read_request
+from evogate.api.serving.protocol import Asked, Body, Completion, Takes, error_body, read_request
 from evogate.core.errors import EvogateError, InputError
 from evogate.engine.runtime.alone import Listener, Played
 
@@ -24,10 +24,10 @@ class Endpoint(NamedTuple):
 
     name: str
     """The one model that it lists."""
-    submit: Callable[[str, Listener], Future[Played]]
+    submit: Callable[[Asked, Listener], Future[Played]]
     key: str | None
     max_bytes: int
-    with_system: bool
+    takes: Takes
 
     def app(self) -> Starlette:
         """Return the application."""
@@ -63,16 +63,16 @@ class Endpoint(NamedTuple):
 
     async def _complete(self, request: Request) -> Response:
         self._admit(request)
-        asked, completion = read_request(await self._read_body(request), self.with_system), Completion(self.name)
+        asked, completion = read_request(await self._read_body(request), self.takes), Completion(self.name)
         if not asked.streams:
-            played = await asyncio.wrap_future(self.submit(asked.text, lambda _: None))
-            return JSONResponse(completion.whole(played.reply, _finish(played), _usage(played)))
+            played = await asyncio.wrap_future(self.submit(asked, lambda _: None))
+            return JSONResponse(completion.whole(played.reply, played.calls, _finish(played), _usage(played)))
         loop, heard = asyncio.get_running_loop(), asyncio.Queue[str | None]()
 
         def hear(text: str | None) -> None:
             loop.call_soon_threadsafe(heard.put_nowait, text)
 
-        future = self.submit(asked.text, hear)
+        future = self.submit(asked, hear)
         future.add_done_callback(lambda _: hear(None))
         if (first := await heard.get()) is None:
             future.result()  # a failure before any text still gets its status
@@ -87,7 +87,9 @@ class Endpoint(NamedTuple):
                 yield completion.failure(str(error), 502)
             else:
                 played = future.result()
-                yield completion.ending(played.reply, _finish(played), _usage(played) if asked.wants_usage else None)
+                yield completion.ending(
+                    played.reply, played.calls, _finish(played), _usage(played) if asked.wants_usage else None
+                )
 
         return StreamingResponse(stream(first), media_type="text/event-stream", headers={"Cache-Control": "no-cache"})
 
@@ -107,7 +109,7 @@ class Endpoint(NamedTuple):
 
 
 def _finish(played: Played) -> str:
-    return "length" if played.cut_off else "stop"
+    return "length" if played.cut_off else "tool_calls" if played.calls else "stop"
 
 
 def _usage(played: Played) -> Body:

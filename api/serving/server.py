@@ -11,6 +11,7 @@ from evogate.api.exports.artifact import read_artifact
 from evogate.api.exports.ask import choose_task, open_desk
 from evogate.api.exports.export import UNCONFIRMED
 from evogate.api.options import DEFAULT_LEDGER
+from evogate.api.serving.protocol import Asked, Takes
 from evogate.core.errors import InputError
 from evogate.core.watch import Watcher
 from evogate.engine.runtime.alone import Listener, Played
@@ -53,8 +54,11 @@ def serve(
     if host not in LOCAL_HOSTS and not key:
         raise InputError(f"Other machines can reach {host}, so the server needs a key. Put one in {KEY_VARIABLE}.")
     artifact = read_artifact(run, db, nominee)
-    if artifact.result.config.environment.interactive:
-        raise InputError(f"Run {run} plays an interactive environment, and serve answers single questions. See export.")
+    source = artifact.result.config.environment
+    if source.interactive and not source.calling:
+        raise InputError(
+            f"Run {run} plays an interactive environment without tools, which no client could. See export."
+        )
     if artifact.outcome != "confirmed":
         watcher.note(UNCONFIRMED if artifact.context else f"Run {run} has no context: the starting agent answers.")
     with (
@@ -63,16 +67,19 @@ def serve(
     ):
         arrived, prompts = threading.Event(), artifact.prompts
 
-        def submit(text: str, hear: Listener) -> Future[Played]:
+        def submit(asked: Asked, hear: Listener) -> Future[Played]:
             if desk.waiting >= MAX_WAITING:
                 raise HTTPException(429, "Too many requests are waiting.", {"Retry-After": "1"})
-            future = desk.submit(choose_task(artifact, prompts, text, "", None), hear)
+            lacking = {tool.name for tool in desk.tools} - {tool.name for tool in asked.tools}
+            if asked.tools and lacking:
+                raise InputError(f"The agent was tested with the tool {min(lacking)}, which 'tools' lacks.")
+            tools = () if source.interactive else asked.tools
+            future = desk.submit(choose_task(artifact, prompts, asked.text, "", None, tools), hear, asked.earlier)
             arrived.set()
             return future
 
-        app = Endpoint(
-            artifact.result.run, submit, key or None, max_bytes, artifact.result.config.environment.inputs.with_system
-        ).app()
+        takes = Takes(source.inputs.with_system, bool(source.calling), results=source.interactive)
+        app = Endpoint(artifact.result.run, submit, key or None, max_bytes, takes).app()
         server = uvicorn.Server(uvicorn.Config(app, log_level="error", lifespan="off", timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -37,6 +37,7 @@ class Attempt:
         self._steps: list[Step] = []
         self._advice = Advice()
         self._asked = ""
+        self.most_steps = actor.environment.max_steps
         self.work: tuple[Change, ...] = ()
 
     def play(self, world: World, opener: Opener, task: Task, seed: int) -> Job[Episode]:
@@ -53,7 +54,7 @@ class Attempt:
         self._dialogue = Dialogue(opening, actor.backbone, actor.reserved_tokens)
         pilot = session.start_pilot(seen) if actor.interactive and session.start_pilot else None
 
-        while not seen.done and len(self._steps) < actor.environment.max_steps:
+        while not seen.done and len(self._steps) < self.most_steps:
             self._offer_tools(seen)
             if actor.interactive:
                 self._advice = session.advice(seen)

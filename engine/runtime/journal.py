@@ -4,11 +4,13 @@ A resumed run runs the interrupted handler again, and the journal answers what i
 """
 
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from evogate.core.errors import EvogateError
 from evogate.core.messages import ONE_CALL_OR_TEXT, Message, Reply, Request
+from evogate.core.text import shortened
 from evogate.core.values import canonical, digest
 from evogate.db.records import (
     Answer,
@@ -26,6 +28,9 @@ from evogate.models.protocol import Backbone
 
 if TYPE_CHECKING:  # a reader needs the machines, and no way to write
     from evogate.db.recorder import Recorder
+
+
+TOLD_CHARS = 200
 
 
 class Diverged(EvogateError):
@@ -66,6 +71,16 @@ def to_reply(answer: Answer, with_tools: bool) -> Reply:
     return Reply(message.content, *answer[1:], message.tool_calls)
 
 
+def _calls_in(answer: Answer) -> list[str]:
+    """An answer to a request without tools, such as a simulated user's, is no message."""
+    try:
+        return [
+            shortened(str(call), lambda part: len(part) <= TOLD_CHARS) for call in to_reply(answer, True).tool_calls[:1]
+        ]
+    except (ValueError, TypeError):
+        return []
+
+
 class CallLog:
     """What the scheduler needs of a journal. This one keeps nothing, for an episode outside any run."""
 
@@ -102,7 +117,12 @@ class Journal(CallLog):
         """Set on test. A model that may have drifted unseen then answers both arms anew, or neither."""
         self._calls = {call.key: call for call in recorder.history.calls(seq)}
         self._episodes = {episode.key: episode for episode in recorder.history.episodes(seq)}
-        self._begun = {key.rpartition("/")[0] for key in self._calls}
+        self._begun: dict[str, list[CallRecord]] = defaultdict(list)
+        """The calls of each attempt at an episode."""
+        for call in self._calls.values():
+            self._begun[call.key.rpartition("/")[0]].append(call)
+        self._abandoned: dict[tuple[str, str], Answer] = {}
+        """The answers of attempts that had to start again, by the new attempt and the request."""
         self._parents = recorder.history.answers_of(parent, seq) if parent and reuse else {}
         self._new_calls: list[NewCall] = []
         self._new_episodes: list[EpisodeRecord] = []
@@ -136,6 +156,9 @@ class Journal(CallLog):
         if inherits and (paid := self._parents.get((call.key, call.hash, call.model))):
             self.add_call(call, paid, reused=True)
             return paid
+        if record is None and (paid := self._abandoned.get((call.key.rpartition("/")[0], call.hash))):
+            self.add_call(call, paid, reused=True)
+            return paid
         if record is not None and record.request != call.hash:
             raise self._diverged(f"call {call.key}")
         return record.answer if record else None
@@ -150,14 +173,23 @@ class Journal(CallLog):
     def _diverged(self, what: str) -> Diverged:
         return Diverged(self._recorder.history.run.name, self._seq, what)
 
-    def fresh_attempt(self, key: str) -> int:
-        """Return an episode's first attempt that has made no call yet. Any but the first is logged."""
-        attempt = 1
+    def fresh_attempt(self, key: str, has_tools: bool) -> tuple[int, str]:
+        """Return an episode's first attempt that has made no call yet. Any but the first is logged, in those words.
+
+        It gets the earlier attempts' answers for as long as it asks the same.
+        """
+        attempt, earlier = 1, list[CallRecord]()
         while f"{key}/{attempt}" in self._begun:
+            earlier += (last := self._begun[f"{key}/{attempt}"])
             attempt += 1
-        if attempt > 1:
-            self._recorder.event("restarted", f"Episode {key} of step {self._seq} starts again as attempt {attempt}.")
-        return attempt
+        if attempt == 1:
+            return attempt, ""
+        self._abandoned |= {(f"{key}/{attempt}", call.request): call.answer for call in earlier}
+        told = f"Episode {key} of step {self._seq} starts again as attempt {attempt}."
+        if has_tools and (made := [own for call in last for own in _calls_in(call.answer)]):
+            told += f" These tool calls had been committed, and are made again: {', '.join(made)}."
+        self._recorder.event("restarted", told)
+        return attempt, told
 
     def known_answers(self, calls: Sequence[Asked]) -> dict[str, Answer]:
         questions = [call.question for call in calls if call.question and self.reuse]
@@ -169,7 +201,7 @@ class Journal(CallLog):
         # Each call is charged the time since the one before, so that their sum is the time spent.
         before, self._clock = self._clock, time.monotonic()
         record = self._calls[call.key] = CallRecord(call.key, call.hash, answer, reused, self._clock - before)
-        self._begun.add(call.key.rpartition("/")[0])
+        self._begun[call.key.rpartition("/")[0]].append(record)
         self.uncommitted += 1
         self._new_calls.append(
             NewCall(record, call.question, call.model, call.prompt, call.parameters, call.request.seed)

@@ -268,7 +268,10 @@ class StepRunner:
 
         def start() -> tuple[str, Job[Episode]]:
             nonlocal attempt
-            attempt = 1 if replayable else self.journal.fresh_attempt(record.key)
+            has_tools = bool(self.setup.environment.tools)
+            attempt, told = (1, "") if replayable else self.journal.fresh_attempt(record.key, has_tools)
+            if told and has_tools:  # which may have effects outside
+                self._meter.note(told)
             return f"{record.key}/{attempt}", job()
 
         def finish(episode: Episode) -> None:

@@ -43,7 +43,7 @@ def read_chat(messages: object, place: str) -> Chat:
     """Read a list of messages. ``place`` begins the message of the `InputError` for one that is malformed."""
     if not isinstance(messages, list) or not messages:
         raise InputError(f"{place}: '{COLUMN}' must be a list of objects, each with a role and a content.")
-    turns = [_read_turn(message, f"{place}: message {number}") for number, message in enumerate(messages, 1)]
+    turns = [read_turn(message, f"{place}: message {number}") for number, message in enumerate(messages, 1)]
     system = "\n\n".join(turn.text for turn in turns if turn.role == "system")
     turns = [turn for turn in turns if turn.role != "system"]
     asked = max((end for end, turn in enumerate(turns, 1) if turn.role == "user" and turn.text), default=0)
@@ -54,7 +54,8 @@ def read_chat(messages: object, place: str) -> Chat:
     return Chat(system, turns[:asked], turns[asked:-1], turns[-1].text)
 
 
-def _read_turn(message: object, place: str) -> Turn:
+def read_turn(message: object, place: str) -> Turn:
+    """Read one message."""
     if not isinstance(message, Mapping) or (role := str(message.get("role")).strip().lower()) not in ROLES:
         raise InputError(f"{place} needs a role, which is one of: {', '.join(ROLES)}.")
     content, calls = message.get("content"), message.get("tool_calls") or []

@@ -10,8 +10,6 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
-from text_to_num import alpha2digit
-
 from evogate.core.calls import describe_tools, properties_of, required_of, resolve
 from evogate.core.messages import Tool
 from evogate.core.values import Frozen
@@ -65,6 +63,8 @@ class _Argument(NamedTuple):
 
 
 def _list_arguments(tool: Tool, question: str) -> Iterator[_Argument]:
+    from text_to_num import alpha2digit
+
     asked, required = list_stems(question), required_of(tool.parameters)
     schemas = {name: resolve(own, tool) for name, own in properties_of(tool.parameters).items()}
     for name, schema in schemas.items():

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Callable
 
+from pydantic import Field
+
 from evogate.core.values import Frozen
-from evogate.engine.context import Case, Guidance
+from evogate.engine.context import Case, Guidance, ToolNote
 from evogate.machines.common.workflows.repertoire import Following
 
 
@@ -42,6 +44,8 @@ class Layers(Following):
     playbook: tuple[Play, ...] = ()
     """Oldest first."""
     cases_as_turns: bool = True
+    tools: dict[str, ToolNote] = Field(default={}, exclude_if=lambda tools: not tools)
+    """The skills that belong to one tool each, with the oldest first."""
 
     def guidance(self) -> Guidance:
         lists = {
@@ -53,7 +57,8 @@ class Layers(Following):
             text="\n\n".join([self.strategy, *sections]).strip(),
             cases=tuple(case for play in self.playbook for case in play.cases),
         )
-        return guidance if self.cases_as_turns else Guidance(text=guidance.as_text())
+        guidance = guidance if self.cases_as_turns else Guidance(text=guidance.as_text())
+        return guidance.model_copy(update={"tools": self.tools})
 
     def within(self, tokens: int, count: Callable[[str], int]) -> "Layers":
         """Leave out entries until the rest fit: spare cases first, then the oldest of the longer layer."""
@@ -66,4 +71,6 @@ class Layers(Following):
             else:
                 skills.pop(0)
             layers = self.model_copy(update={"skills": tuple(skills), "playbook": tuple(playbook)})
+        while layers.tools and layers.guidance().tokens(count) > tokens:
+            layers = layers.model_copy(update={"tools": dict(list(layers.tools.items())[1:])})
         return layers

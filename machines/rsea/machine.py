@@ -207,7 +207,7 @@ def _fit_budget(tools: Tools[Settings], layers: Layers) -> Layers:
     calls = (len(tools.task_ids(split)) + len(tools.task_ids(Split.TEST))) * tools.episode_calls
     most = tools.counted(("affordable", split), lambda: tools.spare_tokens(split) // calls - MARGIN_TOKENS)
     cut = layers.within(most, tools.count)
-    return cut if cut.skills or cut.playbook else layers
+    return cut if cut.skills or cut.playbook or cut.tools else layers
 
 
 def select(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Validation]:

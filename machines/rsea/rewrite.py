@@ -21,6 +21,7 @@ from evogate.machines.common.quotes import Quotes, quotes_of
 from evogate.machines.rsea.layers import Layers, Play, Skill
 from evogate.machines.rsea.playbook import revise_cases, revise_walkthroughs
 from evogate.machines.rsea.settings import Settings
+from evogate.machines.rsea.tool_notes import Note, revise_notes
 from evogate.machines.rsea.topics import Topic, topics
 
 PROMPTS = Prompts(__file__, common.__file__)
@@ -126,6 +127,13 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
             skills.pop(about.name, None)  # so that the newest stands last
             skills[about.name] = _skill(written, about)
 
+    notes, replies = working.tools, list[Note | Fault]()
+    if tools.offered and "skills" in settings.layers:
+        # A note stands beside every task, so it may never quote one.
+        notes, replies = revise_notes(
+            tools, PROMPTS, notes, episodes, quotes_of(tools, episodes, settings.quoted_words)
+        )
+        faults += [reply for reply in replies if isinstance(reply, Fault)]
     playbook: Sequence[Play] = ()
     if "playbook" in settings.layers and tools.interactive:
         playbook = revise_walkthroughs(tools, working.playbook, episodes, 2 * context_limit(tools) // 3)
@@ -136,8 +144,9 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
         skills=tuple(Skill(topic=topic, text=text) for text, topic in {v: k for k, v in skills.items()}.items()),
         playbook=tuple(playbook),
         cases_as_turns=settings.cases_as == "turns",
+        tools=notes,
     )
-    return Draft(layers.within(context_limit(tools), tools.count), len(wanted), faults)
+    return Draft(layers.within(context_limit(tools), tools.count), len(wanted) + len(replies), faults)
 
 
 def _skill(written: Condition | Rule, topic: Topic) -> str:

@@ -176,6 +176,6 @@ def test_a_half_played_episode_is_replayed_or_starts_again_as_a_new_attempt(repl
     assert len(recorded(tmp_path)) == 2
     (tmp_path / "mended").touch()
     assert api.resume().test.empty == 1
-    assert sql("SELECT count(*) FROM call WHERE seq = 1") == [(3 if replayable else 5,)]
+    assert sql("SELECT count(*), sum(NOT reused) FROM call WHERE seq = 1") == [(3 if replayable else 5, 3)]
     assert sql("SELECT attempt FROM episode WHERE seq = 1") == [(1 if replayable else 2,)]
     assert sql("SELECT count(*) FROM event WHERE kind = 'restarted'") == [(0 if replayable else 1,)]

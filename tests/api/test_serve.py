@@ -1,43 +1,18 @@
 """The endpoint, through OpenAI's own client."""
 
-import queue
 import re
 import signal
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
 import openai
 import pytest
+from servers import serving
 from support import LABELS, LEARNER, SMALL_MODEL, command, corridor, rows, scripted
 
 from evogate import api
-
-
-class Address(api.Watcher):
-    def __init__(self):
-        self.found = queue.Queue()
-
-    def note(self, text):
-        if url := re.search(r"http://\S+", text):
-            self.found.put(url[0])
-
-
-@contextmanager
-def serving(run="r1", api_key="none", **options):
-    stop, address = threading.Event(), Address()
-    with ThreadPoolExecutor(1) as pool:
-        served = pool.submit(api.serve, run, port=0, stop=stop, watcher=address, **options)
-        served.add_done_callback(lambda _: address.found.put(None))
-        try:
-            url = address.found.get(timeout=120) or served.result()
-            with openai.OpenAI(base_url=url, api_key=api_key, max_retries=0) as client:
-                yield client
-        finally:
-            stop.set()
 
 
 def complete(client, text, system="My old prompt.", **fields):

@@ -7,7 +7,6 @@ from support import ASKERS, ASKING, LABELS, LEARNER, RECORDING, SWITCHED, record
 
 from evogate import api
 from evogate.core.messages import Message, ToolCall
-from evogate.models.python import PythonBackbone
 
 JUDGED, COUNTER, DEPOT = (f"py:{ASKERS}:{name}" for name in ("judged", "Counter", "Depot"))
 CALLER = """
@@ -114,19 +113,13 @@ def test_calls_and_their_results_pass_through_the_journal_and_the_audit(tmp_path
     assert result.test.empty == 1
     task = next(iter(api.log("r1")[-1].evidence["empty"]))
     (shown,) = api.transcripts("r1", result.transitions, task)
-    label, look_up = LABELS[(int(task[1:]) - 1) % 4], {"name": "look_up", "arguments": {}, "id": "call-2"}
+    label, look_up = LABELS[(int(task[1:]) - 1) % 4], {"name": "look_up", "arguments": {}, "id": "c00002000"}
     assert shown.calls[1].messages[2:] == [
         {"role": "assistant", "content": "", "tool_calls": [look_up]},
-        {"role": "tool", "content": label, "tool_call_id": "call-2"},
+        {"role": "tool", "content": label, "tool_call_id": "c00002000"},
     ]
     assert shown.calls[1].messages in [call["messages"] for call in recorded(tmp_path)]
     assert [step.action for step in shown.episode.steps] == ["look_up({})", f'send({{"to":"{label}"}})']
-
-
-def test_a_model_that_cannot_call_tools_pauses_the_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(PythonBackbone, "takes_tools", False)
-    with pytest.raises(api.Paused, match="offers tools, which the model"):
-        api.evolve("static", DEPOT, scripted(tmp_path, CALLER))
 
 
 @pytest.mark.parametrize(

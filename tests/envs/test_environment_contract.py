@@ -8,6 +8,7 @@ import pytest
 from support import episodes, rows, scripted
 
 from evogate import api
+from evogate.core.messages import ToolCall
 from evogate.core.options import FileOptions
 from evogate.engine.gate.splits import identity
 from evogate.envs.games.environment import Interactive, load_game
@@ -71,7 +72,9 @@ def test_a_known_solution_wins_and_is_the_same_again(game):
 
 
 def test_nonsense_scores_nothing_and_breaks_nothing(game, tmp_path):
-    seen = played(game, game.tasks[0], NONSENSE)
+    tools = game.environment.tools[:2]
+    calls = [ToolCall.read(name, given) for name in ("", *(tool.name for tool in tools)) for given in ("{", {"x": 1})]
+    seen = played(game, game.tasks[0], calls if tools else NONSENSE)
     assert {step.score for step in seen} == {0}
     assert not seen[-1].done or game.environment.max_steps == 1
 

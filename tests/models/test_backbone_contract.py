@@ -1,5 +1,6 @@
 """What every backbone must do. The llama.cpp and server backbones run the real 135M model."""
 
+import dataclasses
 import json
 from collections import deque
 from contextlib import ExitStack
@@ -8,6 +9,7 @@ import pytest
 from servers import free_port, llama_server
 from support import answers, asking, backbone
 
+from evogate.core.messages import Calling, Message, Tool
 from evogate.core.options import WIDTH
 from evogate.models.protocol import parse_reply
 
@@ -17,6 +19,8 @@ import json, random
 def model(request):
     text = request["messages"][-1]["content"]
     capital = "Paris" if "France" in text else "Tokyo"
+    if "tools" in request:
+        return {"name": request["tools"][0]["name"], "arguments": {"city": capital, "size": "large"}}
     if request["choices"]:
         return capital if capital in request["choices"] else request["choices"][0]
     if request["schema"]:
@@ -29,6 +33,7 @@ CITY = {
     "required": ["city", "size"],
     "additionalProperties": False,
 }
+CAPITALS = CITY["properties"] | {"city": {"enum": ["Paris", "Tokyo"]}}
 
 
 @pytest.fixture(scope="module", params=["python", "llama.cpp", "server"])
@@ -66,6 +71,20 @@ def test_a_schema_is_followed(model):
     (reply,) = answers(model, [asking("Name the capital of France in JSON.", 60, schema=CITY)])
     value = json.loads(reply.text)
     assert (value.keys(), value["size"] in ("small", "large")) == ({"city", "size"}, True)
+
+
+def test_a_call_is_held_to_its_tool_and_its_result_is_read(model):
+    tools, must = (Tool(name="maps.show", parameters=CITY | {"properties": CAPITALS}),), Calling(least=1)
+    asked = asking("Show the capital of France.", 100, tools=tools, calling=must)
+    ((call,),) = (reply.tool_calls for reply in answers(model, [asked]))
+    assert (call.name, call.arguments.keys(), call.arguments["size"] in ("small", "large")) == (
+        "maps.show",
+        {"city", "size"},
+        True,
+    )
+    turns = Message("assistant", "", (call,)), Message("tool", "Error: no map", tool_call_id=call.id)
+    (again,) = answers(model, [dataclasses.replace(asked, messages=(*asked.messages, *turns))])
+    assert again.tool_calls[0].id != call.id
 
 
 def test_sampling_follows_the_seed(model):

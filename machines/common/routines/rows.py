@@ -74,16 +74,15 @@ def is_same(one: object, other: object) -> bool:
 def list_mentions(values: Sequence[Scalar], text: str, field: str = "") -> list[tuple[int, Scalar]]:
     """Return where the text states any of a field's values, in order.
 
-    Where some stand after the field's name, only those count, since two fields may have the same values. Likewise, a
-    value in its own letter case rules out those in another.
+    With a ``field``, only those count that stand after its name. A value in its own letter case rules out the others.
     """
     spelled = {str(value): value for value in values if str(value).strip() and not isinstance(value, bool)}
     folded = text.casefold()
     if not (present := sorted((own for own in spelled if own.casefold() in folded), key=len, reverse=True)):
         return []
     any_of = rf"(?<![\w.])({'|'.join(map(re.escape, present))})(?![\w-]|\.\d)"
-    named = rf"(?<!\w)(?i:{re.escape(field).replace('_', '.')})\W{{1,5}}?{any_of}" if field else "(?!)"
-    found = next(filter(None, (list(re.finditer(own, text)) for own in (named, any_of, f"(?i){any_of}"))), [])
+    name = rf"(?<!\w)(?i:{re.escape(field).replace('_', '.')})\W{{1,5}}?" if field else ""
+    found = list(re.finditer(name + any_of, text)) or list(re.finditer(name + any_of, text, re.IGNORECASE))
     by_folded = {own.casefold(): value for own, value in spelled.items()}
     return [(match.start(1), spelled.get(match[1], by_folded.get(match[1].casefold(), ""))) for match in found]
 
@@ -94,11 +93,13 @@ def count_agreements(rows: Sequence[Leaf], text: str, last: bool) -> list[int]:
     for row in rows:
         for field, value in row.fields.items():
             values[field].append(value)
-    said = {
-        field: found[-1 if last else 0][1]
-        for field, own in values.items()
-        if (found := list_mentions(own, text, field))
-    }
+    # Two fields may have the same values, so one that stands after a field's name is that field's alone.
+    named = {field: list_mentions(own, text, field) for field, own in values.items() if field}
+    claimed = {place for found in named.values() for place, _ in found}
+    said = {}
+    for field, own in values.items():
+        if found := named.get(field) or [pair for pair in list_mentions(own, text) if pair[0] not in claimed]:
+            said[field] = found[-1 if last else 0][1]
     return [sum(row.fields.get(field) == value for field, value in said.items()) for row in rows]
 
 

@@ -120,7 +120,7 @@ class Searcher:
     def _weigh_tool(self, tool: Tool) -> float:
         return 1 + 3 * len(list_stems(tool.name) & self._stems) + len(list_stems(tool.description) & self._stems) / 3
 
-    def _draw_value(self, tool: Tool, name: str, schema: dict[str, Any], taken: Sequence[JsonValue]) -> JsonValue:
+    def _draw_value(self, tool: Tool, name: str, schema: dict[str, Any], taken: Sequence[JsonValue]) -> Any:
         if schema.get("type") != "array":
             return self._draw_scalar(tool, name, schema, taken)
         values: list[JsonValue] = []
@@ -128,11 +128,10 @@ class Searcher:
             values.append(self._draw_scalar(tool, name, resolve(schema.get("items"), tool), values))
         return values
 
-    def _draw_scalar(self, tool: Tool, name: str, schema: dict[str, Any], taken: Sequence[JsonValue]) -> JsonValue:
+    def _draw_scalar(self, tool: Tool, name: str, schema: dict[str, Any], taken: Sequence[JsonValue]) -> Any:
         """A result's field of the same name is likely, and so is an unused value of the request that looks like it."""
         if choices := schema.get("enum") or ([True, False] if schema.get("type") == "boolean" else []):
-            chosen: JsonValue = self._choose([(value, self._boost(str(value), self._stems)) for value in choices])
-            return chosen
+            return self._choose([(value, self._boost(str(value), self._stems)) for value in choices])
         stems, found = list_stems(name), list[tuple[Any, float]]()
         alike = {shape_of(str(leaf.value)) for leaf, _, _ in self._leaves if _field_of(leaf) == name}
         for leaf, weight, source in self._leaves:
@@ -145,16 +144,14 @@ class Searcher:
         for span, weight in self._spans:
             is_due = span.text in self._unused and shape_of(span.text) in alike
             found.append((span.text, weight * (30 if is_due else self._boost(span.before[1], stems))))
-        is_number = schema.get("type") in ("integer", "number")
-        typed = [(read_number(str(value)) if is_number else str(value), weight) for value, weight in found]
-        chosen = self._choose(
+        typed = [(_as_type(value, schema), weight) for value, weight in found]
+        return self._choose(
             [
                 (value, weight * self._record.rate(tool.name, name, value) * (0.05 if value in taken else 1))
                 for value, weight in typed
                 if value is not None
             ]
         )
-        return chosen
 
     def _boost(self, text: str, stems: Collection[str]) -> float:
         return 6 if not list_stems(text).isdisjoint(stems) else 1
@@ -214,8 +211,17 @@ def _list_lookups(tools: Sequence[Tool], known: Mapping[str, Sequence[JsonValue]
     stated = [*dict.fromkeys(span.text for span in ranked)][:MOST_GUESSES]
     for guesses in ([], [*known.get("", ()), *stated]):
         for tool, names in needs:
+            schemas = properties_of(tool.parameters)
             values = [
                 [*known.get(name, ()), *known.get(name.rpartition("_")[2], ())][:MOST_ROWS] or guesses for name in names
             ]
             for own in itertools.islice(itertools.product(*values), MOST_GUESSES):
-                yield ToolCall(name=tool.name, arguments=dict(zip(names, own, strict=True)))
+                arguments = {
+                    name: _as_type(value, resolve(schemas[name], tool)) for name, value in zip(names, own, strict=True)
+                }
+                if None not in arguments.values():
+                    yield ToolCall(name=tool.name, arguments=arguments)
+
+
+def _as_type(value: object, schema: Mapping[str, Any]) -> JsonValue:
+    return read_number(str(value)) if schema.get("type") in ("integer", "number") else str(value)
