@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple, Self, TypeGuard
 
 from pydantic import Field
@@ -18,29 +19,25 @@ from evogate.core.specs import conceal, reveal
 from evogate.core.text import MAX_FEEDBACK_CHARS
 from evogate.core.values import Frozen, derive_seed, storable
 from evogate.core.worker import Worker, Workers
-from evogate.envs.games import alfworld, custom, gym, jericho, miniwob, textworld, twx
 from evogate.envs.games.game import Counts, Game, Rules
 from evogate.envs.inputs import Inputs
 from evogate.envs.protocol import Ability, Awaited, Change, Observation, Task
 from evogate.envs.scorers import folded
-from evogate.envs.tools.browser import BrowserGym
-from evogate.envs.tools.own import OwnTools
-from evogate.envs.tools.tau.game import TauBench
-from evogate.envs.workspace.game import Workspace
 
-KINDS: dict[str, Callable[[str], Game]] = {
-    "alfworld": alfworld.Alfworld,
-    "twx": twx.TextWorldExpress,
-    "textworld": textworld.TextWorld,
-    "jericho": jericho.Jericho,
-    "gym": gym.Gym,
-    "miniwob": miniwob.MiniWob,
-    "workspace": Workspace,
-    "py": custom.Custom,
-    "tools": OwnTools,
-    "tau": TauBench,
-    "browsergym": BrowserGym,
+KINDS = {
+    "alfworld": "games.alfworld:Alfworld",
+    "twx": "games.twx:TextWorldExpress",
+    "textworld": "games.textworld:TextWorld",
+    "jericho": "games.jericho:Jericho",
+    "gym": "games.gym:Gym",
+    "miniwob": "games.miniwob:MiniWob",
+    "workspace": "workspace.game:Workspace",
+    "py": "games.custom:Custom",
+    "tools": "tools.own:OwnTools",
+    "tau": "tools.tau.game:TauBench",
+    "browsergym": "tools.browser:BrowserGym",
 }
+"""Each kind's `Game` within `evogate.envs`. A worker imports only its own, which saves a third of its start."""
 MAX_OBSERVATION_CHARS = 1_000_000
 MAX_CHOICES = 10_000
 INVALID = "That is not one of the valid actions."
@@ -117,7 +114,8 @@ class Referee:
             raise InputError(f"'{spec}' names no tasks. Write it as {kind}:ARGUMENT.")
         if kind == "gym" and "miniwob/" in argument:
             kind, argument = "miniwob", argument.rpartition("/")[2].rpartition("-v")[0]
-        self._game = game = KINDS[kind](argument)
+        game: Game = resolve_name(f"evogate.envs.{KINDS[kind]}")(argument)
+        self._game = game
         self._keys = known_keys()
         self._jobs = HostedJobs(game.rules.model_calls)
         self.resume = self._jobs.resume

@@ -18,7 +18,7 @@ from evogate.models.protocol import Adaptation, Backbone, LastingBreakdown, Queu
 from evogate.models.server.client import Refusal
 from evogate.models.server.completions import Completion, NoContent, read_completion
 from evogate.models.server.dialects import WRAPPER_TOKENS, Body, Change, Dialect, unwrapped, wire_name
-from evogate.models.server.discovery import Kind, connect, identify
+from evogate.models.server.discovery import Kind, connect, drops_tools, identify
 from evogate.models.server.negotiation import Negotiator
 from evogate.models.server.truncation import TruncationCheck
 
@@ -47,6 +47,7 @@ class ServerBackbone(Backbone):
     def __init__(self, spec: str, options: ModelOptions, watcher: Watcher) -> None:
         with connect(spec, options) as (client, model):
             kind, served = identify(client, model)
+            known = frozenset([Change.NO_TOOLS] if drops_tools(client, model, kind) else [])
             if kind is Kind.OLLAMA and served and (options.window or 0) > served:
                 raise InputError(
                     f"Ollama gives {model.name} a window of {served} tokens, and cuts longer prompts. "
@@ -64,7 +65,7 @@ class ServerBackbone(Backbone):
             self.date = options.date or datetime.date.today()
         else:
             self._truncation = TruncationCheck(self._post, served)
-        self._negotiator = Negotiator(Dialect(kind, model.name, self.date), self._post, self._note_change)
+        self._negotiator = Negotiator(Dialect(kind, model.name, self.date, known), self._post, self._note_change)
         self._room = self._empty_replies = 0
         self._learning = threading.Lock()
         self._unrecorded: deque[Adaptation] = deque()

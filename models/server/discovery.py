@@ -74,8 +74,7 @@ def identify(client: Client, model: ServedModel) -> tuple[Kind, int | None]:
     kind, root = OWNERS.get(str(model.listing.get("owned_by")), Kind.OTHER), client.base.removesuffix("/v1")
     if kind is Kind.LLAMA_SERVER:
         with suppress(*_UNKNOWN):
-            properties = client.json(f"{root}/props?{urlencode({'model': model.name})}")  # a router needs the name
-            return kind, int(properties["default_generation_settings"]["n_ctx"]) or None
+            return kind, int(_ask_properties(client, model)["default_generation_settings"]["n_ctx"]) or None
     for field in WINDOW_FIELDS:
         if isinstance(window := model.listing.get(field), int) and window > 0:
             return kind, window
@@ -84,6 +83,20 @@ def identify(client: Client, model: ServedModel) -> tuple[Kind, int | None]:
             if "models" in client.json(f"{root}/api/ps"):
                 return Kind.OLLAMA, _ask_ollama_window(client, root, model.name)
     return kind, None
+
+
+def drops_tools(client: Client, model: ServedModel, kind: Kind) -> bool:
+    """Say whether the server would leave tools out without a word, as llama-server does if the template has none."""
+    if kind is Kind.LLAMA_SERVER:
+        with suppress(*_UNKNOWN):
+            able = _ask_properties(client, model)["chat_template_caps"]
+            return not (able["supports_tools"] and able["supports_tool_calls"])
+    return False
+
+
+def _ask_properties(client: Client, model: ServedModel) -> Any:
+    """A router needs the model's name."""
+    return client.json(f"{client.base.removesuffix('/v1')}/props?{urlencode({'model': model.name})}")
 
 
 def _ask_ollama_window(client: Client, root: str, name: str) -> int | None:

@@ -105,7 +105,7 @@ def act(request):
 MAILS = """
 def mail(self, number: int):
     with open(HERE / "sent", "a") as sent:
-        sent.write(str(number))
+        sent.write(str(number % 10))
 """
 
 

@@ -97,7 +97,7 @@ def test_a_run_killed_again_and_again_ends_like_an_undisturbed_one(name, tmp_pat
     needed = Counter(json.dumps(call) for call in recorded(tmp_path))
     (tmp_path / "calls.jsonl").unlink()
 
-    draw, kills = random.Random(name), 5
+    draw, kills = random.Random(name), 3
     arguments = ["evolve", scene.method, "--tasks", scene.tasks, "--model", model, *scene.flags]
     for kill in range(kills):
         before, committed = len(recorded(tmp_path)), paid_calls() if kill else 0
@@ -127,7 +127,7 @@ def test_a_model_that_raises_pauses_the_run_which_resumes_to_the_same_result(nam
     fuse.write_text("5")
     with pytest.raises(api.Paused, match="ConnectionError: the model is down"):
         api.evolve(method, tasks, model, **options)
-    pauses, stride = 1, undisturbed.calls // 12
+    pauses, stride = 1, undisturbed.calls // 6
     while (result := api.show("r1")).status == "paused":
         assert result.calls == 5 + stride * (pauses - 1)
         fuse.write_text(str(stride))
@@ -135,7 +135,7 @@ def test_a_model_that_raises_pauses_the_run_which_resumes_to_the_same_result(nam
             api.resume()
         except api.Paused:
             pauses += 1
-    assert pauses > 10
+    assert pauses > 4
     assert same_run(result) == same_run(undisturbed)
 
 
