@@ -218,3 +218,9 @@ def test_the_example_environment_runs(tmp_path):
     (tmp_path / "guess.py").write_text(example("reference/environments", "python"))
     model = scripted(tmp_path, "def act(request): return str(int(chance(request['messages']) * 100))")
     assert 0 < api.evolve("rsea", "py:guess.py:Guess", model, workers=2, settings={"generations": 1}).test.empty < 0.3
+
+
+def test_the_example_tools_are_learned(tmp_path):
+    (tmp_path / "shop.py").write_text(example("guides/tools", "python"))
+    model = scripted(tmp_path, "def act(request): return 'I cannot.'")
+    assert api.evolve("auto", "tools:shop.py:Shop", model, workers=1, split=(12, 4, 8)).test.evolved == 1
