@@ -4,11 +4,13 @@ import datetime
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from evogate.core.calls import openai_tool, write_calls
 from evogate.core.errors import Breakdown
 from evogate.core.messages import Message, Reply, Request, Tool
-from evogate.core.values import Frozen, storable
+from evogate.core.values import Frozen, canonical, storable
 from evogate.models.thoughts import split_thoughts
 
 MAX_REPLY_CHARS = 100_000
@@ -30,6 +32,11 @@ def parse_reply(raw: str, *, cut_off: bool, prompt_tokens: int, reply_tokens: in
     text = (answer or "").strip()
     cut_off = cut_off or answer is None or len(text) > MAX_REPLY_CHARS
     return Reply(text[:MAX_REPLY_CHARS], thinking.strip()[:MAX_REPLY_CHARS], cut_off, prompt_tokens, reply_tokens)
+
+
+@lru_cache(maxsize=64)
+def _write_tools(tools: tuple[Tool, ...]) -> str:
+    return "".join(canonical(openai_tool(tool)) for tool in tools)
 
 
 class Adaptation(Frozen):
@@ -97,8 +104,8 @@ class Backbone(ABC):
 
     def count_prompt(self, messages: Sequence[Message], tools: Sequence[Tool] = ()) -> int:
         """Count the tokens of a whole prompt."""
-        texts = [*(message.to_row()[1] for message in messages), *(tool.model_dump_json() for tool in tools)]
-        return sum(self.count(text) + 4 for text in texts)
+        texts = (message.content + write_calls(message.tool_calls) for message in messages)
+        return sum(self.count(text) + 4 for text in texts) + self.count(_write_tools(tuple(tools)))
 
     def check_schema(self, schema: dict[str, Any]) -> None:  # noqa: B027
         """Raise `InputError` if it is known beforehand that replies cannot be held to that schema."""
