@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from evogate.core.errors import InputError
@@ -35,8 +36,11 @@ def call_from(given: object, id: str = "") -> ToolCall:
 
 
 def looks_failed(result: str) -> bool:
-    """Say whether a tool's result reports an error, for which no protocol has a mark but its first word."""
-    return bool(re.match(r"""(?i)\s*(error\b|\{\s*["']error["']:\s*(?!\s|null|none|false))""", result))
+    """Say whether a tool's result reports an error. No protocol has a mark for that, so this goes by custom."""
+    with suppress(ValueError, RecursionError):
+        if '"error"' in result and isinstance(value := json.loads(result), dict):
+            return bool(value.get("error"))
+    return bool(re.match(r"(?i)\s*error\s*([-:!.\d]|$)", result))
 
 
 def tool_from(given: Any) -> Tool:
@@ -49,10 +53,15 @@ def tool_from(given: Any) -> Tool:
 
 def read_tools(given: Any) -> tuple[Tool, ...]:
     """Return the tools that a user gives, or raise `InputError`."""
+    from jsonschema import Draft202012Validator, SchemaError
+
     try:
-        return tuple(map(tool_from, json.loads(storable(canonical(given)))))
-    except (ValueError, TypeError, RecursionError) as error:
-        raise InputError("'tools' must be a list of functions, each with a name and its parameters.") from error
+        tools = tuple(map(tool_from, json.loads(storable(canonical(given)))))
+        for tool in tools:
+            Draft202012Validator.check_schema(tool.parameters)
+    except (ValueError, TypeError, RecursionError, SchemaError) as error:
+        raise InputError("'tools' must be a list of functions, each with a name and a JSON Schema.") from error
+    return tools
 
 
 def openai_tool(tool: Tool) -> dict[str, Any]:
@@ -108,7 +117,9 @@ def resolve(schema: Any, tool: Tool) -> dict[str, Any]:
         return own | {key: value for key, value in schema.items() if key != "$ref"}
     kinds = [own for own in schema.get("anyOf") or () if own != {"type": "null"}]
     return (
-        resolve(kinds[0], tool) | {key: schema[key] for key in schema.keys() - {"anyOf"}} if len(kinds) == 1 else schema
+        resolve(kinds[0], tool) | {key: own for key, own in schema.items() if key != "anyOf"}
+        if len(kinds) == 1
+        else schema
     )
 
 

@@ -42,8 +42,11 @@ def file_of(spec: str) -> str:
     return spec.removeprefix(PREFIX).rpartition(":")[0]
 
 
-def load_function(spec: str) -> UserFunction:
-    """Run the file of ``py:FILE:NAME``, and return its function or class. Any failure raises `InputError`."""
+def load_function(spec: str, named: str = "") -> UserFunction:
+    """Run the file of ``py:FILE:NAME``, and return its function or class.
+
+    Any failure raises `InputError`, which quotes the spec as the user ``named`` it.
+    """
     if callables.is_callable_spec(spec):
         if (held := callables.find(spec)) is None:
             raise InputError(f"'{spec}' stands for a Python callable that this process does not have. Hand it over.")
@@ -55,7 +58,7 @@ def load_function(spec: str) -> UserFunction:
     try:
         source = path.read_bytes()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path in '{spec}'.") from error
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path in '{named or spec}'.") from error
 
     # A name of our own keeps a user's `json.py` or `models.py` from replacing a real module.
     loader = SourceFileLoader(USER_MODULE + digest_of(str(path)), str(path))
@@ -72,7 +75,7 @@ def load_function(spec: str) -> UserFunction:
 
     function = getattr(module, name, None)
     if not callable(function):
-        raise InputError(f"{path} has no function or class '{name}'. Check the name in '{spec}'.")
+        raise InputError(f"{path} has no function or class '{name}'. Check the name in '{named or spec}'.")
     sources = sources_of(path)
     hashes = sorted(hashlib.sha256(source).hexdigest() for source in sources.values())
     return UserFunction(function, f"{PREFIX}{path}:{name}", digest_of(hashes, name), strings_in(sources.values()))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +16,9 @@ HOW_MANY = 'Reply with a JSON list of tool calls, each {"name": the tool\'s name
 
 def call_id(request: Request, number: int = 0) -> str:
     """Return an id that no other call of the conversation has. Mistral's templates take only nine letters or digits."""
-    return f"c{len(request.messages):05}{number:03}"
+    ids = [call.id for message in request.messages for call in message.tool_calls]
+    turns = [int(id[1:6]) + 1 for id in ids if re.fullmatch(r"c\d{8}", id)]  # earlier steps may have been forgotten
+    return f"c{max([len(request.messages), *turns]):05}{number:03}"
 
 
 def describe_offer(tools: Sequence[Tool], calling: Calling) -> dict[str, Any]:

@@ -25,6 +25,7 @@ class Told(NamedTuple):
     briefing: str
     reply_tokens: int | None
     tools: tuple[Tool, ...] = ()
+    max_steps: int = 1
 
 
 class RunArtifact(NamedTuple):
@@ -76,11 +77,15 @@ class RunArtifact(NamedTuple):
             return select_vectors(ledger.run(self.result.run).embeddings(fingerprint), fingerprint, texts)
 
     def read_profile(self, db: str | Path) -> Told:
-        """Return the environment's briefing, reply limit and tools, as the test had them. Format 1 kept none."""
+        """Return the environment's briefing, limits and tools, as the test had them. Format 1 kept none."""
         with Ledger(Path(db)) as ledger:
             basis = ledger.run(self.result.run).basis(self.result.transitions)
         profile = Profile.model_validate_json(basis.profile) if basis else None
-        return Told(profile.briefing, profile.reply_tokens, profile.tools) if profile else Told("", None)
+        return (
+            Told(profile.briefing, profile.reply_tokens, profile.tools, profile.max_steps)
+            if profile
+            else Told("", None)
+        )
 
     def past(self, db: str | Path) -> Past:
         """Return what the context has met, in its own run and in each that it came from."""

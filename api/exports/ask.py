@@ -130,12 +130,12 @@ def choose_task(
     config, splits = artifact.result.config, artifact.splits
     text, parts = (None, {}) if given is None else config.environment.inputs.read(given, *prompts)
     if not config.environment.interactive:
-        if not text or id:
-            raise InputError("Give the text to answer. --task is for interactive environments.")
         if config.environment.calling and not tools:
             raise InputError(
                 "This run's questions come with their tools. Give those as 'tools', in Python or to serve."
             )
+        if not text or id:
+            raise InputError("Give the text to answer. --task is for interactive environments.")
         return Task(id="asked", input=text, parts=parts, type=config.shown_type(type), tools=tuple(tools))
     tasks = {task.id: task for split in Split for task in splits[split]}
     if text == "":

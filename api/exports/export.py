@@ -52,7 +52,7 @@ def export(
     for part in filter(artifact.provenance.allows, parts):
         allow_in_exports(part.spec)
     system, briefing = artifact.conclusion.nomination.starting_messages[0].content, ""
-    briefed, reply_tokens, tools = artifact.read_profile(db)
+    briefed, reply_tokens, tools, max_steps = artifact.read_profile(db)
     if artifact.prompts:  # one may stand between the instruction and the briefing
         system, briefing = config.actor.instruction, briefed
     recipe = Recipe(
@@ -81,6 +81,7 @@ def export(
         schema=config.environment.reply_schema,
         tools=context.guidance().offer(tools),
         calls=calling and (calling.least, calling.most),
+        max_steps=max_steps,
         max_tokens=config.actor.reply_tokens or reply_tokens,
         temperature=config.actor.temperature,
         model=artifact.model if context.needs_model and not config.agent else "",

@@ -101,6 +101,7 @@ class Export(Frozen):
     """The environment's, with the context's descriptions and rules."""
     calls: tuple[int, int] | None = Field(default=None, exclude_if=lambda calls: calls is None)
     """The fewest and the most tool calls that the test allowed in a reply."""
+    max_steps: int = Field(default=1, exclude_if=lambda steps: steps == 1)
     max_tokens: int | None = None
     temperature: float = 0.0
     model: str = ""

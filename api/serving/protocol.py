@@ -62,7 +62,7 @@ def _read_episode(messages: Sequence[Any]) -> tuple[str, list[Exchange]]:
         role, text = read_turn(message | {"tool_calls": None, "content": message.get("content")}, "A message")
         if role == "assistant":
             calls = {str(own.get("id")): call_from(own) for own in message.get("tool_calls") or ()}
-            pending = dict(calls) or {"": text}
+            pending = dict(calls) or ({"": text} if first else {})  # a greeting is no step
         elif role != "system" and (id := str(message.get("tool_call_id")) if role == "tool" else "") in pending:
             earlier.append(Exchange(pending.pop(id), text))
         elif role == "tool" or (role == "user" and pending):

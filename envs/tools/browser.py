@@ -5,6 +5,7 @@ program, so that it only scores and describes the page.
 """
 
 import os
+import re
 from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,7 +14,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field
 
-from evogate.core.errors import InputError
+from evogate.core.errors import Breakdown, InputError
 from evogate.core.messages import Action
 from evogate.envs.games import chromium
 from evogate.envs.games.game import Counts, Game, Rules, import_extra, seed_of, seed_tasks, tidy
@@ -173,6 +174,8 @@ class BrowserGym(Game):
         try:
             result = self._toolbox.run(action, lambda name: getattr(self._tools, name))
         except import_extra("playwright.sync_api", "playwright", "browsergym").Error as error:
+            if re.search(r"net::ERR_(CONNECTION|NAME|ADDRESS|EMPTY|TIMED)", error.message):
+                raise Breakdown(f"could not reach its site ({error.message.splitlines()[0]})") from error
             result = Observation(f"Error: {error.message.splitlines()[0]}", failed=True)  # a dead browser fails below
         return self._look(result, ends=action.name == "report_infeasible" and not result.failed)
 

@@ -1,5 +1,6 @@
 """The user's own functions as an agent's tools, with tasks and a check of the outcome."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,7 +17,8 @@ from evogate.envs.protocol import Observation, Task
 from evogate.envs.tools.functions import INSTRUCTION, Toolbox, awaited, methods_of
 
 NEEDS = "It must be a class with tasks, check(task, reply), and its tools as methods or in a list named tools."
-OWN_MEMBERS = ("tasks", "reset", "check", "close", "tools")
+HOOKS = {"reset": ("task",), "check": ("task", "reply"), "close": ()}
+OWN_MEMBERS = ("tasks", "tools", *HOOKS)
 STATED = ("max_steps", "replayable", "workers", "briefing", "reply_tokens")
 MAX_TOOLS = 1000
 
@@ -32,9 +34,19 @@ class OwnTools(Game):
     """Plays ``tools:FILE:NAME``. An episode ends with the agent's first text."""
 
     def __init__(self, argument: str) -> None:
-        loaded = usercode.load_function(f"{usercode.PREFIX}{argument}")
+        if not usercode.file_of(argument):
+            raise InputError(f"'tools:{argument}' names no class. Write it as tools:FILE:NAME.")
+        loaded = usercode.load_function(f"{usercode.PREFIX}{argument}", named=f"tools:{argument}")
         self._make, self._name = loaded.call, argument.rpartition(":")[2]
         self._instance, self._playing = make_instance(self._make, self._name, ("tasks", "check"), NEEDS), False
+        for hook, arguments in HOOKS.items():
+            try:
+                inspect.signature(getattr(self._instance, hook, lambda *_: None)).bind(*arguments)
+            except TypeError as error:
+                form = f"{hook}({', '.join(arguments)})"
+                raise InputError(
+                    f"evogate calls {form} on {self._name}. Give it that form, or rename a tool."
+                ) from error
         if not 0 < len(functions := self._list_functions()) <= MAX_TOOLS:
             raise InputError(f"{self._name} must have 1 to {MAX_TOOLS:,} tools. {NEEDS}")
         self._toolbox = Toolbox(functions.values())

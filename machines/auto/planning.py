@@ -69,8 +69,10 @@ def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:
         return "the model, which would write them, is far behind the classifier"
     if way is Way.WIDER and leader.way is Way.CLASSIFIER:
         return "the model added nothing where the classifier is least sure"
-    if way is Way.NARROWED_CASES and not _beats_start(memory, Way.FEWSHOT):
-        return "cases alone did not beat the starting agent"
+    if way is Way.NARROWED_CASES and (
+        Way.FEWSHOT not in memory.plain or Way.NARROWED not in {own.way for own in memory.standings}
+    ):
+        return "there are not both to join"
     if way is Way.RULES and leader.way not in (Way.FEWSHOT, Way.NEAREST):
         return "no cases lead that rules could add to"
     if not way.is_method or leader.way is Way.START:
@@ -79,7 +81,3 @@ def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:
         return "it would offer only cases and rules again"
     is_good = mean(leader.scores) >= GOOD and -behind > error
     return f"{leader.way} has beaten the starting agent" if is_good or (tools.interactive and -behind > error) else ""
-
-
-def _beats_start(memory: Memory, way: Way) -> bool:
-    return way in memory.plain and lead(memory.plain[way].scores, memory.start)[0] > 0

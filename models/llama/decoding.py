@@ -16,7 +16,7 @@ import numpy as np
 from llguidance.llamacpp import lltokenizer_from_vocab
 
 from evogate.core.errors import InputError
-from evogate.core.messages import Reply, Request, ToolCall
+from evogate.core.messages import Reply, Request, Tool, ToolCall
 from evogate.core.values import canonical
 from evogate.models.calls import call_id, call_schema, plain_request, read_json_calls, read_plain
 from evogate.models.llama.chat import Chat, Prompt
@@ -65,6 +65,8 @@ class Decoders:
 
     def reply(self, request: Request, prompt: Prompt) -> Generator[None, Logits, Reply]:
         """Decode a whole reply onto the end of ``prompt.tokens``."""
+        if request.tools:
+            request = dataclasses.replace(request, tools=tuple(map(self._make_enforceable, request.tools)))
         if request.tools and self._chat.syntax is None:
             return read_plain((yield from self.reply(plain_request(request), prompt)), request)
         tokens, start, calls = prompt.tokens, len(prompt.tokens), list[ToolCall]()
@@ -94,6 +96,12 @@ class Decoders:
     def check_schema(self, schema: dict[str, Any]) -> None:
         """Raise `InputError` if no grammar can be made of the schema."""
         self._matcher(_json_grammar(canonical(schema)))
+
+    def _make_enforceable(self, tool: Tool) -> Tool:
+        """A tool whose schema gives no grammar, as with a pattern that looks ahead, takes any object."""
+        if _has_grammar(canonical(call_schema([tool]))):
+            return tool
+        return tool.model_copy(update={"parameters": {"additionalProperties": True}})
 
     def _free(self, tokens: list[int], sample: Sampler, limit: int, opening: str) -> Decoding:
         """Thoughts do not count against the limit."""
@@ -244,3 +252,8 @@ def _json_grammar(schema: str) -> str:
     return llguidance.LLMatcher.grammar_from_json_schema(
         schema, defaults={"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
     )
+
+
+@lru_cache(maxsize=1024)
+def _has_grammar(schema: str) -> bool:
+    return not llguidance.LLMatcher.validate_grammar_with_warnings(_json_grammar(schema))[0]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import re
 import threading
 import time
 from collections import deque
@@ -17,7 +18,7 @@ from evogate.models.calls import call_id, read_plain
 from evogate.models.protocol import Adaptation, Backbone, LastingBreakdown, Queue, Replies, Unanswerable
 from evogate.models.server.client import Refusal
 from evogate.models.server.completions import Completion, NoContent, read_completion
-from evogate.models.server.dialects import WRAPPER_TOKENS, Body, Change, Dialect, unwrapped, wire_name
+from evogate.models.server.dialects import WRAPPER_TOKENS, Body, Change, Dialect, name_tools, unwrapped
 from evogate.models.server.discovery import Kind, connect, drops_tools, identify
 from evogate.models.server.negotiation import Negotiator
 from evogate.models.server.truncation import TruncationCheck
@@ -33,6 +34,8 @@ MOST_EMPTY_ALONE = 4
 """For one request, while the server answers others."""
 OUT_OF_TOKENS = "max_tokens or model output limit was reached"
 """OpenAI says this in an error, where thoughts took all of a small limit."""
+UNPARSED_CALL = re.compile(r"(?i)pars\w+ (the )?tool.call|tool_use_failed")
+"""Some servers answer a model's malformed call with an error, though that is the model's fault."""
 ENLARGE_OLLAMA = "start Ollama with a larger OLLAMA_CONTEXT_LENGTH"
 
 Result = tuple[int, Reply | Exception]
@@ -147,7 +150,7 @@ class ServerBackbone(Backbone):
         """The server's own ids are random, and would make a resumed run differ from an undisturbed one."""
         if self._negotiator.dialect.is_plain and not reply.tool_calls:
             return read_plain(reply, request)
-        names = {wire_name(tool.name): tool.name for tool in request.tools}
+        names = {sent: name for name, sent in name_tools(request.tools).items()}
         calls = [
             call.model_copy(update={"name": names.get(call.name, call.name), "id": call_id(request, number)})
             for number, call in enumerate(reply.tool_calls if request.tools and not reply.cut_off else ())
@@ -216,6 +219,8 @@ class ServerBackbone(Backbone):
         try:
             return self._client.json(f"{self._client.base}/chat/completions", body)
         except Refusal as refusal:
+            if "tools" in body and UNPARSED_CALL.search(refusal.said):
+                return {"choices": [{"message": {"tool_calls": [{"name": "unparsed", "arguments": "?"}]}}]}
             if OUT_OF_TOKENS not in refusal.said:
                 raise
             usage = {"completion_tokens_details": {"reasoning_tokens": body.get("max_completion_tokens", 1)}}

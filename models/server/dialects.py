@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Any, Self
 
 from evogate.core.calls import openai_call, openai_tool, with_results
-from evogate.core.messages import Message, Request
+from evogate.core.messages import Message, Request, Tool
 from evogate.core.values import canonical
 from evogate.models.calls import plain_request
 from evogate.models.server.discovery import Kind
@@ -56,7 +56,8 @@ class Change(Enum):
     NO_PARALLEL_CALLS = r"parallel.tool.calls", "refused parallel_tool_calls, so further calls of a step are dropped"
     NO_TOOL_CHOICE = r"tool.choice", "refused tool_choice, so the model alone decides whether to call a tool"
     NO_TOOLS = (
-        r"\btools?\b|tool.(call|choice|use)|function.call",
+        r"(support|unknown|unrecogni[sz]ed|unexpected|enable).{0,40}(\btools?\b|function.call)|"
+        r"(\btools?\b|function.call).{0,40}(not (support|allow|permit|enabl)|unsupported|requires)",
         "refused tools, so the prompt describes them, and each reply is JSON",
     )
     ALTERNATE = (
@@ -95,7 +96,7 @@ class Dialect:
             request = plain_request(request)
         constraint, instruction = self._offer(request) if request.tools else self._constrain(request)
         wrapper = WRAPPER_TOKENS if request.choices and not self._takes_choices else 0
-        body: Body = {"model": self.model, "messages": self._arrange(request.messages, instruction), **constraint}
+        body: Body = {"model": self.model, "messages": self._arrange(request, instruction), **constraint}
         body[self.limit_field] = request.max_tokens + wrapper
         if Change.NO_TEMPERATURE not in changes and not (
             request.temperature and Change.NO_RAISED_TEMPERATURE in changes
@@ -119,7 +120,8 @@ class Dialect:
         return Change.NO_TOOLS in self.changes
 
     def _offer(self, request: Request) -> tuple[Body, str]:
-        tools = [tool.model_copy(update={"name": wire_name(tool.name)}) for tool in request.tools]
+        names = name_tools(request.tools)
+        tools = [tool.model_copy(update={"name": names[tool.name]}) for tool in request.tools]
         body: Body = {"tools": [_inert_values(openai_tool(tool)) for tool in tools]}
         least, most, _ = request.calling
         if (least or not most) and Change.NO_TOOL_CHOICE not in self.changes:
@@ -156,8 +158,8 @@ class Dialect:
             described["strict"], instruction = True, ""
         return {"response_format": {"type": "json_schema", "json_schema": described}}, instruction
 
-    def _arrange(self, messages: Sequence[Message], instruction: str) -> list[Body]:
-        messages = with_results(messages)
+    def _arrange(self, request: Request, instruction: str) -> list[Body]:
+        messages, names = with_results(request.messages), name_tools(request.tools)
         if instruction:
             place = 1 if messages[0].role == "system" else 0
             messages = _join(messages[:place], Message("system", instruction), *messages[place:])
@@ -166,20 +168,31 @@ class Dialect:
         if Change.ALTERNATE in self.changes:
             runs = itertools.groupby(messages, key=lambda message: message._replace(content=""))
             messages = [kind._replace(content="\n\n".join(message.content for message in run)) for kind, run in runs]
-        return list(map(_write_message, messages))
+        return [_write_message(message, names) for message in messages]
 
 
-def wire_name(name: str) -> str:
-    """Return a tool's name in the characters that OpenAI's API allows."""
+def name_tools(tools: Sequence[Tool]) -> dict[str, str]:
+    """Return each tool's name as it is sent. No two are the same."""
+    names: dict[str, str] = {}
+    for number, tool in enumerate(tools):
+        name = _allowed_name(tool.name)
+        names[tool.name] = f"{name[: MAX_WIRE_NAME - 5]}_{number}" if name in names.values() else name
+    return names
+
+
+def _allowed_name(name: str) -> str:
     return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:MAX_WIRE_NAME] or "_"
 
 
-def _write_message(message: Message) -> Body:
+def _write_message(message: Message, names: dict[str, str]) -> Body:
     body: Body = {"role": message.role, "content": _inert(message.content)}
     if message.tool_call_id:
         body["tool_call_id"] = message.tool_call_id
     if message.tool_calls:
-        calls = (call.model_copy(update={"name": wire_name(call.name)}) for call in message.tool_calls)
+        calls = (
+            call.model_copy(update={"name": names.get(call.name) or _allowed_name(call.name)})
+            for call in message.tool_calls
+        )
         body["tool_calls"] = _inert_values(list(map(openai_call, calls)))
     return body
 

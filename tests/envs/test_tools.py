@@ -62,6 +62,24 @@ def test_plain_and_async_functions_can_be_listed(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("value", "text", "failed"),
+    [
+        (
+            "[b'\\xff', float('nan'), type('T', (), {'__init__': lambda self: setattr(self, 'a', 1)})()]",
+            '["_w==", "NaN", {"a": 1}]',
+            False,
+        ),
+        ("{'ok': False, 'error': 'no funds'}", '{"ok": false, "error": "no funds"}', True),
+        ("{'error': ''}", '{"error": ""}', False),
+        ("'Error rate: 3'", "Error rate: 3", False),
+    ],
+)
+def test_any_result_is_a_text_and_an_error_in_it_is_seen(value, text, failed, tmp_path):
+    result = result_of(kit(tmp_path, f"def get(self): return {value}"), "get", {})
+    assert (result.text, result.failed) == (text, failed)
+
+
+@pytest.mark.parametrize(
     ("name", "arguments", "said"),
     [
         ("check", {"task": {}, "reply": "Booked."}, "Unknown action check"),
@@ -84,6 +102,8 @@ def test_an_agents_mistake_comes_back_as_a_result(name, arguments, said, tmp_pat
         ("def pay(self, *amounts): pass", "pay cannot be a tool"),
         ("def pay(self, to: os.DirEntry): pass", "pay cannot be a tool"),
         ("def pay(self, to: 'Nobody'): pass", "pay cannot be a tool"),
+        ("def pay(self, to): pass", "to has no type"),
+        ("def close(self, ticket: str): pass", "rename a tool"),
         ("tools = [lambda: 1]", "a name of its own"),
         ("tasks = [{'text': 'Book.'}]", "no 'input'"),
         ("tasks = [{'input': 'Book.', 'calls': [{'name': 'pay'}]}]", "wrong 'calls'"),
@@ -133,9 +153,10 @@ def test_tools_that_may_have_effects_are_called_by_the_agent_alone(tmp_path):
     ("member", "said"),
     [
         ("def mail(self, number: int): raise ConnectionError('no mail server')", "no mail server"),
+        ("def mail(self, number: int): __import__('json').loads('<html>')", "JSONDecodeError.* on mail"),
         (f"{MAILS}\ndef check(self, task, reply): pass", "from check"),
     ],
-    ids=["tool", "check"],
+    ids=["tool", "its source", "check"],
 )
 def test_a_broken_host_pauses_the_run_and_is_no_score(member, said, tmp_path):
     (tmp_path / "mended").touch()

@@ -17,6 +17,14 @@ from evogate.machines.common.routines.rows import choose_row, list_leaves
 DEPOT = f"tools:{toolkits.__file__}:Depot"
 IDLE = "def act(request): return 'I cannot.'"
 TWO = "Hello. Send order 12 to Buenos Aires urgently. Send order 13 to Oslo when convenient."
+UNFAMILIAR = [
+    "Hello. Send order 12 to Oslo urgently. Burn the rest.",
+    "Do not send order 12 to Oslo urgently.",
+    "Send order 12 and 13 to Oslo urgently.",
+    "Send order 1,5 to Oslo urgently.",
+    "Hello, and burn the rest. Send order 12 to Oslo urgently.",
+]
+TO_OSLO = {"parcel": "PX84", "city": "Oslo", "express": True}
 SENT = [
     {"name": "find", "arguments": {"order": 12}},
     {"name": "send", "arguments": {"parcel": "PX84", "city": "Buenos Aires", "express": True}},
@@ -62,24 +70,67 @@ def test_an_export_and_serve_follow_the_workflow_and_leave_the_rest_to_the_model
     cli("export", "r1", "--json", "-o", "context.json")
     export = api.load("context.json")
     assert followed(export, TWO) == [*SENT, "Done."]
-    assert followed(export, "Hello. Send order 12 to Oslo urgently. Burn the rest.") == [None]
+    for request in UNFAMILIAR:
+        *calls, last = followed(export, request)
+        assert ({call["name"] for call in calls} <= {"find"}, last) == (True, None), request
+    assert followed(export, "Send order 12 to Oslo urgently. " * 2).count(SENT[1] | {"arguments": TO_OSLO}) == 2
     assert followed(export, TWO, lambda call: "Error: closed") == [SENT[0], None]
 
     with serving() as client:
-        messages, calls = [{"role": "user", "content": TWO}], []
+        messages, calls = [{"role": "assistant", "content": "Hi!"}, {"role": "user", "content": TWO}], []
         while (said := client.chat.completions.create(model="r1", messages=messages).choices[0].message).tool_calls:
             (call,) = said.tool_calls
             calls.append({"name": call.function.name, "arguments": json.loads(call.function.arguments)})
             messages += [said.model_dump(), {"role": "tool", "tool_call_id": call.id, "content": depot_says(calls[-1])}]
         assert (calls, said.content) == (SENT, "Done.")
-        with client.chat.completions.stream(model="r1", messages=messages[:1]) as stream:
+        with client.chat.completions.stream(model="r1", messages=messages[:2]) as stream:
             assert stream.get_final_completion().choices[0].message.tool_calls[0].function.name == "find"
         for wrong in (
-            {"messages": [*messages[:2], messages[0]]},
-            {"messages": messages[:1], "tools": [{"name": "find"}]},
+            {"messages": [*messages[:3], messages[1]]},
+            {"messages": messages[:2], "tools": [{"name": "find"}]},
+            {
+                "messages": messages[:2],
+                "tools": [{"name": name, "parameters": {"anyOf": 3}} for name in ("find", "send")],
+            },
         ):
             with pytest.raises(openai.BadRequestError):
                 client.chat.completions.create(model="r1", **wrong)
+
+
+QUESTIONS = """
+class Kit:
+    replayable, workers = True, 1
+    tasks = [{"input": text.format(f"m{n}@example.com"), "n": n} for n in range(20)
+             for text in ("Which plan has {}?", "Stop the plan of {}.")]
+    tasks = [task | {"calls": [{"name": "look", "arguments": {"email": task["input"].split()[-1][:-1]}}]}
+             if "?" in task["input"] else task for task in tasks]
+    stopped = None
+
+    def look(self, email: str):
+        return f"That member has plan P{int(email[1:].split('@')[0]) * 13} until May."
+
+    def stop(self, plan: str) -> None:
+        self.stopped = plan
+
+    def check(self, task, reply):
+        plan = f"P{task['n'] * 13}"
+        return self.stopped == plan if "Stop" in task["input"] else reply == plan and not self.stopped
+"""
+
+
+def test_values_are_found_within_sentences_and_reference_calls_may_lack_the_answer(tmp_path):
+    (tmp_path / "kit.py").write_text(QUESTIONS)
+    assert (
+        api.evolve("auto", "tools:kit.py:Kit", scripted(tmp_path, IDLE), split=(16, 4, 12), full_test=True).test.evolved
+        == 1
+    )
+
+
+def test_a_small_budget_keeps_steps_for_trying_the_workflows_out(tmp_path):
+    result = api.evolve(
+        "rsea", DEPOT, scripted(tmp_path, IDLE), split=(24, 6, 8), settings={"explore_steps": 170, "generations": 1}
+    )
+    assert "found 1 workflow" in result.explanation
 
 
 SHIRTS = json.dumps(

@@ -12,7 +12,7 @@ from support import answers, asking, backbone
 from evogate.core.calls import call_from, describe_tools, read_calls, write_calls
 from evogate.core.messages import Calling, Message, Reply, Request, Tool, ToolCall
 from evogate.core.values import canonical
-from evogate.models.calls import plain_request, read_plain
+from evogate.models.calls import call_id, plain_request, read_plain
 from evogate.models.llama.chat import Chat
 from evogate.models.llama.decoding import Decoders
 from evogate.models.llama.syntax import Syntax
@@ -171,3 +171,29 @@ def test_a_server_that_refuses_a_part_of_tool_use_is_asked_without_it(field, ref
 
     reply, body = ask_server(answer, Request(HISTORY, "act", 50, tools=(ORDER, WAIT), calling=Calling(1)))
     assert (str(reply.tool_calls[0]), "tools" in body) == ('shop.order({"size":"S"})', field != "tools")
+
+
+def test_a_call_that_a_server_cannot_parse_is_the_models_fault_and_changes_no_dialect():
+    reply, body = ask_server(
+        lambda _: (400, {"error": {"message": "Failed to parse tool call"}}), asking("Go.", tools=(ORDER,))
+    )
+    assert (bool(reply.tool_calls[0].malformed), "tools" in body) == (True, True)
+
+
+def test_names_that_would_be_sent_alike_stay_apart():
+    tools = (ORDER, Tool(name="shop_order"))
+    reply, _ = ask_server(lambda body: called(body["tools"][1]["function"]["name"]), asking("Go.", tools=tools))
+    assert reply.tool_calls[0].name == "shop_order"
+
+
+def test_an_id_is_new_after_steps_were_forgotten():
+    late = Message("assistant", "", (CALL.model_copy(update={"id": "c00002000"}),))
+    assert call_id(Request((HISTORY[0], late), "act", 9)) == "c00003000"
+
+
+def test_a_tool_whose_schema_gives_no_grammar_can_still_be_called(llama):
+    tool = Tool(
+        name="pin", parameters={"properties": {"pin": {"type": "string", "pattern": "(?=a)a"}}, "required": ["pin"]}
+    )
+    (reply,) = answers(llama, [asking("Set the pin to a.", 8, tools=(tool,), calling=Calling(1))])
+    assert reply.text.startswith('{"name": "pin"') or reply.tool_calls[0].name == "pin"

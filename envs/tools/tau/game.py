@@ -49,7 +49,7 @@ class TauBench(Game):
         self._kind = _find_domain(self._folder)
         files = [self._folder / f"{name}.json" for name in self._kind.tables]
         self._stored = {file.stem: _read_json(file) for file in files}
-        self._toolbox = Toolbox(methods_of(self._kind(self._stored)))
+        self._toolbox = Toolbox(methods_of(self._kind(self._stored)), strict=True)
         self._files = {name: file for name in SPLIT_NAMES if (file := self._folder / f"tasks_{name}.json").is_file()}
         policy = self._folder / "wiki.md"
         self.rules = Rules(

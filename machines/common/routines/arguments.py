@@ -19,6 +19,7 @@ from evogate.machines.common.routines.sources import (
     FromResult,
     Scope,
     Source,
+    has_overlap,
 )
 from evogate.machines.common.routines.spans import Pattern, Scalar, is_salient, locate
 
@@ -67,7 +68,9 @@ def fit_call(examples: Sequence[tuple[ToolCall, Need]], depth: int = DEEPEST) ->
             arguments[name] = argument
         elif 2 * sum(value is not None for value, _ in given) > len(given):
             return None
-    return Call(tool=examples[0][0].name, arguments=arguments)
+    return Call(
+        tool=examples[0][0].name, arguments=arguments, may_overlap=any(has_overlap(call) for call, _ in examples)
+    )
 
 
 def _fit_argument(given: Sequence[tuple[JsonValue, Need]], depth: int) -> Argument | None:

@@ -44,9 +44,7 @@ def learn_cues(examples: Sequence[tuple[str, str]], unknown: Iterable[str] = (),
                 labels[term][label] += 1
         ranked = [
             (
-                count
-                * (rightly[term, label] / uses[term]) ** 2
-                * (NAMED if term in names.get(label, "").split() else 1),
+                count * (rightly[term, label] / uses[term]) ** 2 * _weigh(term, names.get(label, "")),
                 -term.count(" "),
                 len(term),
                 term,
@@ -62,6 +60,11 @@ def learn_cues(examples: Sequence[tuple[str, str]], unknown: Iterable[str] = (),
         cues.append((term, label))
         left = [pair for pair in left if term not in pair[0]]
     return tuple(cues)
+
+
+def _weigh(term: str, name: str) -> float:
+    """A number or an id says less of what is wanted than a word does."""
+    return NAMED if term in name.split() else 1 if re.search(r"[^\W\d]{2}", term) else 1 / NAMED**2
 
 
 def find_openers(texts: Iterable[str]) -> tuple[str, ...]:

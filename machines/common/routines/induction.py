@@ -10,9 +10,21 @@ from evogate.core.messages import ToolCall
 from evogate.engine.actors.relevance import list_stems
 from evogate.machines.common.routines.arguments import Need, fit_call, run_on
 from evogate.machines.common.routines.cues import find_openers, learn_cues, split_sentences
-from evogate.machines.common.routines.routine import DONE, NOTHING, REPLY, TEXT, Routine, Routines, carry_out
+from evogate.machines.common.routines.familiarity import Familiarity
+from evogate.machines.common.routines.routine import (
+    DONE,
+    NOTHING,
+    REPLY,
+    TEXT,
+    Routine,
+    Routines,
+    carry_out,
+    list_idle_words,
+    prepare,
+)
 from evogate.machines.common.routines.rows import is_same, list_leaves
 from evogate.machines.common.routines.sources import Scope
+from evogate.machines.common.routines.spans import locate
 
 NAME_WEIGHT = 0.6
 """Of a word of a tool's name in a sentence, against one of its arguments there."""
@@ -45,8 +57,11 @@ def _list_deeds(win: Win) -> Iterator[_Deed]:
         yield _Deed(call.name, call, list(call.arguments.values()), win.seen[:place])
     if win.closing != DONE:
         for call, result in reversed(win.seen):
-            if leaf := next((leaf for leaf in list_leaves(result) if is_same(leaf.value, win.closing)), None):
-                answer = ToolCall(name=REPLY, arguments={TEXT: leaf.value})
+            leaves = sorted(list_leaves(result), key=lambda leaf: not is_same(leaf.value, win.closing))
+            if leaf := next(
+                (own for own in leaves if is_same(own.value, win.closing) or locate(win.closing, str(own.value))), None
+            ):
+                answer = ToolCall(name=REPLY, arguments={TEXT: win.closing})
                 yield _Deed(" ".join([call.name, *leaf.path, "?"]), answer, list(call.arguments.values()), win.seen)
                 return
 
@@ -69,7 +84,7 @@ def _assign(deeds: Sequence[_Deed], parts: Sequence[str]) -> list[int]:
 
 def _induce(wins: Sequence[Win], unsolved: Sequence[str], openers: tuple[str, ...] | None) -> Routines:
     needs: dict[str, list[tuple[ToolCall, Need]]] = defaultdict(list)
-    examples: list[tuple[str, tuple[str, ...], str]] = []
+    examples: list[tuple[str, tuple[str, ...], Win]] = []
     for win in wins:
         parts = [win.request] if openers is None else split_sentences(win.request, openers) or [win.request]
         deeds = list(_list_deeds(win))
@@ -77,35 +92,37 @@ def _induce(wins: Sequence[Win], unsolved: Sequence[str], openers: tuple[str, ..
         for place, deed in assigned:
             needs[deed.kind].append((deed.call, Need(Scope(parts[place], win.request), deed.before)))
         for place, part in enumerate(parts):
-            examples.append((part, tuple(deed.kind for own, deed in assigned if own == place), win.task))
+            examples.append((part, tuple(deed.kind for own, deed in assigned if own == place), win))
     calls = {kind: fit_call(own) for kind, own in needs.items()}
     labels = Counter(kinds for _, kinds, _ in examples if kinds)
     ids = {kinds: f"w{number}" for number, (kinds, _) in enumerate(labels.most_common(), 1)}
     names = {id: " ".join(kinds).replace("_", " ").casefold() for kinds, id in ids.items()}
     labelled = [(part, ids.get(kinds, NOTHING)) for part, kinds, _ in examples]
     cues = learn_cues(labelled, unsolved if openers is None else (), names)
-    routines = [
-        Routine(
-            id=id,
-            cues=tuple(cue for cue, label in cues if label == id),
-            calls=tuple(filter(None, map(calls.get, kinds))),
-            sources=tuple(dict.fromkeys(task for _, own, task in examples if own == kinds)),
-        )
-        for kinds, id in ids.items()
-        if all(map(calls.get, kinds))
-    ]
-    return Routines(workflows=tuple(own for own in routines if own.cues), cues=cues, openers=openers)
+    routines = []
+    for kinds, id in ids.items():
+        made, own_cues = tuple(filter(None, map(calls.get, kinds))), tuple(cue for cue, label in cues if label == id)
+        if own_cues and len(made) == len(kinds):
+            asked = [(part, win) for part, own, win in examples if own == kinds]
+            prepared = [run_on(prepare(made[0], Scope(part, win.request), {}), win.seen, []) for part, win in asked]
+            familiar = Familiarity.fit([leftovers for call, leftovers in prepared if call])
+            sources = tuple(dict.fromkeys(win.task for _, win in asked))
+            routines.append(Routine(id=id, cues=own_cues, calls=made, sources=sources, familiar=familiar))
+    idle = Familiarity.fit([list_idle_words(part) for part, kinds, _ in examples if not kinds])
+    return Routines(workflows=tuple(routines), cues=cues, openers=openers, idle=idle)
 
 
 def _reproduces(routines: Routines, win: Win) -> bool:
     made: list[ToolCall] = []
     closing = run_on(carry_out(routines.plan(win.request)), win.seen, made)
-    return closing == win.closing and all(call in made for call in win.needed)
+    return closing == win.closing and Counter(map(str, win.needed)) <= Counter(map(str, made))
 
 
 def induce(wins: Sequence[Win], unsolved: Sequence[str]) -> Routines | None:
     """Return the routines that reproduce most of the wins, reading requests as wholes or sentence by sentence."""
-    wins = [win for win in wins if any(_list_deeds(win))]  # that nothing was to be done says nothing of why
+    # That nothing was to be done says nothing of why, so such a request is one to keep away from.
+    unsolved = [*unsolved, *(win.request for win in wins if not any(_list_deeds(win)))]
+    wins = [win for win in wins if any(_list_deeds(win))]
     openers = find_openers([*(win.request for win in wins), *unsolved])
     found = [_induce(wins, unsolved, own) for own in (None, openers)]
     best = max(found, key=lambda own: sum(_reproduces(own, win) for win in wins) - len(own.cues) / 2)

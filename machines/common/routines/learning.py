@@ -18,7 +18,9 @@ from evogate.machines.common.routines.searching import Record, Searcher, list_un
 SEARCHED_TASKS, TRIES, PATIENCE = 24, 8, 4
 """In one round, so many tasks get so many tries each. So many rounds in a row without a win end the search."""
 MOST_WINS = 300
-RELIABLE = 0.5
+SEARCHING, LEARNING = 0.6, 0.8
+"""The shares of the budget at which the search ends, and all else but trying the routines out."""
+RELIABLE = 0.75
 """A routine that scores less leaves its requests to the model."""
 
 
@@ -35,13 +37,11 @@ class Learner:
         self.played: list[tuple[Way, Episode]] = []
 
     def learn(self) -> Routines | None:
-        """Return the routines that then win at least half of the evolve tasks that they take on."""
+        """Return the routines that then win most of the evolve tasks on which they act."""
         given = {id: calls for id in self._requests if (calls := self._tools.reference_calls(id))}
         self._keep(self._replay(Way.REFERENCE, {id: [*calls, DONE] for id, calls in given.items()}))
         routines, idle = self._induce(), 0
-        while idle < PATIENCE and (
-            unsolved := [id for id in self._requests if id not in self._wins and id not in given]
-        ):
+        while idle < PATIENCE and (unsolved := [id for id in self._requests if id not in self._wins]):
             before = len(self._wins)
             if routines:
                 self._keep(self._play(Way.FOLLOW, dict.fromkeys(unsolved, routines.pilot)))
@@ -53,7 +53,7 @@ class Learner:
     def _induce(self) -> Routines | None:
         return induce(list(self._wins.values()), [text for id, text in self._requests.items() if id not in self._wins])
 
-    def _play(self, way: Way, pilots: Mapping[str, StartPilot], share: float = 1) -> list[Episode]:
+    def _play(self, way: Way, pilots: Mapping[str, StartPilot], share: float = LEARNING) -> list[Episode]:
         """Play as many of the tasks as that share of the budget is sure to pay for."""
         played: list[Episode] = []
         while room := max(0, int(share * self._budget) - self.steps) // self._tools.max_steps:
@@ -65,7 +65,7 @@ class Learner:
         self.played += [(way, episode) for episode in played]
         return played
 
-    def _run(self, way: Way, programs: Mapping[str, Callable[[], Program]], share: float = 1) -> list[Episode]:
+    def _run(self, way: Way, programs: Mapping[str, Callable[[], Program]], share: float = LEARNING) -> list[Episode]:
         def start(program: Callable[[], Program]) -> StartPilot:
             return lambda first: Running(program(), {"way": way.value})
 
@@ -75,14 +75,16 @@ class Learner:
         return self._run(way, {id: partial(take, own) for id, own in actions.items()})
 
     def _search(self, unsolved: Sequence[str]) -> list[Episode]:
-        """It leaves a fifth of the budget to what follows a win."""
+        """Reference calls that did not win may only lack an answer, so tries begin with them."""
         ids, wins = self._draw.sample(unsolved, min(SEARCHED_TASKS, len(unsolved))), list[Episode]()
 
         def search(id: str, seed: int) -> Program:
-            return Searcher(self._tools.offered, self._requests[id], self._record, random.Random(seed)).search()
+            return Searcher(self._tools.offered, self._requests[id], self._record, random.Random(seed)).search(
+                self._tools.reference_calls(id)
+            )
 
         for _ in range(TRIES):
-            played = self._run(Way.ROAM, {id: partial(search, id, self._draw.getrandbits(64)) for id in ids}, share=0.8)
+            played = self._run(Way.ROAM, {id: partial(search, id, self._draw.getrandbits(64)) for id in ids}, SEARCHING)
             for step in (step for episode in played for step in episode.steps):
                 if step.call:
                     self._record.add(step.call, step.failed)
@@ -123,9 +125,11 @@ class Learner:
 
     def _try_out(self, routines: Routines) -> Routines | None:
         scores = defaultdict(list)
-        for episode in self._play(Way.FOLLOW, dict.fromkeys(self._requests, routines.pilot)):
-            for id in episode.entries if episode.steps and not episode.steps[-1].call else ():
-                scores[id].append(episode.score)
+        deeds = {call.tool for routine in routines.workflows for call in routine.calls}
+        for episode in self._play(Way.FOLLOW, dict.fromkeys(self._requests, routines.pilot), share=1):
+            if any(not step.call or step.call.name in deeds for step in episode.steps):  # else it has only looked
+                for id in episode.entries:
+                    scores[id].append(episode.score)
         kept = tuple(
             own.model_copy(update={"tries": len(scores[own.id]), "credit": sum(scores[own.id])})
             for own in routines.workflows

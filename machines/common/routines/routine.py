@@ -4,14 +4,16 @@ from collections.abc import Generator, Iterable, Sequence
 
 from pydantic import JsonValue
 
-from evogate.core.messages import Action
+from evogate.core.messages import Action, ToolCall
 from evogate.core.values import Frozen
 from evogate.engine.context import Options, Pilot
 from evogate.engine.machine import Table
 from evogate.envs.protocol import Observation
 from evogate.machines.common.learned import describe_workflow, outline_workflow
 from evogate.machines.common.routines.cues import Cues, decide, split_sentences
+from evogate.machines.common.routines.familiarity import Familiarity, list_leftovers
 from evogate.machines.common.routines.sources import Call, Fetching, Scope
+from evogate.machines.common.routines.spans import is_salient
 
 Program = Generator[Action, Observation, None]
 """Yields each action, and is sent what it led to. Where it ends, the model acts."""
@@ -54,8 +56,9 @@ class Routine(Frozen):
     calls: tuple[Call, ...]
     sources: tuple[str, ...]
     """The evolve tasks whose wins it was learned from."""
+    familiar: Familiarity = Familiarity()
     tries: int = 0
-    """The evolve tasks that it then took to their end, those too."""
+    """The evolve tasks on which it then acted, those too."""
     credit: float = 0
 
     def goals(self) -> str:
@@ -81,13 +84,17 @@ class Routines(Frozen):
     """Each label is a routine's id, or `NOTHING`. Any other stands for a request that is left to the model."""
     openers: tuple[str, ...] | None
     """None reads a request as a whole, and not sentence by sentence."""
+    idle: Familiarity = Familiarity()
+    """Of the sentences that ask for nothing."""
 
     def plan(self, request: str) -> list[tuple[Routine, Scope]]:
         """Return the routines that a request asks for, or none if any part of it is not understood."""
         parts = [request] if self.openers is None else split_sentences(request, self.openers)
         known = {routine.id: routine for routine in self.workflows}
         labels = [(decide(self.cues, part), part) for part in parts]
-        if any(label != NOTHING and label not in known for label, _ in labels):
+        if not all(
+            self.idle.admits(list_idle_words(part)) if label == NOTHING else label in known for label, part in labels
+        ):
             return []
         return [(known[str(label)], Scope(part, request)) for label, part in labels if label != NOTHING]
 
@@ -105,28 +112,48 @@ class Routines(Frozen):
         return [Table(title="Workflows of calls", rows=list(map(describe_workflow, self.workflows)))]
 
 
+def list_idle_words(sentence: str) -> frozenset[str]:
+    """Return the words of a sentence that asks for nothing, without its names and numbers."""
+    return list_leftovers(sentence, [word for word in sentence.split()[1:] if not word.islower() or is_salient(word)])
+
+
+def prepare(call: Call, scope: Scope, known: dict[str, str | None]) -> Fetching[tuple[ToolCall | None, frozenset[str]]]:
+    """Return a call, and the words of its request that it leaves unexplained. ``known`` results are not asked again."""
+    building, explaining, result = call.build(scope), list[str](), None
+    try:
+        while True:
+            if (key := str(lookup := building.send(result))) not in known:
+                known[key] = yield lookup
+            explaining += [*map(str, lookup.arguments.values()), (result := known[key]) or ""]
+    except StopIteration as done:
+        built: ToolCall | None = done.value[0][0] if done.value else None
+    return built, list_leftovers(scope.part, [*explaining, *map(str, built.arguments.values() if built else ())])
+
+
 def carry_out(plan: Sequence[tuple[Routine, Scope]]) -> Fetching[str | None]:
-    """Make the routines' calls. Return the closing message, or None if an argument is not found or a call fails."""
-    answers = []
-    for call, scope in ((call, scope) for routine, scope in plan for call in routine.calls):
-        if not (built := (yield from call.build(scope))):
-            return None
-        if call.tool == REPLY:
-            answers.append(str(built[0][0].arguments.get(TEXT, "")))
-        elif (yield built[0][0]) is None:
-            return None
+    """Make the routines' calls. Return the closing message, or None where the model has to go on."""
+    answers, done, known = list[str](), dict[str, str | None](), dict[str, str | None]()
+    for routine, scope in plan:
+        for call in routine.calls:
+            built, leftovers = yield from prepare(call, scope, known)
+            if not built or (call is routine.calls[0] and not routine.familiar.admits(leftovers)):
+                return None
+            if call.tool == REPLY:
+                answers.append(str(built.arguments.get(TEXT, "")))
+                continue
+            if (result := (yield built)) is None:
+                return None
+            done[str(built)] = result
+            known = dict(done)  # what was looked up may have changed, and no deed is done again for its result
     return "\n".join(answers) or DONE
 
 
 def _follow(plan: Sequence[tuple[Routine, Scope]]) -> Program:
-    """No call is made twice: its first result serves again."""
-    steps, results, result = carry_out(plan), dict[str, str | None](), None
+    steps, result = carry_out(plan), None
     try:
         while True:
-            if str(call := steps.send(result)) not in results:
-                after = yield call
-                results[str(call)] = None if after.failed else after.text
-            result = results[str(call)]
+            after = yield steps.send(result)
+            result = None if after.failed else after.text
     except StopIteration as done:
         closing = done.value
     if closing:

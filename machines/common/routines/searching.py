@@ -5,6 +5,7 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from pydantic import JsonValue
@@ -20,6 +21,7 @@ MOST_CALLS, ANSWERS = 5, 0.4
 """In a try, and the chance that it closes with a value as the answer."""
 STOPS, STOPS_EARLY = 0.45, 0.1
 """The chances of closing after a call that worked, once all ids and numbers of the request are used and before."""
+MOST_READ, MOST_LEAVES = 5000, 100
 MOST_TOOLS, MOST_GUESSES, MOST_ROWS = 8, 8, 6
 
 
@@ -27,14 +29,26 @@ def _field_of(leaf: Leaf) -> str:
     return next((key for key in reversed(leaf.path) if key.isidentifier() and key not in (KEY, VALUE)), "")
 
 
-def _weigh_leaves(result: str, request: str) -> Iterator[tuple[Leaf, float]]:
-    """A row that the request speaks of weighs far more than its neighbours."""
+@lru_cache(maxsize=256)
+def _weigh_leaves(result: str, request: str) -> list[tuple[Leaf, float]]:
+    """Return a result's likeliest values. A row that the request speaks of weighs far more than its neighbours."""
     columns: dict[tuple[str, ...], list[Leaf]] = defaultdict(list)
-    for leaf in list_leaves(result):
+    for leaf in list_leaves(result)[:MOST_READ]:
         columns[leaf.path].append(leaf)
+    weighed = []
     for rows in columns.values():
         weights = [10.0 ** min(3, own) for own in count_agreements(rows, request, last=False)]
-        yield from ((row, weight / sum(weights)) for row, weight in zip(rows, weights, strict=True))
+        total = sum(weights)
+        weighed += [(row, weight / total) for row, weight in zip(rows, weights, strict=True)]
+    weighed.sort(key=lambda pair: -pair[1])
+    within = [
+        (leaf._replace(value=span.text), weight)
+        for leaf, weight in weighed[:MOST_LEAVES]
+        if isinstance(leaf.value, str) and " " in leaf.value
+        for span in list_spans(leaf.value, 1)
+        if is_salient(span.text)
+    ]
+    return [*weighed[:MOST_LEAVES], *within[:MOST_LEAVES]]
 
 
 def _weigh_span(span: Span, request: str) -> float:
@@ -86,20 +100,21 @@ class Searcher:
         self._unused = {span.text for span, _ in self._spans if span.tokens == 1 and is_salient(span.text)}
         self._leaves: list[tuple[Leaf, float, str]] = []
 
-    def search(self) -> Program:
-        """Make a few calls, and close with a value from the last result or with none."""
+    def search(self, opening: Sequence[ToolCall]) -> Program:
+        """Make the opening calls and perhaps a few more. Close with a value from the last result, or with none."""
         made: list[ToolCall] = []
-        latest: list[tuple[Leaf, float]] = []
-        while len(made) < MOST_CALLS and not (
-            latest and self._draw.random() < (STOPS_EARLY if self._unused else STOPS)
-        ):
-            made.append(call := self._draw_call(made))
+        latest, has_worked = list[tuple[Leaf, float]](), False
+        while len(made) < len(opening) or not self._stops(len(made) - len(opening), has_worked):
+            made.append(call := opening[len(made)] if len(made) < len(opening) else self._draw_call(made))
             after = yield call
-            latest = [] if after.failed else list(_weigh_leaves(after.text, self._request))
+            latest, has_worked = [] if after.failed else _weigh_leaves(after.text, self._request), not after.failed
             self._leaves += [(leaf, weight, call.name) for leaf, weight in latest]
             self._unused -= set() if after.failed else {text for text in self._unused if text in str(call)}
         answers = [(leaf.value, weight * self._boost(_field_of(leaf), self._stems)) for leaf, weight in latest]
         yield str(self._choose(answers)) if answers and self._draw.random() < ANSWERS else DONE
+
+    def _stops(self, drawn: int, has_worked: bool) -> bool:
+        return drawn >= MOST_CALLS or (has_worked and self._draw.random() < (STOPS_EARLY if self._unused else STOPS))
 
     def _draw_call(self, made: Sequence[ToolCall]) -> ToolCall:
         """A tool is likelier if the request has its words, and if there are good values for its arguments."""
@@ -201,7 +216,7 @@ def look_up(tools: Sequence[Tool], request: str, calls: Sequence[ToolCall]) -> P
         tried.add(str(call))
         if not (after := (yield call)).failed:
             results.append(after.text)
-            for leaf, _ in sorted(_weigh_leaves(after.text, request), key=lambda pair: -pair[1]):
+            for leaf, _ in _weigh_leaves(after.text, request):
                 known[_field_of(leaf)].append(leaf.value)
 
 

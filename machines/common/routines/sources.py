@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Generator
+from itertools import permutations
 from typing import NamedTuple, TypeVar
 
 from pydantic import JsonValue
@@ -110,6 +111,12 @@ class FromResult(Frozen):
 Source = FromRequest | ByCue | FromResult
 
 
+def has_overlap(call: ToolCall) -> bool:
+    """Say whether a text among a call's arguments is another's, or some of its words."""
+    texts = [f" {value} " for value in call.arguments.values() if isinstance(value, str) and value]
+    return any(one in other for one, other in permutations(texts, 2))
+
+
 class Argument(Frozen):
     sources: tuple[Source, ...]
     """The first that finds anything counts."""
@@ -128,6 +135,8 @@ class Call(Frozen):
 
     tool: str
     arguments: dict[str, Argument]
+    may_overlap: bool = False
+    """Whether one argument has ever held another. Otherwise that shows that one of them was not given."""
 
     def build(self, scope: Scope, for_each: bool = False) -> Fetching[list[tuple[ToolCall, Scope]]]:
         """Return the call, or none if an argument is not found. ``for_each`` maps it over a lone argument."""
@@ -140,7 +149,8 @@ class Call(Frozen):
                 return []
             if found and found[0].value is not None:
                 arguments[name] = [own.value for own in found] if argument.is_list else found[0].value
-        return [(ToolCall(name=self.tool, arguments=arguments), scope)]
+        call = ToolCall(name=self.tool, arguments=arguments)
+        return [(call, scope)] if self.may_overlap or not has_overlap(call) else []
 
     def text(self) -> str:
         """Return it on one line."""

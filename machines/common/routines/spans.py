@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self
 from evogate.core.values import Frozen
 
 Scalar = str | int | float | bool
-TOKEN = re.compile(r"\w[\w@.:/+-]*\w|\w|[^\w\s]")
+TOKEN = re.compile(r"(?<![\w.])[.]?\d+(?:[,.]\d+)+(?![\w@-])|(?<![\w.])[.]\d+|\w[\w@.:/+-]*\w|\w|[^\w\s]")
 MOST_TOKENS, MOST_CHARS = 16, 4000
 """Of a value, and of a text that is searched."""
 SURE = 4
@@ -111,10 +111,11 @@ class Pattern(Frozen):
     def find(self, text: str, many: bool) -> list[Scalar]:
         """Return the one value that fits best, or with ``many`` each that fits. A tie finds nothing."""
         known, last = {value.casefold(): value for value in self.known}, {word for _, word in self.before}
-        scored: list[tuple[float, Span]] = []
+        scored, kinds = list[tuple[float, Span]](), _list_kinds(" ".join(self.shapes))
         for span in list_spans(text, self.longest):
             has_shape = shape_of(span.text) in self.shapes
-            if (has_shape or _is_whole(span.text)) and (self.kind == "text" or read_number(span.text) is not None):
+            is_alike = has_shape or (_is_whole(span.text) and _list_kinds(shape_of(span.text)) <= kinds)
+            if is_alike if self.kind == "text" else read_number(span.text) is not None:
                 strong = (has_shape, span.before[1] in last, span.text.casefold() in known)
                 score = 2 * sum(strong) + sum((span.before in self.before, span.after in self.after))
                 if score >= SURE or (has_shape and is_salient(span.text)):
@@ -130,11 +131,18 @@ class Pattern(Frozen):
 
     def text(self) -> str:
         """Say in a few words what it finds."""
-        return f"like {' or '.join(self.known[:3] or self.shapes[:3])}"
+        after = " or ".join(list(dict.fromkeys(repr(word) for _, word in self.before if word))[:3])
+        return f"like {' or '.join(self.known[:3] or self.shapes[:3])}{f' after {after}' if after else ''}"
 
 
 def _is_whole(text: str) -> bool:
     return text[0].isalnum() and text[-1].isalnum()
+
+
+@lru_cache(maxsize=4096)
+def _list_kinds(shape: str) -> frozenset[str]:
+    """Return the kinds of its words: an address, an id or number, a name, or a plain word."""
+    return frozenset(next((mark for mark in "@0A" if mark in word), "a") for word in shape.split())
 
 
 def _apart(ranked: Sequence[tuple[float, Span]]) -> list[tuple[float, Span]]:

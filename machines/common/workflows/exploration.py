@@ -67,7 +67,8 @@ class Explored(Evidence):
         return list(self.scores)
 
     def summary(self) -> str:
-        tries = ", ".join(f"{way} {self.gains.get(way, 0)} of {count}" for way, count in self.tries.items())
+        counted = {way: count for way, count in self.tries.items() if way not in (Way.CUT, Way.LOOK_UP)}
+        tries = ", ".join(f"{way} {self.gains.get(way, 0)} of {count}" for way, count in counted.items())
         return (
             f"After {self.steps:,} of {self.budget:,} steps without a model, {self.solved} of {self.tasks} evolve "
             f"tasks are won, with {_workflows(len(self.workflows))} kept. Tries that scored: {tries or 'none'}."
