@@ -83,6 +83,7 @@ class Workspace(Game):
         self._asks = "?" in task.input if self._invented else self._start.asks
         self._given, self._awaits_answer = self._files, False
         self._previous: tuple[Program, str] | None = None
+        self._scored: tuple[tuple[Files, str | None], tuple[float, str]] | None = None
         names = sorted(name for name in self._files if "/" not in name and not name.startswith("."))
         listing = ", ".join(names if len(names) <= LISTED_FILES else [*names[:LISTED_FILES], "..."])
         text = f"Files here: {listing}" if names else "You are at a shell prompt."
@@ -122,7 +123,12 @@ class Workspace(Game):
         return self._sandbox.run(program.language, program.text, self._files, self._tools, {"PYTHONPATH": "/work"})
 
     def _score(self, answer: str | None) -> tuple[float, str]:
-        return (0, "") if self._task.practice else self._judge.score(self._task, self._files, answer)
+        """An action that changes no file, as most do not, needs no new check."""
+        if self._task.practice:
+            return 0, ""
+        if self._scored is None or self._scored[0] != (self._files, answer):
+            self._scored = (self._files, answer), self._judge.score(self._task, self._files, answer)
+        return self._scored[1]
 
 
 def _read_commands(root: Path, folder: str) -> dict[str, File]:

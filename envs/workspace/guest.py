@@ -60,6 +60,11 @@ def listen(pipe: IO[bytes], kept: bytearray, limits: Json) -> None:
         pipe.read(limits["disk"])
 
 
+def time_out(*_: object) -> None:
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    raise TimeoutError
+
+
 def run(job: Json) -> Json:
     """Run the job's program within its limits, and return its status, its output and the files."""
     limits = job["limits"]
@@ -88,8 +93,11 @@ def run(job: Json) -> Json:
     output, status = bytearray(), None
     listener = threading.Thread(target=listen, args=(child.stdout, output, limits))
     listener.start()
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        status = child.wait(limits["seconds"])
+    signal.signal(signal.SIGALRM, time_out)
+    signal.setitimer(signal.ITIMER_REAL, limits["seconds"])  # `wait` with a timeout would poll, ever more slowly
+    with contextlib.suppress(TimeoutError):
+        status = child.wait()
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
     with contextlib.suppress(ProcessLookupError):
         os.kill(-1, signal.SIGKILL)  # all else in this sandbox, so that nothing writes while the files are read
     listener.join()

@@ -123,8 +123,11 @@ class Progress(Evidence):
     done: int
     cycles: int
     perfect: bool = Field(default=False, exclude_if=lambda perfect: not perfect)
+    idle: bool = Field(default=False, exclude_if=lambda idle: not idle)
 
     def summary(self) -> str:
+        if self.idle:
+            return "The workflows have won every evolve task that was played, so there is nothing to learn from."
         if self.perfect:
             return "The best context has full marks on validate, so no further cycle could replace it."
         return f"Cycle {self.done + 1} of {self.cycles} begins." if self.done < self.cycles else "All cycles are done."
@@ -144,9 +147,17 @@ def is_first(evidence: Evaluated) -> bool:
     return evidence.first
 
 
-@guard(lambda e: "the best can be beaten" if e.perfect else f"{e.done} cycles done < {e.cycles}")
+@guard(
+    lambda e: (
+        "there is more to learn"
+        if e.idle
+        else "the best can be beaten"
+        if e.perfect
+        else f"{e.done} cycles done < {e.cycles}"
+    )
+)
 def cycles_left(evidence: Progress) -> bool:
-    return evidence.done < evidence.cycles and not evidence.perfect
+    return evidence.done < evidence.cycles and not evidence.perfect and not evidence.idle
 
 
 @guard(lambda e: f"the library has no fault (it has {e.units} units{f', and is {e.fault}' if e.fault else ''})")

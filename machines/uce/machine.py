@@ -105,7 +105,10 @@ def explore(tools: Tools[Settings], memory: Memory) -> tuple[Memory, exploration
 def count_cycle(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Progress]:
     """Begin the next cycle, if one is left."""
     perfect = tools.settings.stop_when_perfect and is_unbeatable(tools, memory.best)
-    evidence = Progress(done=memory.cycle, cycles=tools.settings.cycles, perfect=perfect)
+    is_followed = bool(memory.rollouts and memory.library and memory.library.repertoire and not memory.library.units)
+    has_won_all = is_followed and all(score == 1 for rollout in memory.rollouts for score in rollout.scores.values())
+    idle = tools.settings.stop_when_perfect and has_won_all
+    evidence = Progress(done=memory.cycle, cycles=tools.settings.cycles, perfect=perfect, idle=idle)
     cycle = memory.cycle + 1 if cycles_left(evidence) else memory.cycle
     return memory.model_copy(update={"cycle": cycle}), evidence
 

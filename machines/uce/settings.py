@@ -64,7 +64,7 @@ class Settings(ExploringSettings):
     explore: float = Field(1.0, ge=0, le=2)
     """The agent's temperature while collecting on a type of interactive task that it has not solved."""
     stop_when_perfect: bool = True
-    """Whether the search ends once the best context has full marks, since no later one could replace it."""
+    """Whether the search ends once the best context has full marks, or workflows alone win every evolve task."""
     temperature: float = Field(0.3, ge=0, le=2)
     """The writer's temperature."""
 

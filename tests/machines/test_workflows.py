@@ -57,6 +57,12 @@ def test_the_search_ends_at_full_marks_with_the_nominee_that_a_longer_one_gives(
     assert api.export("r1", nominee=True).recipe == api.export("r2", nominee=True).recipe
 
 
+def test_uce_ends_once_its_workflows_leave_no_episode_to_learn_from(monkeypatch):
+    monkeypatch.setattr("evogate.machines.uce.machine.is_unbeatable", lambda *_: False)
+    evolve("Ship", settings={"cycles": 3}, split=(24, 8, 5))
+    assert (triggers(api.log("r1")).count("next_cycle"), "nothing to learn" in api.log("r1")[-3].summary) == (1, True)
+
+
 def test_rsea_does_too():
     result = evolve("Workshop", "rsea")
     assert (result.outcome, result.test.empty, result.test.evolved) == ("confirmed", 0, 1)
