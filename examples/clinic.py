@@ -43,10 +43,12 @@ def make_task(number: int) -> dict[str, Any]:
 
 class Desk:
     replayable = True  # the tools change nothing outside this object
-    max_steps = 6
+    max_steps, reply_tokens = 5, 64
 
     def tasks(self) -> list[dict[str, Any]]:
-        return [make_task(number) for number in range(120)]
+        """Few are held out, since the starting agent takes all its steps on each."""
+        splits = ["evolve"] * 60 + ["validate"] * 6 + ["test"] * 14
+        return [make_task(number) | {"split": split} for number, split in enumerate(splits)]
 
     def reset(self, task: dict[str, Any]) -> None:
         self.patients = {task["email"]: task["patient"]}

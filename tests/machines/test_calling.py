@@ -58,7 +58,7 @@ def test_first_wins_are_found_without_a_model_or_reference_calls(tmp_path):
         "auto",
         f"tools:{EXAMPLES / 'clinic.py'}:Desk",
         scripted(tmp_path, IDLE),
-        split=(36, 8, 30),
+        split=(36, 6, 14),
         workers=1,
         full_test=True,
     )
