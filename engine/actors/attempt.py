@@ -173,6 +173,8 @@ class Attempt:
 
     def _record(self, seen: Observation, thought: str, reply: Reply, after: Observation, *, piloted: bool) -> None:
         text = "" if reply.tool_calls else self._actor.shorten(reply.text, self._actor.reply_tokens + 8)
+        if reply.cut_off and self._dialogue.tools:  # a small model would copy half a call, and be cut off again
+            text = "..."
         self._dialogue.add(Message("assistant", text, reply.tool_calls))
         self._loops.record(seen, reply.text, after)
         step = Step(

@@ -165,6 +165,14 @@ def test_a_broken_host_pauses_the_run_and_is_no_score(member, said, tmp_path):
     assert episodes() == []
 
 
+def test_half_a_call_is_not_shown_to_the_agent_again(tmp_path):
+    model = scripted(
+        tmp_path, "def act(request): return 'x' * 10**6 if len(request['messages']) == 2 else 'Booked.'", RECORDING
+    )
+    assert api.evolve("static", f"tools:{kit(tmp_path)}", model).test.empty == 1
+    assert recorded(tmp_path)[-1]["messages"][2]["content"] == "..."
+
+
 MANY = """
 def _make(topic):
     def tool(item: str): return "ok"
