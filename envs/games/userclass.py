@@ -1,6 +1,7 @@
 """Reading a user's class: its members, what it states of itself, and its tasks."""
 
 import copy
+import inspect
 import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -18,6 +19,10 @@ ABOUT = ("type", "group", "split")
 
 def make_instance(make: Callable[[], Any], name: str, members: Sequence[str], needs: str) -> Any:
     """Return an instance, or raise `InputError` with ``needs`` if it lacks one of the members."""
+    try:
+        inspect.signature(make).bind()
+    except TypeError as error:
+        raise InputError(f"{name} takes arguments, and evogate gives it none. {needs}") from error
     instance = make()
     if missing := [member for member in members if not hasattr(instance, member)]:
         raise InputError(f"{name} has no '{missing[0]}'. {needs}")

@@ -109,6 +109,7 @@ def test_an_agents_mistake_comes_back_as_a_result(name, arguments, said, tmp_pat
         ("tasks = [{'input': 'Book.', 'calls': [{'name': 'pay'}]}]", "wrong 'calls'"),
         ("max_steps = 0", "max_steps"),
         ("del check", "no 'check'"),
+        ("def __init__(self, path): pass", "takes arguments"),
     ],
 )
 def test_a_class_that_cannot_work_is_refused_with_the_cause(member, said, tmp_path):
