@@ -53,6 +53,8 @@ def tool_from(given: Any) -> Tool:
 
 def read_tools(given: Any) -> tuple[Tool, ...]:
     """Return the tools that a user gives, or raise `InputError`."""
+    if given in ((), []):  # as in most requests, which are spared the slow import
+        return ()
     from jsonschema import Draft202012Validator, SchemaError
 
     try:

@@ -77,8 +77,13 @@ def load_function(spec: str, named: str = "") -> UserFunction:
     if not callable(function):
         raise InputError(f"{path} has no function or class '{name}'. Check the name in '{named or spec}'.")
     sources = sources_of(path)
-    hashes = sorted(hashlib.sha256(source).hexdigest() for source in sources.values())
-    return UserFunction(function, f"{PREFIX}{path}:{name}", digest_of(hashes, name), strings_in(sources.values()))
+    fingerprint = fingerprint_of(sources.values(), name)
+    return UserFunction(function, f"{PREFIX}{path}:{name}", fingerprint, strings_in(sources.values()))
+
+
+def fingerprint_of(sources: Iterable[bytes], name: str) -> str:
+    """Return what identifies a function or class in those sources, wherever they lie."""
+    return digest_of(sorted(hashlib.sha256(source).hexdigest() for source in sources), name)
 
 
 def strings_in(sources: Iterable[bytes]) -> frozenset[str]:

@@ -28,13 +28,18 @@ def score_relevance(texts: Sequence[str], asked: str) -> list[float]:
     ]
 
 
+def score_tools(tools: Sequence[Tool], asked: str) -> list[float]:
+    """Return the same for tools, by their names, descriptions and arguments."""
+    return score_relevance([describe_tools([tool]) for tool in tools], asked)
+
+
 def _rank(scores: Sequence[float]) -> list[int]:
     return sorted(range(len(scores)), key=lambda index: -scores[index])
 
 
 def _rank_tools(tools: Sequence[Tool], asked: str) -> list[int]:
     """A request seldom names the tools that look things up, so those for the best one's arguments take turns."""
-    direct = _rank(score_relevance([describe_tools([tool]) for tool in tools], asked))
+    direct = _rank(score_tools(tools, asked))
     named = score_relevance([tool.name for tool in tools], " ".join(properties_of(tools[direct[0]].parameters)))
     simplest = [score / (1 + len(properties_of(tool.parameters))) for score, tool in zip(named, tools, strict=True)]
     return list(dict.fromkeys(in_turn([direct, [index for index in _rank(simplest) if named[index]]])))

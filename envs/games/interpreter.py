@@ -1,6 +1,5 @@
 """A user's class under another Python, for an environment whose libraries cannot stand beside evogate's."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -12,7 +11,6 @@ from typing import IO, Any, cast
 from evogate.core import usercode
 from evogate.core.errors import Breakdown, InputError
 from evogate.core.paths import user_path
-from evogate.core.values import digest_of
 
 GUEST = Path(__file__).with_name("guest.py")
 OWN_VARIABLES = ("PYTHONPATH", "PYTHONHOME")
@@ -28,8 +26,7 @@ class Interpreter:
             raise InputError(f"There is no Python at '{python}'. Name the program, as in python=env/bin/python.")
         if not (path := user_path(file).resolve()).is_file():
             raise InputError(f"There is no file {path}. Write the tasks as py:FILE:NAME,python=PROGRAM.")
-        hashes = sorted(hashlib.sha256(source).hexdigest() for source in usercode.sources_of(path).values())
-        self.fingerprint = digest_of(hashes, name)
+        self.fingerprint = usercode.fingerprint_of(usercode.sources_of(path).values(), name)
         self._process = subprocess.Popen(
             # As text, since a script's folder would come first on its path, with our gym.py in it.
             [program, "-c", GUEST.read_text(encoding="utf-8"), str(path), name],

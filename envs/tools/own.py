@@ -47,9 +47,10 @@ class OwnTools(Game):
                 raise InputError(
                     f"evogate calls {form} on {self._name}. Give it that form, or rename a tool."
                 ) from error
-        if not 0 < len(functions := self._list_functions()) <= MAX_TOOLS:
+        self._functions = self._list_functions()
+        if not 0 < len(self._functions) <= MAX_TOOLS:
             raise InputError(f"{self._name} must have 1 to {MAX_TOOLS:,} tools. {NEEDS}")
-        self._toolbox = Toolbox(functions.values())
+        self._toolbox = Toolbox(self._functions.values())
         is_replayable = getattr(self._instance, "replayable", False)
         defaults = {"max_steps": 10, "replayable": False, "reply_tokens": 256, "instruction": INSTRUCTION}
         # Tools with effects outside may share a file or a database, so only the user can allow more than one copy.
@@ -72,7 +73,7 @@ class OwnTools(Game):
             raise InputError(f"Task {task.id[1:]} of {self._name} has no 'input'. Make each task a dict with one.")
         given = as_given(task).get("calls") or []
         calls = list(map(call_from, given if isinstance(given, list) else [given]))
-        if any(call.malformed or call.name not in self._list_functions() for call in calls):
+        if any(call.malformed or call.name not in self._functions for call in calls):
             raise InputError(
                 f"Task {task.id[1:]} of {self._name} has wrong 'calls'. Each needs a tool's name and its arguments."
             )

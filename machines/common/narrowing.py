@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
-from evogate.core.calls import describe_tools, properties_of, required_of, resolve
+from evogate.core.calls import properties_of, required_of, resolve
 from evogate.core.messages import Tool
 from evogate.core.values import Frozen
-from evogate.engine.actors.relevance import list_stems, score_relevance
+from evogate.engine.actors.relevance import list_stems, score_tools
 from evogate.engine.context import Case
 
 SHARES = (1.0, 0.8, 0.6, 0.4, 0.2)
@@ -104,7 +104,7 @@ def _shares_words(schema: dict[str, Any], tool: Tool, asked: set[str]) -> bool:
 
 
 def _keep_relevant(tools: Sequence[Tool], question: str, share: float) -> list[Tool]:
-    scores = score_relevance([describe_tools([tool]) for tool in tools], question)
+    scores = score_tools(tools, question)
     return [tool for tool, score in zip(tools, scores, strict=True) if score >= share * max(scores)]
 
 
