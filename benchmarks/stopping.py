@@ -45,6 +45,15 @@ def grouped(draw: random.Random, gain: float) -> Pairs:
     return [own[n // 2] if draw.random() < 0.8 else others[n] for n in range(TASKS)]
 
 
+def few_groups(draw: random.Random, gain: float) -> Pairs:
+    """The same, with four in each."""
+    own, others = binary(draw, gain), binary(draw, gain)
+    return [own[n // 4] if draw.random() < 0.8 else others[n] for n in range(TASKS)]
+
+
+GROUP_SIZES = {grouped: 2, few_groups: 4}
+
+
 def make_tasks(group_size: int) -> list[Task]:
     return [
         Task(id=str(n), input=f"task {n}", answer=gate.LABELS[n // 2 % 4], group=f"group {n // group_size}")
@@ -63,7 +72,7 @@ def simulate(config: RunConfig, tasks: list[Task], pairs: Pairs) -> Trial:
 
 
 def measure(config: RunConfig, scores: Callable[[random.Random, float], Pairs], gain: float, tests: int) -> str:
-    tasks, early, full = make_tasks(2 if scores is grouped else 1), list[Trial](), list[Trial]()
+    tasks, early, full = make_tasks(GROUP_SIZES.get(scores, 1)), list[Trial](), list[Trial]()
     for seed in range(tests):
         pairs = scores(random.Random(f"{scores.__name__} {gain} {seed}"), gain)
         for trials, full_test in ((early, False), (full, True)):
@@ -86,7 +95,7 @@ def main(tests: int) -> None:
         + "|---" * 6
         + "|"
     )
-    for scores, gains in ((binary, (0, 0.1, 0.2, 0.5)), (graded, (0,)), (grouped, (0,))):
+    for scores, gains in ((binary, (0, 0.1, 0.2, 0.5)), (graded, (0,)), (grouped, (0,)), (few_groups, (0, 0.2, 0.8))):
         for gain in gains:
             print(measure(config, scores, gain, tests), flush=True)
 

@@ -84,6 +84,8 @@ SETS: dict[str, Callable[[], list[Row]]] = {
     "wordings": wordings,
     "sports": partial(hard, "sports_understanding"),
     "counting": partial(hard, "object_counting"),
+    "dates": partial(hard, "date_understanding"),
+    "pronouns": partial(hard, "disambiguation_qa"),
 }
 
 

@@ -1,7 +1,8 @@
 """A finished run's workflows on every test task of its game, with the run's model and with none.
 
 Only the context's arm is played, so this says how often it wins and proves no gain. With no model, the first of
-several options is taken, and an episode ends where its workflow has no step.
+several options is taken, and an episode ends where its workflow has no step. With --as-text, a model is told the whole
+context as plain text instead, and chooses every action itself.
 """
 
 import json
@@ -23,6 +24,7 @@ from evogate.engine.runtime.unaided import play_unaided
 from evogate.envs.games.environment import load_game
 from evogate.envs.protocol import Split
 from evogate.machines.registry import maker
+from evogate.machines.rsea.layers import Layers
 
 
 def summarise(episodes: list[Episode]) -> dict[str, object]:
@@ -42,18 +44,25 @@ def summarise(episodes: list[Episode]) -> dict[str, object]:
 @click.argument("run")
 @click.option("--db", default="evogate.db", show_default=True)
 @click.option("--seeds", default=CAPS[Split.TEST], show_default=True, help="For a game whose tasks are seeds.")
-def main(run: str, db: str, seeds: int) -> None:
+@click.option("--as-text", "reader", metavar="MODEL", help="The model that reads the context.")
+@click.option("--of-each-type", "sample", type=int, help="Play only the first few tasks of each type.")
+def main(run: str, db: str, seeds: int, reader: str | None, sample: int | None) -> None:
     artifact = read_artifact(run, db, nominee=True)
     config, context = artifact.result.config, artifact.require_context()
     listed = load_game(config.environment.spec, dict.fromkeys(Split, seeds), None, DEFAULT_TIMEOUT).tasks
     tasks = [task for task in listed if task.split is Split.TEST] or artifact.splits[Split.TEST]
+    types = dict.fromkeys(task.type for task in tasks)
+    tasks = [task for type in types for task in [task for task in tasks if task.type == type][:sample]]
+    if reader:
+        config, context = config.model_copy(update={"model": reader}), Layers(strategy=context.as_text())
     with open_setup(maker(artifact.maker), config, artifact.splits, api.Watcher(), config.models) as setup:
         opener = context.sessions(embed_unjournaled(setup.embedder))
         players = {
             "none": lambda task: play_unaided(setup.environment, task, config.seed, context.pilot),
             config.model: lambda task: setup.actor.play(opener, task, config.seed),
         }
-        for model, play in players.items():
+        for model in [reader] if reader else players:
+            play = players[model]
             played: list[Episode] = []
             works = [Work(lambda play=play, task=task: (task.id, play(task)), played.append) for task in tasks]
             Batch(CallLog(), setup.model_in_episode, works, setup.environment.at_once or WIDTH).run()

@@ -113,6 +113,8 @@ class RunConfig(Frozen):
     reuse: bool
     full_test: bool = True
     """False lets the test stop early, which that of a run stored without this field could not."""
+    least_units: int = Field(default=25, exclude_if=lambda units: units == 25)
+    """The fewest on which the test may stop early. The default is that of a run stored without this field."""
     prompt: str = Field(default="", exclude_if=lambda prompt: not prompt)
     """The text of the user's own prompt."""
     margin: float = Field(default=0, exclude_if=lambda margin: not margin)

@@ -19,6 +19,7 @@ from evogate.db.records import TaskRecord
 from evogate.engine.actors.verifier import verifier
 from evogate.engine.config import RunConfig, Seen, Start
 from evogate.engine.context import Context
+from evogate.engine.gate.looks import LEAST_UNITS
 from evogate.engine.gate.margin import units_for_margin
 from evogate.engine.gate.splits import Splits, identity, units
 from evogate.engine.gate.statistics import detectable_gain
@@ -79,6 +80,7 @@ def new_setup(
         reuse=options.reuse,
         full_test=options.full_test or bool(options.margin),  # whose doubt falls too slowly for an early look
         prompt=source.prompt,
+        least_units=LEAST_UNITS,
         names_alternatives=True,
         margin=(options.margin or 0) / 100,
         fingerprints={},

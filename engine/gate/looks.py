@@ -13,10 +13,12 @@ from evogate.core.values import Frozen, derive_seed
 from evogate.engine.gate.splits import shuffled, units
 from evogate.envs.protocol import Task
 
-LEAST_UNITS = 60
-"""A smaller test has one look, at its end."""
 FIRST_LOOK = 25
-"""No look comes before this many units."""
+"""No look comes before about this many tasks."""
+LEAST_UNITS = 12
+"""Nor before this many units, however large they are."""
+SMALLEST_TEST = Fraction(12, 5)
+"""A test has one look, at its end, unless it is this many times as large as the earliest look."""
 EARLY_SHARE = Fraction(1, 5)
 """The part of the level that the early looks divide evenly. The last look has the rest."""
 FUTILE = 0.1
@@ -47,18 +49,19 @@ class Look(Frozen):
     decision: Literal["go on", "clear gain", "futile", "end"]
 
 
-def plan_stages(tasks: Sequence[Task], *, by_answer: bool) -> list[Stage]:
+def plan_stages(tasks: Sequence[Task], *, by_answer: bool, least_units: int = LEAST_UNITS) -> list[Stage]:
     """Divide a test at three quarters, a half, a quarter, an eighth, ... of its units.
 
     Every stage has its share of each label, or type of game. The tasks' own text seeds the order, and the run's seed
     does not, so that another seed gives a nominee no other order in which to be lucky.
     """
     pool = units(tasks)
-    if len(pool) < LEAST_UNITS:
+    earliest = max(least_units, Fraction(FIRST_LOOK * len(pool), max(1, len(tasks))))
+    if len(pool) < SMALLEST_TEST * earliest:
         return [Stage(list(tasks), 1.0, 1.0)]
     pool = shuffled(pool, derive_seed(0, "order of the looks"), by_answer)
     ends, half = [len(pool) * 3 // 4, len(pool)], len(pool) // 2
-    while half >= FIRST_LOOK:
+    while half >= earliest:
         ends.insert(0, half)
         half //= 2
     shares = [EARLY_SHARE / (len(ends) - 1)] * (len(ends) - 1) + [1 - EARLY_SHARE]

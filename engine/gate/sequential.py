@@ -21,7 +21,7 @@ def stages_of(config: RunConfig, tasks: Sequence[Task]) -> list[Stage]:
     """Return the stages of a run's test, of which a full test has one."""
     if config.full_test:
         return [Stage(list(tasks), 1.0, 1.0)]
-    return plan_stages(tasks, by_answer=bool(_labels(config, tasks)))
+    return plan_stages(tasks, by_answer=bool(_labels(config, tasks)), least_units=config.least_units)
 
 
 def run_test(config: RunConfig, tasks: Sequence[Task], tried: int, play: Play, rules: int) -> Trial:

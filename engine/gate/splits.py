@@ -107,6 +107,7 @@ def split_tasks(
         splits = {split: [task for task in declared[split] if id(task) in kept[split]] for split in Split}
     else:
         wanted = wanted or _default_counts(pool, labels)
+        pool = _missing_labels_first(pool, wanted[Split.EVOLVE]) if labels else pool
         # What was seen goes first, which leaves the most for the test.
         pool.sort(key=lambda unit: sum(1 for bar in bars.values() if _without([unit], bar)))
         splits = {}
@@ -186,6 +187,18 @@ def shuffled(pool: list[Unit], seed: int, by_answer: bool) -> list[Unit]:
         for rank, unit in enumerate(stratum)
     ]
     return [unit for _, unit in sorted(placed, key=lambda pair: pair[0])]
+
+
+def _missing_labels_first(pool: list[Unit], count: int) -> list[Unit]:
+    """A common label whose rows form a few large units could miss the first ``count`` tasks. Its smallest moves up."""
+    taken, tasks = {folded(task.answer_text) for task in _take(list(pool), count)}, sum(map(len, pool))
+    missing: dict[str, list[Unit]] = defaultdict(list)
+    for unit in pool:
+        if (label := folded(unit[0].answer_text)) not in taken:
+            missing[label].append(unit)
+    due = (own for own in missing.values() if len(own) > 1 and sum(map(len, own)) * count >= 2 * tasks)
+    first = {id(min(own, key=len)) for own in due}
+    return sorted(pool, key=lambda unit: id(unit) not in first)
 
 
 def _take(pool: list[Unit], count: int) -> list[Task]:

@@ -42,6 +42,6 @@ def identify_try(setup: Setup, nominee: Context, run_token: str) -> str:
         parts.append(setup.start.id())
     if config.prompt or config.margin:
         parts += [config.prompt, config.margin]
-    if len(stages_of(config, tasks)) > 1:  # the same scores, judged at other points, are another chance
-        parts.append("may stop early")
+    if len(stages := stages_of(config, tasks)) > 1:  # the same scores, judged at other points, are another chance
+        parts.append([len(stage.tasks) for stage in stages])
     return digest_of(*parts, *(helper.fingerprint + helper.arithmetic for helper in helpers))

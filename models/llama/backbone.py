@@ -11,7 +11,7 @@ from evogate.core.messages import Message, Reply, Tool
 from evogate.core.options import WIDTH, ModelOptions
 from evogate.models.llama.cache import Cache, Slot
 from evogate.models.llama.chat import Chat
-from evogate.models.llama.decoding import Decoders
+from evogate.models.llama.decoding import REVISION, Decoders
 from evogate.models.llama.native import CacheFull, Logits, Native, verify_model_file
 from evogate.models.protocol import Backbone, Queue, Replies, Speed, Unanswerable
 
@@ -36,6 +36,7 @@ class LlamaBackbone(Backbone):
     """Answers requests with a GGUF model in this process, many in each batch."""
 
     is_pure = True
+    arithmetic = f" by decoder {REVISION}"
 
     def __init__(self, path: Path, options: ModelOptions, *, spec: str, sha256: str | None = None) -> None:
         self.spec = spec

@@ -7,7 +7,6 @@ follow them. Tokens that are forced are appended together, and so cost no step o
 import dataclasses
 import math
 from collections.abc import Generator
-from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -20,9 +19,12 @@ from evogate.core.messages import Reply, Request, Tool, ToolCall
 from evogate.core.values import canonical
 from evogate.models.calls import call_id, call_schema, plain_request, read_json_calls, read_plain
 from evogate.models.llama.chat import Chat, Prompt
+from evogate.models.llama.choices import Trie, build_trie
 from evogate.models.llama.native import Logits, Native
 from evogate.models.protocol import Unanswerable, parse_reply
 
+REVISION = 2
+"""Raised when the same logits give another reply, so that answers from before are not reused."""
 MIN_P = 0.05
 """Sampling leaves out tokens that are less likely than this share of the likeliest."""
 
@@ -45,22 +47,13 @@ class Sampler:
         return int(likely[(logits[likely] / self._temperature + noise).argmax()])
 
 
-@dataclass
-class Trie:
-    """Choices by their tokens."""
-
-    below: list[str] = field(default_factory=list)
-    children: dict[int, "Trie"] = field(default_factory=dict)
-    ends: str | None = None
-
-
 class Decoders:
     """Decodes one model's replies, and keeps the tries and grammars that they need."""
 
     def __init__(self, native: Native, chat: Chat) -> None:
         self._native = native
         self._chat = chat
-        self._trie = lru_cache(maxsize=64)(self._build_trie)
+        self._trie = lru_cache(maxsize=64)(partial(build_trie, chat))
         self._matcher = lru_cache(maxsize=64)(self._build_matcher)
 
     def reply(self, request: Request, prompt: Prompt) -> Generator[None, Logits, Reply]:
@@ -223,17 +216,6 @@ class Decoders:
             matcher.consume_token(token)
             if token not in self._chat.endings:
                 tokens.append(token)
-
-    def _build_trie(self, choices: tuple[str, ...]) -> Trie:
-        root = Trie()
-        for path, choice in {tuple(self._chat.tokenize(choice)): choice for choice in choices}.items():
-            node = root
-            node.below.append(choice)
-            for token in path:
-                node = node.children.setdefault(token, Trie())
-                node.below.append(choice)
-            node.ends = choice
-        return root
 
     @cached_property
     def _tokenizer(self) -> llguidance.LLTokenizer:

@@ -1,5 +1,6 @@
 """The test that may stop early."""
 
+import itertools
 import json
 import random
 from collections import Counter
@@ -175,3 +176,13 @@ def test_a_useless_nominee_is_rarely_confirmed_and_its_interval_covers_zero():
     assert sum(own.proves_gain for own in trials) <= 15
     assert sum(own.comparison.low <= 0 <= own.comparison.high for own in trials) >= 270
     assert sum(len(own.empty) for own in trials) < 0.8 * 300 * 100
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "ends"),
+    [(200, 1, [25, 50, 100, 150, 200]), (59, 1, [59]), (156, 3, [39, 78, 117, 156]), (140, 5, [140]), (58, 2, [58])],
+)
+def test_a_look_waits_for_enough_tasks_and_enough_groups(count, size, ends):
+    tasks = [Task(id=str(n), input=f"task {n}", answer="a", group=f"group {n // size}") for n in range(count)]
+    stages = plan_stages(tasks, by_answer=False)
+    assert list(itertools.accumulate(len(stage.tasks) for stage in stages)) == ends

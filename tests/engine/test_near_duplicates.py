@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import os
 import random
@@ -175,3 +176,22 @@ def test_later_runs_are_not_tested_on_near_duplicates_of_what_a_context_has_met(
     api.evaluate("r2", tasks(first + second + fresh, "Hi, {}!"))
     unmet = [*stored("test", 1), *stored("test", 2), *(text for text, _ in fresh)]
     assert sorted(stored("test", 3)) == sorted(f"Hi, {text}!" for text in unmet)
+
+
+def test_forms_that_share_the_deciding_fact_are_no_copies():
+    things, states, payments = (
+        ["lamp", "rug", "tent", "clock", "kettle"],
+        ["broken", "whole"],
+        ["card", "cash", "cheque"],
+    )
+    forms = list(itertools.product(things, states, payments, ["Monday", "the porch", "noon"]))
+    inputs = [
+        f"I bought the {thing}. It arrived {state}. I paid by {paid}. It came at {at}."
+        for thing, state, paid, at in forms
+    ]
+    answers = ["replace" if state == "broken" else LABELS[n % 7 % 2] for n, (_, state, _, _) in enumerate(forms)]
+    inputs += [
+        text.replace("arrived whole", other) for text in inputs if "whole" in text for other in ("is red", "is old")
+    ]
+    answers += [LABELS[n % 7 % 2] for n in range(len(inputs) - len(answers))]
+    assert max(map(len, find_near_duplicates(inputs, answers).groups), default=0) < 10

@@ -84,3 +84,9 @@ def test_a_column_of_a_few_groups_is_named_as_the_cause():
     tasks = [Task(id=f"t{n}", input=f"q{n}", group=f"Team {n % 2}") for n in range(100)]
     with pytest.raises(InputError, match=r"2 groups give 50 evolve.*column 'group'"):
         check_sizes(split_tasks(tasks, None, 0), "")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_label_of_a_few_large_groups_can_be_learned(seed):
+    tasks = make(400, answer=lambda n: "c" if n < 90 else "ab"[n % 2], group=lambda n: str(n // 30 if n < 90 else n))
+    assert {task.answer for task in split_tasks(tasks, None, seed, labels=3)["evolve"]} == {"a", "b", "c"}

@@ -222,6 +222,13 @@ def test_thoughts_do_not_count_against_the_reply_and_may_fill_the_window(native)
         decoded(native, asking("?", 2), "so " * 2100, True)
 
 
+def test_a_choice_may_be_spelled_with_the_first_token_of_another(native):
+    chat = Chat(native)
+    assert [chat.text(chat.tokenize(word)[:1]) for word in ("order", "ordinal")] == ["order", "ord"]
+    assert decoded(native, asking("?", choices=("order", "ordinal")), ["ord", "er"])[0].text == "order"
+    assert decoded(native, asking("?", choices=("order", "ordinal")), ["ord", "inal"])[0].text == "ordinal"
+
+
 @pytest.mark.parametrize("choice", ["order", "order_status", "order_status_late"])
 def test_a_choice_that_begins_another_can_be_chosen(native, choice):
     assert (

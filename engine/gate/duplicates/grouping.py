@@ -79,12 +79,15 @@ class _Rows(NamedTuple):
     answers: Sequence[str]
 
     def find_stock_clauses(self, wholes: Sequence[str]) -> set[str]:
+        """Where many rows consist of such clauses alone, those are the facts of a form, and none is stock."""
         holders = _collect((clause, index) for index, own in enumerate(self.wordings) for clause in set(own.clauses))
-        return {
+        common = {
             clause
             for clause, rows in holders.items()
             if len(rows) >= STOCK_TEXTS and len({wholes[row] for row in rows}) >= STOCK_TEXTS and not self._agree(rows)
         }
+        filled_in = sum(bool(own.clauses) and common.issuperset(own.clauses) for own in self.wordings)
+        return set() if 3 * filled_in > len(self.wordings) else common
 
     def pair(self, keys: Sequence[Iterable[Hashable]]) -> Iterator[tuple[int, int]]:
         """The rows to join. Where those of one key disagree, only those with the same identifiers may be."""
