@@ -109,7 +109,9 @@ def _alternatives(outcome: str, trial: Trial, config: RunConfig, needs_model: bo
     names = {CLASSIFIER: f"a classifier with no language model{by}", NEAREST_LABEL: "the nearest example's label"}
     scores = {name: mean(own) for name, own in trial.alternatives.items()}
     listed = "; ".join(f"{names.get(name, name)} {score:.0%}" for name, score in scores.items())
-    lines.append(f"The cheap alternatives on the same tasks: {listed}.")
+    sampled = min(map(len, trial.alternatives.values()))
+    some = f"{sampled:,} of " if sampled < len(trial.empty) - len(trial.skipped) else ""
+    lines.append(f"The cheap alternatives on {some}the same tasks: {listed}.")
     if outcome != "empty" and trial.nominee and scores.get(DOING_NOTHING, -1) >= mean(trial.nominee):
         lines.append("So the nominee is no better than giving up at once.")
     if scores.get(CLASSIFIER, 0) > mean(trial.nominee or trial.empty) and (

@@ -167,6 +167,11 @@ class History:
         """Return the key, task and body of a step's episodes, which spares reading their contexts."""
         return [(key, task, body) for key, _, task, *_, body in self.database.query(_EPISODES, self.run.id, seq)]
 
+    def count_verdicts(self, before: int) -> int:
+        """Count the attempts that a verifier judged in the steps before a transition."""
+        sql = f"SELECT total(json_array_length({_body('episode.body')}, '$.verdicts')) FROM episode WHERE run = ? AND seq < ?"
+        return int(self.database.query(sql, self.run.id, before)[0][0])
+
     def played(self, first: int, last: int, context: str | None = None) -> list[Played]:
         """Return those steps' episodes in the order played, or only those under the context with that hash."""
         sql = (

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from evogate.core.errors import EvogateError
@@ -65,13 +65,19 @@ class Inspection:
         found = []
         for table in tables.OF_A_RUN:
             columns = [(c, sound) for target, sound in self._sound.items() for c in tables.columns_to(table, target)]
-            for row in rows_of(self._database.connection, table, history.run.id) if columns else ():
+            if all(sound.issuperset(self._column(table, column, history)) for column, sound in columns):
+                continue
+            for row in rows_of(self._database.connection, table, history.run.id):
                 for column in (column for column, sound in columns if row[column] not in sound):
                     key = row.get("key") or row.get("seq") or row.get("name") or row.get("id")
                     name = f"{table.__tablename__} {key}"
                     seq = row["seq"] if isinstance(row.get("seq"), int) else 0
                     found.append(Damage(seq, f"The stored text of the {column} of {name} was changed or dropped."))
         return min(found, default=None)
+
+    def _column(self, table: type[tables.Row], column: str, history: History) -> Iterator[str]:
+        sql = f'SELECT "{column}" FROM "{table.__tablename__}" WHERE {"id" if table is tables.Run else "run"} = ?'
+        return (value for (value,) in self._database.query(sql, history.run.id))
 
     def stray_rows(self) -> str | None:
         """Describe rows of no run, or a view that is not evogate's, if there are any."""

@@ -47,3 +47,8 @@ def is_held(ledger: Path, run: int) -> bool:
         return True
     except OSError:  # a read-only copy, which nothing can drive
         return False
+
+
+def checkpoint_folder(ledger: Path, run: int, token: str) -> Path:
+    """Return where a run's driver keeps what its step under way needs only for resuming."""
+    return _file(ledger, run).with_name(f"{run}-{token}")

@@ -6,6 +6,7 @@ interrupted run. Seals cover both. They are sums, so that a step may be written 
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import Any
 
 from evogate.core.values import digest_of
@@ -23,10 +24,10 @@ def sums(rows: Mapping[type[tables.Row], Iterable[Values]]) -> dict[Place, int]:
     """Return the checksum of those rows, for each run and step."""
     totals: Counter[Place] = Counter()
     for table in tables.OF_A_RUN:
-        columns = list(table.model_fields)
+        name, run, read = table.__tablename__, "id" if table is tables.Run else "run", itemgetter(*table.model_fields)
         for row in rows.get(table, ()):
-            place = (row["id" if table is tables.Run else "run"], row.get("seq", 0))
-            totals[place] += int(digest_of(table.__tablename__, *(_as_stored(row[name]) for name in columns)), 16)
+            values = [value if type(value) is str else _as_stored(value) for value in read(row)]
+            totals[row[run], row.get("seq", 0)] += int(digest_of(name, *values), 16)
     return {place: total % MODULUS for place, total in totals.items()}
 
 

@@ -95,7 +95,7 @@ class Episode(Frozen):
     """One for each attempt, where there is a verifier."""
     replayed: int = Field(default=0, exclude_if=lambda steps: not steps)
     """The steps that it took to cut its detours."""
-    measures: dict[str, float] = Field(default={}, exclude_if=lambda measures: not measures)
+    measures: dict[str, float] = Field(default_factory=dict, exclude_if=lambda measures: not measures)
     """The scorer's further figures."""
     tools: tuple[Tool, ...] = Field(default=(), exclude_if=lambda tools: not tools)
     """Those of a question that is answered by calls."""

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from evogate.core.watch import Watcher
 from evogate.db.records import Usage
-from evogate.engine.runtime.budget import Cost
+from evogate.engine.runtime.budget import Cost, Pace
 from evogate.envs.protocol import Split
 
 
@@ -43,6 +43,7 @@ class Sizes(NamedTuple):
 Kind = Literal["empty", "context"] | None
 """What a batch of episodes was played under, and None for any other batch."""
 
+TELLING_VERDICTS = 4
 LESSON_EPISODES = 5
 """A lesson takes about as long as this many episodes, until one has been timed."""
 
@@ -50,8 +51,8 @@ LESSON_EPISODES = 5
 class Meter:
     """Adds up what a run spends, and tells the watcher its progress and the time left."""
 
-    def __init__(self, before: Usage, watcher: Watcher) -> None:
-        self.spent = Cost.of(before)
+    def __init__(self, before: Usage, watcher: Watcher, verdicts: int = 0) -> None:
+        self.spent, self._verdicts = Cost.of(before), verdicts
         self._watcher, self.note = watcher, watcher.note
         self._state = ""
         self._left = {"episodes": 0, "lessons": 0}
@@ -63,6 +64,11 @@ class Meter:
     def seconds_a_call(self) -> float:
         """Return the slower of the latest paces with a context and without."""
         return max(self._pace.values())
+
+    @property
+    def pace(self) -> Pace:
+        is_known = self._verdicts >= TELLING_VERDICTS and self.spent.calls > 0
+        return Pace(self.seconds_a_call, self.spent.times(1 / self._verdicts) if is_known else None)
 
     def begin_step(self, state: str, left: Workload) -> None:
         """Start timing a step, with that work left in the run."""
@@ -84,8 +90,9 @@ class Meter:
         self._left[kind] = max(0, self._total - self._done, self._left[kind] - 1)  # a batch may be beyond the plan
         self._show()
 
-    def end_batch(self, usage: Usage, kind: Kind) -> None:
+    def end_batch(self, usage: Usage, kind: Kind, verdicts: int = 0) -> None:
         """Add a batch's usage to what is spent, and note its pace."""
+        self._verdicts += verdicts
         self.spent = self.spent.plus(Cost.of(usage))
         if kind and usage.calls:
             self._pace[kind] = usage.seconds / usage.calls

@@ -201,10 +201,14 @@ class Tools(Generic[S]):
 
     def keyed_episodes(self, rollout: Rollout) -> dict[str, Episode]:
         """Read a rollout's episodes, by their keys in the ledger."""
-        evolve = {task.id for task in self._setup.splits[Split.EVOLVE]}
-        stored = self._runner.recorder.history.episode_bodies(rollout.seq)
-        bodies = {key: body for key, task, body in stored if task in evolve}
-        return {key: Episode.model_validate_json(bodies[key]) for key in rollout.keys if key in bodies}
+        known = self._setup.evolve_episodes.setdefault(rollout.seq, {})
+        if not known.keys() >= set(rollout.keys):
+            evolve, wanted = {task.id for task in self._setup.splits[Split.EVOLVE]}, set(rollout.keys) - known.keys()
+            stored = self._runner.recorder.history.episode_bodies(rollout.seq)
+            known |= {
+                key: Episode.model_validate_json(body) for key, task, body in stored if task in evolve and key in wanted
+            }
+        return {key: known[key] for key in rollout.keys if key in known}
 
     def shorten(self, episodes: Sequence[Episode], *, most_steps: float = math.inf) -> list[Episode]:
         """Cut the detours from interactive episodes on evolve tasks, by replays of ``most_steps`` in all for each."""

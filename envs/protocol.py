@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
 from pydantic import ConfigDict, Field, JsonValue
@@ -69,13 +70,13 @@ class Task(Frozen):
     data: JsonValue = None
     """What an interactive environment sets the task up from. The same input with other data is another task."""
     practice: Practice | None = None
-    fields: dict[str, JsonValue] = Field(default={}, alias="columns", exclude_if=lambda fields: not fields)
+    fields: dict[str, JsonValue] = Field(default_factory=dict, alias="columns", exclude_if=lambda fields: not fields)
     """Its named values, such as a row's further cells. A scorer gets them, and the agent does not."""
     repeats: tuple[str, ...] = Field(default=(), exclude_if=lambda repeats: not repeats)
     """The marks of tasks that it nearly repeats. Like a group, they keep it in one split with those."""
     alternatives: tuple[str, ...] = Field(default=(), exclude_if=lambda alternatives: not alternatives)
     """Replies that are as right as the answer."""
-    parts: Parts = Field(default={}, exclude_if=lambda parts: not parts)
+    parts: Parts = Field(default_factory=dict, exclude_if=lambda parts: not parts)
     """The fields that the input was made of, for a prompt's placeholders."""
     trace: Trace | None = Field(default=None, exclude_if=lambda trace: trace is None)
     """Set for a task from a log, which is never played: this stands for each of its episodes."""
@@ -226,6 +227,12 @@ class Environment(Protocol):
         """Set a task up for one episode."""
 
     def close(self) -> None: ...
+
+
+class Checkpointing(Protocol):
+    """An environment with `Ability.PROGRAMS`, which keeps what they did in this folder, for resuming."""
+
+    checkpoints: Path | None
 
 
 class EnvironmentConfig(Protocol):

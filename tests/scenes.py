@@ -106,6 +106,9 @@ SCENES = {
         "memory", source("memory"), (ASKING,), {"scorer": f"py:{ASKERS}:judged"}
     ),
     "an environment that asks a model": lambda: Scene("memory", f"py:{ASKERS}:Counter", (ASKING,)),
+    "rules alone": lambda: Scene(
+        "rsea", source("rsea"), (), {"settings": {"layers": "strategy,skills", "generations": 1}}
+    ),
     "json from chats": json_from_chats,
     "tags from fields": tags_from_fields,
     "spans from a log": spans_from_a_log,

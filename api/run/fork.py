@@ -118,7 +118,7 @@ def _fork_config(parent: History, shared: list[TransitionRecord], given: Options
 
 
 def _check_budget(setup: Setup, shared: Cost) -> None:
-    least = shared.plus(setup.ending_cost(setup.start, seconds_a_call=0))
+    least = shared.plus(setup.ending_cost(setup.start))
     if limit := setup.config.budget.exceeded_by(least):
         raise InputError(
             f"A budget of {limit} cannot pay for the shared steps and the test, which take {least.calls:,.0f} calls "

@@ -207,7 +207,7 @@ def _check_fits(setup: Setup) -> None:
 
 def check_budget(setup: Setup, nominee: Context) -> None:
     """Raise `InputError` if the budget cannot pay for that nominee's test."""
-    ending = setup.ending_cost(nominee, seconds_a_call=0)
+    ending = setup.ending_cost(nominee)
     if limit := setup.config.budget.exceeded_by(ending):
         tokens = f" and at least {ending.tokens:,.0f} tokens" if ending.tokens else ""
         raise InputError(

@@ -8,9 +8,12 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from evogate.core.values import Frozen
 from evogate.engine.context import Case, Embed
@@ -19,6 +22,8 @@ from evogate.models.embedding import Vectors
 
 NEIGHBOURS = 160
 SHARPNESS, RIDGE = 2.0, 0.1
+WHOLE_KERNEL = 1200
+"""Up to this many cases, their kernel is worked out once."""
 CHECKED_CASES = 300
 """Cross-validation leaves out this many cases at most, one at a time."""
 
@@ -58,15 +63,31 @@ class Classifier:
         self._targets = np.array([*(numbers[case.reply] for case in cases), *numbers.values()])
         self.index = Index(list_texts(cases), features, embed)
 
+    @cached_property
+    def _kernel(self) -> NDArray[np.float64] | None:
+        vectors = self.index.vectors
+        return _kernel_of(vectors.astype(np.float64)) if len(vectors) <= WHOLE_KERNEL else None
+
     def judge(self, vector: Vectors, withheld: Collection[int] = ()) -> Opinion:
         """Score the labels for a vector of the index, without the cases in those rows."""
         rows = self.index.nearest(vector, NEIGHBOURS, withheld)
         near = self.index.vectors[rows].astype(np.float64)
-        kernel = np.exp(SHARPNESS * (near @ near.T - 1)) + RIDGE * np.eye(len(rows))
-        weights = np.linalg.solve(kernel, np.exp(SHARPNESS * (near @ vector - 1)))
+        with _blas().limit(limits=1):  # its threads would spin beside llama.cpp's, on matrices too small to share
+            kernel = _kernel_of(near) if self._kernel is None else self._kernel[np.ix_(rows, rows)]
+            weights = np.linalg.solve(kernel, np.exp(SHARPNESS * (near @ vector - 1)))
         sums = np.bincount(self._targets[rows], weights).round(4)
         ranked = sorted(set(self._targets[rows]), key=lambda label: (-sums[label], label))
         return Opinion({self._labels[label]: float(sums[label]) for label in ranked}, rows[rows < self._cases].tolist())
+
+
+def _kernel_of(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
+    kernel: NDArray[np.float64] = np.exp(SHARPNESS * (vectors @ vectors.T - 1)) + RIDGE * np.eye(len(vectors))
+    return kernel
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def list_texts(cases: Sequence[Case]) -> list[str]:

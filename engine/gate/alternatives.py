@@ -1,5 +1,6 @@
 """What the test's tasks score with no language model, which puts a gain in its place."""
 
+import random
 from collections.abc import Collection, Sequence
 
 from evogate.engine.config import RunConfig
@@ -10,6 +11,8 @@ from evogate.engine.gate.splits import Splits
 from evogate.envs.protocol import Split, Task
 
 CLASSIFIER, NEAREST_LABEL, DOING_NOTHING = WITHOUT_MODEL = "classifier", "nearest label", "doing nothing"
+MOST_TASKS = 3200
+"""Of a larger test, a sample is scored, to within about a point."""
 
 
 def score_without_model(
@@ -33,7 +36,8 @@ def score_without_model(
         cross_validate(examples, embed if config.embedder else None).fit.features,
     )
     classifier = Classifier(cases, features, embed if config.embedder else no_embedder)
-    opinions = [(task, classifier.judge(classifier.index.place(task.input))) for task in tasks]
+    sample = random.Random(0).sample(tasks, MOST_TASKS) if len(tasks) > MOST_TASKS else tasks
+    opinions = [(task, classifier.judge(classifier.index.place(task.input))) for task in sample]
     return {
         CLASSIFIER: {task.id: score(task, own.label) for task, own in opinions},
         NEAREST_LABEL: {

@@ -56,7 +56,7 @@ def plan_stages(tasks: Sequence[Task], *, by_answer: bool, least_units: int = LE
     does not, so that another seed gives a nominee no other order in which to be lucky.
     """
     pool = units(tasks)
-    earliest = max(least_units, Fraction(FIRST_LOOK * len(pool), max(1, len(tasks))))
+    earliest = max(Fraction(least_units), Fraction(FIRST_LOOK * len(pool), max(1, len(tasks))))
     if len(pool) < SMALLEST_TEST * earliest:
         return [Stage(list(tasks), 1.0, 1.0)]
     pool = shuffled(pool, derive_seed(0, "order of the looks"), by_answer)

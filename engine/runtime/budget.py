@@ -25,6 +25,17 @@ class Cost(NamedTuple):
         return Cost(*(value * factor for value in self))
 
 
+class Pace(NamedTuple):
+    """What a run has been seen to spend."""
+
+    seconds_a_call: float = 0
+    attempt: Cost | None = None
+    """All that it has spent, over the attempts that a verifier has judged. None until it has judged a few."""
+
+
+UNKNOWN_PACE = Pace()
+
+
 class Budget(Frozen):
     calls: int | None = Field(default=None, ge=1)
     tokens: int | None = Field(default=None, ge=1)

@@ -1,11 +1,13 @@
 """The run loop: handle a state, let the guards choose an edge, and commit the transition."""
 
+import shutil
 from enum import Enum
-from typing import Any
+from typing import Any, cast
 
 from evogate.core.errors import Breakdown, Paused
 from evogate.core.values import canonical
 from evogate.core.watch import Watcher
+from evogate.db.lock import checkpoint_folder
 from evogate.db.recorder import Recorder
 from evogate.db.records import BasisRecord, TransitionRecord
 from evogate.engine import ending
@@ -21,7 +23,7 @@ from evogate.engine.runtime.profile import profile_of
 from evogate.engine.runtime.setup import Setup
 from evogate.engine.runtime.step import StepRunner
 from evogate.engine.tools import Tools
-from evogate.envs.protocol import Split
+from evogate.envs.protocol import Ability, Checkpointing, Split
 from evogate.models.protocol import LastingBreakdown
 
 
@@ -38,7 +40,14 @@ class Driver:
         self._settings = method.settings_of(setup.config)
         self._embeddings = Embeddings(setup.embedder, recorder.history)
         self._last = recorder.history.last_transition()
-        self._meter = Meter(recorder.history.usage(before=self._last.seq + 1 if self._last else 1), watcher)
+        history, seq = recorder.history, self._last.seq + 1 if self._last else 1
+        self._meter = Meter(
+            history.usage(before=seq), watcher, history.count_verdicts(seq) if setup.config.actor.verify else 0
+        )
+        self._checkpoints = None
+        if Ability.PROGRAMS in setup.environment.abilities:
+            self._checkpoints = checkpoint_folder(history.database.path, history.run.id, history.run.token)
+            cast(Checkpointing, setup.environment).checkpoints = self._checkpoints
 
     def run(self) -> None:
         """Take steps until a final state. Raises `Paused` when a breakdown outlasts its retries."""
@@ -90,6 +99,8 @@ class Driver:
             journal=runner.journal.hash(),
         ).chained(last.hash if last else self._recorder.history.run.genesis)
         self._recorder.transition(record, BasisRecord(self._profile, canonical(list(runner.counts.values()))))
+        if self._checkpoints:
+            shutil.rmtree(self._checkpoints, ignore_errors=True)
         return record
 
     def _pause(self, breakdown: Breakdown) -> Paused:

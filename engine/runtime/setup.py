@@ -15,15 +15,18 @@ from evogate.engine.actors.verifier import verifier
 from evogate.engine.actors.verifier.actor import VerifiedActor
 from evogate.engine.config import RunConfig
 from evogate.engine.context import EMPTY, Context
+from evogate.engine.episode import Episode
 from evogate.engine.gate.judging import CHECKED_TASKS
 from evogate.engine.gate.splits import Splits
 from evogate.engine.meter import Sizes
-from evogate.engine.runtime.budget import Cost
+from evogate.engine.runtime.budget import UNKNOWN_PACE, Cost, Pace
 from evogate.envs.protocol import Environment, Split, Task
 from evogate.models.embedding import Embedder
 from evogate.models.protocol import Backbone
 
 STEP_TOKENS = 60
+VERIFIED_SHARE = 0.15
+"""Of the most tokens that verified episodes can take, this share is reckoned with until some have been played."""
 
 
 def actor_for(config: RunConfig, environment: Environment, model: Backbone, roles: Mapping[str, Backbone]) -> Actor:
@@ -59,6 +62,8 @@ class Setup:
     interrupted step starts afresh, and no test compares one model's answers with another's."""
     start: Context = EMPTY
     """The context to beat."""
+    evolve_episodes: dict[int, dict[str, Episode]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """Those that a method has read, by step and key. Some methods read all of theirs in every cycle."""
 
     def model_in_episode(self, request: Request) -> Backbone:
         """Return the model that answers an actor, a verifier, a scorer or an environment."""
@@ -109,7 +114,9 @@ class Setup:
         """Roughly what each later step adds to an episode."""
         return STEP_TOKENS + self.actor.thought_tokens
 
-    def cost(self, context: Context, tasks: Sequence[Task], seconds_a_call: float, actor: Actor | None = None) -> Cost:
+    def cost(
+        self, context: Context, tasks: Sequence[Task], pace: Pace = UNKNOWN_PACE, actor: Actor | None = None
+    ) -> Cost:
         """Return what playing the tasks costs: at most for calls, and closely for the tokens of one-step tasks."""
         actor, tasks = actor or self.actor, [task for task in tasks if not task.trace]
         further = context.questions(self.environment.max_steps) + self.environment_calls
@@ -122,7 +129,17 @@ class Setup:
             verdicts = actor.settings.attempts if self.config.environment.is_judged else 0
             tokens = sum(min(shared + self.input_tokens(task), self.model.window) for task in tasks) * (each - verdicts)
             tokens += sum(map(self.verdict_tokens, tasks)) * verdicts
-        return Cost(calls, tokens, calls * seconds_a_call)
+        if tokens and actor.settings.verify:
+            tokens = round(
+                min(tokens, len(tasks) * actor.settings.attempts * self._attempt_tokens(context, pace.attempt))
+                if pace.attempt
+                else VERIFIED_SHARE * tokens
+            )
+        return Cost(calls, tokens, calls * pace.seconds_a_call)
+
+    def _attempt_tokens(self, context: Context, usual: Cost) -> float:
+        """Most attempts end early, and a verifier's prompts are short, so the bound is many times too high."""
+        return max(usual.tokens, usual.calls * self.actor.prompt_tokens(context.largest(), ""))
 
     def verdict_tokens(self, task: Task) -> int:
         """Count the most that a judge's call on a task takes, or 0 where there is no judge."""
@@ -131,12 +148,12 @@ class Setup:
         asked = self.model_for(request.purpose).count_prompt(request.messages)
         return asked + self.actor.reply_tokens + request.max_tokens
 
-    def ending_cost(self, nominee: Context, seconds_a_call: float) -> Cost:
+    def ending_cost(self, nominee: Context, pace: Pace = UNKNOWN_PACE) -> Cost:
         """Return what testing that nominee costs."""
         test = self.tasks(Split.TEST)
-        cost = self.cost(self.start, test, seconds_a_call).plus(self.cost(nominee, test, seconds_a_call))
+        cost = self.cost(self.start, test, pace).plus(self.cost(nominee, test, pace))
         if not self.config.environment.is_judged:
             return cost
         checked = [task for task in test if task.answer_text][:CHECKED_TASKS]
         tokens = sum(map(self.verdict_tokens, checked)) if self.config.budget.tokens else 0
-        return cost.plus(Cost(len(checked), tokens, len(checked) * seconds_a_call).times(2))
+        return cost.plus(Cost(len(checked), tokens, len(checked) * pace.seconds_a_call).times(2))

@@ -94,19 +94,19 @@ class StepRunner:
         if self._nominee is None:
             return
         for nominee in (self._nominee, context):
-            reserve = self.setup.ending_cost(nominee, self._meter.seconds_a_call)
+            reserve = self.setup.ending_cost(nominee, self._meter.pace)
             if limit := self.setup.config.budget.exceeded_by(self._meter.spent.plus(cost, reserve)):
                 raise OutOfBudget(limit)
 
     def spare_tokens(self, split: Split) -> int:
         """Return what the budget in tokens leaves once the empty context has played that split and the test."""
         setup = self.setup
-        bare = self._meter.spent.plus(setup.cost(EMPTY, setup.tasks(split), 0), setup.ending_cost(EMPTY, 0))
+        bare = self._meter.spent.plus(setup.cost(EMPTY, setup.tasks(split)), setup.ending_cost(EMPTY))
         return int((setup.config.budget.tokens or 0) - bare.tokens)
 
     def keep_back(self, nominee: Context) -> None:
         """Raise `OutOfBudget` unless a context that would be nominated unplayed leaves room for its test."""
-        if not self.setup.config.actor.verify:  # whose episodes are reckoned at many times their usual cost
+        if not self.setup.config.actor.verify:  # whose calls are reckoned at many times their usual number
             self._afford(Cost(), nominee)
 
     def play(
@@ -116,7 +116,7 @@ class StepRunner:
         if tasks and all(task.trace for task in tasks):
             return self._episodes(RECORDED, tasks, partial(self._recall, epoch), "reading traces", None, epoch)
         actor = actor or self.setup.actor
-        self._afford(self.setup.cost(context, tasks, self._meter.seconds_a_call, actor), context)
+        self._afford(self.setup.cost(context, tasks, self._meter.pace, actor), context)
         kind: Kind = "empty" if context == EMPTY else "context"
         return self._episodes(context.stored(), tasks, self._player(context, actor, epoch), doing, kind, epoch)
 
@@ -237,7 +237,9 @@ class StepRunner:
         batch = next(self._batches)
         plan = self._plan(batch, stored, tasks, job, epoch)
         self._run(list(plan.works.values()), doing, len(plan.episodes), len(plan.episodes) + len(plan.works))
-        self._meter.end_batch(self.journal.usage(batch), kind)
+        self._meter.end_batch(
+            self.journal.usage(batch), kind, sum(len(episode.verdicts) for _, episode in plan.episodes.values())
+        )
         return {task.id: plan.episodes[task.id] for task in tasks}
 
     def _plan(

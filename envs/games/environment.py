@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, NamedTuple, Self, TypeGuard
 
@@ -121,10 +122,10 @@ class Referee:
         self.resume = self._jobs.resume
         self.describe, self.tasks, self.close = game.describe, game.tasks, game.close
 
-    def reset(self, task: Task, seed: int, fingerprint: str) -> object:
+    def reset(self, task: Task, seed: int, fingerprint: str, checkpoints: Path | None = None) -> object:
         if self._game.rules.fingerprint != fingerprint:  # a worker that starts late loads the code anew
             raise Breakdown("was edited while the run went on")
-        self._practice = task.practice is not None
+        self._practice, self._game.checkpoints = task.practice is not None, checkpoints
         return self._jobs.begin(then(self._game.reset(task, seed), partial(self._check_first, task)))
 
     def _check_first(self, task: Task, first: Observation) -> Observation:
@@ -187,9 +188,10 @@ class Interactive:
         self.max_steps = config.max_steps or rules.max_steps
         self.reply_tokens, self.reply_pattern = rules.reply_tokens, rules.reply_pattern
         self.at_once, self._rules = workers or rules.workers, rules
+        self.checkpoints: Path | None = None
 
     def world(self, task: Task, seed: int) -> "WorkerLease":
-        return WorkerLease(self._workers, task, seed, self._rules)
+        return WorkerLease(self._workers, task, seed, self._rules, self.checkpoints)
 
     def close(self) -> None:
         self._workers.close()
@@ -198,12 +200,12 @@ class Interactive:
 class WorkerLease:
     """An episode's hold on a worker."""
 
-    def __init__(self, workers: Workers, task: Task, seed: int, rules: Rules) -> None:
-        self._workers, self._worker = workers, workers.take()
+    def __init__(self, workers: Workers, task: Task, seed: int, rules: Rules, checkpoints: Path | None) -> None:
+        self._workers, self._worker, self._checkpoints = workers, workers.take(), checkpoints
         self._task, self._seed, self._rules, self._steps = task, seed, rules, 0
 
     def reset(self) -> Awaited:
-        return self._call("reset", self._task, self._seed, self._rules.fingerprint)
+        return self._call("reset", self._task, self._seed, self._rules.fingerprint, self._checkpoints)
 
     def step(self, action: Action) -> Awaited:
         self._steps += 1

@@ -58,6 +58,8 @@ class Game(ABC):
     """Plays one episode after another. It is made from the ``ARGUMENT`` of ``KIND:ARGUMENT``."""
 
     rules: Rules
+    checkpoints: Path | None = None
+    """A folder that outlasts a kill, and is emptied when the run's step ends. Only `Ability.PROGRAMS` gets one."""
 
     @abstractmethod
     def __init__(self, argument: str) -> None: ...

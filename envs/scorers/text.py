@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from evogate.envs.protocol import Task
 from evogate.envs.scorers.grade import UNREADABLE, Grade, compare
@@ -103,12 +104,22 @@ class LabelScorer:
         self._by_value = {value: label for label in labels if (value := json_in(label))}
         numbers = {number.value: label for label in labels if (number := number_in(label)) and not _CODE.search(label)}
         self._by_number = numbers if len(numbers) == len(labels) else {}
+        self.spell = lru_cache(maxsize=1024)(self._spell)
+        """Returns an answer in its label's spelling."""
+        self._grade = lru_cache(maxsize=1024)(self._grade_plainly)
 
-    def spell(self, answer: str) -> str:
-        """Return an answer in its label's spelling."""
+    def _spell(self, answer: str) -> str:
         return self._by_value.get(json_in(answer) or "") or self._labels.find(answer) or answer
 
     def __call__(self, task: Task, reply: str) -> Grade:
+        if not self._by_number and not find_options(task.input, numbered=True):  # so the question plays no part
+            return self._grade(task.answer_text, reply)
+        return self._grade_fully(task, reply)
+
+    def _grade_plainly(self, answer: str, reply: str) -> Grade:
+        return self._grade_fully(Task(id="", input="", answer=answer), reply)
+
+    def _grade_fully(self, task: Task, reply: str) -> Grade:
         wanted = self.spell(task.answer_text)
         if self._by_value and (label := self._read_value(reply, wanted)):
             return compare(label, wanted)

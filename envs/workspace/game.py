@@ -1,6 +1,7 @@
 """The workspace as a game: each action is a program, and a hidden checker scores the files that it leaves."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 from evogate.core.errors import Breakdown, InputError
@@ -11,6 +12,7 @@ from evogate.envs.protocol import ANSWER, Ability, Change, Observation, Task
 from evogate.envs.taskfiles import sheets
 from evogate.envs.workspace import exhibit
 from evogate.envs.workspace.actions import PATTERN, Program, Submission, action_in
+from evogate.envs.workspace.checkpoints import Checkpoints
 from evogate.envs.workspace.files import File, Files, fingerprint, merge_files, read_files
 from evogate.envs.workspace.judge import Judge
 from evogate.envs.workspace.listing import HIDDEN, Start, list_tasks
@@ -76,7 +78,12 @@ class Workspace(Game):
 
     def reset(self, task: Task, seed: int) -> Observation:
         self._task, self._start = task, Start.model_validate(task.data)
-        self._files = self._judge.set_up(self._start.setup, self._fixtures(task, self._start))
+        self._files = self._fixtures(task, self._start)
+        self._checkpoints = Checkpoints(self.checkpoints, self.rules.fingerprint, task.id, task.data, seed)
+        if setup := self._start.setup:
+            self._files = self._checkpoints.run(
+                setup, self._files, partial(self._judge.set_up, setup, self._files)
+            ).files
         if task.practice and task.practice.prepare:
             self._files = self._run(Program("shell", task.practice.prepare)).files
         self._invented = task.practice is not None and task.practice.invented
@@ -120,7 +127,10 @@ class Workspace(Game):
         return Observation(text)
 
     def _run(self, program: Program) -> ProgramResult:
-        return self._sandbox.run(program.language, program.text, self._files, self._tools, {"PYTHONPATH": "/work"})
+        run = partial(
+            self._sandbox.run, program.language, program.text, self._files, self._tools, {"PYTHONPATH": "/work"}
+        )
+        return self._checkpoints.run(program, self._files, run)
 
     def _score(self, answer: str | None) -> tuple[float, str]:
         """An action that changes no file, as most do not, needs no new check."""

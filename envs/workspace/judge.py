@@ -52,14 +52,12 @@ class Judge:
         if ran.status != 0 and _CANNOT_RUN.search(ran.output):
             raise InputError(f"The check of task {task.id} cannot run ({ran.output.strip()[-300:]}). Mend it.")
 
-    def set_up(self, setup: str, files: Files) -> Files:
-        """Return the files as a task's setup leaves them."""
-        if not setup:
-            return files
+    def set_up(self, setup: str, files: Files) -> ProgramResult:
+        """Run a task's setup on its files."""
         ran = self._run(setup, files, keep=True)
         if ran.status != 0:
             raise Breakdown(f"could not set the task up ({ran.output.strip()[-300:] or f'exit status {ran.status}'})")
-        return ran.files
+        return ran
 
     def score(self, task: Task, files: Files, answer: str | None) -> tuple[float, str]:
         """Return the score and feedback. The checker gets a copy, and any ordinary failure may be the agent's doing."""

@@ -21,13 +21,17 @@ from evogate.machines.common.lessons import if_then
 from evogate.machines.common.narrowing import Narrowing
 from evogate.machines.common.prompt import Prompt
 from evogate.machines.rsea import rewrite
+from evogate.machines.rsea.drafts import write_drafts
 from evogate.machines.rsea.layers import Layers
+from evogate.machines.rsea.screening import screen
 from evogate.machines.rsea.settings import Settings as RseaSettings
 
 PROMPTS = prompts_beside(__file__)
 CONTRAST_TOKENS, CONTRAST_CASES = 80, 4
 RULE_EPISODES = 16
 """Evolve tasks that are played for the failures that rules are written from."""
+SCREENED_EPISODES = 240
+"""The most that rules alone play before their race."""
 MOST_UNSURE = 0.4
 """The share of tasks that the first shortlist asks the model about is twice the classifier's errors, up to this."""
 
@@ -166,6 +170,19 @@ def _rules(tools: Tools[Settings], memory: Memory, examples: Sequence[Example]) 
     return Built(context, f"Rules written from the leader's failures: {len(layers.skills)}.", replies)
 
 
+def _lessons(tools: Tools[Settings], memory: Memory, examples: Sequence[Example]) -> Built:
+    """One generation of RSEA without its playbook."""
+    own = tools.settings.model_dump(include={"lessons", "temperature", "context_tokens"})
+    writing = tools.under(RseaSettings.model_validate(own | {"layers": "strategy,skills"}))
+    ids = tools.rotation(0, min(writing.settings.screen, len(tools.evolve_tasks)), close_gaps=True).ids
+    episodes = tools.episodes(tools.rollout(tools.start, ids))
+    changes, asked, faults = write_drafts(writing, episodes)
+    layers, screened = screen(writing, Layers(), changes, episodes, played=True)
+    kept = sum(draft.kept for draft in screened)
+    told = f"Drafts of rules that helped on evolve tasks: {kept} of {len(screened)}."
+    return Built(layers if kept else None, told, [*faults, *[None] * (asked - len(faults))])
+
+
 BUILDERS: dict[Way, Callable[[Tools[Settings], Memory, Sequence[Example]], Built]] = {
     Way.CLASSIFIER: lambda tools, memory, examples: build_classifier(tools, examples),
     Way.SHORTLIST: _shortlist,
@@ -174,6 +191,7 @@ BUILDERS: dict[Way, Callable[[Tools[Settings], Memory, Sequence[Example]], Built
     Way.FEWSHOT: _fewshot,
     Way.NEAREST: _nearest,
     Way.RULES: _rules,
+    Way.LESSONS: _lessons,
     Way.NARROWED: _narrowed,
     Way.NARROWED_CASES: partial(_narrowed, cases=True),
 }

@@ -198,6 +198,7 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     parts = [PARTS[way] for way in ways if way.is_method]
     whole = [part.workload(part.settings(), part.initial, part.memory(), sizes) for part in parts]
     episodes = raced * (len(ways) + (1 if memory.challenger else 0)) + building.RULE_EPISODES
+    episodes += building.SCREENED_EPISODES if Way.LESSONS in ways else 0
     episodes += 0 if sizes.labels or sizes.steps > 1 else 2 * sizes.tasks[Split.TEST]
     if sizes.steps > 1:
         likely = whole[0] if whole else Workload()
@@ -208,7 +209,7 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     expected = raced * PLAYED_SHARE * 4 if sizes.labels else raced * 4 + sizes.tasks[Split.TEST]
     return Workload(
         episodes=most,
-        lessons=2 * settings.lessons + sum(own.lessons for own in whole),
+        lessons=(4 if Way.LESSONS in ways else 2) * settings.lessons + sum(own.lessons for own in whole),
         contexts=round(expected / 2),
         context_entries=settings.cases,
         context_tokens=settings.context_tokens,

@@ -31,6 +31,7 @@ class Way(StrEnum):
     FEWSHOT = "fewshot"
     NEAREST = "nearest"
     RULES = "cases with rules"
+    LESSONS = "rules alone"
     NARROWED = "narrowed tools"
     NARROWED_CASES = "narrowed tools with cases"
     RSEA = "rsea"

@@ -34,8 +34,15 @@ def choose_ways(tools: Tools[Settings], has_examples: bool) -> tuple[str, list[W
     if tools.calling:
         return "questions that are answered by calls", [Way.START, Way.NARROWED, Way.FEWSHOT, Way.NARROWED_CASES]
     if not tools.labels:
-        return "free answers", [Way.START, *[Way.FEWSHOT] * tools.settings.draws, Way.NEAREST, Way.RULES, Way.RSEA]
-    with_model = [Way.FEWSHOT, Way.NEAREST, Way.RULES, Way.RSEA]
+        return "free answers", [
+            Way.START,
+            *[Way.FEWSHOT] * tools.settings.draws,
+            Way.NEAREST,
+            Way.RULES,
+            Way.LESSONS,
+            Way.RSEA,
+        ]
+    with_model = [Way.FEWSHOT, Way.NEAREST, Way.RULES, Way.LESSONS, Way.RSEA]
     if not tools.can_narrow:
         return f"{tools.labels} labels, for your own agent", [Way.START, *with_model]
     return f"{tools.labels} labels", [Way.CLASSIFIER, Way.START, *SHORTLISTS, *with_model]
@@ -46,7 +53,7 @@ def list_likely(settings: Settings, sizes: Sizes) -> list[Way]:
     if sizes.steps > 1:
         return [Way.START, Way.UCE, Way.APEX]
     plain = [*SHORTLISTS, Way.FEWSHOT] if sizes.labels else [Way.FEWSHOT] * settings.draws
-    return [Way.START, *plain, Way.NEAREST, Way.RULES, Way.RSEA]
+    return [Way.START, *plain, Way.NEAREST, Way.RULES, Way.LESSONS, Way.RSEA]
 
 
 def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:
@@ -56,7 +63,7 @@ def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:
         return ""
     if mean(leader.scores) >= settings.enough:
         return f"the leader has {mean(leader.scores):.0%}"
-    if way in (Way.CONTRASTS, Way.RULES) and not settings.lessons:
+    if way in (Way.CONTRASTS, Way.RULES, Way.LESSONS) and not settings.lessons:
         return "lessons is 0"
     if way in (*SHORTLISTS, Way.FEWSHOT, Way.NEAREST) and tools.window < SMALLEST_WINDOW:
         return "the model's window has no room for cases"
@@ -75,9 +82,13 @@ def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:
         return "there are not both to join"
     if way is Way.RULES and leader.way not in (Way.FEWSHOT, Way.NEAREST):
         return "no cases lead that rules could add to"
+    if way is Way.LESSONS and not tools.can_select_on_evolve:
+        return "its drafts cannot be tried on the evolve tasks"
+    if way is Way.LESSONS and leader.way is not Way.START and (mean(leader.scores) >= GOOD or not tools.labels):
+        return f"{leader.way} leaves too little room for what it costs"
     if not way.is_method or leader.way is Way.START:
         return ""
-    if leader.way in (Way.FEWSHOT, Way.NEAREST, Way.RULES):
+    if leader.way in (Way.FEWSHOT, Way.NEAREST, Way.RULES, Way.LESSONS):
         return "it would offer only cases and rules again"
     is_good = mean(leader.scores) >= GOOD and -behind > error
     return f"{leader.way} has beaten the starting agent" if is_good or (tools.interactive and -behind > error) else ""

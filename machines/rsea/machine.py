@@ -4,6 +4,7 @@ Each generation plays the working context on evolve tasks (ROLLOUT), has the wri
 (REWRITE), and scores the candidate on validate (VALIDATE). A tie replaces the working context, so that the search can
 move sideways. Only a strict gain replaces the best context, which is the nominee.
 
+Without the playbook, lessons on questions are only drafted, and each is tried on a few evolve tasks (SCREEN).
 Where a game lists its actions, the first candidate is a playbook of workflows, found without a model (EXPLORE).
 """
 
@@ -15,9 +16,9 @@ from typing import Self
 from pydantic import Field
 
 from evogate.engine.actors.model import MARGIN_TOKENS
-from evogate.engine.context import EMPTY, Guidance
+from evogate.engine.context import EMPTY
 from evogate.engine.ending import Ending
-from evogate.engine.machine import Edge, Evidence, Method, guard
+from evogate.engine.machine import Edge, Evidence, Method
 from evogate.engine.meter import Sizes, Workload
 from evogate.engine.selection import (
     Played,
@@ -37,7 +38,17 @@ from evogate.machines.common.episodes import STUCK
 from evogate.machines.common.lessons import NOTHING_USABLE, describe_faults
 from evogate.machines.common.workflows import exploration
 from evogate.machines.common.workflows.exploration import Exploration
-from evogate.machines.rsea import rewrite
+from evogate.machines.rsea import rewrite, screening
+from evogate.machines.rsea.drafts import Change, write_drafts
+from evogate.machines.rsea.evidence import (
+    Baseline,
+    Progress,
+    Written,
+    generations_left,
+    has_drafts,
+    is_usable,
+    may_explore,
+)
 from evogate.machines.rsea.layers import Layers
 from evogate.machines.rsea.settings import Settings
 from evogate.machines.rsea.topics import TOPICS_PER_TYPE
@@ -48,12 +59,13 @@ class State(Enum):
     EXPLORE = auto()
     ROLLOUT = auto()
     REWRITE = auto()
+    SCREEN = auto()
     VALIDATE = auto()
     NEXT = auto()
 
 
 def edges() -> list[Edge]:
-    """Return the table of edges, whose guards are defined below."""
+    """Return the table of edges, whose guards are in `evidence.py`."""
     return [
         Edge("explore", State.BASELINE, State.EXPLORE, may_explore),
         Edge("start", State.BASELINE, State.ROLLOUT),
@@ -61,8 +73,11 @@ def edges() -> list[Edge]:
         Edge("propose", State.EXPLORE, State.VALIDATE, exploration.found_workflows, Memory.propose_workflows),
         Edge("discard", State.EXPLORE, State.ROLLOUT),
         Edge("reflect", State.ROLLOUT, State.REWRITE),
+        Edge("screen", State.REWRITE, State.SCREEN, has_drafts),
         Edge("propose", State.REWRITE, State.VALIDATE, is_usable),
         Edge("discard", State.REWRITE, State.NEXT),
+        Edge("propose", State.SCREEN, State.VALIDATE, is_usable),
+        Edge("discard", State.SCREEN, State.NEXT),
         *selection_edges(State.VALIDATE, State.NEXT),
         Edge("next_generation", State.NEXT, State.ROLLOUT, generations_left),
         Edge("finish", State.NEXT, Ending.NOMINATE),
@@ -80,62 +95,12 @@ class Memory(Selecting[Layers]):
     validated: int = 0
     discarded: dict[Fault, int] = {}
     exploration: Exploration = Field(default=Exploration(), exclude_if=lambda own: not own.rollouts)
+    drafts: tuple[Change, ...] = Field(default=(), exclude_if=lambda drafts: not drafts)
 
     def propose_workflows(self, evidence: Evidence) -> Self:
         """Make the working context with the workflows the candidate."""
         candidate = (self.working.context or Layers()).model_copy(update={"repertoire": self.exploration.repertoire})
         return self.model_copy(update={"candidate": candidate, "tried": (*self.tried, candidate.id())})
-
-
-class Baseline(Played):
-    explores: bool = Field(default=False, exclude_if=lambda explores: not explores)
-
-
-class Written(Evidence):
-    context: str
-    candidate: Guidance
-    tokens: int
-    asked: int
-    unusable: dict[Fault, int]
-    """The writer's replies that were left out."""
-    fault: Fault | None
-    cut: bool = False
-    """Whether entries were left out for the budget's sake."""
-
-    def dropped(self) -> Guidance | None:
-        return self.candidate if self.fault else None
-
-    def summary(self) -> str:
-        unusable = f" Of {self.asked} lessons, {describe_faults(self.unusable)}." if self.unusable else ""
-        if self.fault:
-            return f"The candidate is {self.fault}, and costs no validation.{unusable}"
-        cut = ", cut to what the budget can test" if self.cut else ""
-        return f"A candidate of {self.tokens} tokens was written{cut}.{unusable}"
-
-
-class Progress(Evidence):
-    generation: int
-    generations: int
-    perfect: bool = Field(default=False, exclude_if=lambda perfect: not perfect)
-
-    def summary(self) -> str:
-        perfect = " The best context has full marks, so none could replace it." if self.perfect else ""
-        return f"Generation {self.generation} of {self.generations} is done.{perfect}"
-
-
-@guard(lambda e: "the tasks and settings allow exploring")
-def may_explore(evidence: Baseline) -> bool:
-    return evidence.explores
-
-
-@guard(lambda e: f"the candidate has no fault (it has {e.tokens} tokens{f', and is {e.fault}' if e.fault else ''})")
-def is_usable(evidence: Written) -> bool:
-    return evidence.fault is None
-
-
-@guard(lambda e: "the best can be beaten" if e.perfect else f"{e.generation} generations done < {e.generations}")
-def generations_left(evidence: Progress) -> bool:
-    return evidence.generation < evidence.generations and not evidence.perfect
 
 
 def baseline(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Baseline]:
@@ -166,9 +131,46 @@ def rollout(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Played]:
 def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     """Rewrite the working context from the rollout, and check that the candidate is worth scoring."""
     assert memory.rollout is not None
-    writer = rewrite.in_small_calls if tools.settings.rewrite == "small" else rewrite.in_one_call
-    working = memory.working.context or Layers()
-    candidate, asked, faults = writer(tools, working, tools.episodes(memory.rollout))
+    working, episodes = memory.working.context or Layers(), tools.episodes(memory.rollout)
+    if not _screens(tools):
+        writer = rewrite.in_one_call if tools.settings.rewrite == "single" else rewrite.in_small_calls
+        return _check(tools, memory, writer(tools, working, episodes))
+    base, (changes, asked, faults) = rewrite.before_drafts(tools, working, episodes), write_drafts(tools, episodes)
+    if not changes:
+        return _check(tools, memory, rewrite.Draft(base, asked, faults))
+    told = base.guidance()
+    evidence = Written(
+        context=base.id(),
+        candidate=told,
+        tokens=told.tokens(tools.count),
+        asked=asked,
+        unusable=Counter(faults),
+        fault=None,
+        drafts=len(changes),
+    )
+    return memory.model_copy(update={"candidate": base, "drafts": tuple(changes)}), evidence
+
+
+def _screens(tools: Tools[Settings]) -> bool:
+    """Episodes with steps or tools cost too much to try each draft on, and traces cannot be played."""
+    return tools.settings.screens and not (tools.interactive or tools.calling or tools.is_logged)
+
+
+def screen(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
+    """Add each draft that gains on a few evolve tasks, and check that the candidate is worth scoring."""
+    assert memory.rollout is not None
+    assert memory.candidate is not None
+    played = memory.candidate == (memory.working.context or Layers())
+    layers, screened = screening.screen(
+        tools, memory.candidate, memory.drafts, tools.episodes(memory.rollout), played=played
+    )
+    memory = memory.model_copy(update={"candidate": None, "drafts": ()})
+    memory, evidence = _check(tools, memory, rewrite.Draft(layers, 0, []))
+    return memory, evidence.model_copy(update={"screened": tuple(screened)})
+
+
+def _check(tools: Tools[Settings], memory: Memory, draft: rewrite.Draft) -> tuple[Memory, Written]:
+    working, (candidate, asked, faults) = memory.working.context or Layers(), draft
     whole = candidate = candidate.model_copy(update={"repertoire": working.repertoire})
     if tools.settings.fit_budget and tools.token_budget and memory.best.context in (None, tools.start):
         candidate = _fit_budget(tools, whole)
@@ -247,13 +249,16 @@ def workload(settings: Settings, state: Enum, memory: Memory, sizes: Sizes) -> W
     def times(stage: State) -> int:
         return later + 1 if state.value <= stage.value else later
 
-    calls = min(settings.lessons, sizes.labels or settings.lessons) + 1 if settings.rewrite == "small" else 1
+    calls = 1 if settings.rewrite == "single" else min(settings.lessons, sizes.labels or settings.lessons) + 1
+    drafts = settings.drafts + min(settings.drafts, sizes.labels) + 1 if settings.screens and sizes.steps == 1 else 0
+    screened = times(State.SCREEN) * drafts * min(settings.screen, settings.rollout, sizes.tasks[Split.EVOLVE])
     selecting = times(State.VALIDATE) + (1 if state is State.BASELINE else 0)
     return Workload(
         episodes=times(State.ROLLOUT) * min(settings.rollout, sizes.tasks[Split.EVOLVE])
+        + screened
         + selecting * sizes.tasks[Split(settings.select_on)],
-        lessons=times(State.REWRITE) * calls,
-        contexts=times(State.VALIDATE),
+        lessons=times(State.REWRITE) * (calls + drafts),
+        contexts=times(State.VALIDATE) + times(State.SCREEN) * drafts,
         context_entries=topics * (settings.cases + 1),
         context_tokens=settings.context_tokens,
     )
@@ -271,6 +276,7 @@ RSEA = Method(
         State.EXPLORE: explore,
         State.ROLLOUT: rollout,
         State.REWRITE: write,
+        State.SCREEN: screen,
         State.VALIDATE: select,
         State.NEXT: count_generation,
     },

@@ -28,6 +28,8 @@ PROMPTS = Prompts(__file__, common.__file__)
 LESSON_TOKENS = 64
 EXAMPLE_THINGS = {"barge", "canal", "dinghy", "gate", "sluice", "water"}
 """Of the example in tactic.jinja."""
+EXAMPLE_FAULTS = {"blotchy", "streaky"}
+"""Of that in difference.jinja."""
 
 
 class Condition(Frozen):
@@ -63,7 +65,7 @@ def _request(
     return fit_episodes(tools, PROMPTS, template, form, tokens, episodes, field=next(iter(form.model_fields)), **values)
 
 
-def _forbidden_quotes(tools: Tools[Settings], episodes: Sequence[Episode]) -> Quotes:
+def forbidden_quotes(tools: Tools[Settings], episodes: Sequence[Episode]) -> Quotes:
     """Return the quotes that a lesson may not hold. There are none if the context has a playbook."""
     return quotes_of(tools, episodes, 0 if "playbook" in tools.settings.layers else tools.settings.quoted_words)
 
@@ -88,7 +90,7 @@ def in_one_call(tools: Tools[Settings], working: Layers, episodes: Sequence[Epis
         skills=tuple(Skill(text=text) for text in written.skills if text and "skills" in settings.layers),
         playbook=tuple(Play(how=text) for text in written.playbook if text and "playbook" in settings.layers),
     )
-    kept = _without(_forbidden_quotes(tools, episodes), layers)
+    kept = _without(forbidden_quotes(tools, episodes), layers)
     if kept == layers:
         return Draft(layers, 1, [])
     written_lessons, kept_lessons = (len([*filter(None, [one.strategy]), *one.skills]) for one in (layers, kept))
@@ -99,7 +101,7 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
     """Ask once for each topic that needs a lesson, and once for the strategy. Code assembles the rest."""
     settings = tools.settings
     found = topics(episodes, Ability.CHOICES in tools.abilities, tools.random("topics"))
-    quotes = _forbidden_quotes(tools, episodes)
+    quotes = forbidden_quotes(tools, episodes)
     working = _without(quotes, working)  # it may come from a run that could quote
     skills = {skill.topic: skill.text for skill in working.skills}
     wanted: list[tuple[Topic | None, type[Condition | Rule | Strategy], Request | None]] = []
@@ -117,10 +119,8 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
     for (about, _, request), written in zip(wanted, answers, strict=True):
         if isinstance(written, Fault):
             faults.append(written)
-        elif request and (fault := _flaw(written, request, episodes, tools)):
+        elif request and (fault := find_flaw(written, request, episodes, tools, quotes)):
             faults.append(fault)
-        elif any(map(quotes.occur_in, written.model_dump().values())):
-            faults.append(Fault.QUOTING)
         elif isinstance(written, Strategy):
             strategy = written.strategy
         elif about and isinstance(written, Condition | Rule):
@@ -149,19 +149,35 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
     return Draft(layers.within(context_limit(tools), tools.count), len(wanted) + len(replies), faults)
 
 
+def before_drafts(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Layers:
+    """Return the layers that drafts are tried on: the working ones, with the playbook revised."""
+    layers = _without(forbidden_quotes(tools, episodes), working)
+    if "playbook" not in tools.settings.layers:
+        return layers.model_copy(update={"playbook": ()})
+    found = topics(episodes, Ability.CHOICES in tools.abilities, tools.random("topics"))
+    playbook = revise_cases(tools, working.playbook, found, context_limit(tools) // 3)
+    layers = layers.model_copy(update={"playbook": playbook, "cases_as_turns": tools.settings.cases_as == "turns"})
+    return layers.within(context_limit(tools), tools.count)
+
+
 def _skill(written: Condition | Rule, topic: Topic) -> str:
     if isinstance(written, Rule):
         return written.rule
     return if_then(written.when, f"reply {topic.label}")
 
 
-def _flaw(written: Frozen, request: Request, episodes: Sequence[Episode], tools: Tools[Settings]) -> Fault | None:
+def find_flaw(
+    written: Frozen, request: Request, episodes: Sequence[Episode], tools: Tools[Settings], quotes: Quotes
+) -> Fault | None:
+    """Return why a lesson of one line may not be used, if there is a reason."""
     (text,) = written.model_dump().values()
-    if tools.interactive and copies_example(text, request, EXAMPLE_THINGS):
+    if copies_example(text, request, EXAMPLE_THINGS if tools.interactive else EXAMPLE_FAULTS):
         return Fault.COPIED
     if not tools.interactive and not tools.labels and (length := tools.settings.copied_words):
         examples = " ".join(message.content for message in request.messages if message.role == "assistant")
         if phrases(text, length) & phrases(examples, length):  # their form of reply would be another task's
             return Fault.COPIED
     general = tools.interactive or isinstance(written, Strategy)
-    return Fault.SPECIFIC if general and retells_a_task(text, episodes, tools.instruction) else None
+    if general and retells_a_task(text, episodes, tools.instruction):
+        return Fault.SPECIFIC
+    return Fault.QUOTING if quotes.occur_in(text) else None

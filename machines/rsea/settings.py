@@ -17,8 +17,13 @@ class Settings(ExploringSettings):
     """The layers in use, with commas between. Fewer is the paper's layer ablation."""
     select_on: Literal["validate", "evolve"] = "validate"
     """The split that chooses between candidates. evolve is the paper's selection ablation."""
-    rewrite: Literal["small", "single"] = "small"
-    """small asks for one lesson at a time. single is the paper's one call, for strong models."""
+    rewrite: Literal["auto", "small", "screened", "single"] = "auto"
+    """small asks for one lesson at a time, and screened also tries each, on questions. single is the paper's one call.
+    auto is screened for questions without the playbook, and otherwise small."""
+    drafts: int = Field(4, ge=1)
+    """Strategies that a screened rewrite drafts, and the most conditions that no word points to."""
+    screen: int = Field(24, ge=2)
+    """Evolve tasks on which a draft is tried."""
     rollout: int = Field(50, ge=1)
     """Evolve tasks played in a generation. They are taken in rotation."""
     explore: float = Field(1.0, ge=0, le=2)
@@ -43,3 +48,8 @@ class Settings(ExploringSettings):
     """Whether the search ends once the best context has full marks, since no later one could replace it."""
     temperature: float = Field(0.3, ge=0, le=2)
     """The writer's temperature."""
+
+    @property
+    def screens(self) -> bool:
+        """Whether drafts are tried one by one, where the tasks allow that."""
+        return self.rewrite == "screened" or (self.rewrite == "auto" and "playbook" not in self.layers)

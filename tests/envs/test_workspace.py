@@ -5,7 +5,7 @@ import re
 
 import pytest
 from games import sandboxed
-from support import EXAMPLES, RECORDING, recorded, scripted, write_csv
+from support import EXAMPLES, RECORDING, SWITCHED, recorded, scripted, write_csv
 
 from evogate import api
 from evogate.core.errors import Breakdown
@@ -224,3 +224,20 @@ def test_a_gaia_folder_is_learned_from_with_its_attachments_and_keeps_its_answer
     result = api.evolve("rsea", f"workspace:{folder}", model, split=(4, 2, 7), workers=2, settings={"generations": 1})
     assert (result.outcome, result.test.empty, result.test.evolved) == ("confirmed", 0, 1)
     assert "Final answer" not in json.dumps(recorded(tmp_path))
+
+
+def test_an_interrupted_episode_goes_on_from_its_last_step_though_its_programs_are_random(tmp_path):
+    (folder := tmp_path / "dice").mkdir()
+    tasks = [
+        {"input": f"Roll die {n}.", "setup": "echo $SRANDOM > f", "check": "test $(wc -l < f) = 3"} for n in range(7)
+    ]
+    write_csv(folder / "tasks.csv", tasks)
+    roller = 'def act(request): return "submit" if len(request["messages"]) > 5 else "echo $SRANDOM >> f; cat f"'
+    model, fuse = scripted(tmp_path, roller, SWITCHED), tmp_path / "fuse"
+    fuse.write_text("8")
+    with pytest.raises(api.Paused):
+        api.evolve("static", f"workspace:{folder}", model, split=(1, 1, 5), reuse=False)
+    fuse.unlink()
+    result = api.resume()
+    assert (result.test.empty, result.calls) == (1, 5 * 3)
+    assert [path.name for path in (tmp_path / "evogate.db-locks").iterdir() if path.is_dir()] == []

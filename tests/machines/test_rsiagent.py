@@ -8,14 +8,17 @@ from pathlib import Path
 import pytest
 from games import sandboxed
 from support import (
+    BRIEF,
     PARCEL_LEARNER,
     RECORDING,
     episodes,
     evogate,
+    learner,
     parcels,
     recorded,
     rows,
     scripted,
+    source,
     sql,
     triggers,
     write_csv,
@@ -274,3 +277,12 @@ def test_what_cannot_work_is_refused(tmp_path):
     ]:
         with pytest.raises(api.InputError, match=message):
             api.evolve(method, tasks, model, **options)
+
+
+def test_a_token_budget_of_three_times_the_need_does_not_cut_the_search(tmp_path):
+    tasks, model, settings = source("rsiagent"), learner("rsiagent", tmp_path), BRIEF["rsiagent"]
+    free = api.evolve("rsiagent", tasks, model, db="free.db", settings=settings, reuse=False, full_test=True)
+    bound = api.evolve(
+        "rsiagent", tasks, model, settings=settings, reuse=False, full_test=True, max_tokens=3 * free.tokens
+    )
+    assert (bound.context, bound.tokens) == (free.context, free.tokens)
