@@ -89,16 +89,31 @@ def llama_class(path: Path, threads: int) -> Iterator[Play]:
 
 
 @contextmanager
-def llama_server(program: str, path: Path, threads: int, slots: int, flash: str) -> Iterator[Play]:
-    """A client for each slot. Each slot has its own cache and keeps its prompt there, which is the fastest way."""
+def serving(program: str, path: Path, threads: int, slots: int, flash: str, window: int = 1024) -> Iterator[str]:
+    """Gives a llama-server's URL. Each slot has its own cache and keeps its prompt there, which is the fastest way."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
     options = ["-m", path, "--host", "127.0.0.1", "--port", port, "-t", threads, "-tb", threads, "-ngl", 0]
-    options += ["-np", slots, "-c", 1024 * slots, "-fa", flash, "--no-kv-unified", "--no-cache-idle-slots"]
-    quiet = subprocess.DEVNULL
+    options += ["-np", slots, "-c", window * slots, "-fa", flash, "--no-kv-unified", "--no-cache-idle-slots"]
+    url, quiet = f"http://127.0.0.1:{port}", subprocess.DEVNULL
+    with subprocess.Popen([program, *map(str, options)], stdout=quiet, stderr=quiet) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx.HTTPError):
+                    httpx.get(f"{url}/health", trust_env=False).raise_for_status()
+                    break
+                time.sleep(0.2)
+            yield url
+        finally:
+            server.kill()
+
+
+@contextmanager
+def llama_server(program: str, path: Path, threads: int, slots: int, flash: str) -> Iterator[Play]:
+    """A client for each slot."""
     with (
-        subprocess.Popen([program, *map(str, options)], stdout=quiet, stderr=quiet) as server,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=600, trust_env=False) as client,
+        serving(program, path, threads, slots, flash) as url,
+        httpx.Client(base_url=url, timeout=600, trust_env=False) as client,
     ):
 
         def ask(request: Request) -> str:
@@ -109,15 +124,8 @@ def llama_server(program: str, path: Path, threads: int, slots: int, flash: str)
             with ThreadPoolExecutor(slots) as pool:
                 return list(pool.map(lambda job: play_one(job, ask), jobs))
 
-        try:
-            while server.poll() is None:
-                with suppress(httpx.HTTPError):
-                    ask(WARM_UP)
-                    break
-                time.sleep(0.2)
-            yield play
-        finally:
-            server.kill()
+        ask(WARM_UP)
+        yield play
 
 
 def openvino_reads(path: Path) -> bool:

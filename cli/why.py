@@ -49,7 +49,8 @@ def why(
 
 def _say_why(found: "api.Why", whole: bool, command: str) -> None:
     say(f"Run {found.run}, transition {found.seq}: {found.source} -> {found.target} by {found.trigger}")
-    say(f"{wrapped(found.summary)}\n")
+    for text in (found.summary, *found.details):
+        say(f"{wrapped(text)}\n")
     say_table(("EDGE", "HOLDS", "RULE"), [(r.trigger, "yes" if r.holds else "no", r.statement) for r in found.rules])
     if found.looks:
         say()

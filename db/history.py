@@ -169,7 +169,8 @@ class History:
 
     def count_verdicts(self, before: int) -> int:
         """Count the attempts that a verifier judged in the steps before a transition."""
-        sql = f"SELECT total(json_array_length({_body('episode.body')}, '$.verdicts')) FROM episode WHERE run = ? AND seq < ?"
+        verdicts = f"json_array_length({_body('episode.body')}, '$.verdicts')"
+        sql = f"SELECT total({verdicts}) FROM episode WHERE run = ? AND seq < ?"
         return int(self.database.query(sql, self.run.id, before)[0][0])
 
     def played(self, first: int, last: int, context: str | None = None) -> list[Played]:

@@ -34,6 +34,10 @@ class Evidence(Frozen):
         """Return one sentence for people. It is hashed with the transition, so a release must not reword it."""
         raise NotImplementedError
 
+    def details(self) -> list[str]:
+        """Return further sentences on the step, which `why` shows after the summary."""
+        return []
+
     def about(self, entry: str) -> list[str]:
         """Return sentences on what the step did with one entry of the context, such as a library's unit."""
         return []

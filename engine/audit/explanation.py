@@ -90,6 +90,7 @@ class Why(Frozen):
     trigger: str
     target: str
     summary: str
+    details: list[str]
     rules: list[Rule]
     """In the order tried. The last is the one taken."""
     looks: list[Look]
@@ -138,6 +139,7 @@ class Explainer:
             run=stored.history.run.name,
             **{field: getattr(record, field) for field in ("seq", "source", "trigger", "target", "hash")},
             summary=evidence.summary(),
+            details=evidence.details(),
             rules=self._rules(step),
             looks=list(evidence.looks) if isinstance(evidence, Trial) else [],
             diff=list(difflib.unified_diff(self._outline(old), self._outline(new), n=1, lineterm=""))[2:],

@@ -26,7 +26,7 @@ from evogate.engine.machine import Edge
 from evogate.engine.runtime.budget import Cost
 from evogate.engine.runtime.journal import to_reply
 from evogate.engine.runtime.profile import Profile
-from evogate.engine.runtime.step import EXPLORED, RECORDED
+from evogate.engine.runtime.step import EXPLORED, LOOKED_AT, RECORDED, SHORTENED
 from evogate.engine.selection import Validation
 from evogate.envs.games.environment import match_action
 from evogate.envs.protocol import Split, Task

@@ -28,8 +28,8 @@ class Written(Evidence):
     """Those that wait to be tried on the candidate."""
     screened: tuple[Screened, ...] = Field(default=(), exclude_if=lambda screened: not screened)
 
-    def about(self, entry: str) -> list[str]:
-        return [draft.sentence() for draft in self.screened if any(lesson in entry for lesson in draft.lessons)]
+    def details(self) -> list[str]:
+        return [draft.sentence() for draft in self.screened]
 
     def dropped(self) -> Guidance | None:
         return self.candidate if self.fault else None

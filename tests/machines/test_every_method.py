@@ -200,7 +200,7 @@ def test_an_agents_hostile_replies_crash_nothing_and_are_never_learned(method, t
 @every_learner
 def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, share, tmp_path):
     """The budget pays for the test, and for that share of the search."""
-    # Most verified episodes end early, while a budget reckons with their worst case.
+    # Most verified episodes end early, while a budget reckons with every attempt.
     verifies = METHODS[method].actor.get("verify")
     settings = {"attempts": 2, "projects": 16} if verifies else {"episodes": 15} if method == "evotest" else {}
     whole = api.evolve(
@@ -210,8 +210,7 @@ def test_a_budget_is_kept_with_room_for_the_test_and_is_reported(method, unit, s
     query = f"SELECT {cost} FROM call WHERE key NOT LIKE 'embed/%' GROUP BY seq = {whole.transitions}"
     (search,), (test,) = sql(query, db="whole.db")
     if verifies:
-        worst = cost_of_the_test(method, learner(method, tmp_path))[unit]
-        search, test = search * (worst / test if unit == "tokens" else 1), worst
+        test = cost_of_the_test(method, learner(method, tmp_path))[unit] if unit == "calls" else 2.6 * test
     limit = int(test + share * search)
     result = api.evolve(
         method, source(method), learner(method, tmp_path, RECORDING), settings=settings, **{f"max_{unit}": limit}

@@ -64,7 +64,9 @@ def test_selecting_on_evolve_never_plays_validate(tmp_path):
 
 def test_a_candidate_is_never_paid_for_twice(tmp_path):
     same = """def write(request): return '{"strategy": "Be careful."}'"""
-    result = api.evolve("rsea", rows(), scripted(tmp_path, LEARNER, same), settings={"layers": "strategy"})
+    result = api.evolve(
+        "rsea", rows(), scripted(tmp_path, LEARNER, same), settings={"layers": "strategy", "rewrite": "small"}
+    )
     assert [evidence["fault"] for evidence in candidates()] == [None] + ["already tried"] * 2
     assert triggers(api.log("r1")).count("discard") == 2
     assert "2 were already tried" in result.explanation
@@ -190,7 +192,8 @@ def test_on_free_text_a_rewording_of_the_prompts_example_is_left_out(labelled, k
         "def write(r): return json.dumps(dict.fromkeys(r['schema']['properties'], 'Look for clues to how it goes.'))"
     )
     tasks = rows(20) if labelled else [row | {"answer": row["input"]} for row in rows(20)]
-    api.evolve("rsea", tasks, scripted(tmp_path, LEARNER, writer), settings={"generations": 1, "layers": "strategy"})
+    settings = {"generations": 1, "layers": "strategy", "rewrite": "small"}
+    api.evolve("rsea", tasks, scripted(tmp_path, LEARNER, writer), settings=settings)
     assert ("clues" in api.log("r1")[2].evidence["candidate"]["text"]) == kept
 
 

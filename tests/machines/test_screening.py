@@ -3,9 +3,10 @@
 import itertools
 import json
 import random
+import re
 
 import pytest
-from support import RECORDING, recorded, rows, scripted, sql, triggers
+from support import RECORDING, cli, recorded, rows, scripted, sql, triggers
 
 from evogate import api
 from evogate.engine.context import Case
@@ -67,6 +68,7 @@ def test_only_the_draft_that_helps_is_kept_and_each_is_on_record(tmp_path):
     (screened,) = [entry.evidence["screened"] for entry in api.log("r1") if entry.source == "SCREEN"]
     assert [draft["lessons"] for draft in screened if draft["kept"]] == [["LESSON one"]]
     assert {draft["tasks"] for draft in screened if not draft["kept"]} == {12}
+    assert re.search(r"Kept, at \+\d+ points on 24 evolve tasks: LESSON one", cli("why", "r1", 4).output)
 
 
 def test_if_no_draft_helps_nothing_is_validated(tmp_path):
