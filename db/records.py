@@ -104,7 +104,9 @@ class EpisodeRecord(NamedTuple):
     body: str
 
 
-EventKind = Literal["resumed", "paused", "interrupted", "skipped", "changed", "restarted", "copied", "adapted"]
+EventKind = Literal[
+    "resumed", "paused", "interrupted", "skipped", "changed", "restarted", "copied", "adapted", "overrun"
+]
 
 
 class BasisRecord(NamedTuple):

@@ -36,6 +36,7 @@ class Fault(StrEnum):
     QUOTING = "quoting a task"
     LAYOUT = "true of one layout only"
     OVER_BUDGET = "over budget"
+    USELESS = "without a draft that helped"
     ALREADY_TRIED = "already tried"
 
 

@@ -121,6 +121,7 @@ class Journal(CallLog):
         """The calls of each attempt at an episode."""
         for call in self._calls.values():
             self._begun[call.key.rpartition("/")[0]].append(call)
+        self.tokens = sum(call.answer.prompt_tokens + call.answer.reply_tokens for call in self._calls.values())
         self._abandoned: dict[tuple[str, str], Answer] = {}
         """The answers of attempts that had to start again, by the new attempt and the request."""
         self._parents = recorder.history.answers_of(parent, seq) if parent and reuse else {}
@@ -203,6 +204,7 @@ class Journal(CallLog):
         record = self._calls[call.key] = CallRecord(call.key, call.hash, answer, reused, self._clock - before)
         self._begun[call.key.rpartition("/")[0]].append(record)
         self.uncommitted += 1
+        self.tokens += answer.prompt_tokens + answer.reply_tokens
         self._new_calls.append(
             NewCall(record, call.question, call.model, call.prompt, call.parameters, call.request.seed)
         )

@@ -23,6 +23,7 @@ from evogate.engine.runtime.budget import Cost, OutOfBudget
 from evogate.engine.runtime.detours import MOST_REPLAYS, shorten
 from evogate.engine.runtime.embeddings import Embeddings
 from evogate.engine.runtime.journal import Journal
+from evogate.engine.runtime.overrun import Answerer, within_tokens
 from evogate.engine.runtime.setup import Setup
 from evogate.engine.runtime.unaided import StartPilot, play_unaided
 from evogate.envs.protocol import Ability, Split, Task
@@ -257,7 +258,11 @@ class StepRunner:
 
     def _run(self, works: Sequence[Work[Episode]], doing: str, done: int, total: int) -> None:
         self._meter.begin_batch(doing, done, total)
-        Batch(self.journal, self.setup.model_in_episode, works, self.setup.environment.at_once or WIDTH).run()
+        answerer: Answerer = self.setup.model_in_episode
+        width = self.setup.environment.at_once or WIDTH
+        if self._nominee is None and self.setup.config.actor.verify and (limit := self.setup.config.budget.tokens):
+            answerer = within_tokens(answerer, limit, self._meter.spent.tokens, width, self.journal, self.recorder)
+        Batch(self.journal, answerer, works, width).run()
 
     def _seed(self, task: Task, epoch: int) -> int:
         return episode_seed(self.setup.config.seed, task.id, epoch)

@@ -11,6 +11,9 @@ from evogate.core.values import Frozen, digest_of
 from evogate.envs.workspace.files import File, Files
 from evogate.envs.workspace.sandbox import ProgramResult
 
+MOST_CHARS = 1_000_000
+"""A program that changes more of its files gets no checkpoint."""
+
 
 class _Checkpoint(Frozen):
     output: str
@@ -53,6 +56,8 @@ def _read(path: Path, before: Files) -> ProgramResult | None:
 def _write(path: Path, result: ProgramResult, before: Files) -> None:
     same = {name for name, file in result.files.items() if name in before and before[name].content == file.content}
     files = {name: file._replace(content=None) if name in same else file for name, file in result.files.items()}
+    if sum(len(file.content or "") for file in files.values()) > MOST_CHARS:
+        return
     path.parent.mkdir(mode=0o700, exist_ok=True)
     with NamedTemporaryFile("w", dir=path.parent) as new:
         json.dump({"output": result.output, "status": result.status, "files": files, "unchanged": sorted(same)}, new)

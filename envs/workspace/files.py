@@ -1,4 +1,4 @@
-"""A workspace's files, as a value. They touch no disk outside the sandbox, so keeping one is a snapshot."""
+"""A workspace's files, as a value. The sandbox works on a copy, so keeping one is a snapshot."""
 
 import base64
 import os

@@ -154,33 +154,39 @@ def _narrowed(tools: Tools[Settings], memory: Memory, examples: Sequence[Example
     return Built((base or Prompt()).model_copy(update={"narrowing": narrowing}), told)
 
 
+def _as_rsea(tools: Tools[Settings], **settings: object) -> Tools[RseaSettings]:
+    shared = tools.settings.model_dump(include={"lessons", "temperature", "context_tokens"})
+    return tools.under(RseaSettings.model_validate(shared | settings))
+
+
+def _replies(asked: int, faults: Sequence[Fault]) -> list[Fault | None]:
+    return [*faults, *[None] * (asked - len(faults))]
+
+
 def _rules(tools: Tools[Settings], memory: Memory, examples: Sequence[Example]) -> Built:
     """RSEA's writer words the rules, from the leader's failures."""
-    leader, settings = memory.leader and memory.leader.context, tools.settings
+    leader = memory.leader and memory.leader.context
     assert isinstance(leader, Nearest | Prompt)
     ids = tools.rotation(0, min(RULE_EPISODES, len(tools.evolve_tasks)), shuffled=True).ids
     episodes = tools.episodes(tools.rollout(for_practice(tools, leader, ids), ids))
     if not any(map(failed, episodes)):
         return Built(None, f"The leader failed none of {len(episodes)} evolve tasks, so there is no rule to write.")
-    own = {"layers": "skills", "lessons": settings.lessons, "temperature": settings.temperature}
-    writing = tools.under(RseaSettings.model_validate(own | {"context_tokens": max(16, context_limit(tools) // 3)}))
+    writing = _as_rsea(tools, layers="skills", context_tokens=max(16, context_limit(tools) // 3))
     layers, asked, faults = rewrite.in_small_calls(writing, Layers(), episodes)
     context = leader.model_copy(update={"text": layers.guidance().text}) if layers.skills else None
-    replies: list[Fault | None] = [*faults, *[None] * (asked - len(faults))]
-    return Built(context, f"Rules written from the leader's failures: {len(layers.skills)}.", replies)
+    return Built(context, f"Rules written from the leader's failures: {len(layers.skills)}.", _replies(asked, faults))
 
 
 def _lessons(tools: Tools[Settings], memory: Memory, examples: Sequence[Example]) -> Built:
     """One generation of RSEA without its playbook."""
-    own = tools.settings.model_dump(include={"lessons", "temperature", "context_tokens"})
-    writing = tools.under(RseaSettings.model_validate(own | {"layers": "strategy,skills"}))
+    writing = _as_rsea(tools, layers="strategy,skills")
     ids = tools.rotation(0, min(writing.settings.screen, len(tools.evolve_tasks)), close_gaps=True).ids
     episodes = tools.episodes(tools.rollout(tools.start, ids))
     changes, asked, faults = write_drafts(writing, episodes)
     layers, screened = screen(writing, Layers(), changes, episodes, played=True)
     kept = sum(draft.kept for draft in screened)
     told = f"Drafts of rules that helped on evolve tasks: {kept} of {len(screened)}."
-    return Built(layers if kept else None, told, [*faults, *[None] * (asked - len(faults))])
+    return Built(layers if kept else None, told, _replies(asked, faults))
 
 
 BUILDERS: dict[Way, Callable[[Tools[Settings], Memory, Sequence[Example]], Built]] = {

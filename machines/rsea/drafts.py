@@ -69,7 +69,7 @@ def write_drafts(tools: Tools[Settings], episodes: Sequence[Episode]) -> Drafts:
         (question.request, Condition if question.label else Strategy) for question in questions
     ]
     quotes = forbidden_quotes(tools, episodes)
-    marked, changes, faults = list[Skill](), list[Change](), list[Fault]()
+    marked, changes, faults = list[str](), list[Change](), list[Fault]()
     for (request, label, mark), written in zip(questions, ask_all(tools, wanted), strict=True):
         if isinstance(written, Fault):
             faults.append(written)
@@ -79,15 +79,17 @@ def write_drafts(tools: Tools[Settings], episodes: Sequence[Episode]) -> Drafts:
             skills = (Skill(text=written.strategy),)
             changes.append(Change(strategy=written.strategy) if "strategy" in layers else Change(skills=skills))
         elif mark:
-            text = if_then(written.when, f"reply {label}")
-            text = f"Otherwise, if{text.removeprefix('If')}" if marked else text
-            marked.append(Skill(topic=f"{label}: {mark.clues[0].text}", text=text))
+            marked.append(if_then(written.when, f"reply {label}"))
         else:
             changes.append(Change(skills=(Skill(text=if_then(written.when, f"reply {label}")),)))
-    if marked and usual:
-        marked.append(Skill(topic="otherwise", text=f"Otherwise, reply {usual}"))
-    first = [Change(skills=tuple(marked))] if marked else []
+    first = [Change(skills=(_decision_list(marked, usual),))] if marked else []
     return Drafts(list(dict.fromkeys([*first, *changes])), len(questions), faults)
+
+
+def _decision_list(rules: Sequence[str], usual: str | None) -> Skill:
+    """Its order is its meaning, so it is one skill, which is replaced or left out whole."""
+    later = [*(rule[0].lower() + rule[1:] for rule in rules[1:]), *([f"reply {usual}"] if usual else [])]
+    return Skill(topic="decision list", text="\n- Otherwise, ".join([rules[0], *later]))
 
 
 def _ask_strategies(tools: Tools[Settings], episodes: Sequence[Episode]) -> list[_Question]:
@@ -113,7 +115,7 @@ def _ask_conditions(tools: Tools[Settings], episodes: Sequence[Episode]) -> tupl
     Where the cases without a mark have one label, that is returned in place of their questions.
     """
     settings, missed = tools.settings, {episode.input for episode in episodes if failed(episode)}
-    cases = [example.case for example in tools.examples()]
+    cases = [example.case for example in tools.examples() if example.task in tools.evolve_tasks]
     cases = tools.random("conditions").sample(cases, min(MOST_CASES, len(cases)))
     cases.sort(key=lambda case: case.input not in missed)
     marks, unmarked = find_marks(cases)

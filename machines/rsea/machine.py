@@ -165,8 +165,11 @@ def screen(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
         tools, memory.candidate, memory.drafts, tools.episodes(memory.rollout), played=played
     )
     memory = memory.model_copy(update={"candidate": None, "drafts": ()})
-    memory, evidence = _check(tools, memory, rewrite.Draft(layers, 0, []))
-    return memory, evidence.model_copy(update={"screened": tuple(screened)})
+    faults = []
+    if played and not any(draft.kept for draft in screened):
+        faults = [Fault.OVER_BUDGET if screened and not any(draft.tasks for draft in screened) else Fault.USELESS]
+    memory, evidence = _check(tools, memory, rewrite.Draft(layers, len(faults), faults))
+    return memory, evidence.model_copy(update={"screened": tuple(screened), "asked": 0, "unusable": {}})
 
 
 def _check(tools: Tools[Settings], memory: Memory, draft: rewrite.Draft) -> tuple[Memory, Written]:

@@ -20,9 +20,11 @@ READ_CHARS = 2000
 COMMON = 0.25
 """Limits are sought for a number that stands in the same place in this share of the cases."""
 MOST_LIMITS = 100
-_NUMBER = re.compile(
-    r"(?:([^\W\d]+|[^\w\s.,:=\"'])[\s:=\"']{0,4})?(\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,6})?)(?= ?([^\W\d]+|%)?)"
-)
+_WORD = re.compile(r"(?=([\u0e00-\u0eff\u3040-\u9fff]{2}))|([^\W\d\u0e00-\u0eff\u3040-\u9fff]{2,40})")
+"""In a script without spaces, each pair of characters stands for a word."""
+_NUMBER = re.compile(r"(?:(?<!\w)-)?\d{1,12}(?:,\d{3}){0,4}(?:\.\d{1,6})?")
+_BEFORE, _AFTER = re.compile(r"([^\W\d]+|[^\w\s.,:=\"'])[\s:=\"']*\Z"), re.compile(r" ?([^\W\d]{1,40}|%)")
+NEAR_CHARS = 24
 
 
 class Clue(NamedTuple):
@@ -81,7 +83,7 @@ def _surest(cases: Sequence[tuple[Case, set[Clue]]], full: set[str]) -> tuple[Cl
 
 
 def _list_clues(texts: Sequence[str]) -> list[set[Clue]]:
-    clues = [{Clue(word, True) for word in re.findall(r"[^\W\d]{2,}", text)} for text in texts]
+    clues = [{Clue(pair or word, True) for pair, word in _WORD.findall(text)} for text in texts]
     places: dict[str, dict[int, float]] = defaultdict(dict)
     for row, text in enumerate(texts):
         for place, value in _read_numbers(text):
@@ -93,9 +95,9 @@ def _list_clues(texts: Sequence[str]) -> list[set[Clue]]:
         for low, high in pairwise(distinct[:: math.ceil(len(distinct) / MOST_LIMITS)]):
             limit = _roundest(low, high)
             under, over = (
-                (f"under {limit:g}", f"{limit:g} or more")
+                (f"under {limit:.15g}", f"{limit:.15g} or more")
                 if limit == high
-                else (f"{limit:g} or less", f"over {limit:g}")
+                else (f"{limit:.15g} or less", f"over {limit:.15g}")
             )
             for row, value in values.items():
                 is_over = value >= limit if limit == high else value > limit
@@ -104,10 +106,11 @@ def _list_clues(texts: Sequence[str]) -> list[set[Clue]]:
 
 
 def _read_numbers(text: str) -> Iterator[tuple[str, float]]:
-    for before, digits, after in _NUMBER.findall(text):
-        for side, neighbour in (("after", before), ("before", after)):
+    for found in _NUMBER.finditer(text):
+        before = _BEFORE.search(text, max(0, found.start() - NEAR_CHARS), found.start())
+        for side, neighbour in (("after", before), ("before", _AFTER.match(text, found.end()))):
             if neighbour:
-                yield f'{side} "{neighbour}"', float(digits.replace(",", ""))
+                yield f'{side} "{neighbour[1]}"', float(found[0].replace(",", ""))
 
 
 def _roundest(low: float, high: float) -> float:

@@ -134,30 +134,27 @@ def in_small_calls(tools: Tools[Settings], working: Layers, episodes: Sequence[E
             tools, PROMPTS, notes, episodes, quotes_of(tools, episodes, settings.quoted_words)
         )
         faults += [reply for reply in replies if isinstance(reply, Fault)]
-    playbook: Sequence[Play] = ()
-    if "playbook" in settings.layers and tools.interactive:
-        playbook = revise_walkthroughs(tools, working.playbook, episodes, 2 * context_limit(tools) // 3)
-    elif "playbook" in settings.layers:
-        playbook = revise_cases(tools, working.playbook, found, context_limit(tools) // 3)
-    layers = Layers(
-        strategy=strategy,
-        skills=tuple(Skill(topic=topic, text=text) for text, topic in {v: k for k, v in skills.items()}.items()),
-        playbook=tuple(playbook),
-        cases_as_turns=settings.cases_as == "turns",
-        tools=notes,
-    )
-    return Draft(layers.within(context_limit(tools), tools.count), len(wanted) + len(replies), faults)
+    written_skills = tuple(Skill(topic=topic, text=text) for text, topic in {v: k for k, v in skills.items()}.items())
+    layers = Layers(strategy=strategy, skills=written_skills, playbook=working.playbook, tools=notes)
+    return Draft(_revise_playbook(tools, layers, episodes, found), len(wanted) + len(replies), faults)
 
 
 def before_drafts(tools: Tools[Settings], working: Layers, episodes: Sequence[Episode]) -> Layers:
     """Return the layers that drafts are tried on: the working ones, with the playbook revised."""
-    layers = _without(forbidden_quotes(tools, episodes), working)
-    if "playbook" not in tools.settings.layers:
-        return layers.model_copy(update={"playbook": ()})
     found = topics(episodes, Ability.CHOICES in tools.abilities, tools.random("topics"))
-    playbook = revise_cases(tools, working.playbook, found, context_limit(tools) // 3)
-    layers = layers.model_copy(update={"playbook": playbook, "cases_as_turns": tools.settings.cases_as == "turns"})
-    return layers.within(context_limit(tools), tools.count)
+    return _revise_playbook(tools, _without(forbidden_quotes(tools, episodes), working), episodes, found)
+
+
+def _revise_playbook(
+    tools: Tools[Settings], layers: Layers, episodes: Sequence[Episode], found: Sequence[Topic]
+) -> Layers:
+    playbook: Sequence[Play] = ()
+    if "playbook" in tools.settings.layers and tools.interactive:
+        playbook = revise_walkthroughs(tools, layers.playbook, episodes, 2 * context_limit(tools) // 3)
+    elif "playbook" in tools.settings.layers:
+        playbook = revise_cases(tools, layers.playbook, found, context_limit(tools) // 3)
+    update = {"playbook": tuple(playbook), "cases_as_turns": tools.settings.cases_as == "turns"}
+    return layers.model_copy(update=update).within(context_limit(tools), tools.count)
 
 
 def _skill(written: Condition | Rule, topic: Topic) -> str:

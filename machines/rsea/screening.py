@@ -21,11 +21,14 @@ class Screened(Frozen):
 
     lessons: tuple[str, ...]
     tasks: int
+    """None are played if the context has no room for it."""
     gain: float
     """As it would be on the whole rollout."""
     kept: bool
 
     def sentence(self) -> str:
+        if not self.tasks:
+            return f"Left out, as too long: {' '.join(self.lessons)}"
         end = "Kept" if self.kept else "Left out"
         return f"{end}, at {self.gain * 100:+.0f} points on {self.tasks} evolve tasks: {' '.join(self.lessons)}"
 
@@ -38,6 +41,7 @@ def screen(
     Failures and successes are tried in equal numbers, and weighted by their shares of the rollout. A change that has
     gained nothing on the first half of them is not played on the second.
     """
+    episodes = [episode for episode in episodes if episode.task in tools.evolve_tasks]  # the user may have skipped one
     sample = balanced(tools.random("screen").sample(episodes, len(episodes)))[: tools.settings.screen]
     ids, half = [episode.task for episode in sample], (len(sample) + 1) // 2
     is_failure, shares = {episode.task: failed(episode) for episode in sample}, Counter(map(failed, episodes))
@@ -51,7 +55,10 @@ def screen(
     screened = []
     for change in changes:
         trial = change.applied_to(layers)
-        if trial == layers or trial.guidance().tokens(tools.count) > context_limit(tools):
+        if trial == layers or not ids:
+            continue
+        if trial.guidance().tokens(tools.count) > context_limit(tools):
+            screened.append(Screened(lessons=change.lines(), tasks=0, gain=0, kept=False))
             continue
         new = tools.score(trial, Split.EVOLVE, ids[:half])
         if gain(new) > 0 and ids[half:]:

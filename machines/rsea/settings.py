@@ -52,4 +52,6 @@ class Settings(ExploringSettings):
     @property
     def screens(self) -> bool:
         """Whether drafts are tried one by one, where the tasks allow that."""
-        return self.rewrite == "screened" or (self.rewrite == "auto" and "playbook" not in self.layers)
+        if self.rewrite == "auto":
+            return "playbook" not in self.layers
+        return self.rewrite == "screened" and set(self.layers) != {"playbook"}

@@ -286,3 +286,13 @@ def test_a_token_budget_of_three_times_the_need_does_not_cut_the_search(tmp_path
         "rsiagent", tasks, model, settings=settings, reuse=False, full_test=True, max_tokens=3 * free.tokens
     )
     assert (bound.context, bound.tokens) == (free.context, free.tokens)
+
+
+def test_a_test_that_costs_more_than_was_kept_back_pauses_within_the_budget(tmp_path, monkeypatch):
+    monkeypatch.setattr("evogate.engine.runtime.setup.VERIFIED_SHARE", 0.01)
+    tasks, model = source("rsiagent", rows(60)), learner("rsiagent", tmp_path)
+    need = api.evolve("static", tasks, model, db="free.db", verify=True, attempts=2, reuse=False).tokens
+    with pytest.raises(api.Paused, match="about to pass the budget"):
+        api.evolve("static", tasks, model, verify=True, attempts=2, reuse=False, max_tokens=need - 1)
+    assert api.show("r1").tokens < need
+    assert api.resume().tokens == need

@@ -6,7 +6,7 @@ import random
 import re
 
 import pytest
-from support import RECORDING, cli, recorded, rows, scripted, sql, triggers
+from support import LEARNER, RECORDING, cli, recorded, rows, scripted, sql, triggers
 
 from evogate import api
 from evogate.engine.context import Case
@@ -116,3 +116,41 @@ def test_auto_turns_to_rules_alone_where_examples_do_not_help(tmp_path):
     model = scripted(tmp_path, CHOOSY, plain)
     result = api.evolve("auto", rows(), model, embedder=embedder, scorer="exact")
     assert (result.view[0].rows[0]["contender"], result.test.evolved) == ("rules alone", 1)
+
+
+@pytest.mark.parametrize(("scale", "shift", "limit"), [(1, -30, "-10"), (125_000, 0, "2500000"), (0.25, 0, "5")])
+def test_a_limit_keeps_its_sign_and_its_digits(scale, shift, limit):
+    cases = [Case(input=f"It is at {n * scale + shift} now", reply="ab"[n > 20]) for n in range(60)]
+    assert limit in find_marks(cases)[0][0].clues[0].text.split()
+
+
+def test_a_script_without_spaces_has_words_too():
+    cases = [
+        Case(input=f"{one}想{what}{other}", reply=what)
+        for one in "我他她们"
+        for what in ("退款", "快递")
+        for other in "了吗呢"
+    ]
+    (mark, *_), _ = find_marks(cases)
+    assert set(mark.clues[0].text) & set(mark.label)
+
+
+def test_a_task_that_breaks_while_drafts_are_tried_can_be_skipped(tmp_path):
+    breaks = """
+    def before(request):
+        if request["purpose"] == "act" and taught(request) and not (HERE / "broke").exists():
+            raise ConnectionError("the model is down")
+    """
+    with pytest.raises(api.Paused, match="--skip") as pause:
+        api.evolve("rsea", rows(), scripted(tmp_path, LEARNER, breaks), settings=RULES_ALONE)
+    (tmp_path / "broke").touch()
+    assert api.resume(skip=re.findall(r"--skip (\w+)", str(pause.value))).outcome == "confirmed"
+
+
+def test_drafts_that_the_context_has_no_room_for_are_named_as_that(tmp_path):
+    wordy = """def write(request): return json.dumps(dict.fromkeys(request["schema"]["properties"], "LESSON " * 20))"""
+    result = api.evolve(
+        "rsea", rows(), scripted(tmp_path, LEARNER, wordy), settings=RULES_ALONE | {"context_tokens": 16}
+    )
+    assert "context_tokens" in result.explanation
+    assert api.why("r1", 4).details[0].startswith("Left out, as too long")
