@@ -21,11 +21,7 @@ def chance(*parts: object) -> int:
 
 
 def model(request: dict[str, Any]) -> str:
-    """With INSTANT_LOG set, each call adds a line to that file."""
     messages, choices, seed = request["messages"], request["choices"], request["seed"]
-    if log := os.getenv("INSTANT_LOG"):
-        with open(log, "a") as file:
-            file.write(f"{chance(request)}\n")
     if request["purpose"] == "curriculum":
         return choices[0] if choices else json.dumps({"task": f"Walk corridor {seed} to its end."})
     if choices:

@@ -1,6 +1,7 @@
-"""Kills runs of every method, again and again: python benchmarks/soak.py [KILLS]. It needs fork, and so a Unix.
+"""Kills runs of every scene of the tests, again and again: python benchmarks/soak.py [KILLS [SCENE...]].
 
-Each run is killed with SIGKILL at random moments and resumed, until it ends. It must then be the undisturbed run.
+The scenes cover each method, scorer and kind of environment. A run is killed with SIGKILL at random moments and
+resumed, until it ends. It must then be the undisturbed run. This needs fork, and so a Unix, and the extra `dev`.
 """
 
 import os
@@ -13,30 +14,26 @@ import time
 from collections import Counter
 from contextlib import chdir, closing
 from pathlib import Path
-from typing import Any
-
-from instant import EMBEDDER, GAME, MODEL, tasks
 
 from evogate import api
 from evogate.core.options import WIDTH
-from evogate.machines.registry import METHODS
 
-SETTINGS: dict[str, dict[str, Any]] = {
-    "apex": {"episodes": 20},
-    "evotest": {"episodes": 20},
-    "rsiagent": {"targets": 1},
-}
+sys.path.append(str(Path(__file__).absolute().parent.parent / "tests"))
+from scenes import MORE_SCENES, SCENES, Scene
+
 LOG = Path("calls.log")
+LOGGING = """
+def before(request):
+    with open(HERE / "calls.log", "a") as log:
+        log.write(f"{chance(request)}\\n")
+"""
 
 
-def drive(method: str, seed: int, db: str) -> None:
+def drive(scene: Scene, model: str, seed: int, db: str) -> None:
     if Path(db).exists() and rows(db, "run", "name"):
         api.resume(db=db)
-        return
-    machine = METHODS[method]
-    options: dict[str, Any] = {"embedder": EMBEDDER} if machine.embeds(machine.settings()) else {}
-    source, split = (GAME, (8, 4, 12)) if machine.needs else (tasks(120), (36, 24, 60))
-    api.evolve(method, source, MODEL, db=db, seed=seed, split=split, settings=SETTINGS.get(method, {}), **options)
+    else:
+        api.evolve(scene.method, scene.tasks, model, db=db, seed=seed, **scene.keywords)
 
 
 def rows(db: str, table: str, columns: str, where: str = "1") -> list[tuple[object, ...]]:
@@ -54,9 +51,10 @@ def made() -> list[bytes]:
     return LOG.read_bytes().splitlines()
 
 
-def soak(method: str, seed: int, draw: random.Random) -> Counter[str]:
+def soak(scene: Scene, seed: int, draw: random.Random) -> Counter[str]:
     """One run."""
-    drive(method, seed, "calm.db")
+    model = scene.model(Path.cwd(), LOGGING)
+    drive(scene, model, seed, "calm.db")
     needed, found = Counter(made()), Counter[str](runs=1)
     logged = {call[0]: line for call, line in zip(paid("calm.db"), made(), strict=True)}
     stride, kept = max(2, len(made()) // 12), set[tuple[object, ...]]()
@@ -66,7 +64,7 @@ def soak(method: str, seed: int, draw: random.Random) -> Counter[str]:
         goal = before + draw.randint(0, stride)
         if not (child := os.fork()):
             try:
-                drive(method, seed, "killed.db")
+                drive(scene, model, seed, "killed.db")
                 os._exit(0)
             finally:
                 os._exit(1)
@@ -83,28 +81,29 @@ def soak(method: str, seed: int, draw: random.Random) -> Counter[str]:
             break
         found["kills"] += 1
     (calm,), (killed,) = api.runs(db="calm.db"), api.runs(db="killed.db")
-    same = (status, killed.head, killed.calls, set(made())) == (0, calm.head, calm.calls, set(needed))
+    same = (status, killed.context, killed.test, set(made())) == (0, calm.context, calm.test, set(needed))
+    if not rows("killed.db", "event", "id", "kind = 'restarted'"):  # a second attempt is part of the chain
+        same &= (killed.head, killed.calls) == (calm.head, calm.calls)
     sound = not any(result.fault for result in api.verify(db="killed.db", replay=True))
     found.update(diverged=not (same and sound))
     return found
 
 
-def main(kills: int) -> None:
-    os.environ["INSTANT_LOG"] = str(LOG)
+def main(kills: int, names: list[str]) -> None:
     columns, draw, failed = ("runs", "kills", "lost", "doubled", "diverged", "most in flight"), random.Random(0), False
-    print(f"| Method | {' | '.join(columns).capitalize()} |\n{'|---' * (1 + len(columns))}|")
-    for method in METHODS:
+    print(f"| Scene | {' | '.join(map(str.capitalize, columns))} |\n{'|---' * (1 + len(columns))}|")
+    for name in names:
         found = Counter[str]()
-        while found["kills"] < kills / len(METHODS):
+        while found["kills"] < kills / len(names):
             with tempfile.TemporaryDirectory() as folder, chdir(folder):
-                one = soak(method, found["runs"], draw)
+                one = soak((SCENES | MORE_SCENES)[name](), found["runs"], draw)
             most = max(found["most in flight"], one["most in flight"])
             found.update(one)
             found["most in flight"] = most
-        print(f"| {method} | {' | '.join(str(found[column]) for column in columns)} |", flush=True)
+        print(f"| {name} | {' | '.join(str(found[column]) for column in columns)} |", flush=True)
         failed |= any(found[column] for column in ("lost", "doubled", "diverged")) or found["most in flight"] > WIDTH
     sys.exit(failed)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 1000, sys.argv[2:] or [*SCENES, *MORE_SCENES])

@@ -46,13 +46,16 @@ def summarise(episodes: list[Episode]) -> dict[str, object]:
 @click.option("--seeds", default=CAPS[Split.TEST], show_default=True, help="For a game whose tasks are seeds.")
 @click.option("--as-text", "reader", metavar="MODEL", help="The model that reads the context.")
 @click.option("--of-each-type", "sample", type=int, help="Play only the first few tasks of each type.")
-def main(run: str, db: str, seeds: int, reader: str | None, sample: int | None) -> None:
+@click.option("--max-steps", type=int)
+def main(run: str, db: str, seeds: int, reader: str | None, sample: int | None, max_steps: int | None) -> None:
     artifact = read_artifact(run, db, nominee=True)
     config, context = artifact.result.config, artifact.require_context()
     listed = load_game(config.environment.spec, dict.fromkeys(Split, seeds), None, DEFAULT_TIMEOUT).tasks
     tasks = [task for task in listed if task.split is Split.TEST] or artifact.splits[Split.TEST]
     types = dict.fromkeys(task.type for task in tasks)
     tasks = [task for type in types for task in [task for task in tasks if task.type == type][:sample]]
+    if max_steps:
+        config = config.model_copy(update={"environment": config.environment.renew(tasks, max_steps)})
     if reader:
         config, context = config.model_copy(update={"model": reader}), Layers(strategy=context.as_text())
     with open_setup(maker(artifact.maker), config, artifact.splits, api.Watcher(), config.models) as setup:

@@ -126,3 +126,32 @@ SCENES = {
     ),
 }
 """Each writes its files into the working folder."""
+
+
+def scored_by(scorer):
+    answers = {"numeric": lambda n: str(n % 4), "regex": lambda n: f"(?i){LABELS[n % 4]}"}.get(
+        scorer, lambda n: LABELS[n % 4]
+    )
+    tasks = source("memory", [row | {"answer": answers(n)} for n, row in enumerate(rows())])
+    in_digits = "def reply(request, right): return str((number(request) + (not right)) % 4)"
+    return Scene("memory", tasks, (in_digits,) if scorer == "numeric" else (), {"scorer": scorer})
+
+
+def in_a_workspace():
+    Path("shop").mkdir()
+    write_csv(Path("shop/tasks.csv"), [{"input": f"Make the file {n}", "check": f"test -f {n}"} for n in range(14)])
+    maker = """
+    def act(request):
+        wanted = json.dumps(request["messages"]).rpartition("Make the file ")[2].partition("\\\\")[0]
+        is_done = "Done?" in request["messages"][-1]["content"]
+        return "submit" if is_done else f"touch {wanted if taught(request) else 'x'}"
+    """
+    options = {"split": "4,2,8", "workers": 2, "settings": {"generations": 1}}
+    return Scene("rsea", f"workspace:{Path('shop').absolute()}", (maker,), options)
+
+
+MORE_SCENES = {
+    **{f"the scorer {name}": lambda name=name: scored_by(name) for name in ("exact", "numeric", "regex")},
+    "a workspace": in_a_workspace,
+}
+"""For benchmarks/soak.py alone, since the tests have no time for them."""
