@@ -241,6 +241,8 @@ def report(memory: Memory) -> str:
         return f"{scored}."
     cure = "a larger --window or context_tokens" if Fault.OVER_BUDGET in memory.discarded else "a stronger --writer"
     advice = "" if memory.validated else f" {NOTHING_USABLE}: try {cure}."
+    if advice and Fault.USELESS in memory.discarded:
+        advice = " The model followed no draft to a gain: try a larger --model, or the playbook."
     return f"{scored}; of the others, {describe_faults(memory.discarded)}.{advice}"
 
 

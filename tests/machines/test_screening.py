@@ -73,7 +73,7 @@ def test_only_the_draft_that_helps_is_kept_and_each_is_on_record(tmp_path):
 
 def test_if_no_draft_helps_nothing_is_validated(tmp_path):
     model = scripted(tmp_path, "def act(request): return reply(request, number(request) % 3 == 0)")
-    assert api.evolve("rsea", rows(), model, settings=RULES_ALONE).outcome == "empty"
+    assert "try a larger --model" in api.evolve("rsea", rows(), model, settings=RULES_ALONE).explanation
     assert triggers(api.log("r1"))[2:4] == ["screen", "discard"]
 
 
