@@ -104,7 +104,7 @@ def test_rejected_and_discarded_candidates_are_explained_too(tmp_path):
 
     api.evolve("rsea", rows(), scripted(tmp_path, LEARNER, "def write(request): return 'no'"))
     why = api.why("r2", api.log("r2", decisions=True)[0].seq)
-    assert (why.trigger, "is malformed" in why.rules[0].statement, bool(why.diff)) == ("discard", True, True)
+    assert (why.trigger, "is malformed" in why.rules[1].statement, bool(why.diff)) == ("discard", True, True)
     assert api.calls("r2", why.seq, why.calls[0])[0].reply == "no"
 
 

@@ -138,7 +138,8 @@ def act(request):
 @pytest.mark.parametrize(("attempts", "score"), [(2, 0), (3, 1), (6, 1)])
 def test_reflexion_retries_in_both_arms_and_never_shows_the_answer(attempts, score, tmp_path):
     (tmp_path / "scorer.py").write_text("def score(item): return item['reply'] == item['answer'], 'SECRET'")
-    options = {"attempts": attempts, "gate": "none", "scorer": "py:scorer.py:score", "settings": {"layers": "skills"}}
+    settings = {"layers": "skills", "rewrite": "small"}
+    options = {"attempts": attempts, "gate": "none", "scorer": "py:scorer.py:score", "settings": settings}
     calls, result = acts(tmp_path, rows(), THIRD_TIME_LUCKY, **options)
     assert (result.test.empty, result.test.evolved) == (score, score)
     assert {len(episode["reflections"]) for episode in episodes()} == {min(attempts, 3) - 1}
