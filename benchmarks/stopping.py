@@ -39,16 +39,15 @@ def graded(draw: random.Random, gain: float) -> Pairs:
     return [(score(ease := draw.uniform(0.1, 0.7)), score(ease + gain)) for _ in range(TASKS)]
 
 
-def grouped(draw: random.Random, gain: float) -> Pairs:
+def grouped(draw: random.Random, gain: float, size: int = 2) -> Pairs:
     """Most tasks of a group fare alike. `make_tasks` puts two in each."""
     own, others = binary(draw, gain), binary(draw, gain)
-    return [own[n // 2] if draw.random() < 0.8 else others[n] for n in range(TASKS)]
+    return [own[n // size] if draw.random() < 0.8 else others[n] for n in range(TASKS)]
 
 
 def few_groups(draw: random.Random, gain: float) -> Pairs:
     """The same, with four in each."""
-    own, others = binary(draw, gain), binary(draw, gain)
-    return [own[n // 4] if draw.random() < 0.8 else others[n] for n in range(TASKS)]
+    return grouped(draw, gain, 4)
 
 
 GROUP_SIZES = {grouped: 2, few_groups: 4}

@@ -76,7 +76,7 @@ class Inspection:
         return min(found, default=None)
 
     def _column(self, table: type[tables.Row], column: str, history: History) -> Iterator[str]:
-        sql = f'SELECT "{column}" FROM "{table.__tablename__}" WHERE {"id" if table is tables.Run else "run"} = ?'
+        sql = f'SELECT "{column}" FROM "{table.__tablename__}" WHERE {tables.run_column(table)} = ?'
         return (value for (value,) in self._database.query(sql, history.run.id))
 
     def stray_rows(self) -> str | None:

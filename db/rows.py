@@ -37,7 +37,7 @@ def next_id(connection: Connection, table: type[tables.Row]) -> int:
 def rows_of(connection: Connection, table: type[tables.Row], run: int) -> Iterator[Values]:
     """Yield a run's rows of a table, in the order in which they were added where the table keeps that."""
     clustered = not tables.described(table).dialect_options["sqlite"]["with_rowid"]
-    columns, key = list(table.model_fields), "id" if table is tables.Run else "run"
+    columns, key = list(table.model_fields), tables.run_column(table)
     order = "" if clustered else " ORDER BY rowid"
     sql = f'SELECT {_columns(table)} FROM "{table.__tablename__}" WHERE {key} = ?{order}'
     for row in connection.cursor().execute(sql, (run,)).fetchall():

@@ -24,7 +24,7 @@ def sums(rows: Mapping[type[tables.Row], Iterable[Values]]) -> dict[Place, int]:
     """Return the checksum of those rows, for each run and step."""
     totals: Counter[Place] = Counter()
     for table in tables.OF_A_RUN:
-        name, run, read = table.__tablename__, "id" if table is tables.Run else "run", itemgetter(*table.model_fields)
+        name, run, read = table.__tablename__, tables.run_column(table), itemgetter(*table.model_fields)
         for row in rows.get(table, ()):
             values = [value if type(value) is str else _as_stored(value) for value in read(row)]
             totals[row[run], row.get("seq", 0)] += int(digest_of(name, *values), 16)

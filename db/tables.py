@@ -167,6 +167,11 @@ def described(table: type[Row]) -> Table:
     return Row.metadata.tables[str(table.__tablename__)]
 
 
+def run_column(table: type[Row]) -> str:
+    """Return the column that says which run a row of the table belongs to."""
+    return "id" if table is Run else "run"
+
+
 def columns_to(table: type[Row], target: type[Row]) -> list[str]:
     """Return the table's columns that refer to the target."""
     keys = described(table).foreign_keys

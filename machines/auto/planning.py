@@ -9,6 +9,7 @@ from evogate.machines.auto.settings import Settings
 from evogate.machines.common.racing import lead
 
 SHORTLISTS = (Way.SHORTLIST, Way.CONTRASTS, Way.WIDER)
+AFTER_FEWSHOT = (Way.NEAREST, Way.RULES, Way.LESSONS, Way.RSEA)
 FAR_AHEAD = 2
 """In standard errors."""
 GOOD = 0.7
@@ -34,15 +35,8 @@ def choose_ways(tools: Tools[Settings], has_examples: bool) -> tuple[str, list[W
     if tools.calling:
         return "questions that are answered by calls", [Way.START, Way.NARROWED, Way.FEWSHOT, Way.NARROWED_CASES]
     if not tools.labels:
-        return "free answers", [
-            Way.START,
-            *[Way.FEWSHOT] * tools.settings.draws,
-            Way.NEAREST,
-            Way.RULES,
-            Way.LESSONS,
-            Way.RSEA,
-        ]
-    with_model = [Way.FEWSHOT, Way.NEAREST, Way.RULES, Way.LESSONS, Way.RSEA]
+        return "free answers", [Way.START, *[Way.FEWSHOT] * tools.settings.draws, *AFTER_FEWSHOT]
+    with_model = [Way.FEWSHOT, *AFTER_FEWSHOT]
     if not tools.can_narrow:
         return f"{tools.labels} labels, for your own agent", [Way.START, *with_model]
     return f"{tools.labels} labels", [Way.CLASSIFIER, Way.START, *SHORTLISTS, *with_model]
@@ -53,7 +47,7 @@ def list_likely(settings: Settings, sizes: Sizes) -> list[Way]:
     if sizes.steps > 1:
         return [Way.START, Way.UCE, Way.APEX]
     plain = [*SHORTLISTS, Way.FEWSHOT] if sizes.labels else [Way.FEWSHOT] * settings.draws
-    return [Way.START, *plain, Way.NEAREST, Way.RULES, Way.LESSONS, Way.RSEA]
+    return [Way.START, *plain, *AFTER_FEWSHOT]
 
 
 def find_objection(tools: Tools[Settings], memory: Memory, way: Way) -> str:

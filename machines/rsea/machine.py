@@ -138,16 +138,7 @@ def write(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
     base, (changes, asked, faults) = rewrite.before_drafts(tools, working, episodes), write_drafts(tools, episodes)
     if not changes:
         return _check(tools, memory, rewrite.Draft(base, asked, faults))
-    told = base.guidance()
-    evidence = Written(
-        context=base.id(),
-        candidate=told,
-        tokens=told.tokens(tools.count),
-        asked=asked,
-        unusable=Counter(faults),
-        fault=None,
-        drafts=len(changes),
-    )
+    evidence = _describe(tools, rewrite.Draft(base, asked, faults)).model_copy(update={"drafts": len(changes)})
     return memory.model_copy(update={"candidate": base, "drafts": tuple(changes)}), evidence
 
 
@@ -165,45 +156,52 @@ def screen(tools: Tools[Settings], memory: Memory) -> tuple[Memory, Written]:
         tools, memory.candidate, memory.drafts, tools.episodes(memory.rollout), played=played
     )
     memory = memory.model_copy(update={"candidate": None, "drafts": ()})
-    faults = []
+    fault = None
     if played and not any(draft.kept for draft in screened):
-        faults = [Fault.OVER_BUDGET if screened and not any(draft.tasks for draft in screened) else Fault.USELESS]
-    memory, evidence = _check(tools, memory, rewrite.Draft(layers, len(faults), faults))
-    return memory, evidence.model_copy(update={"screened": tuple(screened), "asked": 0, "unusable": {}})
+        fault = Fault.OVER_BUDGET if screened and not any(draft.tasks for draft in screened) else Fault.USELESS
+    memory, evidence = _check(tools, memory, rewrite.Draft(layers, 0, []), fault)
+    return memory, evidence.model_copy(update={"screened": tuple(screened)})
 
 
-def _check(tools: Tools[Settings], memory: Memory, draft: rewrite.Draft) -> tuple[Memory, Written]:
-    working, (candidate, asked, faults) = memory.working.context or Layers(), draft
-    whole = candidate = candidate.model_copy(update={"repertoire": working.repertoire})
+def _describe(tools: Tools[Settings], draft: rewrite.Draft) -> Written:
+    told = draft.layers.guidance()
+    return Written(
+        context=draft.layers.id(),
+        candidate=told,
+        tokens=told.tokens(tools.count),
+        asked=draft.asked,
+        unusable=Counter(draft.faults),
+        fault=None,
+    )
+
+
+def _check(
+    tools: Tools[Settings], memory: Memory, draft: rewrite.Draft, fault: Fault | None = None
+) -> tuple[Memory, Written]:
+    """Make the draft the candidate, unless it has that fault or another."""
+    working = memory.working.context or Layers()
+    whole = candidate = draft.layers.model_copy(update={"repertoire": working.repertoire})
     if tools.settings.fit_budget and tools.token_budget and memory.best.context in (None, tools.start):
         candidate = _fit_budget(tools, whole)
-    id, guidance = candidate.id(), candidate.guidance()
-    tokens = guidance.tokens(tools.count)
-    fault = None
-    # A walkthrough needs no writer. Otherwise a writer that gave nothing must not look like a search.
-    if faults and len(faults) == asked and not (tools.interactive and guidance.cases):
-        fault = Counter(faults).most_common(1)[0][0]
-    elif id == EMPTY.id():
-        fault = Fault.EMPTY
-    elif tokens > context_limit(tools):
-        fault = Fault.OVER_BUDGET
-    elif id in memory.tried:
-        fault = Fault.ALREADY_TRIED
-
-    if fault:
+    written = _describe(tools, draft._replace(layers=candidate))
+    if fault := fault or _find_fault(tools, memory, written):
         update: dict[str, object] = {"discarded": memory.discarded | {fault: memory.discarded.get(fault, 0) + 1}}
     else:
-        update = {"candidate": candidate, "tried": (*memory.tried, id)}
-    evidence = Written(
-        context=id,
-        candidate=guidance,
-        tokens=tokens,
-        asked=asked,
-        unusable=Counter(faults),
-        fault=fault,
-        cut=candidate != whole,
-    )
+        update = {"candidate": candidate, "tried": (*memory.tried, written.context)}
+    evidence = written.model_copy(update={"fault": fault, "cut": candidate != whole})
     return memory.model_copy(update=update | {"rollout": None}), evidence
+
+
+def _find_fault(tools: Tools[Settings], memory: Memory, written: Written) -> Fault | None:
+    faults = Counter(written.unusable)
+    # A walkthrough needs no writer. Otherwise a writer that gave nothing must not look like a search.
+    if faults and faults.total() == written.asked and not (tools.interactive and written.candidate.cases):
+        return faults.most_common(1)[0][0]
+    if written.context == EMPTY.id():
+        return Fault.EMPTY
+    if written.tokens > context_limit(tools):
+        return Fault.OVER_BUDGET
+    return Fault.ALREADY_TRIED if written.context in memory.tried else None
 
 
 def _fit_budget(tools: Tools[Settings], layers: Layers) -> Layers:

@@ -63,7 +63,8 @@ def screen(
         new = tools.score(trial, Split.EVOLVE, ids[:half])
         if gain(new) > 0 and ids[half:]:
             new |= tools.score(trial, Split.EVOLVE, ids[half:])
-        screened.append(Screened(lessons=change.lines(), tasks=len(new), gain=float(gain(new)), kept=gain(new) > 0))
-        if screened[-1].kept:
+        gained = gain(new)
+        screened.append(Screened(lessons=change.lines(), tasks=len(new), gain=float(gained), kept=gained > 0))
+        if gained > 0:
             layers, scores = trial, new
     return layers, screened
