@@ -1,7 +1,7 @@
 """evogate beside dspy's optimizers, on one task file, split and model file. It needs the extra `peers`.
 
 dspy gets llama-server (EVOGATE_LLAMA_SERVER), which holds its replies to their labels or fields as evogate's are held.
-Each optimizer has its defaults, and evogate's scorer as its metric. Seconds are of CPU time, the server's included, and
+Each optimizer has a small budget, and evogate's scorer as metric. Seconds are of CPU time, the server's included, and
 they and the tokens are those of the search. Each contestant prints one line of JSON.
 """
 
